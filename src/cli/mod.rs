@@ -1,0 +1,30 @@
+//! The command line: arguments in, exit code out.
+
+pub mod output;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(name = "auditdeck", version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs auditdeck with the process's arguments.
+pub fn main() -> ExitCode {
+    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {};
+    outcome.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        output::notice(format_args!("{error:#}"));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,26 @@
+//! The names of the files in a run directory.
+
+use std::path::Path;
+
+pub const METADATA: &str = "run-metadata.json";
+pub const LEDGER: &str = "coverage-ledger.json";
+pub const FINDINGS: &str = "findings.json";
+pub const ARCHITECTURE: &str = "architecture.md";
+pub const REPORT: &str = "REPORT.md";
+pub const FINDINGS_DETAIL: &str = "FINDINGS-DETAIL.md";
+pub const NEEDS_VALIDATION: &str = "NEEDS-VALIDATION.md";
+pub const AGENTS: &str = "agents";
+pub const ARTIFACTS: &str = "artifacts";
+
+/// A run is known by its files, whatever its folder is called.
+pub fn is_run(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+    // Many projects have an `architecture.md`, so alone it counts only where a run is expected.
+    [METADATA, LEDGER, FINDINGS].into_iter().any(has)
+        || (has(ARCHITECTURE) && (has(REPORT) || run_number(folder).is_some()))
+}
+
+/// The `N` of a folder called `run-<N>`.
+pub fn run_number(folder: &Path) -> Option<u32> {
+    folder.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()
+}

@@ -1,0 +1,3 @@
+//! Run directories as typed values.
+
+pub mod layout;

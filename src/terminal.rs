@@ -1,0 +1,116 @@
+//! The real terminal: taking it over, drawing on it, and giving it back whatever happens.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::cursor::{SetCursorStyle, Show};
+use crossterm::event::{
+    DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste,
+};
+use crossterm::terminal::{self, BeginSynchronizedUpdate, EndSynchronizedUpdate};
+use crossterm::{execute, queue};
+use ratatui::backend::{Backend, ClearType, CrosstermBackend};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+/// Presses, drags and the wheel, in SGR encoding. Bare motion would only load a slow link.
+const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// The terminal in raw mode on its alternate screen. Dropping it, or a panic, restores the terminal.
+pub struct Terminal {
+    backend: CrosstermBackend<BufWriter<Stdout>>,
+    shown: Buffer,
+    cursor: Option<Position>,
+}
+
+impl Terminal {
+    pub fn take() -> io::Result<Self> {
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+            }));
+        });
+        // `NO_COLOR` is the theme's to honour; crossterm's way of doing it also resets bold and reverse.
+        crossterm::style::force_color_output(true);
+        terminal::enable_raw_mode()?;
+        TAKEN.store(true, Ordering::SeqCst);
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
+        let mut taken = Self { backend, shown: Buffer::empty(Rect::ZERO), cursor: None };
+        execute!(taken.backend, terminal::EnterAlternateScreen, EnableBracketedPaste)?;
+        taken.backend.hide_cursor()?;
+        Ok(taken)
+    }
+
+    pub fn capture_mouse(&mut self) -> io::Result<()> {
+        self.send(ENABLE_MOUSE)
+    }
+
+    pub fn release_mouse(&mut self) -> io::Result<()> {
+        execute!(self.backend, DisableMouseCapture)
+    }
+
+    /// Sends a sequence of auditdeck's own. Never pass it text from a run or a child.
+    pub fn send(&mut self, sequence: &str) -> io::Result<()> {
+        self.backend.write_all(sequence.as_bytes())?;
+        Write::flush(&mut self.backend)
+    }
+
+    /// Makes the next frame repaint every cell.
+    pub fn invalidate(&mut self) {
+        self.shown = Buffer::empty(Rect::ZERO);
+    }
+
+    /// Paints a frame and sends the cells that changed: no bytes at all if none did.
+    ///
+    /// `paint` returns where the cursor should show, if anywhere.
+    pub fn draw(&mut self, paint: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
+        let mut frame = Buffer::empty(self.backend.size()?.into());
+        let cursor = paint(&mut frame);
+        if frame == self.shown && cursor == self.cursor {
+            return Ok(());
+        }
+        queue!(self.backend, BeginSynchronizedUpdate)?;
+        if frame.area != self.shown.area {
+            self.backend.clear_region(ClearType::All)?;
+            self.shown = Buffer::empty(frame.area);
+        }
+        self.backend.draw(self.shown.diff_iter(&frame))?;
+        match (cursor, self.cursor) {
+            (Some(at), _) => queue!(self.backend, crossterm::cursor::MoveTo(at.x, at.y), Show)?,
+            (None, Some(_)) => queue!(self.backend, crossterm::cursor::Hide)?,
+            (None, None) => {}
+        }
+        (self.shown, self.cursor) = (frame, cursor);
+        execute!(self.backend, EndSynchronizedUpdate)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = Write::flush(&mut self.backend);
+        restore();
+    }
+}
+
+/// Errors are ignored: after a hang-up there is no terminal left to restore.
+fn restore() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(
+            io::stdout(),
+            EndSynchronizedUpdate,
+            DisableMouseCapture,
+            DisableFocusChange,
+            DisableBracketedPaste,
+            terminal::LeaveAlternateScreen,
+            SetCursorStyle::DefaultUserShape,
+            Show
+        );
+        let _ = terminal::disable_raw_mode();
+    }
+}

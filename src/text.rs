@@ -1,0 +1,192 @@
+//! Untrusted text, and the one place that makes it safe to show.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// Text from an agent or a target.
+///
+/// It keeps its original characters for JSON and for comparisons. `Display` gives one safe line, so
+/// the careless way to print it is the safe way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Prose(Box<str>);
+
+impl Prose {
+    /// The original characters, which must not reach a terminal.
+    pub fn raw(&self) -> &str {
+        &self.0
+    }
+
+    /// Safe text that keeps its line breaks.
+    pub fn paragraphs(&self) -> Cow<'_, str> {
+        visible(&self.0)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.0.trim().is_empty()
+    }
+}
+
+impl<T: Into<Box<str>>> From<T> for Prose {
+    fn from(text: T) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Prose {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&one_line(&self.0))
+    }
+}
+
+/// Spells out control, bidi and other hidden characters. Line feeds and tabs stay.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    let mut previous = ' ';
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '\r' if characters.peek() == Some(&'\n') => {}
+            '\n' | '\t' => shown.push(character),
+            _ if !is_hidden(character) || shapes(previous, character) => shown.push(character),
+            _ => spell_out(character, &mut shown),
+        }
+        previous = character;
+    }
+    Cow::Owned(shown)
+}
+
+/// Like [`visible`], but the text cannot start a line or a column of its own.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let shown = visible(text);
+    if shown.contains(['\n', '\t']) { shown.replace('\n', "\\n").replace('\t', "\\t").into() } else { shown }
+}
+
+/// A path as one safe line. File names are as untrusted as file contents.
+pub fn path(path: &Path) -> String {
+    one_line(&path.to_string_lossy()).into_owned()
+}
+
+/// Escapes what serde_json leaves raw: C1 controls, bidi controls and the like. The values stay the same.
+pub fn inert_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character > '~' && is_hidden(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _ = write!(escaped, "\\u{unit:04x}");
+            }
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// The categories Cc, Cf, Zl and Zp and the default-ignorable code points of Unicode 17.
+pub fn is_hidden(character: char) -> bool {
+    matches!(u32::from(character),
+        0x00..=0x1F | 0x7F..=0x9F | 0xAD | 0x34F | 0x600..=0x605 | 0x61C | 0x6DD | 0x70F | 0x890..=0x891
+        | 0x8E2 | 0x115F..=0x1160 | 0x17B4..=0x17B5 | 0x180B..=0x180F | 0x200B..=0x200F
+        | 0x2028..=0x202E | 0x2060..=0x206F | 0x3164 | 0xFE00..=0xFE0F | 0xFEFF | 0xFFA0
+        | 0xFFF0..=0xFFFB | 0x110BD | 0x110CD | 0x13430..=0x1343F | 0x1BCA0..=0x1BCA3
+        | 0x1D173..=0x1D17A | 0xE0000..=0xE0FFF)
+}
+
+/// Emoji and some scripts are spelled with joiners and selectors. After ASCII they only hide things.
+fn shapes(previous: char, character: char) -> bool {
+    let follows_a_glyph = !previous.is_ascii() && !is_hidden(previous);
+    match character {
+        '\u{200D}' => follows_a_glyph || previous == '\u{FE0F}',
+        '\u{200C}' | '\u{FE0E}' | '\u{FE0F}' => follows_a_glyph,
+        _ => false,
+    }
+}
+
+fn spell_out(character: char, shown: &mut String) {
+    let code = u32::from(character);
+    // Writing to a string cannot fail.
+    let _ = if code < 0x100 { write!(shown, "\\x{code:02x}") } else { write!(shown, "\\u{{{code:x}}}") };
+}
+
+/// The form in which enumerated words are compared: `Needs-Validation` is `needs_validation`.
+pub fn keyword(word: &str) -> String {
+    word.trim().to_ascii_lowercase().replace(['-', ' '], "_")
+}
+
+/// "1 unit", "2 units".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// At most `limit` characters, the last of which is an ellipsis if any were dropped.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().map(|(start, _)| start).skip(limit.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some(end), Some(_)) => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// The choice that `mistyped` most resembles.
+pub fn nearest<'a>(mistyped: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Edit distance is quadratic, and a choice may come from a run.
+    let clipped = |text: &str| shorten(text, 200).to_lowercase();
+    let mistyped = clipped(mistyped);
+    let likeness = |choice: &str| {
+        let choice = clipped(choice);
+        f64::from(choice.contains(&mistyped)) + strsim::normalized_damerau_levenshtein(&mistyped, &choice)
+    };
+    let scored = choices.into_iter().map(|choice| (likeness(choice), choice));
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
+
+/// `unknown action "reprodce"; did you mean "reproduce"?`
+pub fn unknown<'a>(what: &str, mistyped: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let fault = format!("unknown {what} \"{}\"", one_line(mistyped));
+    match nearest(mistyped, choices) {
+        Some(choice) => format!("{fault}; did you mean \"{}\"?", one_line(choice)),
+        None => fault,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_sequences_and_bidi_controls_are_spelled_out() {
+        assert_eq!(visible("a\x1b]52;c;eA==\x07\u{9b}b"), r"a\x1b]52;c;eA==\x07\x9bb");
+        assert_eq!(visible("report\u{202e}fdp.exe"), r"report\u{202e}fdp.exe");
+        assert_eq!(visible("one\r\ntwo\rthree"), "one\ntwo\\x0dthree");
+    }
+
+    #[test]
+    fn joiners_stay_only_where_they_shape_something() {
+        assert_eq!(visible("👩‍👧 🏳️‍🌈"), "👩‍👧 🏳️‍🌈");
+        assert_eq!(visible("ad\u{200d}min"), r"ad\u{200d}min");
+        assert_eq!(visible("é\u{200d}\u{200d}"), "é\u{200d}\\u{200d}");
+    }
+
+    #[test]
+    fn displayed_prose_is_one_line() {
+        assert_eq!(Prose::from("a\nb\tc").to_string(), r"a\nb\tc");
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shorten("äöü", 3), "äöü");
+        assert_eq!(shorten("äöüß", 3), "äö…");
+    }
+
+    #[test]
+    fn a_part_of_a_name_beats_a_lookalike() {
+        assert_eq!(nearest("cors", ["core", "app/cors/suffix"]), Some("app/cors/suffix"));
+        assert_eq!(nearest("refutd", ["fixed", "refuted", "reproduced"]), Some("refuted"));
+    }
+}

@@ -1,0 +1,96 @@
+//! What the tests of the real binary share.
+
+// Each test program uses its own part of this module, and a failed unwrap is a failed test.
+#![allow(dead_code, clippy::unwrap_used)]
+
+pub mod pty;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_auditdeck");
+
+/// Only a hung test waits this long; no test asserts on speed.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A temporary home folder, and commands that see nothing of the real one.
+pub struct Home {
+    _folder: tempfile::TempDir,
+    pub path: PathBuf,
+}
+
+/// What a finished command left behind.
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { path: folder.path().canonicalize().unwrap(), _folder: folder }
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(&self.path).env("HOME", &self.path);
+        command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.envs([("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("TZ", "UTC"), ("USER", "tester")]);
+        command
+    }
+
+    pub fn auditdeck(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(&mut self.auditdeck(arguments))
+    }
+
+    /// Writes a file below the home folder, making its folders.
+    pub fn write(&self, relative: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path.join(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Says that the calling test cannot run here, and why. In CI that is a failure.
+#[track_caller]
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "CI may not skip a test: {reason}");
+    // Written directly, since the test harness hides what `eprintln!` prints in a passing test.
+    let test = std::thread::current().name().unwrap_or("test").to_owned();
+    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+}
