@@ -2,10 +2,17 @@
 
 mod cli;
 mod clipboard;
+mod compare;
+mod export;
 mod files;
+mod filter;
+mod follow;
+mod outline;
 mod paths;
 mod run;
+mod source;
 mod terminal;
 mod text;
+mod triage;
 
 pub use cli::main;

@@ -1,6 +1,7 @@
 //! Where auditdeck keeps its own files, and the folders that no run may point it at.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const CREDENTIAL_FOLDERS: &[&str] = &[
@@ -51,6 +52,12 @@ pub fn expand_home(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),
     }
+}
+
+/// `PATH` without the entries that depend on the working directory, which may be a target.
+pub fn absolute_search_path() -> OsString {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute())).unwrap_or_default()
 }
 
 /// Why a folder is neither read as a target nor mounted in a sandbox.

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// Text from an agent or a target.
 ///
@@ -117,6 +119,20 @@ fn spell_out(character: char, shown: &mut String) {
 /// The form in which enumerated words are compared: `Needs-Validation` is `needs_validation`.
 pub fn keyword(word: &str) -> String {
     word.trim().to_ascii_lowercase().replace(['-', ' '], "_")
+}
+
+pub fn sha256(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// "12s", "5m", "3h 20m", "4d": no finer than a glance needs, so the text seldom changes.
+pub fn age(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }
 
 /// "1 unit", "2 units".

@@ -5,10 +5,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::export::json::versioned;
 use crate::text;
-
-/// The version of every `--json` document. Fields may be added without raising it.
-const SCHEMA: u32 = 1;
 
 /// Prints text and a line feed. A closed pipe comes back as an error that the caller passes up.
 pub fn line(text: impl Display) -> io::Result<()> {
@@ -18,16 +16,6 @@ pub fn line(text: impl Display) -> io::Result<()> {
 /// Prints `body`, which must be a struct, as one line of JSON with the `schema` field first.
 pub fn json(body: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", text::inert_json(&serde_json::to_string(&versioned(body))?))
-}
-
-pub fn versioned(body: impl Serialize) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Versioned<T> {
-        schema: u32,
-        #[serde(flatten)]
-        body: T,
-    }
-    Versioned { schema: SCHEMA, body }
 }
 
 /// Tells the user something on standard error. Unlike `eprintln!`, it survives a closed terminal.

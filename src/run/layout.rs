@@ -1,6 +1,7 @@
 //! The names of the files in a run directory.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 pub const METADATA: &str = "run-metadata.json";
 pub const LEDGER: &str = "coverage-ledger.json";
@@ -9,6 +10,7 @@ pub const ARCHITECTURE: &str = "architecture.md";
 pub const REPORT: &str = "REPORT.md";
 pub const FINDINGS_DETAIL: &str = "FINDINGS-DETAIL.md";
 pub const NEEDS_VALIDATION: &str = "NEEDS-VALIDATION.md";
+pub const FILES: [&str; 7] = [METADATA, LEDGER, FINDINGS, ARCHITECTURE, REPORT, FINDINGS_DETAIL, NEEDS_VALIDATION];
 pub const AGENTS: &str = "agents";
 pub const ARTIFACTS: &str = "artifacts";
 
@@ -23,4 +25,9 @@ pub fn is_run(folder: &Path) -> bool {
 /// The `N` of a folder called `run-<N>`.
 pub fn run_number(folder: &Path) -> Option<u32> {
     folder.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()
+}
+
+/// When one of the run's own files was last written.
+pub fn last_write(run: &Path) -> Option<SystemTime> {
+    FILES.iter().filter_map(|name| run.join(name).symlink_metadata().ok()?.modified().ok()).max()
 }

@@ -1,0 +1,84 @@
+//! Records with their decisions, as JSON. `show`, `triage list` and `export` share these shapes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::Export;
+use crate::run::findings::{Finding, Severity};
+use crate::run::status::Status;
+use crate::text::{self, Prose};
+use crate::triage::basis::Staleness;
+use crate::triage::entry::State;
+use crate::triage::{Decision, Decisions, Past};
+
+/// The version of every JSON document. Fields may be added without raising it.
+const SCHEMA: u32 = 1;
+
+/// `body`, which must be a struct, with the `schema` field first.
+pub fn versioned(body: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    Versioned { schema: SCHEMA, body }
+}
+
+#[derive(Serialize)]
+pub struct DecisionJson<'a> {
+    state: State,
+    note: &'a Option<Prose>,
+    stale: bool,
+    stale_because: &'a [Staleness],
+    operator_priority: Option<Severity>,
+    cleared_blockers: &'a BTreeSet<Prose>,
+    answers: &'a BTreeMap<Prose, Prose>,
+    history: &'a [Past],
+}
+
+#[derive(Serialize)]
+pub struct RecordJson<'a> {
+    #[serde(flatten)]
+    record: &'a Finding,
+    /// Null while the store cannot be read.
+    decision: Option<DecisionJson<'a>>,
+}
+
+impl<'a> DecisionJson<'a> {
+    pub fn of(decision: &'a Decision) -> Self {
+        Self {
+            state: decision.state,
+            note: &decision.note,
+            stale: decision.is_stale(),
+            stale_because: &decision.stale,
+            operator_priority: decision.priority,
+            cleared_blockers: &decision.cleared,
+            answers: &decision.answers,
+            history: &decision.history,
+        }
+    }
+}
+
+impl<'a> RecordJson<'a> {
+    pub fn of(record: &'a Finding, decisions: &'a Decisions) -> Self {
+        let decision = decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
+        Self { record, decision }
+    }
+}
+
+pub fn write(export: &Export) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        #[serde(flatten)]
+        status: Status,
+        records: Vec<RecordJson<'a>>,
+    }
+    let records = export.records().into_iter().map(|record| RecordJson::of(record, export.decisions)).collect();
+    pretty(&versioned(Body { status: Status::of(export.run), records }))
+}
+
+pub fn pretty(document: &impl Serialize) -> serde_json::Result<String> {
+    Ok(text::inert_json(&serde_json::to_string_pretty(document)?) + "\n")
+}

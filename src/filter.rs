@@ -1,0 +1,229 @@
+//! The filter language, shared by the deck and the command line: `severity:>=high -path:tests/ "two words"`.
+
+use std::borrow::Cow;
+
+use strum::{EnumString, VariantNames};
+
+use crate::run::Run;
+use crate::run::findings::{Finding, Severity};
+use crate::run::ledger::Unit;
+use crate::text::{self, Prose};
+use crate::triage::{Decisions, Settler};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Field {
+    Verdict,
+    Severity,
+    Priority,
+    Decision,
+    Kind,
+    Is,
+    Status,
+    Wave,
+    Role,
+    Change,
+    Fingerprint,
+    Title,
+    Path,
+    Agent,
+    Subsystem,
+    Surface,
+    Boundary,
+    Class,
+}
+
+/// A row's values for one field, or for `None` all its text. A field that does not apply has no values.
+pub type Values<'a> = Vec<Cow<'a, str>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    terms: Vec<Term>,
+    /// A term that looks like a misspelt field. It is searched for as text, as a fingerprint may hold a colon.
+    pub doubt: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Term {
+    negated: bool,
+    field: Option<Field>,
+    /// Any one of them is enough. In lower case.
+    alternatives: Vec<String>,
+}
+
+impl Filter {
+    /// Every prefix of a filter is a filter, so that it can be applied while it is typed.
+    pub fn parse(input: &str) -> Self {
+        let mut filter = Self::default();
+        let mut quoted = false;
+        let ends_term = |character: char| {
+            quoted ^= character == '"';
+            character.is_whitespace() && !quoted
+        };
+        for word in input.split(ends_term) {
+            let (negated, word) = word.strip_prefix('-').map_or((false, word), |rest| (true, rest));
+            let named = word.split_once(':').filter(|(name, _)| !name.contains('"'));
+            let field = named.and_then(|(name, value)| Some((name.parse::<Field>().ok()?, value)));
+            if let (Some((name, _)), None) = (named, field)
+                && Field::VARIANTS.iter().any(|known| name.len() > 3 && strsim::damerau_levenshtein(known, name) <= 2)
+            {
+                filter.doubt = Some(text::unknown("field", name, Field::VARIANTS.iter().copied()));
+            }
+            let values = field.map_or_else(|| vec![word], |(_, values)| values.split(',').collect());
+            let values = values.into_iter().map(|value| value.replace('"', "").to_lowercase());
+            let alternatives: Vec<String> = values.filter(|value| !value.is_empty()).collect();
+            if !alternatives.is_empty() {
+                filter.terms.push(Term { negated, field: field.map(|(field, _)| field), alternatives });
+            }
+        }
+        filter
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.terms.is_empty()
+    }
+
+    pub fn matches<'a>(&self, values: impl Fn(Option<Field>) -> Values<'a>) -> bool {
+        self.terms.iter().all(|term| {
+            let fits = |value: &Cow<str>| term.alternatives.iter().any(|wanted| fits(term.field, wanted, value));
+            values(term.field).iter().any(fits) != term.negated
+        })
+    }
+}
+
+fn fits(field: Option<Field>, wanted: &str, value: &str) -> bool {
+    use Field::*;
+    let begins = || text::keyword(value).starts_with(&text::keyword(wanted));
+    match field {
+        Some(Severity | Priority) => within_bound(wanted, value).unwrap_or_else(begins),
+        Some(Verdict | Decision | Kind | Is | Status | Role | Change) => begins(),
+        Some(Wave) => wanted == value,
+        _ => value.to_lowercase().contains(wanted),
+    }
+}
+
+/// `>=high`, `<medium`. `None` if `wanted` is no such comparison.
+fn within_bound(wanted: &str, value: &str) -> Option<bool> {
+    let (operator, level) = wanted.split_at(wanted.find(char::is_alphabetic)?);
+    let order = value.parse::<Severity>().ok()?.cmp(&level.parse().ok()?);
+    match operator {
+        ">=" => Some(order.is_ge()),
+        ">" => Some(order.is_gt()),
+        "<=" => Some(order.is_le()),
+        "<" => Some(order.is_lt()),
+        _ => None,
+    }
+}
+
+fn raw<'a>(texts: impl IntoIterator<Item = &'a Prose>) -> Values<'a> {
+    texts.into_iter().map(|text| text.raw().into()).collect()
+}
+
+pub fn words<'a>(words: impl IntoIterator<Item = impl ToString>) -> Values<'a> {
+    words.into_iter().map(|word| word.to_string().into()).collect()
+}
+
+pub fn record_values<'a>(record: &'a Finding, run: &'a Run, decisions: &'a Decisions, field: Option<Field>) -> Values<'a> {
+    let decision = decisions.of(&record.fingerprint);
+    let files = record.citations().filter_map(|citation| citation.file.as_ref());
+    match field {
+        None => {
+            let plans = record.plan().into_iter().flat_map(|plan| plan.local.iter().chain(&plan.deployment));
+            let texts = [&record.title, &record.fingerprint].into_iter().chain(files).chain(plans);
+            let texts = texts.chain(record.blockers().iter().map(|blocker| &blocker.text));
+            let texts = texts.chain(&record.description).chain(&record.root_cause).chain(record.rejection());
+            raw(texts.chain(&decision.note))
+        }
+        Some(Field::Verdict) => words([record.kind().label()].into_iter().chain(record.is_lead().then_some("lead"))),
+        Some(Field::Severity) => words(record.severity()),
+        Some(Field::Priority) => words(decision.priority),
+        Some(Field::Decision) => words(decisions.state(&record.fingerprint)),
+        Some(Field::Kind) => words(record.blockers().iter().flat_map(|blocker| blocker.kinds())),
+        Some(Field::Is) => {
+            let settler = record.is_lead().then(|| decision.settler(record));
+            let traits = [
+                ("stale", decision.is_stale()),
+                ("decided", decision.is_decided()),
+                ("undecided", !decision.is_decided()),
+                ("alone", settler == Some(Settler::You)),
+                ("owner", settler.is_some_and(|settler| settler != Settler::You)),
+            ];
+            words(traits.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name))
+        }
+        Some(Field::Fingerprint) => raw([&record.fingerprint]),
+        Some(Field::Title) => raw([&record.title]),
+        Some(Field::Path) => raw(files),
+        Some(Field::Status | Field::Role | Field::Change) => Vec::new(),
+        Some(Field::Wave | Field::Agent | Field::Subsystem | Field::Surface | Field::Boundary | Field::Class) => {
+            run.producers(&record.fingerprint).into_iter().flat_map(|unit| unit_values(unit, field)).collect()
+        }
+    }
+}
+
+pub fn unit_values(unit: &Unit, field: Option<Field>) -> Values<'_> {
+    let paths = unit.starting_paths.iter().chain(&unit.work.reviewed_paths);
+    match field {
+        None => {
+            let labels = [&unit.surface, &unit.boundary, &unit.subsystem, &unit.attack_class].into_iter();
+            let texts = labels.chain(&unit.lifecycle).chain(paths).chain(&unit.work.owner);
+            raw(texts.chain(&unit.work.unresolved).chain(&unit.work.fingerprints))
+        }
+        Some(Field::Status) => words([unit.status()]),
+        Some(Field::Wave) => words(unit.work.wave),
+        Some(Field::Fingerprint) => raw(&unit.work.fingerprints),
+        Some(Field::Path) => raw(paths),
+        Some(Field::Agent) => raw(unit.all_work().flat_map(|work| work.agents())),
+        Some(Field::Subsystem) => raw([&unit.subsystem]),
+        Some(Field::Surface) => raw([&unit.surface]),
+        Some(Field::Boundary) => raw([&unit.boundary]),
+        Some(Field::Class) => raw([&unit.attack_class]),
+        Some(_) => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn matches(filter: &str) -> bool {
+        Filter::parse(filter).matches(|field| match field {
+            None => words(["Tenant id is read from the body", "lib/db.ts:query"]),
+            Some(Field::Severity) => words(["high"]),
+            Some(Field::Verdict) => words(["needs validation"]),
+            Some(Field::Path) => words(["src/my app/orders.py"]),
+            Some(_) => Vec::new(),
+        })
+    }
+
+    #[test]
+    fn terms_combine() {
+        for filter in [
+            "",
+            "BODY tenant",
+            "\"id is\"",
+            "severity:high -path:tests/",
+            "Severity:low,high",
+            "severity:>=medium severity:<critical",
+            "verdict:needs-val",
+            "path:\"my app\"",
+            "db.ts:query",
+            "-wave:2",
+        ] {
+            assert!(matches(filter), "{filter}");
+        }
+        for filter in ["\"is id\"", "-tenant", "severity:>high", "path:tests/", "verdict:validation", "wave:2"] {
+            assert!(!matches(filter), "{filter}");
+        }
+    }
+
+    #[test]
+    fn a_half_typed_term_hides_nothing() {
+        assert!(["-", "severity:", "\"", "-path:"].into_iter().all(matches));
+    }
+
+    #[test]
+    fn a_misspelt_field_is_pointed_out() {
+        assert_eq!(Filter::parse("sevrity:high").doubt.unwrap(), r#"unknown field "sevrity"; did you mean "severity"?"#);
+        assert_eq!(Filter::parse("lib/db.ts:query").doubt, None);
+    }
+}

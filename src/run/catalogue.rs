@@ -1,0 +1,75 @@
+//! Every run that can be found, reduced to its counts so that hundreds of them stay small.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::locate::{Finder, Location};
+use super::status::Status;
+use super::{Run, layout};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listing {
+    pub location: Location,
+    pub folder_name: String,
+    pub state_label: String,
+    pub status: Status,
+    pub last_change: Option<SystemTime>,
+}
+
+/// When the run's files, its folder and `agents/` last changed, and their sizes.
+type Stamps = Vec<Option<(SystemTime, u64)>>;
+
+/// Reads a run again only when it has changed.
+#[derive(Default)]
+pub struct Catalogue {
+    known: HashMap<PathBuf, (Stamps, Listing)>,
+}
+
+impl Catalogue {
+    /// By repository, and oldest first within each.
+    pub fn list(&mut self, finder: &Finder, open: Option<&Location>) -> Vec<Listing> {
+        let mut earlier = std::mem::take(&mut self.known);
+        for location in finder.all(open) {
+            let stamps = stamps(&location);
+            let unchanged = earlier.remove(&location.path).filter(|(known, _)| *known == stamps);
+            let entry = unchanged.unwrap_or_else(|| (stamps, Listing::of(&Run::load(&location))));
+            self.known.insert(location.path, entry);
+        }
+        let mut listings: Vec<Listing> = self.known.values().map(|(_, listing)| listing.clone()).collect();
+        listings.sort_by(|a, b| (&a.status.run.repo, a.seniority()).cmp(&(&b.status.run.repo, b.seniority())));
+        listings
+    }
+}
+
+/// Every run of the repository that `run` belongs to, oldest first.
+pub fn history(finder: &Finder, run: &Run) -> Vec<Run> {
+    let listings = Catalogue::default().list(finder, Some(&run.location));
+    let related = listings.iter().filter(|listing| listing.status.run.repo == run.repo);
+    related.map(|listing| Run::load(&listing.location)).collect()
+}
+
+fn stamps(location: &Location) -> Stamps {
+    let stamp = |name| {
+        let about = location.path.join(name).symlink_metadata().ok()?;
+        Some((about.modified().ok()?, about.len()))
+    };
+    [".", layout::AGENTS, layout::METADATA, layout::LEDGER, layout::FINDINGS].into_iter().map(stamp).collect()
+}
+
+impl Listing {
+    fn of(run: &Run) -> Self {
+        Self {
+            location: run.location.clone(),
+            folder_name: run.folder_name(),
+            state_label: run.state_label(),
+            status: Status::of(run),
+            last_change: run.inventory().last_change(),
+        }
+    }
+
+    /// Orders the runs of one repository, oldest first.
+    pub fn seniority(&self) -> (Option<u32>, Option<SystemTime>, &PathBuf) {
+        (self.status.run.number, self.last_change, &self.location.path)
+    }
+}

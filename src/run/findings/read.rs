@@ -1,0 +1,171 @@
+//! From JSON to records.
+
+use std::collections::HashSet;
+
+use super::*;
+use crate::run::json::{Kind, Node};
+use crate::run::reading::{Fields, Reader, one_or_many, prose, whole_number};
+use crate::text;
+
+impl Findings {
+    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
+        let mut fingerprints = HashSet::new();
+        let mut records = reader.records(root, &["findings", "records", "results"], "verdict", |reader, node| {
+            let mut record = finding(reader, node)?;
+            if !fingerprints.insert(record.fingerprint.clone()) {
+                if !record.fingerprint_derived {
+                    reader.report(".fingerprint", "an earlier record has the same one; both are shown");
+                }
+                // No valid fingerprint has a tilde.
+                record.fingerprint = format!("{}~{}", record.fingerprint.raw(), fingerprints.len()).into();
+                fingerprints.insert(record.fingerprint.clone());
+            }
+            Some(record)
+        })?;
+        records.read.sort_by(|a, b| a.fingerprint.cmp(&b.fingerprint));
+        Ok(Self { records: records.read, lost: records.lost })
+    }
+}
+
+fn finding(reader: &mut Reader, node: Node) -> Option<Finding> {
+    let mut fields = Fields::of(node);
+    let fingerprint = fields.label(&["fingerprint"]);
+    let title = fields.text(&["title", "name", "summary"]);
+    let description = fields.text(&["description"]);
+    let verdict = verdict(reader, &mut fields);
+    let reason = if let Verdict::Rejected { reason } = &verdict { reason.as_ref() } else { None };
+    let stand_in = reason.or(description.as_ref()).or(fingerprint.as_ref());
+    let title = title.or_else(|| Some(text::shorten(stand_in?.raw(), 160).into()));
+    let title = title.or_else(|| fields.label(&["id"]))?;
+    let mut record = Finding {
+        fingerprint_derived: fingerprint.is_none(),
+        fingerprint: fingerprint.unwrap_or_default(),
+        title,
+        verdict,
+        description,
+        root_cause: fields.text(&["root_cause", "claimed_root_cause"]),
+        trace: reader.list(&mut fields, "trace", citation),
+        evidence: evidence(reader, &mut fields),
+        extras: fields.rest(),
+        excerpt: reader.excerpt(node),
+    };
+    if record.fingerprint_derived {
+        record.fingerprint = derived_fingerprint(&record);
+    }
+    Some(record)
+}
+
+/// Decisions are stored under this key, so the recipe must never change. It leaves out the record's
+/// position and its line numbers, which both shift.
+fn derived_fingerprint(record: &Finding) -> Prose {
+    let title = record.title.raw().split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let file = record.place().and_then(|place| place.file.as_ref()).map_or("", Prose::raw);
+    format!("derived:{}", &text::sha256(format!("{title}\n{file}"))[..12]).into()
+}
+
+fn verdict(reader: &mut Reader, fields: &mut Fields) -> Verdict {
+    let stated_verdict = fields.label(&["verdict"]);
+    match stated_verdict.as_ref().map(|word| text::keyword(word.raw())).as_deref() {
+        Some("confirmed") => Verdict::Confirmed(Box::new(confirmation(reader, fields))),
+        Some("needs_validation" | "needsvalidation") => Verdict::NeedsValidation {
+            blockers: fields.texts(&["blockers", "blocker"]).into_iter().map(Blocker::new).collect(),
+            plan: fields.take("validation_plan").map(plan).unwrap_or_default(),
+        },
+        Some("rejected") => Verdict::Rejected { reason: fields.text(&["reason"]) },
+        _ => Verdict::Unknown { stated_verdict },
+    }
+}
+
+fn plan(node: Node) -> Plan {
+    let mut fields = Fields::of(node);
+    match (fields.text(&["local"]), fields.text(&["deployment"])) {
+        (None, None) if node.kind() != Kind::Object || !fields.rest().is_empty() => {
+            Plan { local: Some(prose(node)).filter(|text| !text.is_blank()), deployment: None }
+        }
+        (local, deployment) => Plan { local, deployment },
+    }
+}
+
+fn confirmation(reader: &mut Reader, fields: &mut Fields) -> Confirmation {
+    let (plain_severity, mut severity) = text_or_fields(fields, "severity");
+    let (plain_execution, mut execution) = text_or_fields(fields, "execution");
+    let (plain_remediation, mut remediation) = text_or_fields(fields, "remediation");
+    let mut instructions = execution.texts(&["instructions"]);
+    instructions.extend(plain_execution);
+    Confirmation {
+        severity: plain_severity.or_else(|| severity.text(&["overall_severity", "overall"])).map(Word::of),
+        likelihood: severity.take("likelihood").map(rating),
+        impact: severity.take("impact").map(rating),
+        confidence: fields.take("confidence").map(rating),
+        intended_behavior: fields.text(&["intended_behavior"]),
+        conditions: reader.list(fields, "conditions", |_, node| {
+            let mut fields = Fields::of(node);
+            let description = fields.text(&["description"]).unwrap_or_else(|| prose(node));
+            Condition { kind: fields.label(&["kind"]), description }
+        }),
+        execution: Execution {
+            attacker_perspective: execution.text(&["attacker_perspective"]),
+            // An empty payload is still a payload.
+            payloads: execution.take("payloads").into_iter().flat_map(one_or_many).map(prose).collect(),
+            instructions,
+            observed_result: execution.text(&["observed_result"]),
+            expected_result: execution.text(&["expected_result"]),
+        },
+        remediation: Remediation {
+            strategy: plain_remediation.or_else(|| remediation.text(&["strategy"])),
+            code_changes: reader.list(&mut remediation, "code_changes", |_, node| {
+                let mut fields = Fields::of(node);
+                let fixed_code = prose(fields.take("fixed_code").unwrap_or(node));
+                CodeChange { file_name: fields.label(&["file_name"]), fixed_code }
+            }),
+        },
+    }
+}
+
+/// A member that should be an object, and is sometimes a bare word or sentence.
+fn text_or_fields<'a>(fields: &mut Fields<'a>, name: &str) -> (Option<Prose>, Fields<'a>) {
+    match fields.take(name) {
+        Some(node) => ((node.kind() != Kind::Object).then(|| prose(node)), Fields::of(node)),
+        None => (None, Fields::default()),
+    }
+}
+
+fn rating(node: Node) -> Rating {
+    let mut fields = Fields::of(node);
+    let score = fields.text(&["score"]).or_else(|| (node.kind() != Kind::Object).then(|| prose(node)));
+    Rating { score: score.map(Word::of), reason: fields.text(&["reason"]) }
+}
+
+/// Records that ignore the schema give their place as `file` and `line`, or as `components`.
+fn evidence(reader: &mut Reader, fields: &mut Fields) -> Vec<Citation> {
+    let mut evidence = reader.list(fields, "evidence", citation);
+    if let Some(file) = fields.label(&["file"]) {
+        evidence.push(Citation { file: Some(file), line: line(reader, fields), ..Citation::default() });
+    }
+    let components = fields.texts(&["components"]).into_iter();
+    evidence.extend(components.map(|file| Citation { file: Some(file), ..Citation::default() }));
+    evidence
+}
+
+fn citation(reader: &mut Reader, node: Node) -> Citation {
+    let mut fields = Fields::of(node);
+    let file = fields.label(&["file", "path"]);
+    Citation {
+        kind: fields.word("kind"),
+        line: line(reader, &mut fields),
+        scope: fields.label(&["scope"]),
+        description: fields.text(&["description"]).or_else(|| file.is_none().then(|| prose(node))),
+        file,
+    }
+}
+
+fn line(reader: &mut Reader, fields: &mut Fields) -> Option<u32> {
+    let node = fields.take("line")?;
+    let start_of_range = || node.string()?.split(['-', '–', ',']).next()?.trim().parse().ok();
+    let line = whole_number(node).or_else(start_of_range);
+    if line.is_none() {
+        let found = text::shorten(node.source(), 40);
+        reader.report(".line", format!("expected a line number, found {}", text::one_line(&found)));
+    }
+    line
+}

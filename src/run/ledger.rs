@@ -1,0 +1,248 @@
+//! `coverage-ledger.json`: the units of work, and what became of each.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+use strum::{Display, EnumIter, EnumString};
+
+use super::json::Node;
+use super::reading::{Excerpt, Extra, Fields, Reader, Word, prose, trimmed, whole_number};
+use crate::text::Prose;
+
+const NO_LABEL: &str = "?";
+
+#[derive(Debug)]
+pub struct Ledger {
+    /// Sorted by id, each id once.
+    pub units: Vec<Unit>,
+    producers: HashMap<Prose, Vec<usize>>,
+}
+
+#[derive(Debug)]
+pub struct Unit {
+    pub id: Prose,
+    pub surface: Prose,
+    pub boundary: Prose,
+    pub subsystem: Prose,
+    pub attack_class: Prose,
+    pub lifecycle: Option<Prose>,
+    pub starting_paths: Vec<Prose>,
+    pub prior_status: Option<Prose>,
+    pub work: Work,
+    pub attempts: Vec<Attempt>,
+    pub extras: Vec<Extra>,
+    pub excerpt: Excerpt,
+}
+
+/// One assignment of a unit: the present one, or an earlier attempt.
+#[derive(Debug)]
+pub struct Work {
+    pub status: Option<Word<UnitStatus>>,
+    pub wave: Option<u32>,
+    pub owner: Option<Prose>,
+    pub reviewed_paths: Vec<Prose>,
+    pub checks: Vec<Check>,
+    pub fingerprints: Vec<Prose>,
+    pub unresolved: Vec<Prose>,
+}
+
+#[derive(Debug)]
+pub struct Attempt {
+    pub work: Work,
+    pub reason: Option<Prose>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub agent: Option<Prose>,
+    pub method: Option<Word<Method>>,
+    pub invariant: Option<Prose>,
+    pub result: Option<Prose>,
+    pub artifact: Option<Prose>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Source,
+    Local,
+}
+
+/// In the order in which units deserve attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum UnitStatus {
+    Blocked,
+    Deferred,
+    Unknown,
+    InProgress,
+    Planned,
+    Candidate,
+    Covered,
+    OutOfScope,
+    NotApplicable,
+}
+
+impl UnitStatus {
+    pub fn label(self) -> String {
+        self.to_string().replace('_', " ")
+    }
+
+    /// Whether a hunter finished the unit, with or without a result.
+    pub fn is_reviewed(self) -> bool {
+        matches!(self, Self::Covered | Self::Candidate)
+    }
+
+    /// Whether a later run should take the unit up.
+    pub fn is_gap(self) -> bool {
+        !self.is_reviewed() && self != Self::NotApplicable
+    }
+
+    /// Whether the run set out to review the unit.
+    pub fn is_in_scope(self) -> bool {
+        !matches!(self, Self::OutOfScope | Self::NotApplicable)
+    }
+}
+
+impl Ledger {
+    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
+        let mut ids = HashSet::new();
+        let wrappers = ["units", "coverage_units", "ledger", "coverage"];
+        let records = reader.records(root, &wrappers, "coverage_id", |reader, node| {
+            let mut unit = Unit::read(reader, node)?;
+            if !ids.insert(unit.id.clone()) {
+                reader.report(".coverage_id", "an earlier unit has the same id; both are shown");
+                unit.id = format!("{}~{}", unit.id.raw(), ids.len()).into();
+                ids.insert(unit.id.clone());
+            }
+            Some(unit)
+        })?;
+        let mut units = records.read;
+        units.sort_by(|a, b| a.id.cmp(&b.id));
+        let mut producers = HashMap::<Prose, Vec<usize>>::new();
+        for (index, unit) in units.iter().enumerate() {
+            for fingerprint in unit.all_work().flat_map(|work| &work.fingerprints) {
+                let indexes = producers.entry(fingerprint.clone()).or_default();
+                if indexes.last() != Some(&index) {
+                    indexes.push(index);
+                }
+            }
+        }
+        Ok(Self { units, producers })
+    }
+
+    pub fn unit(&self, id: &Prose) -> Option<&Unit> {
+        self.units.binary_search_by(|unit| unit.id.cmp(id)).ok().map(|index| &self.units[index])
+    }
+
+    /// The units that gave this fingerprint, now or in an earlier attempt.
+    pub fn producers(&self, fingerprint: &Prose) -> impl Iterator<Item = &Unit> + use<'_> {
+        self.producers.get(fingerprint).into_iter().flatten().map(|&index| &self.units[index])
+    }
+
+    pub fn count(&self, wanted: impl Fn(UnitStatus) -> bool) -> usize {
+        self.units.iter().filter(|unit| wanted(unit.status())).count()
+    }
+}
+
+impl Unit {
+    fn read(reader: &mut Reader, node: Node) -> Option<Self> {
+        let mut fields = Fields::of(node);
+        let id = fields.label(&["coverage_id", "id"]);
+        let work = Work::read(reader, &mut fields);
+        if id.is_none() && work.status.is_none() {
+            return None;
+        }
+        let mut references = fields.object("canonical_refs");
+        let [surface, boundary, subsystem, attack_class, lifecycle] =
+            ["surface", "boundary", "subsystem", "attack_class", "lifecycle"]
+                .map(|name| fields.label(&[name]).or_else(|| references.label(&[name])));
+        let labels = [surface, boundary, subsystem, attack_class].map(|label| label.unwrap_or(NO_LABEL.into()));
+        let id = id.unwrap_or_else(|| labels.each_ref().map(Prose::raw).join("::").into());
+        let [surface, boundary, subsystem, attack_class] = labels;
+        Some(Self {
+            id,
+            surface,
+            boundary,
+            subsystem,
+            attack_class,
+            lifecycle,
+            starting_paths: fields.texts(&["starting_paths"]),
+            prior_status: fields.label(&["prior_status"]),
+            work,
+            attempts: reader.list(&mut fields, "attempts", Attempt::read),
+            extras: fields.rest(),
+            excerpt: reader.excerpt(node),
+        })
+    }
+
+    pub fn status(&self) -> UnitStatus {
+        self.work.status()
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.surface.raw() != NO_LABEL && self.attack_class.raw() != NO_LABEL
+    }
+
+    /// A name for people. The id is far too long to be one.
+    pub fn name(&self) -> String {
+        let lifecycle = self.lifecycle.as_ref().map(|stage| format!(" ({stage})")).unwrap_or_default();
+        format!("{}: {}{lifecycle}", self.surface, self.attack_class)
+    }
+
+    /// Why the unit is not finished, in the run's words.
+    pub fn reasons(&self) -> Prose {
+        self.work.unresolved.iter().map(Prose::raw).collect::<Vec<_>>().join(" ").into()
+    }
+
+    pub fn all_work(&self) -> impl Iterator<Item = &Work> {
+        std::iter::once(&self.work).chain(self.attempts.iter().map(|attempt| &attempt.work))
+    }
+}
+
+impl Work {
+    fn read(reader: &mut Reader, fields: &mut Fields) -> Self {
+        Self {
+            status: fields.word("status"),
+            wave: fields.take("wave").and_then(whole_number),
+            owner: fields.label(&["agent_id"]),
+            reviewed_paths: fields.texts(&["reviewed_paths"]),
+            checks: reader.list(fields, "local_checks", |_, node| Check::read(node)),
+            fingerprints: fields.texts(&["result_fingerprints"]).into_iter().map(trimmed).collect(),
+            unresolved: fields.texts(&["unresolved"]),
+        }
+    }
+
+    pub fn status(&self) -> UnitStatus {
+        self.status.as_ref().and_then(Word::known).unwrap_or(UnitStatus::Unknown)
+    }
+
+    /// The owner, then everyone with a check.
+    pub fn agents(&self) -> impl Iterator<Item = &Prose> {
+        self.owner.iter().chain(self.checks.iter().filter_map(|check| check.agent.as_ref()))
+    }
+}
+
+impl Attempt {
+    fn read(reader: &mut Reader, node: Node) -> Self {
+        let mut fields = Fields::of(node);
+        let reason = fields.text(&["reassignment_reason"]).or_else(|| node.string().map(Prose::from));
+        Self { work: Work::read(reader, &mut fields), reason }
+    }
+}
+
+impl Check {
+    fn read(node: Node) -> Self {
+        let mut fields = Fields::of(node);
+        let (invariant, result) = (fields.text(&["invariant"]), fields.text(&["result"]));
+        Self {
+            agent: fields.label(&["agent_id"]),
+            method: fields.word("method"),
+            result: result.or_else(|| invariant.is_none().then(|| prose(node))),
+            invariant,
+            artifact: fields.label(&["artifact"]),
+        }
+    }
+}

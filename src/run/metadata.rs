@@ -1,0 +1,109 @@
+//! `run-metadata.json`, which has no schema.
+
+use serde::Serialize;
+use strum::{Display, EnumString};
+
+use super::json::{Kind, Node};
+use super::reading::{Extra, Fields, Reader, Word, prose, whole_number};
+use super::source_ref::SourceRef;
+use crate::text::Prose;
+
+#[derive(Debug)]
+pub struct Metadata {
+    pub repo: Option<Prose>,
+    pub target: Option<Prose>,
+    pub source: SourceRef,
+    pub profile: Option<Word<Profile>>,
+    pub scope: Vec<Prose>,
+    /// Agent invocations allowed.
+    pub budget: Option<u32>,
+    /// Agent invocations made, by the run's own account.
+    pub spent: Option<u32>,
+    pub state: Option<Word<RunState>>,
+    pub incomplete_reason: Option<Prose>,
+    pub extras: Vec<Extra>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Profile {
+    Quick,
+    Standard,
+    Deep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    #[strum(serialize = "in_progress", to_string = "in progress")]
+    InProgress,
+    #[strum(serialize = "completed", to_string = "complete")]
+    Complete,
+    Incomplete,
+    Unknown,
+}
+
+impl RunState {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Complete | Self::Incomplete)
+    }
+}
+
+impl Metadata {
+    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
+        if root.kind() != Kind::Object {
+            return Err(format!("expected an object, found {}", root.kind()));
+        }
+        let mut fields = Fields::of(root);
+        let mut source = fields.take("source_ref").map(SourceRef::read).unwrap_or_default();
+        source.dirty = source.dirty.or(fields.take("source_dirty").and_then(SourceRef::dirtiness));
+        let budget = fields.take("budget");
+        let spent = fields.first(&["agents_spent", "agents_used", "budget_spent"]);
+        if budget.is_some_and(|budget| budget.kind() == Kind::Number && whole_number(budget).is_none()) {
+            reader.report(".budget", "expected a whole number of agents");
+        }
+        let mut metadata = Self {
+            repo: fields.label(&["repo"]),
+            target: fields.label(&["target"]),
+            source,
+            profile: fields.word("profile"),
+            scope: fields.texts(&["scope_paths"]),
+            budget: budget.and_then(allowance),
+            spent: spent.and_then(total),
+            state: fields.word("run_status").or_else(|| fields.word("status")),
+            incomplete_reason: fields.text(&["incomplete_reason"]),
+            extras: fields.rest(),
+        };
+        // One number does not tell all that an object or a sentence held.
+        for (name, value) in [("budget", budget), ("agents_spent", spent)] {
+            let detailed = value.filter(|value| whole_number(*value).is_none());
+            metadata.extras.extend(detailed.map(|value| Extra { name: name.into(), value: prose(value) }));
+        }
+        Ok(metadata)
+    }
+
+    pub fn state(&self) -> RunState {
+        self.state.as_ref().and_then(Word::known).unwrap_or(RunState::Unknown)
+    }
+
+    pub fn is_quick(&self) -> bool {
+        self.profile == Some(Word::Known(Profile::Quick))
+    }
+}
+
+fn allowance(budget: Node) -> Option<u32> {
+    let inner = Fields::of(budget).first(&["max_agent_invocations", "max_agents", "max", "limit", "total"]);
+    whole_number(inner.unwrap_or(budget))
+}
+
+/// A count by role with prose among its values has no total that we could vouch for.
+fn total(spent: Node) -> Option<u32> {
+    if spent.kind() != Kind::Object {
+        return whole_number(spent);
+    }
+    spent.members().next()?;
+    let by_role = || spent.members().try_fold(0u32, |sum, (_, count)| sum.checked_add(whole_number(count)?));
+    Fields::of(spent).take("total").map_or_else(by_role, whole_number)
+}

@@ -1,0 +1,284 @@
+//! Generous reading of JSON that a model wrote: the slips that all three files share are absorbed here.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::json::{Kind, Node, Position};
+use crate::text::{self, Prose};
+
+/// Ten times what the skill allows in a ledger.
+const MAX_RECORDS: usize = 100_000;
+const MAX_PROBLEMS: usize = 200;
+
+/// Something in a file that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub file: &'static str,
+    /// A JSON path, or a line and column where the file is not JSON.
+    pub location: String,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, location, message } = self;
+        match location.as_str() {
+            _ if *file == "." => write!(formatter, "{message}"),
+            "$" => write!(formatter, "{file}: {message}"),
+            _ => write!(formatter, "{file}, {location}: {message}"),
+        }
+    }
+}
+
+/// A record as its file spells it, so that nothing the typed model leaves out is lost.
+#[derive(Clone, Debug)]
+pub struct Excerpt {
+    file: Arc<String>,
+    span: Range<usize>,
+}
+
+impl Excerpt {
+    /// The JSON, moved to the left margin.
+    pub fn json(&self) -> Prose {
+        let before = &self.file[..self.span.start];
+        let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
+        let lines = self.file[self.span.clone()].lines().map(|line| line.strip_prefix(indent).unwrap_or(line));
+        lines.collect::<Vec<_>>().join("\n").into()
+    }
+
+    pub fn line(&self) -> usize {
+        Position::of(self.span.start, &self.file).line
+    }
+}
+
+/// A member that the format does not define, or that does not belong where it stood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Extra {
+    pub name: Prose,
+    pub value: Prose,
+}
+
+/// An enumerated word, or what stood in its place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Word<T> {
+    Known(T),
+    Other(Prose),
+}
+
+impl<T: FromStr + Copy> Word<T> {
+    pub fn of(word: Prose) -> Self {
+        text::keyword(word.raw()).parse().map_or(Self::Other(word), Self::Known)
+    }
+
+    pub fn known(&self) -> Option<T> {
+        match self {
+            Self::Known(value) => Some(*value),
+            Self::Other(_) => None,
+        }
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Word<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Known(value) => value.fmt(formatter),
+            Self::Other(word) => word.fmt(formatter),
+        }
+    }
+}
+
+/// The reading of one file: where it has got to, and the problems met so far.
+pub struct Reader {
+    file: &'static str,
+    text: Arc<String>,
+    record: String,
+    pub problems: Vec<Problem>,
+}
+
+/// The records of a file, and how many of its items were none.
+pub struct Records<T> {
+    pub read: Vec<T>,
+    pub lost: usize,
+}
+
+impl Reader {
+    pub fn new(file: &'static str, text: Arc<String>) -> Self {
+        Self { file, text, record: "$".into(), problems: Vec::new() }
+    }
+
+    /// Notes a problem at `path` within the current record.
+    pub fn report(&mut self, path: &str, message: impl Into<String>) {
+        let (file, location) = (self.file, format!("{}{path}", self.record));
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(Problem { file, location, message: message.into() });
+        } else if self.problems.len() == MAX_PROBLEMS {
+            self.problems.push(Problem { file, location, message: "further problems are not listed".into() });
+        }
+    }
+
+    pub fn excerpt(&self, node: Node) -> Excerpt {
+        Excerpt { file: Arc::clone(&self.text), span: node.span() }
+    }
+
+    /// Reads the file's list of records, which may be wrapped in an object: under one of the
+    /// `wrappers`, or under any key if its first item has the `telltale` field.
+    pub fn records<T>(
+        &mut self,
+        root: Node,
+        wrappers: &[&str],
+        telltale: &str,
+        mut read: impl FnMut(&mut Self, Node) -> Option<T>,
+    ) -> Result<Records<T>, String> {
+        let (path, list) = unwrap_list(root, wrappers, telltale)?;
+        if list.items().nth(MAX_RECORDS).is_some() {
+            return Err(format!("it holds more than the limit of {MAX_RECORDS} records"));
+        }
+        let mut records = Records { read: Vec::new(), lost: 0 };
+        for (index, item) in list.items().enumerate() {
+            self.record = format!("{path}[{index}]");
+            let record = (item.kind() == Kind::Object).then(|| read(self, item)).flatten();
+            if record.is_none() {
+                let start = text::one_line(&text::shorten(item.source(), 60)).into_owned();
+                self.report("", format!("skipped {} that is not a record: {start}", item.kind()));
+                records.lost += 1;
+            }
+            records.read.extend(record);
+        }
+        Ok(records)
+    }
+
+    /// Reads a member that should be a list of objects. A lone object or string counts as a list of one.
+    pub fn list<T>(&mut self, fields: &mut Fields, name: &str, read: impl Fn(&mut Self, Node) -> T) -> Vec<T> {
+        let Some(value) = fields.take(name) else { return Vec::new() };
+        let outer = self.record.len();
+        let mut list = Vec::new();
+        for (index, item) in one_or_many(value).enumerate() {
+            use fmt::Write;
+            // Writing to a string cannot fail.
+            let _ = match value.kind() {
+                Kind::Array => write!(self.record, ".{name}[{index}]"),
+                _ => write!(self.record, ".{name}"),
+            };
+            match item.kind() {
+                Kind::Object | Kind::String => list.push(read(self, item)),
+                other => self.report("", format!("skipped {other} where objects were expected")),
+            }
+            self.record.truncate(outer);
+        }
+        list
+    }
+}
+
+fn unwrap_list<'a>(root: Node<'a>, wrappers: &[&str], telltale: &str) -> Result<(String, Node<'a>), String> {
+    if root.kind() == Kind::Array {
+        return Ok(("$".into(), root));
+    }
+    let lists = || root.members().filter(|(_, value)| value.kind() == Kind::Array);
+    let named = wrappers.iter().find_map(|wrapper| lists().filter(|(key, _)| same_key(key, wrapper)).last());
+    let is_record = |item| Fields::of(item).take(telltale).is_some();
+    let mut telling = lists().filter(|(_, list)| list.items().next().is_some_and(is_record));
+    // Taking one of several lists would silently drop the others.
+    match named.or_else(|| telling.next().filter(|_| telling.next().is_none())) {
+        Some((key, list)) => Ok((format!("$.{}", text::one_line(&key)), list)),
+        None => Err(format!("expected a list of {}, found {} without one", wrappers[0], root.kind())),
+    }
+}
+
+/// An object's members. Each is taken once; what nobody takes is left for [`Fields::rest`].
+#[derive(Default)]
+pub struct Fields<'a> {
+    members: Vec<(Cow<'a, str>, Node<'a>)>,
+}
+
+impl<'a> Fields<'a> {
+    /// Any other value than an object has no fields.
+    pub fn of(node: Node<'a>) -> Self {
+        Self { members: node.members().collect() }
+    }
+
+    /// The last member of this name, as in JavaScript. Null counts as absent.
+    pub fn take(&mut self, name: &str) -> Option<Node<'a>> {
+        let mut found = None;
+        self.members.retain(|(key, value)| {
+            let matches = same_key(key, name);
+            if matches {
+                found = Some(*value);
+            }
+            !matches
+        });
+        found.filter(|value| value.kind() != Kind::Null)
+    }
+
+    pub fn first(&mut self, names: &[&str]) -> Option<Node<'a>> {
+        names.iter().find_map(|name| self.take(name))
+    }
+
+    pub fn object(&mut self, name: &str) -> Self {
+        self.take(name).map(Self::of).unwrap_or_default()
+    }
+
+    /// The first of these members that says anything.
+    pub fn text(&mut self, names: &[&str]) -> Option<Prose> {
+        names.iter().find_map(|name| self.take(name).map(prose).filter(|text| !text.is_blank()))
+    }
+
+    /// Like [`Fields::text`], for an identifier or a label: padding means nothing.
+    pub fn label(&mut self, names: &[&str]) -> Option<Prose> {
+        self.text(names).map(trimmed)
+    }
+
+    pub fn word<T: FromStr + Copy>(&mut self, name: &str) -> Option<Word<T>> {
+        self.text(&[name]).map(Word::of)
+    }
+
+    pub fn texts(&mut self, names: &[&str]) -> Vec<Prose> {
+        self.first(names).into_iter().flat_map(one_or_many).map(prose).filter(|text| !text.is_blank()).collect()
+    }
+
+    pub fn rest(self) -> Vec<Extra> {
+        let extra = |(name, value): (Cow<str>, Node)| Extra { name: name.into(), value: prose(value) };
+        self.members.into_iter().map(extra).filter(|extra| !extra.value.is_blank()).collect()
+    }
+}
+
+/// `run_status`, `runStatus` and `Run-Status` are one key. `name` is in snake case.
+fn same_key(key: &str, name: &str) -> bool {
+    let letters = |byte: &u8| !matches!(byte, b'_' | b'-' | b' ');
+    key.bytes().filter(letters).map(|byte| byte.to_ascii_lowercase()).eq(name.bytes().filter(letters))
+}
+
+pub fn one_or_many(node: Node) -> impl Iterator<Item = Node> {
+    node.items().chain((node.kind() != Kind::Array).then_some(node))
+}
+
+pub fn trimmed(text: Prose) -> Prose {
+    if text.raw().trim().len() == text.raw().len() { text } else { text.raw().trim().into() }
+}
+
+/// Any value as text for people, so that a list or an object in a text's place loses nothing.
+pub fn prose(node: Node) -> Prose {
+    match node.kind() {
+        Kind::Null => Prose::default(),
+        Kind::String => node.string().unwrap_or_default().into(),
+        Kind::Boolean | Kind::Number => node.source().into(),
+        Kind::Array => {
+            node.items().map(|item| prose(item).raw().to_owned()).collect::<Vec<_>>().join("\n").into()
+        }
+        Kind::Object => {
+            let member = |(key, value)| format!("{key}: {}", prose(value).raw());
+            node.members().map(member).collect::<Vec<_>>().join("; ").into()
+        }
+    }
+}
+
+/// A whole number, in quotes or not.
+pub fn whole_number(node: Node) -> Option<u32> {
+    let number: f64 = node.string().unwrap_or(node.source().into()).trim().parse().ok()?;
+    (number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number)).then_some(number as u32)
+}

@@ -1,0 +1,84 @@
+//! Reading a file at a commit without running anything that the repository configures.
+//!
+//! `cat-file blob` touches no index, hook, filter or pager. Its one way to run a program is a partial
+//! clone's fetch, which is closed twice below.
+
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::run::source_ref::Commit;
+
+/// A repository can make git wait for ever, with a FIFO in place of its configuration.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("git could not be started ({0})")]
+    Unavailable(std::io::Error),
+    #[error("git did not answer within {} seconds", PATIENCE.as_secs())]
+    Timeout,
+    #[error("the target is no git repository")]
+    NoRepository,
+    #[error("the repository does not hold that commit")]
+    NoCommit,
+    #[error("that commit does not hold the file")]
+    NoFile,
+    #[error("the file is too large at that commit")]
+    TooLarge,
+}
+
+pub fn blob(target: &Path, commit: &Commit, file: &Path, limit: u64) -> Result<Vec<u8>, GitError> {
+    if !target.ancestors().any(|folder| folder.join(".git").exists()) {
+        return Err(GitError::NoRepository);
+    }
+    let mut object = OsString::from(format!("{commit}:./"));
+    object.push(file);
+    match cat_file(target, "blob", &object, limit)? {
+        Some(bytes) => Ok(bytes),
+        None if cat_file(target, "-e", commit.to_string().as_ref(), 0)?.is_some() => Err(GitError::NoFile),
+        None => Err(GitError::NoCommit),
+    }
+}
+
+fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
+    let mut git = Command::new("git")
+        .env_clear()
+        // A relative entry would find a `git` of the target's own.
+        .env("PATH", crate::paths::absolute_search_path())
+        .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_NO_REPLACE_OBJECTS", "1")])
+        // Older versions lack the first; the second allows no transport and outranks all configuration.
+        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")])
+        // The agent's user often owns the checkout. git's ownership check guards against running its
+        // configuration, which cannot happen here.
+        .args(["--no-pager", "-c", "safe.directory=*", "-c", "core.fsmonitor=false"])
+        .args(["-c", "core.hooksPath=/dev/null", "-C"])
+        .arg(target)
+        .args(["cat-file", mode])
+        .arg(object)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(GitError::Unavailable)?;
+    let (sender, receiver) = mpsc::channel();
+    if let Some(output) = git.stdout.take() {
+        std::thread::spawn(move || {
+            let mut bytes = Vec::new();
+            let _ = output.take(limit + 1).read_to_end(&mut bytes);
+            let _ = sender.send(bytes);
+        });
+    }
+    let answer = match receiver.recv_timeout(PATIENCE) {
+        Ok(bytes) if bytes.len() as u64 > limit => Err(GitError::TooLarge),
+        other => other.map_err(|_| GitError::Timeout),
+    };
+    if answer.is_err() {
+        let _ = git.kill();
+    }
+    let succeeded = git.wait().is_ok_and(|status| status.success());
+    answer.map(|bytes| succeeded.then_some(bytes))
+}

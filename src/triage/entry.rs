@@ -1,0 +1,98 @@
+//! One line of the history. The serde form of these types is stored and exchanged, so it only ever grows.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, VariantNames};
+
+use super::basis::Basis;
+use crate::run::findings::Severity;
+use crate::text::{self, Prose};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Display, EnumIter, EnumString, VariantNames, Serialize, Deserialize)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    #[default]
+    Open,
+    Investigating,
+    AskOwner,
+    Reproduced,
+    Refuted,
+    Accepted,
+    Fixed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub fingerprint: Prose,
+    pub at: Timestamp,
+    pub who: Prose,
+    #[serde(flatten)]
+    pub act: Act,
+    /// The folder name of the run that was open.
+    pub run: Prose,
+    /// Orders a history: the time in milliseconds, raised where needed to follow all earlier entries.
+    /// Merged histories so interleave by time, and a clock that is set back reorders nothing.
+    pub position: i64,
+    pub id: EntryId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntryId(pub Prose);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "act", rename_all = "snake_case")]
+pub enum Act {
+    Decide { state: State, note: Option<Prose>, basis: Basis },
+    Note { note: Prose },
+    Prioritize { priority: Option<Severity> },
+    Tick { blocker: Prose, cleared: bool },
+    Answer { blocker: Prose, answer: Prose },
+    Undo { undoes: EntryId },
+}
+
+impl State {
+    /// Forgives letter case and `_` for `-`.
+    pub fn from_word(word: &str) -> Result<Self, String> {
+        let parsed = text::keyword(word).replace('_', "-").parse();
+        parsed.map_err(|_| text::unknown("state", word, Self::VARIANTS.iter().copied()))
+    }
+}
+
+impl Act {
+    pub fn undoes(&self) -> Option<&EntryId> {
+        if let Self::Undo { undoes } = self { Some(undoes) } else { None }
+    }
+
+    /// What was done, as safe text.
+    pub fn describe(&self) -> String {
+        let brief = |blocker: &Prose| text::shorten(&blocker.to_string(), 50).into_owned();
+        match self {
+            Self::Decide { state, note: Some(note), .. } => format!("{state}: {}", note.paragraphs()),
+            Self::Decide { state, .. } => state.to_string(),
+            Self::Note { note } if note.is_blank() => "note removed".into(),
+            Self::Note { note } => format!("note: {}", note.paragraphs()),
+            Self::Prioritize { priority: Some(priority) } => format!("priority {priority}"),
+            Self::Prioritize { priority: None } => "priority removed".into(),
+            Self::Tick { blocker, cleared: true } => format!("cleared \"{}\"", brief(blocker)),
+            Self::Tick { blocker, cleared: false } => format!("reopened \"{}\"", brief(blocker)),
+            Self::Answer { blocker, answer } => format!("answered \"{}\": {}", brief(blocker), answer.paragraphs()),
+            Self::Undo { .. } => "undo".into(),
+        }
+    }
+}
+
+impl Entry {
+    /// "2026-11-03 09:12 UTC", the same for everyone who shares the history.
+    pub fn when(&self) -> String {
+        self.at.strftime("%Y-%m-%d %H:%M UTC").to_string()
+    }
+}
+
+/// The name that new entries carry.
+pub fn operator() -> Prose {
+    let named = ["AUDITDECK_USER", "USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let name = named.into_iter().find(|name| !name.trim().is_empty());
+    name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())).into()
+}
