@@ -1,8 +1,10 @@
 //! auditdeck follows runs of Cloudflare's security-audit skill.
 
+mod app;
 mod cli;
 mod clipboard;
 mod compare;
+mod config;
 mod export;
 mod files;
 mod filter;

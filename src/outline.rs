@@ -4,8 +4,11 @@ use crate::compare::{Change, Comparison};
 use crate::run::findings::{Citation, Confirmation, Finding, Verdict};
 use crate::run::ledger::{Unit, Work};
 use crate::run::reading::Extra;
-use crate::text::Prose;
-use crate::triage::Decisions;
+use crate::run::Run;
+use crate::run::layout::{FINDINGS, LEDGER};
+use crate::run::status::{Status, UnitCounts};
+use crate::text::{Prose, count};
+use crate::triage::{Decisions, Settler};
 
 /// Labels and texts are all untrusted; each renderer makes them safe in its own way.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +107,47 @@ fn build(fill: impl FnOnce(&mut Outline)) -> Outline {
     let mut outline = Outline::default();
     fill(&mut outline);
     outline
+}
+
+/// How far a run is, and what it has found.
+pub fn status(run: &Run, decisions: &Decisions) -> Outline {
+    let status = Status::of(run);
+    let tally = |counts: Vec<(usize, String)>| {
+        let present = counts.into_iter().filter(|(count, _)| *count > 0);
+        present.map(|(count, label)| format!("{count} {label}")).collect::<Vec<_>>().join(", ")
+    };
+    build(|outline| {
+        outline.field("State", run.state_label());
+        outline.optional("Because", status.run.incomplete_reason.clone());
+        outline.field("Phase", format!("{} of 6, {} ({})", status.phase.number, status.phase.name, status.phase.basis));
+        outline.field("Coverage", status.units.as_ref().map_or_else(|| run.absence(LEDGER), UnitCounts::summary));
+        let units = status.units.iter().flat_map(|units| &units.by_status).map(|(it, count)| (*count, it.label()));
+        outline.optional("Units", Some(tally(units.collect())).filter(|tally| !tally.is_empty()));
+        let verdicts = status.findings.as_ref().map(|all| all.iter().map(|(it, count)| (*count, it.label().into())));
+        let verdicts = verdicts.map_or_else(|| run.absence(FINDINGS), |verdicts| tally(verdicts.collect()));
+        outline.field("Findings", if verdicts.is_empty() { "none".into() } else { verdicts });
+        let severities = status.severities.iter().flatten().rev().map(|(it, count)| (*count, it.to_string()));
+        outline.optional("Confirmed", Some(tally(severities.collect())).filter(|tally| !tally.is_empty()));
+        outline.optional("Leads", leads(run, decisions));
+        outline.optional("Candidates", status.candidates.filter(|it| *it > 0).map(|it| format!("{it} in the ledger only")));
+        outline.field("Agents", run.spending().summary());
+        run.problems().for_each(|problem| outline.warning(problem.to_string()));
+    })
+}
+
+/// "12 of 28 decided, 41 blockers; you can settle 9 alone". `None` without leads.
+pub fn leads(run: &Run, decisions: &Decisions) -> Option<String> {
+    run.leads().next()?;
+    let progress = decisions.progress(run.leads()).map_or("decisions unknown".into(), |it| it.to_string());
+    let blockers = count(run.leads().map(|lead| lead.blockers().len()).sum(), "blocker");
+    let is_yours = |lead: &&Finding| {
+        let decision = decisions.of(&lead.fingerprint);
+        !decision.is_decided() && decision.settler(lead) == Settler::You
+    };
+    Some(match run.leads().filter(is_yours).count() {
+        0 => format!("{progress}, {blockers}"),
+        yours => format!("{progress}, {blockers}; you can settle {yours} alone"),
+    })
 }
 
 /// A whole record, apart from its title.

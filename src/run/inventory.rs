@@ -59,6 +59,10 @@ impl Inventory {
 }
 
 impl RunFile {
+    pub fn is_markdown(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    }
+
     /// The agent in whose folder the file lies.
     pub fn agent(&self) -> Option<&OsStr> {
         let mut parts = self.path.strip_prefix(layout::AGENTS).ok()?.iter();

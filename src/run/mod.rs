@@ -24,7 +24,7 @@ use std::time::{Duration, SystemTime};
 
 use agents::{Agent, Spending};
 use findings::{Finding, Findings};
-use inventory::Inventory;
+use inventory::{Inventory, RunFile};
 use ledger::{Ledger, Unit};
 use load::Contents;
 use locate::Location;
@@ -109,7 +109,11 @@ impl Run {
     }
 
     pub fn agent(&self, id: &Prose) -> Option<&Agent> {
-        self.agents().iter().find(|agent| agent.id == *id)
+        self.agents().binary_search_by(|agent| agent.id.cmp(id)).ok().map(|index| &self.agents()[index])
+    }
+
+    pub fn files_of(&self, agent: &Agent) -> impl Iterator<Item = &RunFile> {
+        self.inventory().files.iter().filter(|file| file.agent().is_some_and(|id| id.to_string_lossy() == agent.id.raw()))
     }
 
     pub fn producers(&self, fingerprint: &Prose) -> Vec<&Unit> {

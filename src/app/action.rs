@@ -1,0 +1,109 @@
+//! Everything that a key can do, declared once. Keymaps, the palette, help and hints all read this list.
+
+macro_rules! actions {
+    ($($group:literal { $($variant:ident => $name:literal, $hint:literal, $description:literal;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($($variant,)*)* }
+
+        impl Action {
+            pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
+
+            /// What keymaps call it.
+            pub fn name(self) -> &'static str {
+                match self { $($(Self::$variant => $name,)*)* }
+            }
+
+            /// A word or two for the hint bar.
+            pub fn hint(self) -> &'static str {
+                match self { $($(Self::$variant => $hint,)*)* }
+            }
+
+            pub fn description(self) -> &'static str {
+                match self { $($(Self::$variant => $description,)*)* }
+            }
+
+            pub fn group(self) -> &'static str {
+                match self { $($(Self::$variant => $group,)*)* }
+            }
+        }
+    };
+}
+
+actions! {
+    "Triage" {
+        Trace => "trace", "trace", "Walk the trace over the source";
+        Decide => "decide", "decide", "Choose a decision from a menu";
+        DecideReproduced => "decide-reproduced", "reproduced", "Decide reproduced, and go to the next";
+        DecideRefuted => "decide-refuted", "refuted", "Decide refuted, and go to the next";
+        DecideAccepted => "decide-accepted", "accepted", "Decide accepted, and go to the next";
+        DecideFixed => "decide-fixed", "fixed", "Decide fixed, and go to the next";
+        DecideAskOwner => "decide-ask-owner", "ask owner", "Decide to ask the owner, and go to the next";
+        DecideInvestigating => "decide-investigating", "investigating", "Decide investigating, and go to the next";
+        DecideOpen => "decide-open", "reopen", "Set the decision back to open";
+        NextUndecided => "next-undecided", "next", "Go to the next undecided record";
+        Note => "note", "note", "Write a note";
+        NoteInEditor => "note-in-editor", "note", "Write a note in the editor";
+        Blockers => "blockers", "blockers", "Tick off blockers, and record answers";
+        Priority => "priority", "priority", "Give the record a priority of your own";
+        Mark => "mark", "mark", "Mark the record, to decide in bulk";
+        MarkAll => "mark-all", "mark all", "Mark every listed record, or none";
+        Undo => "undo", "undo", "Undo your last change";
+    }
+    "Coverage" {
+        ToggleMap => "toggle-map", "map/list", "Switch between the map and the list";
+        MapAxis => "map-axis", "axis", "Map by subsystem, surface or boundary";
+    }
+    "Runs" {
+        Compare => "compare", "compare", "Compare this run with another";
+        Union => "union", "union", "Show the records of all runs of this repository";
+        SwitchRun => "switch-run", "switch", "Switch to the run that has just appeared";
+    }
+    "Look" {
+        Open => "open", "open", "Go into the selection";
+        Back => "back", "back", "Go back, or clear marks or the filter";
+        Related => "related", "related", "Go to a related unit, record, agent or file";
+        Filter => "filter", "filter", "Filter the list";
+        Sort => "sort", "sort", "Group and sort another way";
+        Fold => "fold", "fold", "Fold or unfold the group";
+        Raw => "raw", "raw", "Switch to the record's JSON or the file's text, and back";
+        Zoom => "zoom", "zoom", "Give the panel the whole screen, or take it back";
+        Copy => "copy", "copy", "Copy the selection";
+        Edit => "edit", "edit", "Open the file in the editor, at the line";
+        Export => "export", "export", "Export a report, SARIF, CSV, decisions and more";
+        ImportDecisions => "import-decisions", "import", "Merge a file of decisions";
+    }
+    "Move" {
+        Down => "down", "down", "Down";
+        Up => "up", "up", "Up";
+        Left => "left", "left", "Left: the list, a column or a step back";
+        Right => "right", "right", "Right: the detail, a column or a step on";
+        Top => "top", "top", "To the top";
+        Bottom => "bottom", "bottom", "To the bottom";
+        PageDown => "page-down", "page down", "Down a page";
+        PageUp => "page-up", "page up", "Up a page";
+        HalfPageDown => "half-page-down", "half down", "Down half a page";
+        HalfPageUp => "half-page-up", "half up", "Up half a page";
+        ScrollDetailDown => "scroll-detail-down", "scroll", "Scroll the detail down from the list";
+        ScrollDetailUp => "scroll-detail-up", "scroll", "Scroll the detail up from the list";
+        SwitchPanel => "switch-panel", "panel", "Move to the other panel";
+    }
+    "Views" {
+        Overview => "overview", "overview", "Overview: phase, counts and changes";
+        Coverage => "coverage", "coverage", "Coverage: the units of the ledger";
+        Findings => "findings", "findings", "Findings: every record and candidate";
+        Leads => "leads", "leads", "Leads: blockers beside their plans";
+        Agents => "agents", "agents", "Agents, against the budget";
+        Documents => "documents", "documents", "Documents and artifacts";
+        Runs => "runs", "runs", "Runs of every repository";
+        NextView => "next-view", "next view", "The next view";
+        PreviousView => "previous-view", "previous view", "The previous view";
+    }
+    "Deck" {
+        Palette => "palette", "commands", "Search all commands";
+        Help => "help", "help", "Show the keys and the filter language";
+        ToggleMouse => "toggle-mouse", "mouse", "Turn the mouse on or off";
+        Redraw => "redraw", "redraw", "Repaint the screen";
+        Suspend => "suspend", "suspend", "Suspend to the shell";
+        Quit => "quit", "quit", "Quit";
+    }
+}

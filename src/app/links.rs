@@ -1,0 +1,83 @@
+//! What the selection leads to: finding to unit to agent to artifact, and back.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::App;
+use super::list::Key;
+use super::view::View;
+use crate::run::Run;
+use crate::run::agents::Agent;
+use crate::run::ledger::Unit;
+use crate::text::{self, Prose};
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub key: Key,
+    /// "unit", "agent", "lead".
+    pub kind: &'static str,
+    /// One safe line.
+    pub label: String,
+}
+
+impl App {
+    /// Only what the open run holds is linked.
+    pub fn links(&self) -> Vec<Link> {
+        let run = &*self.run;
+        let keys = match self.list().selected() {
+            Some(key @ (Key::Record(_) | Key::Unit(_))) if matches!(self.view, View::Compare | View::Union) => vec![key.clone()],
+            Some(Key::Record(fingerprint)) => {
+                let units = run.producers(fingerprint);
+                let people = units.iter().flat_map(|unit| agents_and_artifacts(unit));
+                units.iter().map(|unit| Key::Unit(unit.id.clone())).chain(people).collect()
+            }
+            Some(Key::Unit(id)) => run.unit(id).map(|unit| results(unit).chain(agents_and_artifacts(unit)).collect()).unwrap_or_default(),
+            Some(Key::Agent(id)) => run.agent(id).map(|agent| of_agent(run, agent)).unwrap_or_default(),
+            Some(Key::File(path)) => of_file(run, path),
+            Some(Key::MapRow(_)) => self.selected_cell().iter().map(|unit| Key::Unit(unit.id.clone())).collect(),
+            Some(Key::News(serial)) => self.news(*serial).and_then(|it| it.news.subject.clone()).map(Key::from).into_iter().collect(),
+            _ => Vec::new(),
+        };
+        let mut seen = HashSet::new();
+        keys.into_iter().filter(|key| seen.insert(key.clone())).filter_map(|key| link(run, key)).collect()
+    }
+}
+
+fn link(run: &Run, key: Key) -> Option<Link> {
+    let (kind, label) = match &key {
+        Key::Record(fingerprint) => match run.record(fingerprint) {
+            Some(record) => (if record.is_lead() { "lead" } else { record.kind().label() }, record.title.to_string()),
+            None => ("candidate", run.candidates.contains(fingerprint).then(|| fingerprint.to_string())?),
+        },
+        Key::Unit(id) => ("unit", run.unit(id).map(|unit| format!("{} ({})", unit.name(), unit.status().label()))?),
+        Key::Agent(id) => ("agent", run.agent(id)?.id.to_string()),
+        Key::File(path) => ("file", text::path(&run.inventory().file(path)?.path)),
+        _ => return None,
+    };
+    Some(Link { key, kind, label })
+}
+
+fn results(unit: &Unit) -> impl Iterator<Item = Key> {
+    unit.all_work().flat_map(|work| &work.fingerprints).cloned().map(Key::Record)
+}
+
+fn artifacts(unit: &Unit) -> impl Iterator<Item = &Prose> {
+    unit.all_work().flat_map(|work| &work.checks).filter_map(|check| check.artifact.as_ref())
+}
+
+fn agents_and_artifacts(unit: &Unit) -> impl Iterator<Item = Key> {
+    let agents = unit.all_work().flat_map(|work| work.agents()).cloned().map(Key::Agent);
+    agents.chain(artifacts(unit).map(|artifact| Key::File(artifact.raw().into())))
+}
+
+fn of_agent(run: &Run, agent: &Agent) -> Vec<Key> {
+    let units = || agent.units.iter().filter_map(|(index, _)| run.units().get(*index));
+    let files = run.files_of(agent).map(|file| Key::File(file.path.clone()));
+    units().map(|unit| Key::Unit(unit.id.clone())).chain(units().flat_map(results)).chain(files).collect()
+}
+
+fn of_file(run: &Run, path: &Path) -> Vec<Key> {
+    let owner = run.inventory().file(path).and_then(|file| file.agent()).map(|id| Key::Agent(id.to_string_lossy().into()));
+    let citing = run.units().iter().filter(|unit| artifacts(unit).any(|artifact| Path::new(artifact.raw()) == path));
+    owner.into_iter().chain(citing.flat_map(|unit| [Key::Unit(unit.id.clone())].into_iter().chain(results(unit)))).collect()
+}

@@ -1,0 +1,225 @@
+//! The deck's state, and how events change it. Nothing here does I/O or reads a clock.
+
+pub mod action;
+mod commands;
+pub mod event;
+mod hand_on;
+pub mod input;
+mod keyboard;
+pub mod links;
+pub mod list;
+pub mod mouse;
+mod navigation;
+mod obstacles;
+pub mod overlay;
+pub mod rows;
+mod selection;
+#[cfg(test)]
+mod tests;
+mod triage;
+mod update;
+pub mod view;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use event::{Content, Effect, Want};
+use list::{Key, List};
+use mouse::Geometry;
+use overlay::Overlay;
+use strum::EnumCount;
+use view::View;
+
+use crate::compare::{Comparison, Union};
+use crate::config::Settings;
+use crate::config::key::Press;
+use crate::config::keymap::Keymap;
+use crate::run::Run;
+use crate::run::catalogue::Listing;
+use crate::run::feed::{News, Reporter};
+use crate::run::locate::Location;
+use crate::source::{NoTarget, Target};
+use crate::text::Prose;
+use crate::triage::Decisions;
+
+const NOTICE_LIFETIME: Duration = Duration::from_secs(5);
+
+pub struct App {
+    pub setup: Setup,
+    pub now: SystemTime,
+
+    pub run: Arc<Run>,
+    pub target: Result<Target, NoTarget>,
+    pub decisions: Arc<Decisions>,
+    reporter: Reporter,
+    /// Oldest first.
+    pub feed: VecDeque<FeedItem>,
+    was_stalled: bool,
+    /// Why file events are not in use, where they were meant to be.
+    pub polling: Option<String>,
+    pub offered_run: Option<Location>,
+    /// `None` until the runs have been looked for.
+    pub listings: Option<Vec<Listing>>,
+    pub comparison: Option<Arc<Comparison>>,
+    pub union: Option<Arc<Union>>,
+    pub viewer: Viewer,
+
+    pub view: View,
+    lists: [List; View::COUNT],
+    summary_scroll: Option<usize>,
+    pub map: rows::Map,
+    /// The map or the list, whichever the Coverage tab last showed.
+    coverage_view: View,
+    traced: Option<Prose>,
+    /// Where each jump came from.
+    trail: Vec<(View, Option<Key>)>,
+    pub focus: Focus,
+    pub zoomed: bool,
+    pub raw: bool,
+    pub marks: BTreeSet<Prose>,
+    triage: triage::InFlight,
+
+    pub overlay: Option<Overlay>,
+    pub pending_keys: Vec<Press>,
+    pub notice: Option<Notice>,
+    pub geometry: Geometry,
+    /// Rises whenever a detail that was laid out earlier may be out of date.
+    pub revision: u64,
+    effects: Vec<Effect>,
+}
+
+/// What is fixed when the deck starts.
+pub struct Setup {
+    pub settings: Settings,
+    pub keymap: Keymap,
+    /// Mistakes in the configuration.
+    pub mistakes: Vec<String>,
+    pub time_zone: jiff::tz::TimeZone,
+    /// Where an export is proposed to go.
+    pub export_folder: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Focus {
+    List,
+    Detail,
+}
+
+pub struct FeedItem {
+    pub serial: u64,
+    pub at: SystemTime,
+    pub news: News,
+}
+
+/// The file behind the selection.
+#[derive(Default)]
+pub struct Viewer {
+    wanted: Option<Want>,
+    /// `None` while it is being read.
+    pub content: Option<Result<Content, String>>,
+}
+
+pub struct Notice {
+    pub text: String,
+    pub tone: Tone,
+    since: SystemTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Done,
+    /// An action could not run.
+    Refused,
+    /// It stays until the next key.
+    Failed,
+}
+
+impl App {
+    pub fn new(
+        setup: Setup,
+        run: Arc<Run>,
+        target: Result<Target, NoTarget>,
+        decisions: Arc<Decisions>,
+        now: SystemTime,
+    ) -> Self {
+        let mut app = Self {
+            now,
+            reporter: Reporter::new(&run),
+            was_stalled: run.stalled_for(now, setup.settings.stall_after).is_some(),
+            setup,
+            run,
+            target,
+            decisions,
+            feed: VecDeque::new(),
+            polling: None,
+            offered_run: None,
+            listings: None,
+            comparison: None,
+            union: None,
+            viewer: Viewer::default(),
+            view: View::Overview,
+            lists: Default::default(),
+            summary_scroll: None,
+            map: rows::Map::default(),
+            coverage_view: View::Map,
+            traced: None,
+            trail: Vec::new(),
+            focus: Focus::Detail,
+            zoomed: false,
+            raw: false,
+            marks: BTreeSet::new(),
+            triage: triage::InFlight::default(),
+            overlay: None,
+            pending_keys: Vec::new(),
+            notice: None,
+            geometry: Geometry::default(),
+            revision: 0,
+            effects: Vec::new(),
+        };
+        if let Some(mistake) = app.setup.mistakes.first().cloned() {
+            app.tell(Tone::Failed, mistake);
+        }
+        app
+    }
+
+    pub fn list(&self) -> &List {
+        &self.lists[self.view as usize]
+    }
+
+    fn list_mut(&mut self) -> &mut List {
+        &mut self.lists[self.view as usize]
+    }
+
+    /// The key that hints show for an action here, if it has one.
+    pub fn key_for(&self, action: action::Action) -> Option<String> {
+        self.setup.keymap.keys(self.view.scopes(), action).into_iter().next()
+    }
+
+    /// How to run an action, for use in a sentence.
+    pub fn way_to(&self, action: action::Action) -> String {
+        self.key_for(action).unwrap_or_else(|| format!(":{}", action.name()))
+    }
+
+    pub fn stalled_for(&self) -> Option<Duration> {
+        self.run.stalled_for(self.now, self.setup.settings.stall_after)
+    }
+
+    fn tell(&mut self, tone: Tone, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), tone, since: self.now });
+    }
+
+    fn tell_outcome(&mut self, outcome: Result<String, String>) {
+        match outcome {
+            Ok(text) => self.tell(Tone::Done, text),
+            Err(text) => self.tell(Tone::Failed, text),
+        }
+    }
+}
+
+impl Notice {
+    fn has_expired(&self, now: SystemTime) -> bool {
+        self.tone != Tone::Failed && !now.duration_since(self.since).is_ok_and(|age| age < NOTICE_LIFETIME)
+    }
+}

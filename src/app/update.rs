@@ -1,0 +1,175 @@
+//! Events in, effects out.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crossterm::event::{Event as Input, KeyEventKind};
+
+use super::action::Action;
+use super::event::{Effect, Event, Want};
+use super::list::{Key, List};
+use super::view::View;
+use super::{App, FeedItem, Focus, Tone};
+use crate::config::Alarm;
+use crate::run::Run;
+use crate::run::feed::{News, NewsKind, Reporter};
+use crate::run::findings::VerdictKind;
+use crate::text;
+
+const MAX_FEED_ITEMS: usize = 1000;
+
+impl App {
+    pub fn update(&mut self, event: Event) -> Vec<Effect> {
+        let looked_at = (self.view, self.list().selected().cloned());
+        match event {
+            Event::Input(Input::Key(key)) if key.kind != KeyEventKind::Release => self.press(key.into()),
+            Event::Input(Input::Mouse(mouse)) => self.point(mouse),
+            Event::Input(Input::Paste(text)) => self.paste(&text),
+            Event::Input(_) => {}
+            Event::Tick(now) => self.tick(now),
+            Event::Reloaded(run, target) => {
+                self.target = target;
+                self.reloaded(run);
+            }
+            Event::Opened(run, target, decisions) => {
+                (self.target, self.decisions) = (target, decisions);
+                self.opened(run);
+            }
+            Event::NewRun(location) => {
+                let name = text::path(location.path.file_name().unwrap_or_default().as_ref());
+                let text = format!("{name} has appeared; {} switches to it", self.way_to(Action::SwitchRun));
+                self.publish(vec![News::general(NewsKind::Phase, text)]);
+                self.offered_run = Some(location);
+            }
+            Event::Polling(reason) => self.polling = Some(reason),
+            Event::Listed(listings) if self.listings.as_ref() == Some(&listings) => {}
+            Event::Listed(listings) => {
+                let is_first = self.listings.replace(listings).is_none();
+                self.relist();
+                if is_first {
+                    let open = Key::Run(self.run.location.path.clone());
+                    self.lists[View::Runs as usize].select(&open);
+                }
+            }
+            Event::Compared(Ok(comparison)) => {
+                self.comparison = Some(comparison);
+                self.relist();
+            }
+            Event::Compared(Err(reason)) => {
+                if self.view == View::Compare && self.comparison.is_none() {
+                    self.retrace();
+                }
+                self.tell(Tone::Failed, reason);
+            }
+            Event::United(union) => {
+                self.union = Some(union);
+                self.relist();
+            }
+            Event::Fetched(want, content) if self.viewer.wanted.as_ref() == Some(&want) => {
+                self.viewer.content = Some(content);
+                self.revision += 1;
+            }
+            Event::Decisions(run, decisions) if run == self.run.location.path => self.decisions_changed(decisions),
+            Event::Fetched(..) | Event::Decisions(..) => {}
+            Event::Recorded(outcome) => self.recorded(outcome),
+            Event::Undone(outcome) => self.undone(outcome),
+            Event::NoteWritten(records, note) => self.save_note(records, &note),
+            Event::Told(outcome) => self.tell_outcome(outcome),
+        }
+        if looked_at != (self.view, self.list().selected().cloned()) {
+            self.geometry.forget_detail();
+        }
+        self.fetch_what_is_shown();
+        std::mem::take(&mut self.effects)
+    }
+
+    /// All that a tick can change on the screen. While it stays the same, no frame is needed.
+    pub fn clock_face(&self) -> impl PartialEq + use<> {
+        (self.run.quiet_for(self.now).map(text::age), self.notice.is_some(), self.was_stalled, self.view == View::Runs)
+    }
+
+    fn tick(&mut self, now: SystemTime) {
+        self.now = now;
+        self.notice.take_if(|notice| notice.has_expired(now));
+        let stalled = self.stalled_for();
+        if let (Some(quiet), false) = (stalled, std::mem::replace(&mut self.was_stalled, stalled.is_some())) {
+            self.publish(vec![News::general(NewsKind::Stalled, format!("no change for {}", text::age(quiet)))]);
+        }
+        if self.view == View::Runs {
+            self.effects.push(Effect::ListRuns);
+        }
+    }
+
+    fn reloaded(&mut self, run: Arc<Run>) {
+        let before = std::mem::replace(&mut self.run, run);
+        let news = self.reporter.report(&before, &self.run);
+        self.publish(news);
+        self.was_stalled &= self.stalled_for().is_some();
+        self.relist();
+        self.refresh_blocker_menu();
+        match (self.view, &self.comparison) {
+            (View::Compare, Some(it)) => {
+                self.effects.push(Effect::Compare { old: it.old.location.clone(), new: it.new.location.clone() });
+            }
+            (View::Union, _) => self.effects.extend(self.union.iter().filter_map(|it| Some(Effect::Unite(it.runs.last()?.location.clone())))),
+            _ => {}
+        }
+    }
+
+    fn opened(&mut self, run: Arc<Run>) {
+        self.reporter = Reporter::new(&run);
+        self.offered_run.take_if(|offered| offered.path == run.location.path || run.repo != self.run.repo);
+        self.run = run;
+        self.was_stalled = self.stalled_for().is_some();
+        self.feed.clear();
+        self.trail.clear();
+        self.marks.clear();
+        (self.overlay, self.viewer, self.polling) = Default::default();
+        self.lists.iter_mut().for_each(List::reset);
+        let stays = self.view.tab().is_some_and(|tab| tab != Action::Runs);
+        self.show(if stays { self.view } else { View::Overview });
+        self.tell(Tone::Done, format!("opened {}", self.run.name()));
+    }
+
+    fn publish(&mut self, news: Vec<News>) {
+        let alarm = |news: &News| match news.kind {
+            NewsKind::Record(VerdictKind::Confirmed) => Some(Alarm::Confirmed),
+            NewsKind::Stalled => Some(Alarm::Stall),
+            NewsKind::Ended => Some(Alarm::End),
+            _ => None,
+        };
+        if news.iter().filter_map(alarm).any(|alarm| self.setup.settings.bell.contains(&alarm)) {
+            self.effects.push(Effect::Bell);
+        }
+        for news in news {
+            let serial = self.feed.back().map_or(0, |last| last.serial + 1);
+            self.feed.push_back(FeedItem { serial, at: self.now, news });
+        }
+        self.feed.drain(..self.feed.len().saturating_sub(MAX_FEED_ITEMS));
+        if self.view == View::Overview {
+            self.relist();
+            // The feed shows its newest line unless the user is reading in it.
+            if self.focus != Focus::List {
+                self.list_mut().go_to(0);
+            }
+        }
+    }
+
+    fn fetch_what_is_shown(&mut self) {
+        let wanted = match self.list().selected() {
+            Some(Key::File(path)) => self.run.inventory().file(path).cloned().map(Want::RunFile),
+            Some(Key::Step(index)) => {
+                let file = self.step(*index).and_then(|step| step.file.clone());
+                self.target.clone().ok().zip(file).map(|(target, file)| Want::Source(target, file))
+            }
+            _ => None,
+        };
+        if wanted != self.viewer.wanted {
+            // While a file that has grown is read again, its earlier text holds the reader's place.
+            let is_same_file = matches!((&wanted, &self.viewer.wanted), (Some(Want::RunFile(a)), Some(Want::RunFile(b))) if a.path == b.path);
+            self.viewer.content.take_if(|_| !is_same_file);
+            self.effects.extend(wanted.clone().map(Effect::Fetch));
+            self.viewer.wanted = wanted;
+        }
+    }
+}

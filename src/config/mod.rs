@@ -1,0 +1,113 @@
+//! The user's optional configuration. It is only ever read from their own configuration folder, and a
+//! mistake in it costs the entry, not the file.
+
+pub mod key;
+pub mod keymap;
+mod sheet;
+#[cfg(test)]
+mod tests;
+pub mod theme;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use sheet::Sheet;
+
+use crate::text;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub theme: Option<String>,
+    pub keymap: String,
+    pub mouse: bool,
+    /// `None` leaves it to the locale.
+    pub ascii: Option<bool>,
+    pub bell: Vec<Alarm>,
+    pub stall_after: Duration,
+    pub poll: bool,
+    pub root: Option<PathBuf>,
+    pub clipboard: Option<String>,
+}
+
+/// What the bell can ring for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Alarm {
+    Confirmed,
+    Stall,
+    End,
+}
+
+pub const SETTINGS: [&str; 9] =
+    ["theme", "keymap", "mouse", "ascii", "bell", "stall_minutes", "poll", "root", "clipboard"];
+
+/// Mistakes in the configuration, each as `file:line: cause`.
+pub type Mistakes = Vec<String>;
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            theme: None,
+            keymap: "default".into(),
+            mouse: true,
+            ascii: None,
+            bell: Vec::new(),
+            stall_after: Duration::from_mins(15),
+            poll: false,
+            root: None,
+            clipboard: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+        let mut settings = Self::default();
+        if let Some(sheet) = folder.and_then(|folder| Sheet::open(&folder.join("config.toml"), mistakes)) {
+            for entry in sheet.entries(mistakes) {
+                if let Err(cause) = settings.set(&entry) {
+                    mistakes.push(entry.mistake(cause));
+                }
+            }
+        }
+        settings
+    }
+
+    fn set(&mut self, entry: &sheet::Entry) -> Result<(), String> {
+        match text::keyword(&entry.key).as_str() {
+            "theme" => self.theme = Some(entry.parse()?),
+            "keymap" => self.keymap = entry.parse()?,
+            "mouse" => self.mouse = entry.parse()?,
+            "ascii" => self.ascii = Some(entry.parse()?),
+            "bell" => self.bell = entry.parse::<Bell>()?.alarms()?,
+            "stall_minutes" => {
+                let span = Duration::try_from_secs_f64(entry.parse::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
+                self.stall_after = span.ok_or("stall_minutes must be above zero")?;
+            }
+            "poll" => self.poll = entry.parse()?,
+            "root" => self.root = Some(crate::paths::expand_home(&entry.parse::<PathBuf>()?)),
+            "clipboard" => self.clipboard = Some(entry.parse()?),
+            _ => return Err(text::unknown("setting", &entry.key, SETTINGS)),
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected true, false, or a list of \"confirmed\", \"stall\" and \"end\"")]
+enum Bell {
+    All(bool),
+    Only(Vec<String>),
+}
+
+impl Bell {
+    fn alarms(self) -> Result<Vec<Alarm>, String> {
+        use strum::{IntoEnumIterator, VariantNames};
+        let parse = |name: &String| name.parse().map_err(|_| text::unknown("bell", name, Alarm::VARIANTS.iter().copied()));
+        match self {
+            Self::All(rings) => Ok(Alarm::iter().filter(|_| rings).collect()),
+            Self::Only(names) => names.iter().map(parse).collect(),
+        }
+    }
+}
