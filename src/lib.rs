@@ -5,6 +5,7 @@ mod clipboard;
 mod files;
 mod paths;
 mod run;
+mod sandbox;
 mod terminal;
 mod text;
 

@@ -1,6 +1,7 @@
 //! The command line: arguments in, exit code out.
 
 pub mod output;
+mod sandbox;
 
 use std::io;
 use std::process::ExitCode;
@@ -15,11 +16,20 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run commands in a sandbox, and prove that it holds
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
+}
 
 /// Runs auditdeck with the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {};
+    if let Some(code) = sandbox::intercept() {
+        return code;
+    }
+    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
+        Command::Sandbox(command) => sandbox::run(command),
+    };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;

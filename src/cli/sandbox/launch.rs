@@ -1,0 +1,100 @@
+//! `sandbox run`: prove, launch, relay, and say how it ended.
+
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::thread;
+
+use anyhow::Context;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::iterator::Signals;
+
+use super::relay::Relay;
+use crate::cli::output;
+use crate::sandbox::{
+    self, Attachment, Control, Error, FAILURE_STATUS, Freshness, Launch, Limits, Outcome, Settings, Status,
+};
+use crate::text;
+
+/// Every failure of ours exits 125, since any other status could be the command's.
+pub fn run(settings: Result<Settings, Error>, launch: Launch, attachment: Attachment) -> ExitCode {
+    let status = settings.map_err(Into::into).and_then(|settings| supervise(&settings, launch, attachment));
+    ExitCode::from(status.unwrap_or_else(|error| {
+        output::notice(format_args!("{error:#}"));
+        FAILURE_STATUS
+    }))
+}
+
+enum Event {
+    Signal(i32),
+    Ended(Result<Outcome, Error>),
+    Drained,
+}
+
+fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> anyhow::Result<u8> {
+    settings.supports(&launch)?;
+    let proven = sandbox::prove(settings, attachment, Freshness::Cached)?;
+    let sandbox = proven.accept()?;
+    for control in proven.proof().shortfalls() {
+        output::notice(format_args!("{}: {}", control.name, control.evidence));
+    }
+
+    let mut signals =
+        Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH]).context("cannot watch signals")?;
+    let (streams, mut relay) = Relay::open(attachment).context("cannot open the command's streams")?;
+    let running = sandbox.launch(launch, streams)?;
+    running.warnings().iter().for_each(|warning| output::notice(format_args!("warning: {warning}")));
+    let (sender, events) = mpsc::channel();
+    let (on_signal, on_end, stopper) = (sender.clone(), sender.clone(), running.stopper());
+    relay.start(move || drop(sender.send(Event::Drained)));
+    thread::spawn(move || signals.forever().try_for_each(|signal| on_signal.send(Event::Signal(signal))));
+    thread::spawn(move || on_end.send(Event::Ended(running.wait())));
+
+    let (mut interruption, mut is_drained, mut ending) = (None, false, None);
+    let outcome = loop {
+        match events.recv()? {
+            Event::Signal(SIGWINCH) => relay.resize(),
+            Event::Signal(signal) => {
+                interruption.get_or_insert(Status::Signalled(signal as u8));
+                stopper.stop();
+            }
+            Event::Ended(outcome) => ending = Some(outcome),
+            Event::Drained => is_drained = true,
+        }
+        // After a signal, output that nobody reads must not hold us up.
+        if let Some(outcome) = ending.take_if(|_| is_drained || interruption.is_some()) {
+            break outcome;
+        }
+    };
+    drop(relay);
+    let outcome = outcome?;
+    report(&outcome, &proven.proof().limits);
+    Ok(interruption.map_or(outcome.exit_code(), Status::code))
+}
+
+fn report(outcome: &Outcome, limits: &Limits) {
+    for &limit in &outcome.limits_reached {
+        let size = match limit {
+            Control::Cpu => limits.cpu.to_string(),
+            Control::Memory => limits.memory.to_string(),
+            Control::Processes => limits.processes.to_string(),
+            Control::FileSize => limits.file_size.to_string(),
+            Control::Disk => limits.disk.to_string(),
+            _ => limits.wall_clock.to_string(),
+        };
+        output::notice(match limit {
+            _ if outcome.ended_by != Some(limit) => format!("the {limit} limit ({size}) was reached"),
+            // These two make a call fail. They kill nothing.
+            Control::Processes | Control::Disk => {
+                format!("the command failed after reaching the {limit} limit ({size})")
+            }
+            _ => format!("the {limit} limit ({size}) ended the command"),
+        });
+    }
+    for file in &outcome.promoted {
+        let (name, size) = (text::one_line(&file.name), text::count(file.size as usize, "byte"));
+        output::notice(format_args!("kept {name} ({size}, SHA-256 {})", file.sha256));
+    }
+    for file in &outcome.refused {
+        output::notice(format_args!("refused to keep {}: {}", text::one_line(&file.name), file.reason));
+    }
+}

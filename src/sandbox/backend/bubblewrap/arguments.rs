@@ -1,0 +1,108 @@
+//! The policy in bubblewrap's words.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::sandbox::limits::Size;
+use crate::sandbox::survey::{TARGET, View};
+use crate::sandbox::{NOBODY, process};
+
+const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+/// What toolchains read below `/etc`. The rest of it describes the host, and holds its secrets.
+const SYSTEM_SETTINGS: &[&str] = &[
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/mime.types",
+    "/etc/os-release",
+    "/etc/protocols",
+    "/etc/services",
+    "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf",
+    "/etc/terminfo",
+];
+
+/// Debian keeps a part of each of these languages in `/etc`, under a name that has its version.
+const VERSIONED_SETTINGS: &[&str] = &["java-", "python3."];
+
+const MADE_UP_FILES: [(&str, &str); 3] = [
+    ("/etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/scratch:/bin/sh\n"),
+    ("/etc/group", "root:x:0:\nnogroup:x:65534:\n"),
+    ("/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+];
+
+/// bwrap's own `/dev` has a `shm` folder that no link can replace, so it goes here and `/dev` links to it.
+const DEVICES: &str = "/.sandbox/dev";
+const DEVICE_NAMES: &[&str] = &[
+    "null", "zero", "full", "random", "urandom", "tty", "console", "pts", "ptmx", "fd", "stdin", "stdout",
+    "stderr",
+];
+
+pub fn add(command: &mut Command, view: &View, disk: Size) -> io::Result<()> {
+    let nobody = NOBODY.to_string();
+    command.args(["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]);
+    command.args(["--unshare-cgroup-try", "--uid", &nobody, "--gid", &nobody, "--hostname", "sandbox"]);
+    command.args(["--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"]);
+
+    for folder in SYSTEM_FOLDERS {
+        match fs::read_link(folder) {
+            Ok(target) => command.arg("--symlink").arg(target).arg(folder),
+            Err(_) => command.args(["--ro-bind-try", folder, folder]),
+        };
+    }
+    let is_versioned = |name: &str| VERSIONED_SETTINGS.iter().any(|prefix| name.starts_with(prefix));
+    let versioned =
+        fs::read_dir("/etc")?.flatten().filter(|it| it.file_name().to_str().is_some_and(is_versioned));
+    for path in SYSTEM_SETTINGS.iter().map(PathBuf::from).chain(versioned.map(|entry| entry.path())) {
+        if path.exists() {
+            command.arg("--ro-bind").arg(&path).arg(&path);
+        }
+    }
+    for (path, content) in MADE_UP_FILES {
+        let (reader, mut writer) = io::pipe()?;
+        writer.write_all(content.as_bytes())?;
+        let descriptor = process::hand_over(command, reader).to_string();
+        command.args(["--perms", "0444", "--file", &descriptor, path]);
+    }
+
+    command.args(["--proc", "/proc", "--dev", DEVICES, "--remount-ro", DEVICES]);
+    for name in DEVICE_NAMES {
+        command.args(["--symlink", &format!("{DEVICES}/{name}"), &format!("/dev/{name}")]);
+    }
+    command.args(["--size", &disk.0.to_string(), "--tmpfs", "/scratch"]);
+    command.args(["--symlink", "/scratch", "/tmp", "--symlink", "/scratch", "/dev/shm"]);
+
+    for mount in &view.mounts {
+        command.arg("--ro-bind").arg(&mount.source).arg(place(&mount.inside));
+    }
+    for file in view.masked_files.iter().cloned().chain(system_sockets()) {
+        command.args(["--ro-bind", "/dev/null"]).arg(place(&file));
+    }
+    for folder in &view.masked_folders {
+        command.arg("--tmpfs").arg(place(folder)).arg("--remount-ro").arg(place(folder));
+    }
+    command.args(["--remount-ro", "/", "--chdir", TARGET]);
+    Ok(())
+}
+
+/// Where a path really lies in the sandbox, whose `/tmp` is a link.
+pub fn place(inside: &Path) -> PathBuf {
+    inside.strip_prefix("/tmp").map_or_else(|_| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
+}
+
+/// `/usr` is too large to walk at each launch, but the kernel lists the sockets that are bound there.
+fn system_sockets() -> Vec<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let bound = table.lines().filter_map(|line| Path::new(&line[line.find(" /")? + 1..]).canonicalize().ok());
+    let mut sockets: Vec<_> =
+        bound.filter(|it| SYSTEM_FOLDERS.iter().any(|top| it.starts_with(top))).collect();
+    sockets.retain(|socket| {
+        socket.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()))
+    });
+    sockets.sort();
+    sockets.dedup();
+    sockets
+}

@@ -1,0 +1,75 @@
+//! The stage that becomes `bwrap`. It has one thread, so a thread's cgroups and ids are the process's.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::{Gid, Uid};
+use rustix::mount::{self, MountFlags, MountPropagationFlags};
+use rustix::thread::{self, UnshareFlags};
+use serde::{Deserialize, Serialize};
+
+use super::arguments;
+use crate::sandbox::limits::Size;
+use crate::sandbox::survey::View;
+use crate::sandbox::{During, Error, NOBODY, process, wire};
+
+pub const STAGE: &str = "__sandbox-enter";
+
+/// A folder that every system has and bwrap does not need. It is covered only in our own namespace.
+const STAGING: &str = "/dev/shm";
+
+#[derive(Serialize, Deserialize)]
+pub struct Entrance {
+    pub bwrap: PathBuf,
+    pub cgroups: Vec<PathBuf>,
+    pub view: View,
+    pub disk: Size,
+    pub first_process: Vec<String>,
+}
+
+pub fn main() -> Result<(), Error> {
+    let channel = process::inherited_channel()?;
+    let Entrance { bwrap, cgroups, mut view, disk, first_process } =
+        wire::receive(&channel).during("read the plan")?;
+    for entrance in cgroups {
+        // The keeper reads back which limits hold.
+        let _ = fs::write(entrance, "0");
+    }
+    // Started by root, bwrap's `--uid` would only give root another name.
+    if rustix::process::geteuid().is_root() {
+        stage_mounts(&mut view).during("bind the target in a private mount namespace")?;
+        become_nobody().during("give up root")?;
+    }
+    let mut command = Command::new(&bwrap);
+    // bwrap's `--clearenv` would still leave our variables in /proc/1/environ.
+    command.env_clear();
+    arguments::add(&mut command, &view, disk).during("prepare bubblewrap's arguments")?;
+    Err(command.arg("--").args(first_process).exec()).during(&format!("run {}", bwrap.display()))
+}
+
+/// Gives each folder a path that needs no rights, since its own may lead through a 0700 folder.
+fn stage_mounts(view: &mut View) -> io::Result<()> {
+    // SAFETY: unsharing mounts leaves the table of descriptors alone, and there is no other thread.
+    unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS)? };
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    let sources =
+        view.mounts.iter().map(|mount| File::open(&mount.source)).collect::<io::Result<Vec<_>>>()?;
+    mount::mount("tmpfs", STAGING, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755")?;
+    for (index, (mount, source)) in view.mounts.iter_mut().zip(sources).enumerate() {
+        mount.source = Path::new(STAGING).join(index.to_string());
+        fs::create_dir(&mount.source)?;
+        mount::mount_bind_recursive(format!("/proc/self/fd/{}", source.as_raw_fd()), &mount.source)?;
+    }
+    Ok(())
+}
+
+fn become_nobody() -> rustix::io::Result<()> {
+    let (user, group) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY));
+    thread::set_thread_groups(&[])?;
+    thread::set_thread_res_gid(group, group, group)?;
+    thread::set_thread_res_uid(user, user, user)
+}

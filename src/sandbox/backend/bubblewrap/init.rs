@@ -1,0 +1,157 @@
+//! The sandbox's first process. The command shares its user, but can neither signal nor inspect it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, WaitOptions};
+use rustix::thread::CpuSet;
+use serde::{Deserialize, Serialize};
+
+use super::scratch::Scratch;
+use super::seccomp;
+use crate::sandbox::control::Control;
+use crate::sandbox::launch::Status;
+use crate::sandbox::limits::Limits;
+use crate::sandbox::seed::{Entry, Kind};
+use crate::sandbox::settings::Environment;
+use crate::sandbox::streams::Attachment;
+use crate::sandbox::{During, Error, process, wire};
+use crate::text;
+
+pub const STAGE: &str = "__sandbox-init";
+
+/// The keeper's orders, in the only order in which they come.
+pub const RUN: u8 = b'r';
+pub const TERMINATE: u8 = b't';
+
+/// The contents of the seed's files follow it on the channel.
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub command: Vec<OsString>,
+    pub environment: Environment,
+    pub attachment: Attachment,
+    pub limits: Limits,
+    /// The limits that no cgroup enforces.
+    pub stand_ins: Vec<Control>,
+    /// The device and inode that each mount must have.
+    pub mounts: Vec<(PathBuf, (u64, u64))>,
+    pub seed: Vec<Entry>,
+}
+
+pub fn main() -> Result<(), Error> {
+    let (channel, stderr) = (process::inherited_channel()?, File::from(process::inherited(3)?));
+    // Signalling "every process" is safe only in a process namespace of our own.
+    if !rustix::process::getpid().is_init() {
+        return Err(Error::Broken("the sandbox shares its processes with the host".into()));
+    }
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("refuse tracing")?;
+    process::withhold_descriptors().during("list the open descriptors")?;
+    Scratch::send(&channel).during("hand out /scratch")?;
+    let setup: Setup = wire::receive(&channel).during("read the plan")?;
+    let prepared = prepare(&setup, &channel);
+    wire::send(&channel, &prepared).during("report")?;
+    prepared?;
+
+    let mut orders = channel.try_clone().during("listen to the keeper")?;
+    orders.read_exact(&mut [RUN]).during("listen to the keeper")?;
+    let listener = std::thread::spawn(move || {
+        while orders.read_exact(&mut [TERMINATE]).is_ok() {
+            // SAFETY: a plain system call, which reaches only this namespace's other processes.
+            unsafe { libc::kill(-1, libc::SIGTERM) };
+        }
+        std::process::exit(0)
+    });
+    wire::send(&channel, &run(&setup, stderr).during("run the command")?).during("report")?;
+    // The keeper reads the cgroup's counters before it ends us.
+    listener.join().map_err(|_| Error::Broken("the keeper's orders were lost".into()))
+}
+
+fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
+    for (place, identity) in &setup.mounts {
+        if !place.metadata().is_ok_and(|found| (found.dev(), found.ino()) == *identity) {
+            return Err(Error::Guard(format!("{} is not the folder that was checked", text::path(place))));
+        }
+    }
+    for entry in &setup.seed {
+        let step = format!("copy {} into scratch", text::path(&entry.path));
+        plant(&Path::new("/scratch").join(&entry.path), &entry.kind, channel).during(&step)?;
+    }
+    if setup.stand_ins.contains(&Control::Cpu) {
+        confine_to_cpus(setup.limits.cpu.0.ceil() as usize).during("confine the command to its CPUs")?;
+    }
+    seccomp::apply().during("load the seccomp filter")
+}
+
+fn plant(path: &Path, kind: &Kind, content: &UnixStream) -> io::Result<()> {
+    match kind {
+        Kind::Folder => fs::create_dir_all(path),
+        Kind::Link(target) => std::os::unix::fs::symlink(target, path),
+        Kind::File { size, mode } => {
+            let mut file = File::options().write(true).create_new(true).mode(*mode).open(path)?;
+            io::copy(&mut content.take(*size), &mut file).map(drop)
+        }
+    }
+}
+
+fn confine_to_cpus(count: usize) -> rustix::io::Result<()> {
+    let (allowed, mut chosen) = (rustix::thread::sched_getaffinity(None)?, CpuSet::new());
+    // Starting from the present CPU spreads launches over the machine.
+    let present = rustix::thread::sched_getcpu();
+    let cpus = (present..CpuSet::MAX_CPU).chain(0..present).filter(|cpu| allowed.is_set(*cpu));
+    cpus.take(count).for_each(|cpu| chosen.set(cpu));
+    rustix::thread::sched_setaffinity(None, &chosen)
+}
+
+fn rlimits(setup: &Setup) -> Vec<(Resource, Rlimit)> {
+    let limits = &setup.limits;
+    let stand_ins = setup.stand_ins.iter().map(|control| match control {
+        Control::Cpu => (Resource::Cpu, (limits.cpu.0 * limits.wall_clock.0 as f64).ceil() as u64, 1),
+        // A limit on address space would stop Go, Java and Node, which reserve far more than they use.
+        Control::Memory => (Resource::Data, limits.memory.0, 0),
+        _ => (Resource::Nproc, limits.processes.0, 0),
+    });
+    let lowered = |(resource, value, margin): (Resource, u64, u64)| {
+        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        (resource, Rlimit { current: Some(value.min(ceiling)), maximum: Some((value + margin).min(ceiling)) })
+    };
+    stand_ins.chain([(Resource::Fsize, limits.file_size.0, 0), (Resource::Core, 0, 0)]).map(lowered).collect()
+}
+
+/// Runs the command, and reaps orphans until it ends.
+fn run(setup: &Setup, mut stderr: File) -> io::Result<Status> {
+    let (program, arguments) = setup.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().envs(&setup.environment).stderr(stderr.try_clone()?);
+    process::in_new_session(&mut command);
+    if setup.attachment == Attachment::Terminal {
+        process::with_controlling_terminal(&mut command);
+    }
+    let rlimits = rlimits(setup);
+    let limit =
+        move || rlimits.iter().try_for_each(|(resource, to)| Ok(rustix::process::setrlimit(*resource, *to)?));
+    // SAFETY: the closure only makes system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(limit) };
+    let child = match command.spawn() {
+        Ok(child) => Pid::from_child(&child),
+        Err(error) => {
+            let _ = writeln!(
+                stderr,
+                "auditdeck: cannot run {} in the sandbox: {error}",
+                text::path(program.as_ref())
+            );
+            return Ok(Status::Exited(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }));
+        }
+    };
+    loop {
+        match rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))? {
+            Some((pid, status)) if pid == child => return Ok(ExitStatus::from_raw(status.as_raw()).into()),
+            _ => {}
+        }
+    }
+}

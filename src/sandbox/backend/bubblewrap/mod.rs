@@ -1,0 +1,255 @@
+//! bubblewrap, between two stages of our own.
+//!
+//! `enter` joins the cgroups, gives up root and becomes `bwrap`. That starts `init` as the sandbox's first
+//! process, which waits until the keeper has seen the limits in force before it runs the command.
+
+mod arguments;
+pub mod enter;
+pub mod init;
+mod own_cgroups;
+mod scratch;
+mod seccomp;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use rustix::fs::{Gid, MemfdFlags, Mode, Uid};
+use rustix::process::WaitOptions;
+
+use self::own_cgroups::OwnCgroups;
+use self::scratch::Scratch;
+use super::Session;
+use crate::sandbox::cgroup::{self, Account, Group};
+use crate::sandbox::control::Control;
+use crate::sandbox::keeper::{Event, Plan};
+use crate::sandbox::process::{self, PATIENCE};
+use crate::sandbox::promote::Promotion;
+use crate::sandbox::seed::Seed;
+use crate::sandbox::streams::Attachment;
+use crate::sandbox::{During, Error, NOBODY, wire};
+
+pub struct Bubblewrap {
+    tree: Tree,
+    scratch: Scratch,
+    groups: Vec<Group>,
+    /// Dropped after `tree`, once they are empty.
+    _own_cgroups: OwnCgroups,
+}
+
+/// `bwrap` and everything below it.
+struct Tree {
+    bwrap: Child,
+    channel: UnixStream,
+}
+
+impl Bubblewrap {
+    pub fn open(plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
+        // When bwrap is killed the first process becomes ours, so we can wait for its end.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).during("adopt the sandbox")?;
+        share_streams(plan.attachment);
+        let own_cgroups = OwnCgroups::create(&plan.limits);
+        let scope = if own_cgroups.is_complete() { None } else { own_cgroups::systemd_scope(&plan.limits) };
+        let in_scope = scope.and_then(|scope| start(plan, Some(scope), Vec::new()).ok());
+        let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.entrances()), Ok)?;
+        let groups = cgroup::groups_of(&tree.bwrap.id().to_string());
+        let sandbox = Self { tree, scratch, groups, _own_cgroups: own_cgroups };
+
+        // The proof may come from another session, whose cgroups were not these.
+        let stand_ins = Account::of(&sandbox.groups).shortfalls(&plan.limits);
+        if let Some(limit) = stand_ins.iter().find(|limit| !plan.weaker.contains(limit)) {
+            return Err(Error::NeedsConsent(format!(
+                "no cgroup enforces the {limit} limit here, though one did for the proof; \
+                 run `auditdeck sandbox check` again"
+            )));
+        }
+        let setup = init::Setup {
+            command: plan.command.clone(),
+            environment: plan.environment.clone(),
+            attachment: plan.attachment,
+            limits: plan.limits,
+            stand_ins,
+            mounts: plan.view.mounts.iter().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
+            seed: seed.map(|seed| seed.entries.clone()).unwrap_or_default(),
+        };
+        let mut channel = &sandbox.tree.channel;
+        wire::send(channel, &setup).during("instruct the sandbox")?;
+        if let Some(seed) = seed {
+            let copied = seed.entries.iter().try_for_each(|entry| seed.copy(entry, &mut channel));
+            // If the other end has given up, it has also said why.
+            copied
+                .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+                .during("copy the folder into scratch")?;
+        }
+        wire::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??;
+        channel.set_read_timeout(None).during("wait for the command")?;
+        Ok(sandbox)
+    }
+}
+
+/// Lets the sandbox's user reopen its own streams, as `echo > /dev/stderr` does.
+fn share_streams(attachment: Attachment) {
+    if rustix::process::geteuid().is_root() {
+        for stream in [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()] {
+            let _ = match attachment {
+                Attachment::Pipes => rustix::fs::fchmod(stream, Mode::from_raw_mode(0o666)),
+                Attachment::Terminal => {
+                    rustix::fs::fchown(stream, Some(Uid::from_raw(NOBODY)), Some(Gid::from_raw(NOBODY)))
+                }
+            };
+        }
+    }
+}
+
+/// Starts the chain of stages, and waits until the first process has handed out `/scratch`.
+fn start(plan: &Plan, scope: Option<Command>, cgroups: Vec<PathBuf>) -> Result<(Tree, Scratch), Error> {
+    let (channel, theirs) = UnixStream::pair().during("make a socket")?;
+    let is_scoped = scope.is_some();
+    let mut command = scope.unwrap_or_else(|| Command::new("/proc/self/exe"));
+    let theirs = process::hand_over(&mut command, theirs);
+    // What bwrap complains of is ours to explain, so the command's standard error travels beside it.
+    let stderr = io::stderr().as_fd().try_clone_to_owned().during("pass on standard error")?;
+    let stderr = process::hand_over(&mut command, stderr);
+    let binary = process::hand_over(&mut command, executable().during("open auditdeck's own binary")?);
+    let binary = format!("/proc/self/fd/{binary}");
+    command
+        .args(is_scoped.then_some(&binary))
+        .args([enter::STAGE, &theirs.to_string()])
+        .stderr(Stdio::piped());
+    let mut tree = Tree { bwrap: command.spawn().during("start bubblewrap")?, channel };
+    drop(command);
+
+    let complaint = process::gather(tree.bwrap.stderr.take());
+    let entrance = enter::Entrance {
+        bwrap: plan.backend.program.clone(),
+        cgroups,
+        view: plan.view.clone(),
+        disk: plan.limits.disk,
+        first_process: vec![binary, init::STAGE.to_owned(), theirs.to_string(), stderr.to_string()],
+    };
+    tree.channel.set_read_timeout(Some(PATIENCE)).during("wait for bubblewrap")?;
+    match wire::send(&tree.channel, &entrance).and_then(|()| Scratch::receive(&tree.channel)) {
+        Ok(scratch) => Ok((tree, scratch)),
+        Err(_) => {
+            process::finish(&mut tree.bwrap, Duration::from_secs(2));
+            drop(tree);
+            let setting = |name: &str| fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
+            Err(explain(&process::summary(complaint), setting))
+        }
+    }
+}
+
+/// Our own binary, in a form that the sandbox's user may execute.
+fn executable() -> io::Result<File> {
+    let mut binary = File::open("/proc/self/exe")?;
+    if !rustix::process::geteuid().is_root() || binary.metadata()?.mode() & 0o005 == 0o005 {
+        return Ok(binary);
+    }
+    let mut copy = File::from(rustix::fs::memfd_create("auditdeck", MemfdFlags::CLOEXEC)?);
+    io::copy(&mut binary, &mut copy)?;
+    File::open(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&copy)))
+}
+
+/// `setting` reads a file below `/proc/sys`.
+fn explain(complaint: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
+    let is = |name, value| setting(name).is_some_and(|setting| setting.trim() == value);
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+    let is_about_namespaces =
+        mentions(&["namespace", "uid map", "RTM_NEWADDR", "RTM_NEWLINK", "Failed to make / slave"]);
+    let advice = if mentions(&["Unknown option"]) {
+        "It is too old: install bubblewrap 0.8 or later"
+    } else if is_about_namespaces && is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        "AppArmor restricts user namespaces here, as it does on Ubuntu 24.04. To allow them for bubblewrap \
+         alone, put `abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in \
+         /etc/apparmor.d/bwrap and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
+    } else if is_about_namespaces && is("kernel/unprivileged_userns_clone", "0") {
+        "User namespaces are off: run `sudo sysctl kernel.unprivileged_userns_clone=1`"
+    } else if is_about_namespaces && is("user/max_user_namespaces", "0") {
+        "User namespaces are off: run `sudo sysctl user.max_user_namespaces=10000`"
+    } else if is_about_namespaces {
+        "It needs user namespaces, which most containers do not give: run it on the host"
+    } else {
+        "Mend that"
+    };
+    Error::Unavailable(format!(
+        "bubblewrap could not start ({complaint}). {advice}, or use --backend docker or podman"
+    ))
+}
+
+impl Session for Bubblewrap {
+    fn run(&mut self, _: &Plan, events: Sender<Event>) -> Result<(), Error> {
+        let mut channel = self.tree.channel.try_clone().during("start the command")?;
+        channel.write_all(&[init::RUN]).during("start the command")?;
+        std::thread::spawn(move || events.send(Event::Ended(wire::receive(&channel).ok())));
+        Ok(())
+    }
+
+    fn terminate(&mut self) {
+        let _ = self.tree.channel.write_all(&[init::TERMINATE]);
+    }
+
+    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>> {
+        // Read first, since systemd removes a scope as soon as it is empty.
+        let mut reached = Vec::new();
+        for group in &self.groups {
+            let file = match (group.controller, group.unified) {
+                ("memory", true) => "memory.events",
+                ("memory", false) => "memory.oom_control",
+                ("pids", _) => "pids.events",
+                _ => continue,
+            };
+            // A cgroup that we share with others counts their events too.
+            if own_cgroups::is_ours(&group.folder) {
+                let events = fs::read_to_string(group.folder.join(file)).unwrap_or_default();
+                reached.extend(events.lines().filter_map(|line| cgroup::limit_reached(file, line)));
+            }
+        }
+        self.tree.end();
+        reached.extend(self.scratch.is_full().then_some(Control::Disk));
+        if let Some(promotion) = promotion {
+            promotion.take_from(|name| self.scratch.open(name));
+        }
+        Some(reached)
+    }
+}
+
+impl Tree {
+    /// Returns once every process has ended: the kernel reaps a namespace's first process last.
+    fn end(&mut self) {
+        let _ = self.channel.shutdown(std::net::Shutdown::Both);
+        let _ = self.bwrap.kill();
+        let _ = self.bwrap.wait();
+        while rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())).is_ok() {}
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn apparmor_is_blamed_only_where_it_restricts_namespaces() {
+        let restricted =
+            |name: &str| name.ends_with("apparmor_restrict_unprivileged_userns").then(|| "1\n".into());
+        for complaint in [
+            "bwrap: setting up uid map: Permission denied",
+            "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted",
+        ] {
+            assert!(explain(complaint, restricted).to_string().contains("apparmor_parser"));
+            assert!(!explain(complaint, |_| None).to_string().contains("AppArmor"));
+        }
+        assert!(!explain("bwrap: Can't find source path", restricted).to_string().contains("AppArmor"));
+    }
+}

@@ -1,0 +1,140 @@
+//! The cgroups that hold a launch's limits: new children of our own, or a systemd scope.
+//!
+//! No cgroup that exists already is ever changed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use crate::sandbox::cgroup::{self, Group};
+use crate::sandbox::limits::Limits;
+use crate::sandbox::{process, unique_token};
+
+/// Ours are named `auditdeck-<the keeper's id>-<token>`.
+const PREFIX: &str = "auditdeck-";
+const PERIOD_MICROSECONDS: f64 = 100_000.0;
+
+pub struct OwnCgroups(Vec<Group>);
+
+impl OwnCgroups {
+    /// Makes those that it may. Whether the limits took hold is read back later.
+    pub fn create(limits: &Limits) -> Self {
+        let name = new_name();
+        let mut made: Vec<Group> = Vec::new();
+        for mut group in cgroup::groups_of("self").into_iter().filter(delegates) {
+            let parent = group.folder.clone();
+            group.folder.push(&name);
+            if made.iter().any(|other| other.folder == group.folder) || fs::create_dir(&group.folder).is_ok()
+            {
+                sweep(&parent);
+                for (file, value) in settings(&group, limits) {
+                    let _ = fs::write(group.folder.join(file), value);
+                }
+                made.push(group);
+            }
+        }
+        Self(made)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.len() == 3
+    }
+
+    /// The files to which a process with one thread writes `0` to join. Moving a thread through `tasks`
+    /// spares it the global lock that `cgroup.procs` takes.
+    pub fn entrances(&self) -> Vec<PathBuf> {
+        self.0
+            .iter()
+            .map(|group| group.folder.join(if group.unified { "cgroup.procs" } else { "tasks" }))
+            .collect()
+    }
+}
+
+impl Drop for OwnCgroups {
+    fn drop(&mut self) {
+        for group in &self.0 {
+            // A cgroup can stay busy for a moment after its last process was reaped.
+            for _ in 0..200 {
+                match fs::remove_dir(&group.folder) {
+                    Err(error) if error.kind() == std::io::ErrorKind::ResourceBusy => {
+                        std::thread::sleep(Duration::from_millis(5));
+                    }
+                    _ => break,
+                }
+            }
+        }
+    }
+}
+
+fn new_name() -> String {
+    format!("{PREFIX}{}-{}", std::process::id(), &unique_token()[..12])
+}
+
+fn keeper_of(folder: &Path) -> Option<u32> {
+    let (keeper, token) = folder.file_name()?.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
+    keeper.parse().ok().filter(|_| token.trim_end_matches(".scope").len() == 12)
+}
+
+pub fn is_ours(folder: &Path) -> bool {
+    keeper_of(folder) == Some(std::process::id())
+}
+
+/// Under v2 a child has only the controllers that its parent already hands down.
+fn delegates(group: &Group) -> bool {
+    let handed_down = || fs::read_to_string(group.folder.join("cgroup.subtree_control")).unwrap_or_default();
+    !group.unified || handed_down().split_whitespace().any(|name| name == group.controller)
+}
+
+/// Removes the cgroups of keepers that were themselves killed. The kernel refuses unless they are empty.
+fn sweep(parent: &Path) {
+    for folder in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if keeper_of(&folder).is_some_and(|keeper| !Path::new(&format!("/proc/{keeper}")).exists()) {
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+fn settings(group: &Group, limits: &Limits) -> Vec<(&'static str, String)> {
+    let quota = (limits.cpu.0 * PERIOD_MICROSECONDS).round();
+    let memory = limits.memory.0.to_string();
+    match (group.controller, group.unified) {
+        ("cpu", true) => vec![("cpu.max", format!("{quota} {PERIOD_MICROSECONDS}"))],
+        ("cpu", false) => {
+            vec![
+                ("cpu.cfs_period_us", PERIOD_MICROSECONDS.to_string()),
+                ("cpu.cfs_quota_us", quota.to_string()),
+            ]
+        }
+        ("memory", true) => vec![("memory.max", memory), ("memory.swap.max", "0".into())],
+        ("memory", false) => {
+            vec![("memory.limit_in_bytes", memory.clone()), ("memory.memsw.limit_in_bytes", memory)]
+        }
+        _ => vec![("pids.max", limits.processes.to_string())],
+    }
+}
+
+/// A `systemd-run` that awaits the program to run in a new scope, if systemd runs this machine.
+pub fn systemd_scope(limits: &Limits) -> Option<Command> {
+    let program =
+        process::find("systemd-run", true, None).filter(|_| Path::new("/run/systemd/system").is_dir())?;
+    let mut command = Command::new(program);
+    command.env_clear().args(["--scope", "--quiet", "--collect", "--no-ask-password"]);
+    let user = rustix::process::geteuid();
+    if !user.is_root() {
+        command.arg("--user").env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.as_raw()));
+    }
+    command.arg(format!("--unit={}", new_name()));
+    for property in [
+        format!("CPUQuota={}%", (limits.cpu.0 * 100.0).round()),
+        format!("MemoryMax={}", limits.memory.0),
+        "MemorySwapMax=0".to_owned(),
+        format!("TasksMax={}", limits.processes),
+        // Or else systemd stops the whole scope when the kernel kills one process for its memory.
+        "Delegate=yes".to_owned(),
+    ] {
+        command.arg(format!("--property={property}"));
+    }
+    command.arg("--");
+    Some(command)
+}

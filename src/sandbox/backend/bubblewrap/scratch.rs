@@ -1,0 +1,93 @@
+//! A descriptor of `/scratch`, which stays readable after the sandbox has ended.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags,
+};
+
+use crate::sandbox::promote::{self, Facts, Refusal, Source};
+
+pub struct Scratch(OwnedFd);
+
+impl Scratch {
+    /// Called inside the sandbox, before anything untrusted runs.
+    pub fn send(channel: &UnixStream) -> io::Result<()> {
+        let scratch = File::open("/scratch")?;
+        let descriptors = [scratch.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        rustix::net::sendmsg(channel, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+        Ok(())
+    }
+
+    pub fn receive(channel: &UnixStream) -> io::Result<Self> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        rustix::io::retry_on_intr(|| {
+            rustix::net::recvmsg(
+                channel,
+                &mut [IoSliceMut::new(&mut [0])],
+                &mut control,
+                RecvFlags::CMSG_CLOEXEC,
+            )
+        })?;
+        let descriptor = control.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+            _ => None,
+        });
+        descriptor.map(Self).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    }
+
+    pub fn is_full(&self) -> bool {
+        rustix::fs::fstatvfs(&self.0).is_ok_and(|space| space.f_bavail == 0)
+    }
+
+    /// Walks from the descriptor, and follows no link.
+    pub fn open(&self, name: &str) -> Result<File, Refusal> {
+        let look = |folder: &OwnedFd, name| match rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
+        {
+            Ok(entry) => promote::require_regular(entry.st_mode),
+            Err(Errno::NOENT) => Err(Refusal::Missing),
+            Err(errno) => Err(errno.into()),
+        };
+        let (parents, leaf) = name.rsplit_once('/').unwrap_or(("", name));
+        let mut folder = self.0.try_clone()?;
+        for parent in parents.split_terminator('/') {
+            folder =
+                rustix::fs::openat(&folder, parent, promote::FOLDER, Mode::empty()).map_err(|errno| {
+                    match look(&folder, parent) {
+                        Err(Refusal::Link) => Refusal::Link,
+                        _ if matches!(errno, Errno::NOENT | Errno::NOTDIR) => Refusal::Missing,
+                        _ => errno.into(),
+                    }
+                })?;
+        }
+        look(&folder, leaf)?;
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&folder, leaf, flags, Mode::empty())?.into())
+    }
+}
+
+impl Source for File {
+    fn facts(&mut self) -> Result<Facts, Refusal> {
+        let metadata = self.metadata()?;
+        let changed_at = (metadata.ctime(), metadata.ctime_nsec());
+        Ok(Facts {
+            mode: metadata.mode(),
+            links: metadata.nlink(),
+            size: metadata.len(),
+            inode: metadata.ino(),
+            changed_at,
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! The policy in an engine's words.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::sandbox::backend::{BackendKind, Toolchain};
+use crate::sandbox::keeper::Plan;
+use crate::sandbox::streams::Attachment;
+use crate::sandbox::survey::TARGET;
+use crate::sandbox::{NOBODY, unique_token};
+
+const LABEL: &str = "--label=auditdeck.sandbox";
+pub const LABEL_FILTER: &str = "label=auditdeck.sandbox";
+
+/// The user of the first process.
+const SUPERVISOR: u32 = NOBODY - 1;
+
+const SCRATCH_PLACES: [&str; 3] = ["/scratch", "/tmp", "/dev/shm"];
+
+/// Scratch is a volume, since a plain `--tmpfs` cannot appear in three places under one quota.
+pub fn volume(plan: &Plan, name: &str) -> Vec<String> {
+    let options =
+        format!("--opt=o=size={},uid={NOBODY},gid={NOBODY},mode=755,nosuid,nodev", plan.limits.disk.0);
+    ["volume", "create", LABEL, "--opt=type=tmpfs", "--opt=device=tmpfs", &options, name]
+        .map(String::from)
+        .into()
+}
+
+/// Everything up to the arguments of the first process's shell.
+pub fn run(plan: &Plan, name: &str) -> Vec<String> {
+    let (limits, backend) = (&plan.limits, &plan.backend);
+    let mut arguments: Vec<String> = [
+        "run",
+        "--rm",
+        "--interactive",
+        "--pull=never",
+        &format!("--name={name}"),
+        LABEL,
+        "--hostname=sandbox",
+        "--log-driver=none",
+        "--no-healthcheck",
+        "--init=false",
+        "--network=none",
+        "--read-only",
+        "--cap-drop=ALL",
+        "--security-opt=no-new-privileges",
+        &format!("--user={SUPERVISOR}:{SUPERVISOR}"),
+        &format!("--cpus={}", limits.cpu.0),
+        &format!("--memory={}", limits.memory.0),
+        &format!("--memory-swap={}", limits.memory.0),
+        &format!("--pids-limit={}", limits.processes),
+        &format!("--ulimit=fsize={0}:{0}", limits.file_size.0),
+        "--ulimit=core=0:0",
+        "--workdir=/",
+        "--entrypoint=sh",
+    ]
+    .map(String::from)
+    .into();
+    let is_podman = backend.kind == BackendKind::Podman;
+    if is_podman {
+        arguments.extend(["--read-only-tmpfs=false", "--image-volume=ignore"].map(String::from));
+    }
+    arguments.extend(backend.runtime.iter().map(|runtime| format!("--runtime={runtime}")));
+    arguments.extend(SCRATCH_PLACES.map(|place| format!("--volume={name}:{place}:nocopy")));
+
+    let bind = |source: &Path, inside: &Path| {
+        format!("--mount=type=bind,{},{},readonly", field("source", source), field("destination", inside))
+    };
+    for mount in &plan.view.mounts {
+        arguments.push(bind(&mount.source, &mount.inside));
+        // Engines before Docker 25 leave a mount below a read-only one writable.
+        arguments.extend(mount.nested.iter().map(|it| bind(&mount.source.join(it), &mount.inside.join(it))));
+    }
+    arguments.extend(plan.view.masked_files.iter().map(|file| bind(Path::new("/dev/null"), file)));
+    let is_taken = |folder: &Path| {
+        SCRATCH_PLACES.iter().any(|place| folder.starts_with(place))
+            || plan.view.mounts.iter().any(|mount| folder.starts_with(&mount.inside))
+    };
+    let volumes = backend.volumes.iter().filter(|folder| !is_taken(folder));
+    for folder in
+        plan.view.masked_folders.iter().chain(volumes).map(AsRef::as_ref).chain([Path::new("/dev/mqueue")])
+    {
+        // Podman would copy what the mask covers into it.
+        let empty = if is_podman { ",notmpcopyup" } else { "" };
+        arguments.push(format!(
+            "--mount=type=tmpfs,{},readonly,tmpfs-mode=0555{empty}",
+            field("destination", folder)
+        ));
+    }
+    // The id is what was proven, wherever the name points by now.
+    arguments
+        .push(if let Toolchain::Image { id, .. } = &backend.toolchain { id } else { &backend.image }.clone());
+    arguments
+}
+
+/// `--mount` is one record of CSV.
+fn field(key: &str, path: &Path) -> String {
+    format!("\"{key}={}\"", path.to_string_lossy().replace('"', "\"\""))
+}
+
+pub fn exec(plan: &Plan, name: &str) -> Vec<OsString> {
+    let mut words = vec![
+        "exec".to_owned(),
+        "--interactive".to_owned(),
+        format!("--user={NOBODY}:{NOBODY}"),
+        format!("--workdir={TARGET}"),
+        format!("--detach-keys={}", detach_keys(plan.backend.kind)),
+    ];
+    if plan.attachment == Attachment::Terminal {
+        // The engine sizes its PTY only after the command has started.
+        let size =
+            rustix::termios::tcgetwinsize(std::io::stdin()).map_or((0, 0), |it| (it.ws_row, it.ws_col));
+        let resize = format!("stty rows {} cols {} 2>/dev/null; exec \"$@\"", size.0, size.1);
+        words.extend(["--tty", name, "sh", "-c", &resize, "sh"].map(String::from));
+    } else {
+        words.push(name.to_owned());
+    }
+    let mut arguments: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    arguments.extend(["env".into(), "-i".into()]);
+    arguments
+        .extend(plan.environment.iter().map(|(name, value)| [name.as_ref(), &**value].join("=".as_ref())));
+    // `env` would take such a program for one more variable.
+    if plan.command.first().is_some_and(|program| program.as_encoded_bytes().contains(&b'=')) {
+        arguments.extend(["nice", "-n", "0"].map(OsString::from));
+    }
+    arguments.extend(plan.command.iter().cloned());
+    arguments
+}
+
+/// Docker's cannot be turned off, so they become a secret. Only its first key waits for the next one.
+fn detach_keys(engine: BackendKind) -> String {
+    match engine {
+        BackendKind::Podman => String::new(),
+        _ => unique_token().chars().fold("ctrl-^".to_owned(), |keys, key| format!("{keys},{key}")),
+    }
+}

@@ -1,0 +1,166 @@
+//! The three ways to enforce the one policy.
+
+#[cfg(target_os = "linux")]
+pub mod bubblewrap;
+mod container;
+mod wrapper;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
+
+use serde::{Deserialize, Serialize};
+
+use super::control::Control;
+use super::keeper::{Event, Plan};
+use super::promote::Promotion;
+use super::seed::Seed;
+use super::settings::Settings;
+use super::{Error, process};
+use crate::text;
+
+pub const DEFAULT_IMAGE: &str = "debian:12-slim";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum BackendKind {
+    #[serde(alias = "bwrap", alias = "Bubblewrap")]
+    #[value(alias = "bwrap")]
+    Bubblewrap,
+    #[serde(alias = "Docker")]
+    Docker,
+    #[serde(alias = "Podman")]
+    Podman,
+    #[serde(alias = "Wrapper")]
+    Wrapper,
+}
+
+/// A backend that was found on this machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Backend {
+    pub kind: BackendKind,
+    pub program: PathBuf,
+    pub toolchain: Toolchain,
+    runtime: Option<String>,
+    /// Folders that the image would have the engine make writable.
+    volumes: Vec<PathBuf>,
+    /// The image that a wrapper is told of.
+    pub image: String,
+    sealed: bool,
+}
+
+/// Where the programs and libraries in the sandbox come from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "source", rename_all = "snake_case")]
+pub enum Toolchain {
+    Host { extra: Vec<PathBuf> },
+    Image { name: String, id: String, extra: Vec<PathBuf> },
+    Wrapper { path: PathBuf },
+}
+
+impl fmt::Display for Toolchain {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let extra = match self {
+            Self::Host { extra } => {
+                formatter.write_str("the host's /usr")?;
+                extra
+            }
+            Self::Image { name, id, extra } => {
+                let short: String = id.trim_start_matches("sha256:").chars().take(12).collect();
+                write!(formatter, "the image {} ({})", text::one_line(name), text::one_line(&short))?;
+                extra
+            }
+            Self::Wrapper { path } => return write!(formatter, "whatever {} provides", text::path(path)),
+        };
+        extra.iter().try_for_each(|folder| write!(formatter, ", with the host's {}", text::path(folder)))
+    }
+}
+
+/// A sandbox that has been set up. Dropping it removes whatever is left of it.
+pub trait Session {
+    /// Starts the command, and sends [`Event::Ended`] when it ends.
+    fn run(&mut self, plan: &Plan, events: Sender<Event>) -> Result<(), Error>;
+
+    /// Sends SIGTERM to everything in the sandbox.
+    fn terminate(&mut self);
+
+    /// Ends every process and then promotes. Returns the limits that were reached, or `None` if the
+    /// sandbox had gone away by itself.
+    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>>;
+}
+
+impl Backend {
+    pub fn find(settings: &Settings, target: &Path) -> Result<Self, Error> {
+        let installed = |name: &str, advice: &str| {
+            let program = process::find(name, settings.sealed, Some(target));
+            program
+                .ok_or_else(|| Error::Unavailable(format!("{} is not installed; {advice}", settings.backend)))
+        };
+        let program = match settings.backend {
+            BackendKind::Bubblewrap if !cfg!(target_os = "linux") => return Err(needs_linux()),
+            BackendKind::Bubblewrap => installed(
+                "bwrap",
+                "install it (`sudo apt-get install bubblewrap`), or use --backend docker or podman",
+            )?,
+            BackendKind::Docker => installed("docker", "install it, or choose another --backend")?,
+            BackendKind::Podman => installed("podman", "install it, or choose another --backend")?,
+            BackendKind::Wrapper => wrapper::program(settings)?,
+        };
+        let mut backend = Self {
+            kind: settings.backend,
+            toolchain: Toolchain::Host { extra: settings.toolchain.clone() },
+            program,
+            runtime: settings.runtime.clone(),
+            volumes: Vec::new(),
+            image: settings.image.clone(),
+            sealed: settings.sealed,
+        };
+        match backend.kind {
+            BackendKind::Bubblewrap => {}
+            BackendKind::Wrapper => backend.toolchain = Toolchain::Wrapper { path: backend.program.clone() },
+            BackendKind::Docker | BackendKind::Podman => {
+                let (id, volumes) = container::inspect_image(&backend)?;
+                let (name, extra) = (settings.image.clone(), settings.toolchain.clone());
+                (backend.toolchain, backend.volumes) = (Toolchain::Image { name, id, extra }, volumes);
+            }
+        }
+        Ok(backend)
+    }
+
+    pub fn open(&self, plan: &Plan, seed: Option<&Seed>) -> Result<Box<dyn Session>, Error> {
+        Ok(match self.kind {
+            #[cfg(target_os = "linux")]
+            BackendKind::Bubblewrap => Box::new(bubblewrap::Bubblewrap::open(plan, seed)?),
+            #[cfg(not(target_os = "linux"))]
+            BackendKind::Bubblewrap => return Err(needs_linux()),
+            BackendKind::Docker | BackendKind::Podman => Box::new(container::Container::open(plan, seed)?),
+            BackendKind::Wrapper => Box::new(wrapper::Wrapper::default()),
+        })
+    }
+
+    fn command(&self) -> std::process::Command {
+        process::outside_program(&self.program, self.sealed)
+    }
+}
+
+fn needs_linux() -> Error {
+    Error::Unavailable("bubblewrap needs Linux; use --backend docker or podman".into())
+}
+
+/// Reports a child's end without reaping it, so that its id stays ours to signal.
+fn report_end(child: &std::process::Child, events: Sender<Event>) {
+    use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+    use super::launch::Status;
+
+    let pid = Pid::from_child(child);
+    std::thread::spawn(move || {
+        let wait = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        let status = rustix::io::retry_on_intr(wait).ok().flatten().and_then(|status| {
+            let signalled = status.terminating_signal().map(|signal| Status::Signalled(signal as u8));
+            signalled.or(status.exit_status().map(|code| Status::Exited(code as u8)))
+        });
+        events.send(Event::Ended(status))
+    });
+}

@@ -1,0 +1,186 @@
+//! What the user chooses, in `sandbox.toml` or by flags. A mistake stops the launch.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+
+use super::Error;
+use super::backend::BackendKind;
+use super::limits::LimitChoices;
+use crate::{files, paths, text};
+
+pub const FILE_NAME: &str = "sandbox.toml";
+const MAX_BYTES: u64 = 1 << 20;
+
+/// One layer of choices. Of a single value the upper layer wins; lists add up.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub backend: Option<BackendKind>,
+    pub image: Option<String>,
+    pub runtime: Option<String>,
+    pub wrapper: Option<PathBuf>,
+    pub env: Vec<Variable>,
+    pub toolchain: Vec<PathBuf>,
+    pub allow_weaker_limits: Option<bool>,
+    pub limits: LimitChoices,
+}
+
+impl Choices {
+    pub(super) fn over(self, below: Self) -> Self {
+        Self {
+            backend: self
+                .backend
+                .or(self.wrapper.is_some().then_some(BackendKind::Wrapper))
+                .or(below.backend),
+            image: self.image.or(below.image),
+            runtime: self.runtime.or(below.runtime),
+            wrapper: self.wrapper.or(below.wrapper),
+            env: [below.env, self.env].concat(),
+            toolchain: [below.toolchain, self.toolchain].concat(),
+            allow_weaker_limits: self.allow_weaker_limits.or(below.allow_weaker_limits),
+            limits: self.limits.over(below.limits),
+        }
+    }
+}
+
+/// `NAME=value`, or `NAME` for the value that auditdeck itself was given.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Variable {
+    pub(super) name: String,
+    pub(super) value: Option<String>,
+}
+
+impl FromStr for Variable {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+        let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
+        if !is_name || text.contains('\0') {
+            return Err(format!("{name:?} is not a variable; write NAME or NAME=value"));
+        }
+        Ok(Self { name: name.to_owned(), value: value.map(str::to_owned) })
+    }
+}
+
+impl TryFrom<String> for Variable {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// A path in a file, where a relative one would depend on the folder that auditdeck is started in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "PathBuf")]
+struct FullPath(PathBuf);
+
+impl TryFrom<PathBuf> for FullPath {
+    type Error = String;
+
+    fn try_from(path: PathBuf) -> Result<Self, String> {
+        let expanded = paths::expand_home(&path);
+        if expanded.is_absolute() {
+            Ok(Self(expanded))
+        } else {
+            Err(format!("{path:?} must start with / or ~/"))
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Section {
+    backend: Option<BackendKind>,
+    image: Option<String>,
+    runtime: Option<String>,
+    wrapper: Option<FullPath>,
+    env: Vec<Variable>,
+    toolchain: Vec<FullPath>,
+    allow_weaker_limits: Option<bool>,
+    limits: LimitChoices,
+    target: BTreeMap<Spanned<FullPath>, Section>,
+}
+
+impl From<Section> for Choices {
+    fn from(section: Section) -> Self {
+        let Section { backend, image, runtime, wrapper, env, toolchain, allow_weaker_limits, limits, .. } =
+            section;
+        let wrapper = wrapper.map(|path| path.0);
+        let toolchain = toolchain.into_iter().map(|path| path.0).collect();
+        Self { backend, image, runtime, wrapper, env, toolchain, allow_weaker_limits, limits }
+    }
+}
+
+/// The user's choices for a target, given by its canonical path.
+pub fn load(target: Option<&Path>) -> Result<Choices, Error> {
+    let Some(path) = paths::config_dir().map(|folder| folder.join(FILE_NAME)) else {
+        return Ok(Choices::default());
+    };
+    let Some(file) = open(&path)? else { return Ok(Choices::default()) };
+    let source = Source::read(path, &file)?;
+    let mut general: Section = source.parse()?;
+    let sections = std::mem::take(&mut general.target);
+    let mut choices = Choices::from(general).over(Choices::default());
+    for (key, section) in sections {
+        if let Some(nested) = section.target.keys().next() {
+            return Err(source.mistake(nested.span().start, "a target's section cannot hold another target"));
+        }
+        if target.is_some() && key.get_ref().0.canonicalize().ok().as_deref() == target {
+            choices = Choices::from(section).over(choices);
+        }
+    }
+    Ok(choices)
+}
+
+/// `None` only if nothing is there: a dangling link is a file that was meant to apply.
+pub fn open(path: &Path) -> Result<Option<File>, Error> {
+    match File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
+        Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => Ok(Some(file)),
+        Ok(_) => Err(unreadable(path, files::ReadError::NotRegular)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(error) => Err(unreadable(path, error)),
+    }
+}
+
+fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::Settings(format!("cannot read {}: {cause}", text::path(path)))
+}
+
+/// A TOML file whose mistakes are reported with their line.
+pub struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    pub fn read(path: PathBuf, file: &File) -> Result<Self, Error> {
+        let decoded =
+            files::decode(files::read_capped(file, MAX_BYTES).map_err(|error| unreadable(&path, error))?);
+        let source = Self { path, text: decoded.text };
+        match decoded.damaged_at {
+            Some(offset) => Err(source.mistake(offset, "this is not UTF-8")),
+            None => Ok(source),
+        }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        toml::from_str(&self.text)
+            .map_err(|error| self.mistake(error.span().map_or(0, |span| span.start), error.message()))
+    }
+
+    fn mistake(&self, offset: usize, cause: &str) -> Error {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        Error::Settings(format!("{}:{line}: {}", text::path(&self.path), text::one_line(cause)))
+    }
+}

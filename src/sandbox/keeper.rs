@@ -1,0 +1,131 @@
+//! The process that owns one launch: it starts the backend, keeps the deadline, and cleans up.
+//!
+//! Its standard streams are the command's. When its channel closes, for whatever reason, it ends everything.
+
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::backend::{Backend, Session};
+use super::control::Control;
+use super::launch::{Keep, Outcome, Status};
+use super::limits::Limits;
+use super::promote::Promotion;
+use super::seed::Seed;
+use super::settings::Environment;
+use super::streams::Attachment;
+use super::survey::View;
+use super::{During, Error, process, wire};
+
+pub const STAGE: &str = "__sandbox-keeper";
+
+/// Everything about one launch.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub backend: Backend,
+    pub view: View,
+    pub command: Vec<OsString>,
+    pub environment: Environment,
+    pub attachment: Attachment,
+    pub limits: Limits,
+    pub grace: Duration,
+    pub weaker: Vec<Control>,
+    pub seed: Option<PathBuf>,
+    pub keep: Option<Keep>,
+    /// A variable that a probe has the launcher carry, to see whether it leaks.
+    pub canary: Option<String>,
+}
+
+pub enum Event {
+    Stop,
+    /// `None` if the sandbox went away without giving the command's status.
+    Ended(Option<Status>),
+}
+
+pub fn main() -> Result<(), Error> {
+    let channel = process::inherited_channel()?;
+    process::withhold_descriptors().during("list the open descriptors")?;
+    let plan: Plan = wire::receive(&channel).during("read the plan")?;
+    restore_signals();
+    let (sender, events) = mpsc::channel();
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM]).during("watch signals")?;
+    let mut caller = channel.try_clone().during("watch the caller")?;
+    let (on_signal, on_close) = (sender.clone(), sender.clone());
+    thread::spawn(move || signals.forever().try_for_each(|_| on_signal.send(Event::Stop)));
+    thread::spawn(move || {
+        let _ = caller.read(&mut [0]);
+        on_close.send(Event::Stop)
+    });
+    // After `kill -9` nobody is left to hear the report.
+    let _ = wire::send(&channel, &supervise(&plan, sender, &events));
+    Ok(())
+}
+
+/// An ignored signal is inherited, and under `nohup` or `&` would make the command deaf to Ctrl-C.
+fn restore_signals() {
+    for signal in (1..32).filter(|signal| *signal != libc::SIGPIPE) {
+        // SAFETY: the default action is always valid, and this process relies on no handler yet.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
+    let seed = plan.seed.as_deref().map(|folder| Seed::list(folder, plan.limits.disk)).transpose()?;
+    let mut promotion = plan.keep.as_ref().map(|keep| Promotion::prepare(keep, plan)).transpose()?;
+    let mut session = plan.backend.open(plan, seed.as_ref())?;
+
+    let start = Instant::now();
+    let ending = if events.try_recv().is_ok() {
+        Ending { status: Some(Status::KILLED), timed_out: false, stopped: true }
+    } else {
+        session.run(plan, sender)?;
+        await_end(&mut *session, plan, events)
+    };
+    let elapsed = start.elapsed();
+
+    let reached = session.finish(promotion.as_mut());
+    drop(session);
+    let went_away = ending.status.is_none() || reached.is_none();
+    let mut limits_reached = reached.unwrap_or_default();
+    let status = ending.status.unwrap_or(Status::KILLED);
+    for (signal, limit) in [(libc::SIGXFSZ, Control::FileSize), (libc::SIGXCPU, Control::Cpu)] {
+        if status.code() == Status::Signalled(signal as u8).code() {
+            limits_reached.insert(0, limit);
+        }
+    }
+    if ending.timed_out {
+        limits_reached.insert(0, Control::WallClock);
+    }
+    let has_failed = ending.timed_out || (status.code() != 0 && !ending.stopped);
+    let ended_by = limits_reached.first().copied().filter(|_| has_failed);
+    if went_away && ended_by.is_none() && !ending.stopped {
+        return Err(Error::Broken("the sandbox went away while the command was running".into()));
+    }
+    let (promoted, refused) = promotion.map(Promotion::results).unwrap_or_default();
+    Ok(Outcome { status, ended_by, limits_reached, stopped: ending.stopped, elapsed, promoted, refused })
+}
+
+struct Ending {
+    status: Option<Status>,
+    timed_out: bool,
+    stopped: bool,
+}
+
+fn await_end(session: &mut dyn Session, plan: &Plan, events: &Receiver<Event>) -> Ending {
+    let mut event = events.recv_timeout(plan.limits.wall_clock.duration());
+    let timed_out = matches!(event, Err(RecvTimeoutError::Timeout));
+    if timed_out {
+        session.terminate();
+        event = events.recv_timeout(plan.grace);
+    }
+    let stopped = matches!(event, Ok(Event::Stop));
+    let status = if let Ok(Event::Ended(status)) = event { status } else { Some(Status::KILLED) };
+    Ending { status, timed_out, stopped }
+}

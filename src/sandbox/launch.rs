@@ -1,0 +1,209 @@
+//! Starting a command in a proven sandbox, and learning how it ended.
+
+use std::ffi::OsString;
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::backend::Backend;
+use super::config::Variable;
+use super::control::Control;
+use super::keeper::{self, Plan};
+use super::limits::GRACE;
+use super::promote::{Promoted, Refused};
+use super::settings::{self, Settings};
+use super::streams::{Attachment, Streams};
+use super::survey::{View, Warning};
+use super::{During, Error, guard, process, wire};
+
+const TIMEOUT_STATUS: u8 = 124;
+
+/// A sandbox whose proof was accepted. It can launch any number of commands, from any thread.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    pub(super) settings: Settings,
+    pub(super) target: PathBuf,
+    pub(super) backend: Backend,
+    pub(super) attachment: Attachment,
+    /// The limits that the user agreed to have weaker.
+    pub(super) weaker: Vec<Control>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub command: Vec<OsString>,
+    /// A folder whose contents are copied into `/scratch` first.
+    pub scratch: Option<PathBuf>,
+    /// Variables for this launch alone, such as `"PYTHONPATH=/src".parse()`.
+    pub env: Vec<Variable>,
+    pub keep: Option<Keep>,
+}
+
+/// Files to bring out of `/scratch` once every process has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Keep {
+    pub files: Vec<String>,
+    /// Made if it is missing.
+    pub artifacts: PathBuf,
+}
+
+impl Sandbox {
+    /// Returns once the mounts are surveyed. If the backend then fails to start, [`Running::wait`] says so.
+    pub fn launch(&self, launch: Launch, streams: Streams) -> Result<Running, Error> {
+        if streams.attachment() != self.attachment {
+            return Err(Error::Unproven("the proof was made for another kind of streams".into()));
+        }
+        let plan = self.plan(launch, &streams)?;
+        Running::start(&plan, streams)
+    }
+
+    pub(super) fn plan(&self, launch: Launch, streams: &Streams) -> Result<Plan, Error> {
+        self.settings.supports(&launch)?;
+        let Launch { command, scratch, env, keep } = launch;
+        let mut environment = self.settings.environment.clone();
+        settings::add_variables(&mut environment, &env);
+        streams.add_variables(&mut environment);
+        Ok(Plan {
+            backend: self.backend.clone(),
+            view: View::survey(&self.target, &self.settings.toolchain)?,
+            command,
+            environment,
+            attachment: self.attachment,
+            limits: self.settings.limits,
+            grace: GRACE,
+            weaker: self.weaker.clone(),
+            seed: scratch.as_deref().map(guard::admit_seed).transpose()?,
+            keep: keep.map(Keep::anchored).transpose()?,
+            canary: None,
+        })
+    }
+}
+
+impl Keep {
+    /// The keeper has no working directory in common with us.
+    fn anchored(self) -> Result<Self, Error> {
+        Ok(Self {
+            artifacts: std::path::absolute(&self.artifacts).during("find the artifacts folder")?,
+            ..self
+        })
+    }
+}
+
+/// A launched command. Dropping it ends the command.
+pub struct Running {
+    keeper: Option<Child>,
+    stopper: Stopper,
+    warnings: Vec<Warning>,
+}
+
+/// Ends a launch, with everything that it started. Files to keep are still brought out.
+#[derive(Clone)]
+pub struct Stopper(Arc<UnixStream>);
+
+impl Stopper {
+    /// Never blocks, and does nothing once the launch is over.
+    pub fn stop(&self) {
+        // The keeper sees the same end of file as when we are killed.
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+}
+
+impl Running {
+    pub(super) fn start(plan: &Plan, streams: Streams) -> Result<Self, Error> {
+        let (ours, theirs) = UnixStream::pair().during("make a socket")?;
+        let mut command = Command::new(process::own_binary().during("find auditdeck's own binary")?);
+        let channel = process::hand_over(&mut command, theirs);
+        let [stdin, stdout, stderr] = streams.ends;
+        // Under another name it survives a `pkill auditdeck`, and cleans up after it.
+        command.arg0("sandbox-keeper").arg(keeper::STAGE).arg(channel.to_string());
+        command.stdin(stdin).stdout(stdout).stderr(stderr).current_dir(Path::new("/"));
+        command.envs(plan.canary.iter().map(|name| (name, "1")));
+        process::in_new_session(&mut command);
+        let keeper = Some(command.spawn().during("start the sandbox's keeper")?);
+        drop(command);
+        let running = Self { keeper, stopper: Stopper(Arc::new(ours)), warnings: plan.view.warnings.clone() };
+        wire::send(&*running.stopper.0, plan).during("instruct the sandbox's keeper")?;
+        Ok(running)
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// What the survey of the mounts found for this launch.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Blocks until every process has ended and the files are out. Keep reading the output meanwhile.
+    pub fn wait(mut self) -> Result<Outcome, Error> {
+        let report = wire::receive(&*self.stopper.0);
+        if let Some(mut keeper) = self.keeper.take() {
+            let _ = keeper.wait();
+        }
+        report.unwrap_or_else(|_| Err(Error::Broken("the sandbox's keeper ended without a report".into())))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(mut keeper) = self.keeper.take() {
+            self.stopper.stop();
+            std::thread::spawn(move || keeper.wait());
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    /// The limit that ended the command, or that it ran into before it failed.
+    pub ended_by: Option<Control>,
+    /// Every limit that something ran into, even if the command then succeeded.
+    pub limits_reached: Vec<Control>,
+    /// A [`Stopper`] ended it.
+    pub stopped: bool,
+    pub elapsed: Duration,
+    pub promoted: Vec<Promoted>,
+    pub refused: Vec<Refused>,
+}
+
+/// Engines and wrappers report a signal as a shell does, so under them it is `Exited(128 + N)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Exited(u8),
+    Signalled(u8),
+}
+
+impl Status {
+    pub(super) const KILLED: Self = Self::Signalled(libc::SIGKILL as u8);
+
+    /// As a shell would report it.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Exited(code) => code,
+            Self::Signalled(signal) => signal.saturating_add(128),
+        }
+    }
+}
+
+impl From<ExitStatus> for Status {
+    fn from(status: ExitStatus) -> Self {
+        let signalled = || status.signal().map_or(Self::KILLED, |signal| Self::Signalled(signal as u8));
+        status.code().map_or_else(signalled, |code| Self::Exited(code as u8))
+    }
+}
+
+impl Outcome {
+    /// The command's status, or 124 after a timeout.
+    pub fn exit_code(&self) -> u8 {
+        if self.ended_by == Some(Control::WallClock) { TIMEOUT_STATUS } else { self.status.code() }
+    }
+}

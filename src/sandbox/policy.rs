@@ -1,0 +1,117 @@
+//! The administrator's cap on what configuration, flags and environment may loosen.
+//!
+//! Whatever the file does not allow stays at its default, so an empty file is the strictest policy.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Error;
+use super::backend::{BackendKind, DEFAULT_IMAGE};
+use super::config::{self, Choices, Source};
+use super::limits::{LimitChoices, Limits};
+use crate::text;
+
+pub const FOLDER: &str = "/etc/auditdeck";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    backends: Option<Vec<BackendKind>>,
+    images: Option<Vec<String>>,
+    runtimes: Vec<String>,
+    wrappers: Vec<FixedPath>,
+    env: Vec<String>,
+    toolchain: Vec<FixedPath>,
+    targets: Option<Vec<FixedPath>>,
+    allow_weaker_limits: bool,
+    limits: LimitChoices,
+}
+
+/// Neither `~` nor links are resolved in it, since the caller may control both.
+#[derive(Deserialize)]
+#[serde(try_from = "PathBuf")]
+struct FixedPath(PathBuf);
+
+impl TryFrom<PathBuf> for FixedPath {
+    type Error = String;
+
+    fn try_from(path: PathBuf) -> Result<Self, String> {
+        if path.is_absolute() { Ok(Self(path)) } else { Err(format!("{path:?} must start with /")) }
+    }
+}
+
+impl Policy {
+    pub fn load() -> Result<Option<Self>, Error> {
+        let folder = Path::new(FOLDER);
+        let path = folder.join(config::FILE_NAME);
+        let Some(file) = config::open(&path)? else { return Ok(None) };
+        let is_roots = |metadata: Metadata| metadata.uid() == 0 && metadata.mode() & 0o022 == 0;
+        if !(file.metadata().is_ok_and(is_roots) && folder.metadata().is_ok_and(is_roots)) {
+            let path = text::path(&path);
+            return Err(Error::Settings(format!(
+                "{path} and its folder must belong to root, and be writable by nobody else"
+            )));
+        }
+        Source::read(path, &file)?.parse().map(Some)
+    }
+
+    pub fn default_backend(&self) -> Option<BackendKind> {
+        self.backends.as_ref()?.first().copied()
+    }
+
+    pub fn default_image(&self) -> Option<String> {
+        self.images.as_ref()?.first().cloned()
+    }
+
+    pub fn allows_weaker_limits(&self) -> bool {
+        self.allow_weaker_limits
+    }
+
+    /// The limits that apply, if all of `choices` is allowed. Its paths must be resolved already.
+    pub fn admit(
+        &self,
+        backend: BackendKind,
+        choices: &Choices,
+        target: Option<&Path>,
+    ) -> Result<Limits, Error> {
+        let lies_in = |folders: &[FixedPath], path: &Path| folders.iter().any(|it| path.starts_with(&it.0));
+        if self.backends.as_ref().is_some_and(|allowed| !allowed.contains(&backend)) {
+            return Err(forbids(&format!("the {backend} backend")));
+        }
+        if let Some(image) = choices.image.as_ref().filter(|_| backend != BackendKind::Bubblewrap)
+            && !self.images.as_ref().map_or(image == DEFAULT_IMAGE, |allowed| allowed.contains(image))
+        {
+            return Err(forbids(&format!("the image {image}")));
+        }
+        if let Some(runtime) = choices.runtime.as_ref().filter(|runtime| !self.runtimes.contains(runtime)) {
+            return Err(forbids(&format!("the runtime {runtime}")));
+        }
+        if let Some(wrapper) = choices.wrapper.as_ref().filter(|_| backend == BackendKind::Wrapper)
+            && !self.wrappers.iter().any(|allowed| allowed.0 == *wrapper)
+        {
+            return Err(forbids(&format!("the wrapper {}", wrapper.display())));
+        }
+        if let Some(variable) = choices.env.iter().find(|variable| !self.env.contains(&variable.name)) {
+            return Err(forbids(&format!("the variable {}", variable.name)));
+        }
+        if let Some(folder) = choices.toolchain.iter().find(|folder| !lies_in(&self.toolchain, folder)) {
+            return Err(forbids(&format!("the toolchain folder {}", folder.display())));
+        }
+        if let (Some(allowed), Some(target)) = (&self.targets, target)
+            && !lies_in(allowed, target)
+        {
+            return Err(forbids(&format!("the target {}", target.display())));
+        }
+        if choices.allow_weaker_limits == Some(true) && !self.allow_weaker_limits {
+            return Err(forbids("weaker limits"));
+        }
+        choices.limits.within(self.limits.or(Limits::default())).map_err(|excess| forbids(&excess))
+    }
+}
+
+pub fn forbids(what: &str) -> Error {
+    Error::Settings(format!("{FOLDER}/{} does not allow {}", config::FILE_NAME, text::one_line(what)))
+}

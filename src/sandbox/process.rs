@@ -1,0 +1,144 @@
+//! Finding and starting the programs that a launch needs, and handing descriptors to them.
+
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use rustix::io::FdFlags;
+
+use super::{During, Error, policy};
+use crate::text;
+
+const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// How long an engine may take over one step before it counts as hung.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Looks `name` up in `PATH`, but never in a relative folder or in the target.
+pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
+    let path = env::var_os("PATH").filter(|_| !sealed).unwrap_or_else(|| SYSTEM_PATH.into());
+    let in_target = |program: &Path| {
+        target
+            .is_some_and(|target| program.canonicalize().map_or(true, |program| program.starts_with(target)))
+    };
+    let candidates =
+        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(name));
+    candidates.into_iter().find(|program| is_program(program) && !in_target(program))
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
+}
+
+/// A command that, if `sealed`, the caller's environment cannot redirect to another engine or program.
+pub fn outside_program(program: &Path, sealed: bool) -> Command {
+    let mut command = Command::new(program);
+    if sealed {
+        let kept = ["HOME", "USER", "XDG_RUNTIME_DIR"].map(|name| Some((name, env::var_os(name)?)));
+        command.env_clear().envs(kept.into_iter().flatten());
+        command.env("PATH", SYSTEM_PATH).env("DOCKER_CONFIG", policy::FOLDER);
+    }
+    command
+}
+
+/// This very binary, even if an upgrade has replaced its file.
+pub fn own_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
+}
+
+/// Lets the child inherit a descriptor under its present number, which is returned.
+pub fn hand_over(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd {
+    let descriptor = descriptor.into();
+    let number = descriptor.as_raw_fd();
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(rustix::io::fcntl_setfd(&descriptor, FdFlags::empty())?)) };
+    number
+}
+
+/// Claims the inherited descriptor whose number is this stage's argument at `position`.
+pub fn inherited(position: usize) -> Result<OwnedFd, Error> {
+    let number = env::args_os().nth(position).and_then(|number| number.to_str()?.parse::<RawFd>().ok());
+    // SAFETY: asking for the flags of any number is harmless.
+    let is_open = |number: &RawFd| *number > 2 && unsafe { libc::fcntl(*number, libc::F_GETFD) } != -1;
+    let number = number.filter(is_open).ok_or("only a launch starts this stage").during("start")?;
+    // SAFETY: it is open, and the stage claims each position once, before it opens anything itself.
+    Ok(unsafe { OwnedFd::from_raw_fd(number) })
+}
+
+/// The channel to the stage before this one.
+pub fn inherited_channel() -> Result<UnixStream, Error> {
+    inherited(2).map(UnixStream::from)
+}
+
+/// Makes sure that no descriptor but the standard three passes to a child by accident.
+pub fn withhold_descriptors() -> io::Result<()> {
+    for entry in fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" })? {
+        if let Some(number @ 3..) = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok()) {
+            // SAFETY: setting this flag closes nothing, and on a number that is not open it just fails.
+            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
+}
+
+/// Starts the child in a new session, with no controlling terminal.
+pub fn in_new_session(command: &mut Command) {
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// Makes standard input the controlling terminal of a child that [`in_new_session`] was applied to.
+pub fn with_controlling_terminal(command: &mut Command) {
+    // SAFETY: descriptor 0 is open in the child. The closure makes one system call.
+    unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?)) };
+}
+
+/// Waits for a child of ours, and kills it if it outstays `patience`. True if it succeeded.
+pub fn finish(child: &mut Child, patience: Duration) -> bool {
+    let deadline = Instant::now() + patience;
+    loop {
+        match child.try_wait() {
+            Ok(Some(status)) => return status.success(),
+            Ok(None) if Instant::now() < deadline => thread::sleep(Duration::from_millis(2)),
+            _ => {
+                let _ = child.kill();
+                let _ = child.wait();
+                return false;
+            }
+        }
+    }
+}
+
+/// Gathers the start of a stream in the background, so that its writer never blocks.
+pub fn gather(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        if let Some(mut stream) = stream {
+            let _ = stream.by_ref().take(1 << 20).read_to_end(&mut bytes);
+            let _ = io::copy(&mut stream, &mut io::sink());
+        }
+        String::from_utf8_lossy(&bytes).trim().to_owned()
+    })
+}
+
+/// A short command's output, or what it complained of.
+pub fn output(command: &mut Command) -> Result<String, String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| error.to_string())?;
+    let (said, complaint) = (gather(child.stdout.take()), gather(child.stderr.take()));
+    if finish(&mut child, PATIENCE) { Ok(said.join().unwrap_or_default()) } else { Err(summary(complaint)) }
+}
+
+/// A gathered complaint as one short, safe line.
+pub fn summary(complaint: thread::JoinHandle<String>) -> String {
+    match complaint.join().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ") {
+        line if line.is_empty() => "it ended without saying why".to_owned(),
+        line => text::one_line(&text::shorten(&line, 600)).into_owned(),
+    }
+}

@@ -1,0 +1,278 @@
+//! Trusted promotion: named files leave scratch by the skill's rules, after every process has ended.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::keeper::Plan;
+use super::launch::Keep;
+use super::limits::Size;
+use super::survey::TARGET;
+use super::{Error, hex};
+use crate::run::layout;
+use crate::text;
+
+pub const FOLDER: OFlags =
+    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Promoted {
+    /// Relative to both `/scratch` and the artifacts folder.
+    pub name: String,
+    pub size: u64,
+    pub sha256: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refused {
+    pub name: String,
+    pub reason: Refusal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    #[error("the command did not leave it in /scratch")]
+    Missing,
+    #[error("it is a link or lies behind one")]
+    Link,
+    #[error("it has more than one hard link")]
+    HardLink,
+    #[error("it is not a regular file")]
+    NotRegular,
+    #[error("it is larger than the cap of {0} a file")]
+    TooLarge(Size),
+    #[error("it would take the kept files over the cap of {0} in all")]
+    OverTotal(Size),
+    #[error("it changed while it was copied")]
+    Changed,
+    #[error("the artifacts folder already has that name, and nothing is overwritten")]
+    Exists,
+    #[error("its place in the artifacts folder lies behind a link or a file")]
+    DestinationBlocked,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<Errno> for Refusal {
+    fn from(errno: Errno) -> Self {
+        io::Error::from(errno).into()
+    }
+}
+
+/// What must be the same before and after a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Facts {
+    pub mode: u32,
+    pub links: u64,
+    pub size: u64,
+    pub inode: u64,
+    pub changed_at: (i64, i64),
+}
+
+/// A file in scratch, however the backend reaches it.
+pub trait Source: Read {
+    fn facts(&mut self) -> Result<Facts, Refusal>;
+}
+
+/// The names, the caps and the destination, all fixed before the command runs.
+pub struct Promotion {
+    artifacts: OwnedFd,
+    names: Vec<String>,
+    file_cap: Size,
+    total_cap: Size,
+    promoted: Vec<Promoted>,
+    refused: Vec<Refused>,
+}
+
+impl Promotion {
+    pub fn prepare(keep: &Keep, plan: &Plan) -> Result<Self, Error> {
+        let mut names = Vec::new();
+        for name in &keep.files {
+            let name = scratch_relative(name)?;
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let artifacts = open_artifacts(&keep.artifacts, plan).map_err(|error| {
+            Error::Settings(format!("cannot keep files in {}: {error}", text::path(&keep.artifacts)))
+        })?;
+        let (file_cap, total_cap) = (plan.limits.keep_file, plan.limits.keep_total);
+        Ok(Self { artifacts, names, file_cap, total_cap, promoted: Vec::new(), refused: Vec::new() })
+    }
+
+    /// Promotes or refuses every name. `open` must not follow a link.
+    pub fn take_from<S: Source>(&mut self, mut open: impl FnMut(&str) -> Result<S, Refusal>) {
+        for name in std::mem::take(&mut self.names) {
+            match open(&name).and_then(|source| self.promote(&name, source)) {
+                Ok(promoted) => self.promoted.push(promoted),
+                Err(reason) => self.refused.push(Refused { name, reason }),
+            }
+        }
+    }
+
+    pub fn results(mut self) -> (Vec<Promoted>, Vec<Refused>) {
+        let reason =
+            Refusal::Failed("scratch was out of reach, or not every process had provably ended".into());
+        self.refused.extend(self.names.into_iter().map(|name| Refused { name, reason: reason.clone() }));
+        (self.promoted, self.refused)
+    }
+
+    fn promote(&self, name: &str, mut source: impl Source) -> Result<Promoted, Refusal> {
+        let facts = source.facts()?;
+        require_regular(facts.mode)?;
+        if facts.links != 1 {
+            return Err(Refusal::HardLink);
+        }
+        if facts.size > self.file_cap.0 {
+            return Err(Refusal::TooLarge(self.file_cap));
+        }
+        if facts.size + self.promoted.iter().map(|file| file.size).sum::<u64>() > self.total_cap.0 {
+            return Err(Refusal::OverTotal(self.total_cap));
+        }
+        let (folder, leaf) = self.make_parents(name)?;
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let created = rustix::fs::openat(&folder, leaf, flags, Mode::from_raw_mode(0o644));
+        let file =
+            created.map_err(|errno| if errno == Errno::EXIST { Refusal::Exists } else { errno.into() })?;
+        let sha256 = copy_unchanged(&mut source, facts, File::from(file)).inspect_err(|_| {
+            let _ = rustix::fs::unlinkat(&folder, leaf, AtFlags::empty());
+        })?;
+        Ok(Promoted { name: name.to_owned(), size: facts.size, sha256 })
+    }
+
+    fn make_parents<'a>(&self, name: &'a str) -> Result<(OwnedFd, &'a str), Refusal> {
+        let (parents, leaf) = name.rsplit_once('/').unwrap_or(("", name));
+        let mut folder = self.artifacts.try_clone()?;
+        for parent in parents.split_terminator('/') {
+            match rustix::fs::mkdirat(&folder, parent, Mode::from_raw_mode(0o755)) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(errno) => return Err(errno.into()),
+            }
+            let opened = rustix::fs::openat(&folder, parent, FOLDER, Mode::empty());
+            folder = opened.map_err(|_| Refusal::DestinationBlocked)?;
+        }
+        Ok((folder, leaf))
+    }
+}
+
+/// Judges a file by the type bits of its mode.
+pub fn require_regular(mode: u32) -> Result<(), Refusal> {
+    match mode & 0o170_000 {
+        0o100_000 => Ok(()),
+        0o120_000 => Err(Refusal::Link),
+        _ => Err(Refusal::NotRegular),
+    }
+}
+
+/// Copies exactly the size that was checked, and returns its SHA-256.
+fn copy_unchanged(source: &mut impl Source, facts: Facts, mut sink: File) -> Result<String, Refusal> {
+    let (mut digest, mut chunk, mut content) = (Sha256::new(), vec![0; 1 << 16], source.take(facts.size));
+    while let length @ 1.. = content.read(&mut chunk)? {
+        digest.update(&chunk[..length]);
+        sink.write_all(&chunk[..length])?;
+    }
+    if content.limit() > 0 || source.facts()? != facts {
+        Err(Refusal::Changed)
+    } else {
+        Ok(hex(&digest.finalize()))
+    }
+}
+
+/// `out/log`, `./out/log` and `/scratch/out/log` name the same file.
+fn scratch_relative(name: &str) -> Result<String, Error> {
+    let path = Path::new(name);
+    let parts = path.strip_prefix("/scratch").unwrap_or(path).components();
+    let parts = parts.filter(|part| *part != Component::CurDir).map(|part| match part {
+        Component::Normal(part) => part.to_str(),
+        _ => None,
+    });
+    match parts.collect::<Option<Vec<_>>>() {
+        Some(parts) if !parts.is_empty() => Ok(parts.join("/")),
+        _ => Err(Error::Settings(format!(
+            "refusing to keep {}: name a file below /scratch, by a path that does not climb",
+            text::one_line(name)
+        ))),
+    }
+}
+
+fn open_artifacts(artifacts: &Path, plan: &Plan) -> io::Result<OwnedFd> {
+    let artifacts: PathBuf = artifacts.components().collect();
+    if artifacts.is_symlink() {
+        return Err(io::Error::other("it is a link"));
+    }
+    let existing = artifacts.ancestors().find(|folder| folder.exists()).unwrap_or(&artifacts);
+    let missing = artifacts.strip_prefix(existing).map_err(io::Error::other)?;
+    if missing.components().any(|part| part == Component::ParentDir) {
+        return Err(io::Error::other("its path climbs out of a folder that does not exist"));
+    }
+    let resolved: PathBuf = existing.canonicalize()?.join(missing).components().collect();
+    // A run directory inside the target is the one place there that may receive evidence.
+    let in_run = resolved.ancestors().any(layout::is_run);
+    if let Some(relative) =
+        plan.view.mounts.first().and_then(|target| resolved.strip_prefix(&target.source).ok())
+        && !(in_run && plan.view.masks(&Path::new(TARGET).join(relative)))
+    {
+        return Err(io::Error::other("it lies in the target, which is never written to"));
+    }
+    fs::create_dir_all(&resolved)?;
+    Ok(rustix::fs::open(&resolved, FOLDER, Mode::empty())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Four bytes, described by one set of facts before the copy and by another after it.
+    struct Shifting(&'static [u8], Vec<Facts>);
+
+    impl Read for Shifting {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.read(buffer)
+        }
+    }
+
+    impl Source for Shifting {
+        fn facts(&mut self) -> Result<Facts, Refusal> {
+            Ok(self.1.remove(0))
+        }
+    }
+
+    #[test]
+    fn a_file_that_changes_is_refused_and_leaves_nothing() {
+        let steady = Facts { mode: 0o100_644, links: 1, size: 4, inode: 7, changed_at: (1, 0) };
+        for (before, after) in [
+            (steady, Facts { size: 5, ..steady }),
+            (steady, Facts { links: 2, ..steady }),
+            (steady, Facts { inode: 8, ..steady }),
+            (steady, Facts { changed_at: (1, 1), ..steady }),
+            (Facts { size: 5, ..steady }, Facts { size: 5, ..steady }),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let mut promotion = Promotion {
+                artifacts: File::open(folder.path()).unwrap().into(),
+                names: vec!["log".into()],
+                file_cap: Size(9),
+                total_cap: Size(9),
+                promoted: Vec::new(),
+                refused: Vec::new(),
+            };
+            promotion.take_from(|_| Ok(Shifting(b"data", vec![before, after])));
+            let refused = Refused { name: "log".into(), reason: Refusal::Changed };
+            assert_eq!(promotion.results(), (vec![], vec![refused]));
+            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Proofs are remembered only while backend, image, policy, target and boot stay the same.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::files::Folder;
+use crate::paths;
+use crate::sandbox::backend::BackendKind;
+use crate::sandbox::control::Observation;
+use crate::sandbox::launch::Sandbox;
+use crate::sandbox::{hex, process};
+
+const MAX_BYTES: u64 = 64 << 10;
+const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
+
+/// Variables that send an engine's client to another engine.
+const ENGINE_VARIABLES: &[&str] = &[
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "DOCKER_CONFIG",
+    "CONTAINER_HOST",
+    "CONTAINER_CONNECTION",
+    "CONTAINERS_CONF",
+];
+
+pub fn folder() -> Option<PathBuf> {
+    paths::own_folder("XDG_CACHE_HOME", ".cache")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub checked_at: jiff::Timestamp,
+    pub controls: Vec<Observation>,
+}
+
+/// The place of one sandbox's proof.
+pub struct Slot {
+    folder: PathBuf,
+    name: String,
+}
+
+impl Slot {
+    /// `None` where sameness cannot be told, and then nothing is remembered.
+    pub fn of(sandbox: &Sandbox) -> Option<Self> {
+        let Sandbox { settings, backend, target, attachment, .. } = sandbox;
+        // A wrapper may use any image, and read any file to decide what it does.
+        if backend.kind == BackendKind::Wrapper {
+            return None;
+        }
+        let programs = [version(&backend.program)?, version(&process::own_binary().ok()?)?];
+        let engine: Vec<_> = ENGINE_VARIABLES.iter().map(std::env::var_os).collect();
+        let policy = (settings.limits, settings.environment.keys().collect::<Vec<_>>(), attachment, target);
+        let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
+        let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));
+        let folder = folder()?.join("proofs");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+        let is_private =
+            |it: fs::Metadata| it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o022 == 0;
+        folder.metadata().is_ok_and(is_private).then_some(Self { folder, name })
+    }
+
+    pub fn read(&self) -> Option<Record> {
+        serde_json::from_slice(&Folder::open(&self.folder).ok()?.read(&self.name, MAX_BYTES).ok()?).ok()
+    }
+
+    /// Held while proving, so that twenty launches at once run the probes only once.
+    pub fn lock(&self) -> Option<File> {
+        let file = File::create(self.folder.join(&self.name).with_extension("lock")).ok()?;
+        file.lock().ok().map(|()| file)
+    }
+
+    /// A cache that cannot be written costs only time.
+    pub fn write(&self, record: &Record) -> Option<()> {
+        self.prune();
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
+        file.write_all(&serde_json::to_vec(record).ok()?).ok()?;
+        file.persist(self.folder.join(&self.name)).ok().map(drop)
+    }
+
+    pub fn forget(&self) {
+        let _ = fs::remove_file(self.folder.join(&self.name));
+    }
+
+    fn prune(&self) {
+        let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            if age(&entry).is_some_and(|age| age > MAX_AGE) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+/// Changes whenever the file is replaced or rewritten.
+fn version(program: &Path) -> Option<(u64, u64, i64, i64)> {
+    program.metadata().ok().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+fn boot() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().or_else(|| {
+        process::output(std::process::Command::new("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]))
+            .ok()
+    })
+}

@@ -1,0 +1,253 @@
+//! The proof: a control counts only if it was observed on a probe that took the very launch path.
+
+mod cache;
+mod isolation;
+mod probe;
+mod resources;
+
+use std::fs::Permissions;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+pub use self::cache::folder as cache_folder;
+use self::cache::{Record, Slot};
+use super::backend::{Backend, BackendKind, Toolchain};
+use super::control::{Control, Observation, Verdict};
+use super::launch::Sandbox;
+use super::limits::Limits;
+use super::settings::{Consent, Settings};
+use super::streams::Attachment;
+use super::survey::{View, Warning};
+use super::{During, Error, NOBODY, guard, policy};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proof {
+    pub backend: BackendKind,
+    /// All thirteen, in a fixed order.
+    pub controls: Vec<Observation>,
+    pub limits: Limits,
+    /// `None` if the backend was not found.
+    pub toolchain: Option<Toolchain>,
+    pub attachment: Attachment,
+    /// About the mounts. A cached proof has none, since each launch finds its own.
+    pub warnings: Vec<Warning>,
+    /// Why the backend cannot start and what to do. Every control is then unevaluated.
+    pub obstacle: Option<String>,
+    pub checked_at: jiff::Timestamp,
+    pub cached: bool,
+}
+
+impl Proof {
+    pub fn passes(&self) -> bool {
+        self.shortfalls().next().is_none()
+    }
+
+    pub fn shortfalls(&self) -> impl Iterator<Item = &Observation> {
+        self.controls.iter().filter(|control| control.result != Verdict::Pass)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    Cached,
+    Fresh,
+}
+
+/// A proof, together with the sandbox that it is about.
+#[derive(Clone, Debug)]
+pub struct Proven {
+    proof: Proof,
+    sandbox: Result<Sandbox, Error>,
+}
+
+impl Proven {
+    pub fn proof(&self) -> &Proof {
+        &self.proof
+    }
+
+    /// The sandbox, if every control passed or the settings already consent to weaker limits.
+    pub fn accept(&self) -> Result<Sandbox, Error> {
+        let consent = self.sandbox.as_ref().map_or(Consent::Withheld, |sandbox| sandbox.settings.consent);
+        self.admit(consent)
+    }
+
+    /// Like [`Self::accept`], after the user has answered its [`Error::NeedsConsent`] with yes.
+    pub fn accept_weaker_limits(&self) -> Result<Sandbox, Error> {
+        let is_forbidden = self.sandbox.as_ref().is_ok_and(|it| it.settings.consent == Consent::Forbidden);
+        self.admit(if is_forbidden { Consent::Forbidden } else { Consent::Given })
+    }
+
+    fn admit(&self, consent: Consent) -> Result<Sandbox, Error> {
+        let sandbox = self.sandbox.clone()?;
+        let list = |controls: &[&Observation]| -> String {
+            controls.iter().map(|control| format!("\n  {}: {}", control.name, control.evidence)).collect()
+        };
+        let (weaker, failed): (Vec<_>, Vec<_>) =
+            self.proof.shortfalls().partition(|it| may_be_consented_to(it));
+        match consent {
+            _ if !failed.is_empty() => Err(Error::Unproven(format!(
+                "the {} sandbox did not pass its check, so nothing was run:{}",
+                self.proof.backend,
+                list(&failed)
+            ))),
+            Consent::Withheld if !weaker.is_empty() => Err(Error::NeedsConsent(format!(
+                "some limits are weaker or unevaluated here; to run all the same, pass --allow-weaker-limits \
+                 or set `allow_weaker_limits = true` in sandbox.toml:{}",
+                list(&weaker)
+            ))),
+            Consent::Forbidden if !weaker.is_empty() => {
+                Err(Error::Unproven(format!("{}:{}", policy::forbids("weaker limits"), list(&weaker))))
+            }
+            _ => Ok(Sandbox { weaker: weaker.iter().map(|control| control.name).collect(), ..sandbox }),
+        }
+    }
+}
+
+fn may_be_consented_to(control: &Observation) -> bool {
+    control.name.is_limit() && control.result == Verdict::Unevaluated
+}
+
+/// Takes a little over a second unless the proof is cached. A backend that cannot start still gives a proof,
+/// with its `obstacle`.
+pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) -> Result<Proven, Error> {
+    let stand_in = settings.target.is_none().then(empty_target).transpose().during("make an empty target")?;
+    let target = match (&settings.target, &stand_in) {
+        (Some(target), _) => target.clone(),
+        (None, folder) => guard::admit_mount(folder.as_ref().map_or(Path::new(""), |folder| folder.path()))?,
+    };
+    [&target]
+        .into_iter()
+        .chain(&settings.toolchain)
+        .try_for_each(|it| require_readable(it, settings.backend))?;
+    let mut proof = Proof {
+        backend: settings.backend,
+        controls: Vec::new(),
+        limits: settings.limits,
+        toolchain: None,
+        attachment,
+        warnings: Vec::new(),
+        obstacle: None,
+        checked_at: jiff::Timestamp::now(),
+        cached: false,
+    };
+    let sandbox = Backend::find(settings, &target).and_then(|backend| {
+        proof.toolchain = Some(backend.toolchain.clone());
+        // A probe may run with any limit weaker. That is for its report to say.
+        let weaker = Control::iter().filter(|control| control.is_limit()).collect();
+        let sandbox = Sandbox { settings: settings.clone(), target, backend, attachment, weaker };
+        let slot = stand_in.is_none().then(|| Slot::of(&sandbox)).flatten();
+        establish(&mut proof, &sandbox, slot.as_ref(), freshness).map(|()| sandbox)
+    });
+    let sandbox = match sandbox {
+        Ok(_) if stand_in.is_some() => Err(Error::Settings("a launch needs a target".into())),
+        Err(error @ (Error::Unavailable(_) | Error::Broken(_))) => {
+            let unevaluated = |name| Judgement::Unevaluated("the backend did not start".into()).of(name);
+            (proof.controls, proof.obstacle) =
+                (Control::iter().map(unevaluated).collect(), Some(error.to_string()));
+            Err(error)
+        }
+        other => Ok(other?),
+    };
+    Ok(Proven { proof, sandbox })
+}
+
+fn empty_target() -> std::io::Result<tempfile::TempDir> {
+    let folder = tempfile::TempDir::with_prefix("auditdeck-check-")?;
+    std::fs::set_permissions(&folder, Permissions::from_mode(0o755)).map(|()| folder)
+}
+
+/// Only bubblewrap, started by an ordinary user, reads a mount with that user's own rights.
+fn require_readable(folder: &Path, backend: BackendKind) -> Result<(), Error> {
+    let is_stranger = match backend {
+        BackendKind::Bubblewrap => rustix::process::geteuid().is_root(),
+        BackendKind::Docker | BackendKind::Podman => cfg!(target_os = "linux"),
+        BackendKind::Wrapper => false,
+    };
+    let is_closed =
+        |it: std::fs::Metadata| it.mode() & 0o005 != 0o005 && it.uid() != NOBODY && it.gid() != NOBODY;
+    if is_stranger && folder.metadata().is_ok_and(is_closed) {
+        let folder = text::path(folder);
+        return Err(Error::Guard(format!(
+            "the sandbox's user ({NOBODY}) may not read {folder}; allow it with `chmod -R o+rX {}`",
+            shell_words::quote(&folder)
+        )));
+    }
+    Ok(())
+}
+
+/// Fills in the controls, from the cache or by probing.
+fn establish(
+    proof: &mut Proof,
+    sandbox: &Sandbox,
+    slot: Option<&Slot>,
+    freshness: Freshness,
+) -> Result<(), Error> {
+    let is_whole = |record: &Record| record.controls.iter().map(|control| control.name).eq(Control::iter());
+    let recall = || slot.filter(|_| freshness == Freshness::Cached)?.read().filter(is_whole);
+    let mut _lock = None;
+    if let Some(record) = recall().or_else(|| {
+        _lock = slot?.lock();
+        recall()
+    }) {
+        (proof.controls, proof.checked_at, proof.cached) = (record.controls, record.checked_at, true);
+        return Ok(());
+    }
+    slot.inspect(|slot| slot.forget());
+    (proof.controls, View { warnings: proof.warnings, .. }) = examine(sandbox)?;
+    // What a busy moment may have caused is not remembered.
+    if let Some(slot) = slot.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
+        slot.write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() });
+    }
+    Ok(())
+}
+
+fn examine(sandbox: &Sandbox) -> Result<(Vec<Observation>, View), Error> {
+    let (sighting, deadline) = std::thread::scope(|scope| {
+        let deadline = scope.spawn(|| probe::test_deadline(sandbox));
+        (probe::observe(sandbox), deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let (sighting, deadline) = (sighting?, deadline?);
+    let judge = |control| match control {
+        Control::Network => sighting.network(),
+        Control::Environment => sighting.environment(),
+        Control::TargetReadonly => sighting.target_readonly(),
+        Control::ToolchainReadonly => sighting.toolchain_readonly(),
+        Control::ScratchOnly => sighting.scratch_only(),
+        Control::HostHidden => sighting.host_hidden(),
+        Control::Privileges => sighting.privileges(),
+        Control::Cpu | Control::Memory | Control::Processes => sighting.cgroup_limit(control),
+        Control::FileSize => sighting.file_size(),
+        Control::Disk => sighting.disk(),
+        Control::WallClock => sighting.wall_clock(&deadline, sandbox.settings.limits.wall_clock),
+    };
+    Ok((Control::iter().map(|control| judge(control).of(control)).collect(), sighting.plan.view))
+}
+
+/// A verdict with its evidence.
+enum Judgement {
+    Pass(String),
+    Fail(String),
+    Unevaluated(String),
+    Weaker(String),
+}
+
+impl Judgement {
+    fn of(self, name: Control) -> Observation {
+        let weaker = matches!(self, Self::Weaker(_));
+        let (result, evidence) = match self {
+            Self::Pass(evidence) => (Verdict::Pass, evidence),
+            Self::Fail(evidence) => (Verdict::Fail, evidence),
+            Self::Unevaluated(evidence) | Self::Weaker(evidence) => (Verdict::Unevaluated, evidence),
+        };
+        Observation {
+            name,
+            result,
+            weaker,
+            evidence: text::one_line(&text::shorten(&evidence, 500)).into_owned(),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Sending the probes down the launch path, and looking at them from outside while they run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use crate::sandbox::cgroup::{self, Account};
+use crate::sandbox::control::Control;
+use crate::sandbox::keeper::Plan;
+use crate::sandbox::launch::{Launch, Running, Sandbox};
+use crate::sandbox::limits::Seconds;
+use crate::sandbox::process::PATIENCE;
+use crate::sandbox::streams::{self, Attachment, Streams};
+use crate::sandbox::{During, Error, unique_token};
+use crate::text;
+
+const MAX_OUTPUT: u64 = 8 << 20;
+
+/// What the probe said, as a word and the rest of its line.
+#[derive(Default)]
+pub struct Facts(BTreeMap<String, Vec<String>>);
+
+impl Facts {
+    pub fn all<'a>(&'a self, word: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.get(word).into_iter().flatten().map(String::as_str)
+    }
+
+    pub fn one<'a>(&'a self, word: &'a str) -> Option<&'a str> {
+        self.all(word).next().filter(|rest| !rest.is_empty())
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.all(word).next().is_some()
+    }
+
+    /// The rest of the first such line that starts with `label`.
+    pub fn labelled<'a>(&'a self, word: &'a str, label: &str) -> Option<&'a str> {
+        self.all(word).find_map(|line| line.strip_prefix(label)).map(str::trim)
+    }
+}
+
+/// Everything that was seen of one probe.
+pub struct Sighting {
+    pub plan: Plan,
+    pub inside: Facts,
+    /// `None` where the probe ran on another kernel, or one that hides processes.
+    pub outside: Option<Outside>,
+    pub reached_listener: bool,
+}
+
+pub struct Outside {
+    /// Real, effective, saved and file system.
+    pub users: Vec<u32>,
+    pub account: Account,
+}
+
+pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during("open the check's listener")?;
+    listener.set_nonblocking(true).during("open the check's listener")?;
+    let port = listener.local_addr().during("open the check's listener")?.port().to_string();
+    let host_file =
+        tempfile::NamedTempFile::with_prefix("auditdeck-check-").during("make a temporary file")?;
+    let _ = host_file.as_file().set_permissions(Permissions::from_mode(0o644));
+
+    let mut probe = Probe::start(sandbox, include_str!("probe.sh"), |plan| {
+        let canary = format!("AUDITDECK_CANARY_{}", unique_token());
+        plan.command.extend([port.into(), host_file.path().into(), OsString::from(&canary)]);
+        plan.command
+            .extend(plan.view.masked_files.iter().chain(&plan.view.masked_folders).map(OsString::from));
+        plan.canary = Some(canary);
+        // A short configured limit is for the user's command. This one has its own bound.
+        plan.limits.wall_clock = plan.limits.wall_clock.max(Seconds(PATIENCE.as_secs()));
+    })?;
+    let output = &mut probe.output;
+    output.read(PATIENCE);
+    let outside = output.facts.one("pid").and_then(|pid| look_from_outside(&output.token, pid));
+    let _ = probe.input.write_all(b"\n");
+    if !output.facts.has("end") {
+        probe.running.stopper().stop();
+    }
+    let outcome = probe.running.wait()?;
+    if !output.facts.has("end") {
+        let said = text::one_line(&text::shorten(output.noise.trim(), 400)).into_owned();
+        let limit = outcome.ended_by.map(|limit| format!(" at the {limit} limit")).unwrap_or_default();
+        return Err(Error::Unavailable(format!(
+            "the probe, which needs `sh` and the basic tools, ended with status {}{limit}: {}",
+            outcome.status.code(),
+            if said.is_empty() { "it printed nothing" } else { &said },
+        )));
+    }
+    Ok(Sighting {
+        plan: probe.plan,
+        inside: probe.output.facts,
+        outside,
+        reached_listener: listener.accept().is_ok(),
+    })
+}
+
+/// What became of a probe that outstayed its time limit.
+pub enum Deadline {
+    Held(Seconds),
+    Outlived(Seconds),
+    NeverStarted,
+}
+
+pub fn test_deadline(sandbox: &Sandbox) -> Result<Deadline, Error> {
+    // On a busy machine an engine can need more than a second just to start the probe.
+    for limit in [Seconds(1), Seconds(5), Seconds(20)] {
+        let stay = limit.0 + 12;
+        let mut probe = Probe::start(sandbox, include_str!("deadline.sh"), |plan| {
+            plan.command.push(stay.to_string().into());
+            (plan.limits.wall_clock, plan.grace) = (limit, Duration::from_secs(3));
+        })?;
+        let outcome = probe.running.wait()?;
+        // Whatever is still alive either holds the output open or shows among the host's processes.
+        let output = &mut probe.output;
+        let is_closed = output.read(Duration::from_secs(2));
+        let is_left =
+            !is_closed || output.facts.has("survived") || processes_with(&output.token).next().is_some();
+        match (output.facts.has("started"), outcome.ended_by) {
+            (true, Some(Control::WallClock)) if !is_left => return Ok(Deadline::Held(limit)),
+            (true, _) => return Ok(Deadline::Outlived(limit)),
+            (false, Some(Control::WallClock)) => {}
+            (false, _) => break,
+        }
+    }
+    Ok(Deadline::NeverStarted)
+}
+
+struct Probe {
+    plan: Plan,
+    running: Running,
+    input: Box<dyn Write>,
+    output: Output,
+}
+
+struct Output {
+    token: String,
+    lines: Receiver<Vec<u8>>,
+    facts: Facts,
+    /// What the backend itself printed.
+    noise: String,
+}
+
+impl Probe {
+    fn start(sandbox: &Sandbox, script: &str, adjust: impl FnOnce(&mut Plan)) -> Result<Self, Error> {
+        let (streams, input, output) = connect(sandbox.attachment).during("open the probe's streams")?;
+        let token = unique_token();
+        let command = ["sh", "-c", script, "probe", &token].map(OsString::from).into();
+        let mut plan = sandbox.plan(Launch { command, ..Launch::default() }, &streams)?;
+        adjust(&mut plan);
+        let running = Running::start(&plan, streams)?;
+        let (sender, lines) = mpsc::channel();
+        let output = BufReader::new(output.take(MAX_OUTPUT)).split(b'\n');
+        std::thread::spawn(move || output.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let output = Output { token, lines, facts: Facts::default(), noise: String::new() };
+        Ok(Self { plan, running, input, output })
+    }
+}
+
+impl Output {
+    /// Reads up to the probe's last word, or until the stream closes. False if neither came in time.
+    fn read(&mut self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while !self.facts.has("end") {
+            let line = match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(line) => String::from_utf8_lossy(&line).trim_end_matches('\r').to_owned(),
+                Err(error) => return error == RecvTimeoutError::Disconnected,
+            };
+            match line.split_once(&format!("{} ", self.token)) {
+                Some((_, fact)) => {
+                    let (word, rest) = fact.split_once(' ').unwrap_or((fact, ""));
+                    self.facts.0.entry(word.to_owned()).or_default().push(rest.to_owned());
+                }
+                None => self.noise += &format!("{line} "),
+            }
+        }
+        true
+    }
+}
+
+type Connection = (Streams, Box<dyn Write>, Box<dyn Read + Send>);
+
+fn connect(attachment: Attachment) -> std::io::Result<Connection> {
+    Ok(match attachment {
+        Attachment::Pipes => {
+            let (streams, pipes) = Streams::merged_pipes()?;
+            (streams, Box::new(pipes.stdin), Box::new(pipes.stdout))
+        }
+        Attachment::Terminal => {
+            let (master, slave) = streams::open_pty()?;
+            (Streams::terminal(slave, "dumb")?, Box::new(master.try_clone()?), Box::new(master))
+        }
+    })
+}
+
+/// Finds the probe among the host's processes by its token and by the id that it has inside.
+fn look_from_outside(token: &str, inner_pid: &str) -> Option<Outside> {
+    processes_with(token).find_map(|process| {
+        let status = fs::read_to_string(Path::new("/proc").join(&process).join("status")).ok()?;
+        let row = |label| Some(status.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace());
+        row("NSpid:")?.next_back().filter(|pid| *pid == inner_pid)?;
+        let users = row("Uid:")?.map(|user| user.parse().ok()).collect::<Option<_>>()?;
+        Some(Outside { users, account: Account::of(&cgroup::groups_of(&process)) })
+    })
+}
+
+fn processes_with(token: &str) -> impl Iterator<Item = String> {
+    let names =
+        fs::read_dir("/proc").into_iter().flatten().flatten().flat_map(|it| it.file_name().into_string());
+    names.filter(|name| name.parse::<u32>().is_ok()).filter(move |name| {
+        let arguments = fs::read(format!("/proc/{name}/cmdline")).unwrap_or_default();
+        arguments.split(|byte| *byte == 0).any(|argument| argument == token.as_bytes())
+    })
+}

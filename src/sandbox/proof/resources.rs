@@ -1,0 +1,156 @@
+//! Judging the six limits by the kernel's own account. None is exhausted.
+
+use std::path::Path;
+
+use super::Judgement::{self, Fail, Pass, Unevaluated, Weaker};
+use super::probe::{Deadline, Sighting};
+use crate::sandbox::backend::BackendKind;
+use crate::sandbox::cgroup::Account;
+use crate::sandbox::control::Control;
+use crate::sandbox::limits::{Limits, Seconds, Size};
+use crate::sandbox::mountinfo;
+
+/// A tmpfs rounds its size up to whole pages, which are at most this large.
+const PAGE: u64 = 64 << 10;
+
+impl Sighting {
+    /// The hard limit in a row of `/proc/self/limits`. The inner `None` is "unlimited".
+    fn rlimit(&self, label: &str) -> Option<Option<u64>> {
+        Some(self.inside.labelled("limit", label)?.split_whitespace().nth(1)?.parse().ok())
+    }
+
+    /// `Cpu`, `Memory` or `Processes`.
+    pub fn cgroup_limit(&self, control: Control) -> Judgement {
+        let limits = &self.plan.limits;
+        let reported =
+            || Account::reported(&self.inside.all("cgroup").filter_map(|it| it.split_once(' ')).collect());
+        let account = self.outside.as_ref().map_or_else(reported, |outside| outside.account);
+        let (found, wanted) = match control {
+            Control::Cpu => (account.cpu.map(|cpu| cpu.to_string()), limits.cpu.to_string()),
+            Control::Memory => {
+                let swap = if account.swap_denied { "no swap" } else { "more in swap" };
+                (
+                    account.memory.map(|size| format!("{size} and {swap}")),
+                    format!("{} and no swap", limits.memory),
+                )
+            }
+            _ => (account.processes.map(|count| format!("{count} processes")), limits.processes.to_string()),
+        };
+        match (found, self.stand_in(control, limits)) {
+            (Some(found), _) if !account.shortfalls(limits).contains(&control) => {
+                Pass(format!("its cgroup allows {found}"))
+            }
+            (_, Some(stand_in)) => Weaker(format!("weaker: no cgroup enforces it; {stand_in}")),
+            _ if self.outside.is_none() && account == Account::default() => {
+                Unevaluated("its cgroup shows neither from the host nor from inside".into())
+            }
+            (Some(found), _) => Fail(format!("its cgroup allows {found}, not {wanted}")),
+            (None, _) => Fail(format!("no cgroup limits it to {wanted}")),
+        }
+    }
+
+    fn stand_in(&self, control: Control, limits: &Limits) -> Option<String> {
+        let at_most = |label, most| self.rlimit(label).flatten().filter(|limit| *limit <= most);
+        match control {
+            Control::Cpu => {
+                let cpus = self.inside.labelled("status", "Cpus_allowed_list:").unwrap_or("unknown");
+                at_most("Max cpu time", u64::MAX)
+                    .map(|_| format!("it starts on CPU {cpus}, and an rlimit bounds each process's CPU time"))
+            }
+            Control::Memory => at_most("Max data size", limits.memory.0)
+                .or(at_most("Max address space", limits.memory.0))
+                .map(|bytes| {
+                    format!("an rlimit gives each process {}, and nothing bounds their sum", Size(bytes))
+                }),
+            _ => at_most("Max processes", limits.processes.0)
+                .map(|count| format!("an rlimit allows its user {count} processes")),
+        }
+    }
+
+    pub fn file_size(&self) -> Judgement {
+        let wanted = self.plan.limits.file_size;
+        match self.rlimit("Max file size").map(|limit| limit.map(Size)) {
+            None => Unevaluated("/proc/self/limits could not be read".into()),
+            Some(None) => Fail(format!("a file may have any size, not {wanted}")),
+            Some(Some(size)) if size > wanted => Fail(format!("a file may have {size}, not {wanted}")),
+            Some(Some(size)) => Pass(format!("a hard rlimit allows {size} a file")),
+        }
+    }
+
+    pub fn disk(&self) -> Judgement {
+        let (mounts, wanted) = (self.mounts(), self.plan.limits.disk);
+        let scratch =
+            mountinfo::holding(&mounts, Path::new("/scratch")).filter(|it| it.point == Path::new("/scratch"));
+        let size = self.inside.one("scratch").and_then(|line| {
+            let (blocks, block) = line.split_once(' ')?;
+            blocks.parse::<u64>().ok()?.checked_mul(block.parse().ok()?).map(Size)
+        });
+        match (scratch, size) {
+            _ if mounts.is_empty() => Unevaluated("its mounts could not be read".into()),
+            (None, _) => Fail("/scratch is no file system of its own".into()),
+            (Some(mount), _) if mount.kind != "tmpfs" => {
+                Fail(format!("/scratch is {}, not a tmpfs", mount.kind))
+            }
+            (_, None) => Unevaluated("the size of /scratch could not be read".into()),
+            (_, Some(Size(0))) => Fail("/scratch has no limit".into()),
+            (_, Some(size)) if size.0 > wanted.0.next_multiple_of(PAGE) => {
+                Fail(format!("/scratch holds {size}, not {wanted}"))
+            }
+            (_, Some(size)) => Pass(format!("/scratch is a tmpfs of {size}")),
+        }
+    }
+
+    pub fn wall_clock(&self, deadline: &Deadline, wanted: Seconds) -> Judgement {
+        let held = match deadline {
+            Deadline::NeverStarted => return Unevaluated("the probe did not start within its limit".into()),
+            Deadline::Outlived(limit) => return Fail(format!("a process outlived a limit of {limit}")),
+            Deadline::Held(limit) => format!("a limit of {limit} ended a probe and its detached child"),
+        };
+        if self.plan.backend.kind != BackendKind::Wrapper {
+            return Pass(format!("{held}; the limit is {wanted}"));
+        }
+        // An agent calls a wrapper without auditdeck, so it needs a limit of its own.
+        match self.inside.one("parent").and_then(own_timeout) {
+            None => Unevaluated(format!("{held}, but the wrapper shows no `timeout` of its own")),
+            Some((limit, _)) if limit > wanted => {
+                Fail(format!("the wrapper's timeout is {limit}, not {wanted}"))
+            }
+            Some((_, false)) => {
+                Fail("the wrapper's timeout never kills a command that ignores SIGTERM".into())
+            }
+            Some((limit, true)) => Pass(format!("{held}; the wrapper's own timeout is {limit}")),
+        }
+    }
+}
+
+/// The limit in a command line of `timeout`, and whether it ends in SIGKILL.
+fn own_timeout(command_line: &str) -> Option<(Seconds, bool)> {
+    let mut words = command_line.split(' ');
+    words.next().filter(|program| Path::new(program).ends_with("timeout"))?;
+    let mut kills = false;
+    loop {
+        let word = words.next()?;
+        if !word.starts_with('-') {
+            // To `timeout`, zero means never.
+            return Some((word.parse().ok().or((word == "0").then_some(Seconds(u64::MAX)))?, kills));
+        }
+        let value =
+            if ["-k", "-s", "--kill-after", "--signal"].contains(&word) { words.next()? } else { word };
+        kills |= word.starts_with("-k") || word.starts_with("--kill-after");
+        kills |= value.ends_with("KILL") || ["9", "-s9", "--signal=9"].contains(&value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_read_however_its_options_are_spelled() {
+        assert_eq!(own_timeout("timeout --kill-after=10 600 sh -c"), Some((Seconds(600), true)));
+        assert_eq!(own_timeout("/usr/bin/timeout -k 5 10m sh"), Some((Seconds(600), true)));
+        assert_eq!(own_timeout("timeout -s KILL 30 sh"), Some((Seconds(30), true)));
+        assert_eq!(own_timeout("timeout -s TERM 9 sh"), Some((Seconds(9), false)));
+        assert_eq!(own_timeout("sleep 600"), None);
+    }
+}

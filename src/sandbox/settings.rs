@@ -1,0 +1,168 @@
+//! Flags over environment over configuration, under the system policy: everything that a launch needs.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::backend::{BackendKind, DEFAULT_IMAGE};
+use super::config::{self, Choices, Variable};
+use super::launch::Launch;
+use super::limits::Limits;
+use super::policy::Policy;
+use super::{Error, guard, process};
+use crate::text;
+
+pub const IMAGE_VARIABLE: &str = "AUDIT_IMAGE";
+
+const BASE_ENVIRONMENT: [(&str, &str); 3] =
+    [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", "/scratch"), ("TMPDIR", "/scratch")];
+
+pub type Environment = BTreeMap<String, OsString>;
+
+/// The sandbox that a target would get. It is not proven yet.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `None` stands for an empty folder, which is enough for a check.
+    pub(super) target: Option<PathBuf>,
+    pub(super) backend: BackendKind,
+    pub(super) image: String,
+    pub(super) runtime: Option<String>,
+    pub(super) wrapper: Option<PathBuf>,
+    pub(super) environment: Environment,
+    pub(super) toolchain: Vec<PathBuf>,
+    pub(super) limits: Limits,
+    pub(super) consent: Consent,
+    /// Under a system policy, the caller's `PATH` and engine variables have no say.
+    pub(super) sealed: bool,
+}
+
+/// Whether weaker limits will do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    Withheld,
+    Forbidden,
+}
+
+impl Settings {
+    pub fn load(target: Option<&Path>, flags: Choices) -> Result<Self, Error> {
+        let target = target.map(guard::admit_mount).transpose()?;
+        let configured = config::load(target.as_deref())?;
+        Self::merge(target, flags, configured)
+    }
+
+    /// For `audit-sandbox`, whose callers expect a container when they name an image.
+    pub fn load_for_drop_in(target: &Path) -> Result<Self, Error> {
+        let target = guard::admit_mount(target)?;
+        let configured = config::load(Some(&target))?;
+        Self::merge(Some(target), Choices { image: image_variable(), ..Choices::default() }, configured)
+    }
+
+    fn merge(target: Option<PathBuf>, mut flags: Choices, configured: Choices) -> Result<Self, Error> {
+        let policy = Policy::load()?;
+        let sealed = policy.is_some();
+        let usual = configured.backend.or(policy.as_ref().and_then(Policy::default_backend));
+        if flags.image.is_some() || flags.runtime.is_some() {
+            if flags.backend == Some(BackendKind::Bubblewrap) {
+                return Err(Error::Settings(
+                    "bubblewrap takes no image or runtime; use --backend docker".into(),
+                ));
+            }
+            if flags.backend.is_none() && flags.wrapper.is_none() {
+                let other = usual.filter(|backend| *backend != BackendKind::Bubblewrap);
+                flags.backend = Some(other.unwrap_or_else(|| installed_engine(sealed)));
+            }
+        }
+        if flags.wrapper.is_some() && flags.backend.is_some_and(|backend| backend != BackendKind::Wrapper) {
+            return Err(Error::Settings("--wrapper cannot be combined with another backend".into()));
+        }
+        let mut choices =
+            flags.over(Choices { image: image_variable(), ..Choices::default() }.over(configured));
+        let native =
+            || if cfg!(target_os = "linux") { BackendKind::Bubblewrap } else { installed_engine(sealed) };
+        let backend = choices.backend.or(usual).unwrap_or_else(native);
+
+        choices.toolchain =
+            choices.toolchain.iter().map(|it| guard::admit_toolchain(it)).collect::<Result<_, _>>()?;
+        choices.toolchain.sort();
+        choices.toolchain.dedup_by(|inner, outer| inner.starts_with(outer));
+        choices.wrapper = match backend {
+            BackendKind::Wrapper => Some(find_wrapper(&choices, target.as_deref())?),
+            _ => None,
+        };
+        let limits = match &policy {
+            Some(policy) => policy.admit(backend, &choices, target.as_deref())?,
+            None => choices.limits.or(Limits::default()),
+        };
+        let image = choices.image.or(policy.as_ref().and_then(Policy::default_image));
+        let consent = match choices.allow_weaker_limits {
+            _ if policy.is_some_and(|policy| !policy.allows_weaker_limits()) => Consent::Forbidden,
+            Some(true) => Consent::Given,
+            _ => Consent::Withheld,
+        };
+        let mut environment = BASE_ENVIRONMENT.map(|(name, value)| (name.to_owned(), value.into())).into();
+        add_variables(&mut environment, &choices.env);
+        let Choices { runtime, wrapper, toolchain, .. } = choices;
+        let image = image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned());
+        Ok(Self { target, backend, image, runtime, wrapper, environment, toolchain, limits, consent, sealed })
+    }
+
+    /// Refuses what this backend cannot do. A launch asks too, but asking first saves waiting for a proof.
+    pub fn supports(&self, launch: &Launch) -> Result<(), Error> {
+        let wants_more = launch.scratch.is_some() || launch.keep.is_some() || !launch.env.is_empty();
+        if wants_more && self.backend == BackendKind::Wrapper {
+            return Err(Error::Settings(
+                "an outside wrapper cannot offer --scratch, --keep or extra variables; \
+                 use --backend bubblewrap, docker or podman"
+                    .into(),
+            ));
+        }
+        if launch.command.first().is_none_or(|program| program.is_empty()) {
+            return Err(Error::Settings("there is no command to run".into()));
+        }
+        Ok(())
+    }
+}
+
+/// A name that is not set here stays unset inside.
+pub fn add_variables(environment: &mut Environment, variables: &[Variable]) {
+    for Variable { name, value } in variables {
+        let value = value.as_ref().map(OsString::from).or_else(|| env::var_os(name));
+        environment.extend(value.map(|value| (name.clone(), value)));
+    }
+}
+
+fn image_variable() -> Option<String> {
+    let image = env::var_os(IMAGE_VARIABLE).filter(|image| !image.is_empty())?;
+    Some(image.to_string_lossy().into_owned())
+}
+
+fn installed_engine(sealed: bool) -> BackendKind {
+    let has = |program| process::find(program, sealed, None).is_some();
+    if !has("docker") && has("podman") { BackendKind::Podman } else { BackendKind::Docker }
+}
+
+/// Links in the path stay, because a program may act on the name that it is called by.
+fn find_wrapper(choices: &Choices, target: Option<&Path>) -> Result<PathBuf, Error> {
+    let Some(given) = &choices.wrapper else {
+        return Err(Error::Settings(
+            "the wrapper backend needs --wrapper PATH, or `wrapper` in sandbox.toml".into(),
+        ));
+    };
+    let refusal =
+        |cause: &str| Error::Settings(format!("cannot use the wrapper {}: {cause}", text::path(given)));
+    if !choices.env.is_empty() || !choices.toolchain.is_empty() {
+        return Err(refusal("an outside wrapper cannot offer extra variables or toolchain folders"));
+    }
+    let on_path = given.to_str().filter(|name| !name.contains('/') && !given.exists());
+    let path = on_path.and_then(|name| process::find(name, false, target)).unwrap_or_else(|| given.clone());
+    let resolved = path.canonicalize().map_err(|error| refusal(&error.to_string()))?;
+    if target.is_some_and(|target| resolved.starts_with(target)) {
+        return Err(refusal("it lies in the target, and would run outside any sandbox"));
+    }
+    if !process::is_program(&resolved) {
+        return Err(refusal("it is not an executable file"));
+    }
+    std::path::absolute(path).map_err(|error| refusal(&error.to_string()))
+}

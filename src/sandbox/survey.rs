@@ -1,0 +1,240 @@
+//! Looks through every mount before a launch, for what must be masked and what deserves a warning.
+
+use std::ffi::OsStr;
+use std::fs::{self, FileType};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, guard, mountinfo};
+use crate::run::layout;
+use crate::text;
+
+pub const TARGET: &str = "/src";
+
+/// Each mask is a mount, and a target must not be able to make a launch take minutes.
+const MAX_MASKS: usize = 256;
+const MAX_ENTRIES: usize = 5_000_000;
+const PATHS_PER_WARNING: usize = 5;
+
+const ENGINE_SOCKETS: &[&str] =
+    &["docker.sock", "docker.raw.sock", "podman.sock", "containerd.sock", "crio.sock", "buildkitd.sock"];
+const SECRETS: &[&str] = &[
+    ".aws",
+    ".env",
+    ".envrc",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    "credentials.json",
+    "credentials.toml",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_rsa",
+];
+const AGENT_HOOKS: &[&str] = &[".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
+const RUN_FILES: &[&str] = &[
+    layout::METADATA,
+    layout::LEDGER,
+    layout::FINDINGS,
+    layout::ARCHITECTURE,
+    layout::REPORT,
+    layout::FINDINGS_DETAIL,
+    layout::NEEDS_VALIDATION,
+];
+
+/// The part of the host that a sandbox sees. Paths named `inside` are the sandbox's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct View {
+    /// The target comes first.
+    pub mounts: Vec<Mount>,
+    pub masked_files: Vec<PathBuf>,
+    pub masked_folders: Vec<PathBuf>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mount {
+    pub source: PathBuf,
+    pub inside: PathBuf,
+    /// Device and inode, to notice a folder that was swapped after the guard had seen it.
+    pub identity: (u64, u64),
+    /// File systems mounted below it, relative to it.
+    pub nested: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub kind: WarningKind,
+    /// The first few, as the sandbox names them.
+    pub paths: Vec<String>,
+    pub count: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WarningKind {
+    Secret,
+    AgentHook,
+    HiddenRun,
+    MaskedSocket,
+    Unlisted,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lead = match self.kind {
+            WarningKind::Secret => "the command can read what may be secrets",
+            WarningKind::AgentHook => "a coding agent started in the target may run hooks from",
+            WarningKind::HiddenRun => "audit results are hidden from the command",
+            WarningKind::MaskedSocket => "sockets, FIFOs and devices are masked",
+            WarningKind::Unlisted => "folders that cannot be listed are hidden",
+        };
+        write!(formatter, "{lead}: {}", self.paths.join(", "))?;
+        match self.count.saturating_sub(self.paths.len()) {
+            0 => Ok(()),
+            more => write!(formatter, " and {more} more"),
+        }
+    }
+}
+
+impl View {
+    /// Guards the folders again, since they may have changed since the settings were loaded.
+    pub fn survey(target: &Path, toolchain: &[PathBuf]) -> Result<Self, Error> {
+        let mut view = Self::default();
+        let mounted = mountinfo::own();
+        let folders = toolchain.iter().map(|folder| (folder.as_path(), folder.as_path()));
+        for (source, inside) in [(target, Path::new(TARGET))].into_iter().chain(folders) {
+            if guard::admit_mount(source)? != source {
+                return Err(guard::refusal(source, "it has become a link"));
+            }
+            let metadata = source.metadata().map_err(|error| guard::refusal(source, error))?;
+            let below = mounted.iter().filter_map(|mount| mount.point.strip_prefix(source).ok());
+            let mut nested: Vec<_> = below.filter(|it| it != &Path::new("")).map(Path::to_owned).collect();
+            nested.sort();
+            nested.dedup();
+            let identity = (metadata.dev(), metadata.ino());
+            let mut mount = Mount { source: source.to_owned(), inside: inside.to_owned(), identity, nested };
+            view.walk(&mount)?;
+            mount.nested.retain(|relative| !view.masks(&inside.join(relative)));
+            view.mounts.push(mount);
+        }
+        view.warnings.sort_by_key(|warning| warning.kind);
+        Ok(view)
+    }
+
+    pub fn masks(&self, inside: &Path) -> bool {
+        self.masked_files.iter().chain(&self.masked_folders).any(|mask| inside.starts_with(mask))
+    }
+
+    fn walk(&mut self, mount: &Mount) -> Result<(), Error> {
+        let refusal = |cause: String| guard::refusal(&mount.source, cause);
+        let mut pending = vec![(mount.source.clone(), mount.inside.clone())];
+        let mut seen = 0;
+        while let Some((folder, inside)) = pending.pop() {
+            let is_top = folder == mount.source;
+            let entries = match list(&folder) {
+                Ok(entries) => entries,
+                Err(error) if is_top => return Err(refusal(error.to_string())),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                // A socket in it could still be reached by name.
+                Err(_) => {
+                    self.mask(inside, true, WarningKind::Unlisted);
+                    continue;
+                }
+            };
+            let is_run_file = |name: &OsStr| RUN_FILES.iter().any(|file| name == *file);
+            let is_run = entries.iter().any(|(name, _)| is_run_file(name)) && layout::is_run(&folder);
+            if is_run && !is_top {
+                self.mask(inside, true, WarningKind::HiddenRun);
+                continue;
+            }
+            // The top folder cannot be hidden whole. Its `agents` is a run's only beside a run's records.
+            let has_agents =
+                is_run && [layout::METADATA, layout::LEDGER].iter().any(|it| folder.join(it).exists());
+            seen += entries.len();
+            for (name, kind) in entries.into_iter().filter(|(_, kind)| !kind.is_symlink()) {
+                if (is_run && is_run_file(&name)) || (has_agents && name == layout::AGENTS) {
+                    self.mask(inside.join(&name), kind.is_dir(), WarningKind::HiddenRun);
+                    continue;
+                }
+                if let Some(concern) = concern(&name) {
+                    self.warn(concern, &inside.join(&name));
+                }
+                if kind.is_dir() {
+                    pending.push((folder.join(&name), inside.join(&name)));
+                } else if kind.is_socket() && is_engine_socket(&folder.join(&name)) {
+                    let socket = text::path(&folder.join(&name));
+                    return Err(refusal(format!("it holds the container engine's socket {socket}")));
+                } else if !kind.is_file() {
+                    self.mask(inside.join(&name), false, WarningKind::MaskedSocket);
+                }
+            }
+            if seen > MAX_ENTRIES {
+                return Err(refusal(format!("it holds more than {MAX_ENTRIES} files")));
+            }
+        }
+        let masks = || self.masked_files.iter().chain(&self.masked_folders);
+        if masks().count() > MAX_MASKS {
+            return Err(refusal(format!(
+                "it holds more than {MAX_MASKS} sockets, FIFOs and run directories"
+            )));
+        }
+        match masks().chain(&mount.nested).find(|mask| mask.to_str().is_none()) {
+            Some(mask) => Err(refusal(format!("{} cannot be masked, as it is not UTF-8", text::path(mask)))),
+            None => Ok(()),
+        }
+    }
+
+    fn mask(&mut self, inside: PathBuf, is_folder: bool, why: WarningKind) {
+        self.warn(why, &inside);
+        if is_folder { &mut self.masked_folders } else { &mut self.masked_files }.push(inside);
+    }
+
+    fn warn(&mut self, kind: WarningKind, inside: &Path) {
+        let index = self.warnings.iter().position(|warning| warning.kind == kind).unwrap_or_else(|| {
+            self.warnings.push(Warning { kind, paths: Vec::new(), count: 0 });
+            self.warnings.len() - 1
+        });
+        let warning = &mut self.warnings[index];
+        warning.count += 1;
+        if warning.paths.len() < PATHS_PER_WARNING {
+            warning.paths.push(text::path(inside));
+            warning.paths.sort();
+        }
+    }
+}
+
+fn list(folder: &Path) -> io::Result<Vec<(std::ffi::OsString, FileType)>> {
+    fs::read_dir(folder)?
+        .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
+        .collect()
+}
+
+fn concern(name: &OsStr) -> Option<WarningKind> {
+    let name = name.to_str()?;
+    let is_sample = |suffix| ["example", "sample", "template", "dist"].contains(&suffix);
+    if SECRETS.contains(&name) || name.strip_prefix(".env.").is_some_and(|suffix| !is_sample(suffix)) {
+        Some(WarningKind::Secret)
+    } else {
+        AGENT_HOOKS.contains(&name).then_some(WarningKind::AgentHook)
+    }
+}
+
+fn is_engine_socket(socket: &Path) -> bool {
+    let is_named_by = |variable| {
+        let address = env::var(variable).unwrap_or_default();
+        address
+            .strip_prefix("unix://")
+            .is_some_and(|path| fs::canonicalize(path).is_ok_and(|path| path == socket))
+    };
+    ENGINE_SOCKETS.iter().any(|name| socket.ends_with(name))
+        || ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().any(is_named_by)
+}

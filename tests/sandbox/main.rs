@@ -1,0 +1,20 @@
+//! The sandbox, through the real binary, real bubblewrap and real Docker. `.ci/sandbox-setup` prepares them.
+
+#![cfg(target_os = "linux")]
+// A failed unwrap is a failed test, in helpers too.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../common/mod.rs"]
+mod common;
+#[macro_use]
+mod rig;
+
+mod check;
+mod configuration;
+mod evidence;
+mod guard;
+mod isolation;
+mod lifetime;
+mod limits;
+mod streams;
+mod wrapper;
