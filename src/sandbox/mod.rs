@@ -40,6 +40,15 @@ pub use self::proof::{Freshness, Proof, prove};
 pub use self::settings::Settings;
 pub use self::streams::{Attachment, Pipes, Streams, open_pty};
 
+pub use self::{
+    backend::Toolchain,
+    control::Observation,
+    launch::{Running, Sandbox, Stopper},
+    promote::{Promoted, Refusal, Refused},
+    proof::Proven,
+    survey::{Warning, WarningKind},
+};
+
 /// The user and group that a command runs as.
 const NOBODY: u32 = 65534;
 

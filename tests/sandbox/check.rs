@@ -44,6 +44,13 @@ fn the_probes_need_only_busybox() {
 }
 
 #[test]
+fn another_runtime_is_passed_to_the_engine() {
+    let Some(rig) = Rig::docker() else { return };
+    rig.check(&["--runtime", "runc"]).assert_passes();
+    assert_refused(&rig.shell(&["--runtime", "absent-runtime"], "echo ran"), "absent-runtime");
+}
+
+#[test]
 fn a_check_needs_no_target() {
     let Some(rig) = Rig::bubblewrap().filter(Rig::has_cgroups) else { return };
     let outcome = rig.home.run(&["sandbox", "check"]);
@@ -73,7 +80,7 @@ macro_rules! weakenings {
 weakenings! {
     weakened_network: docker, "--network=none) a=--network=host" => ["network"];
     weakened_environment: docker, "-i) continue" => ["environment"];
-    weakened_target: docker, "*destination=/src*) a=${a%,readonly}" => ["target_readonly"];
+    weakened_target: docker, "*destination=/src*) a=${a%,ro}" => ["target_readonly"];
     weakened_toolchain: docker, "--read-only) continue" => ["toolchain_readonly", "scratch_only"];
     weakened_scratch: docker, "*:/dev/shm:*) continue" => ["scratch_only"];
     weakened_hiding: docker, "--workdir=/) a=--volume=HOME:/mnt:ro" => ["host_hidden"];

@@ -184,3 +184,14 @@ fn the_first_process_is_out_of_the_commands_reach() {
     // The fourth descriptor is the folder that ls is listing.
     assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), "0\n1\n2\n3\n"), "{outcome:?}");
 }
+
+#[test]
+fn a_target_below_usr_shows_only_at_src() {
+    let Some(rig) = need(is_root(), "root, to mount").and_then(|()| Rig::bubblewrap()) else { return };
+    rig.home.write("project/run-1/findings.json", "the lead");
+    let script = "mount --bind project /usr/src && exec \"$0\" sandbox run /usr/src -- sh -c \"$1\"";
+    let mut command = rig.program("unshare");
+    command.args(["--mount", "--propagation=private", "sh", "-c", script, crate::common::BINARY]);
+    let outcome = Outcome::of(command.arg("cat README run-1/* /usr/src/run-1/*"));
+    assert_eq!(outcome.stdout, "a small target\n", "{outcome:?}");
+}

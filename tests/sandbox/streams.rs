@@ -72,7 +72,7 @@ fn a_pty_of_its_own_has_job_control_and_a_size(rig: Rig) {
     terminal.wait_for("re5ized");
 
     // Docker's usual detach keys, and the first of those that replace them.
-    terminal.send("stty raw; echo k$((3))ys; head -c 4 | od -An -tx1; stty sane; exit 9\r");
+    terminal.send("stty raw; echo k$((3))ys; head -c 4 | od -An -tx1; stty sane; exec sh -c 'exit 9'\r");
     terminal.wait_for("k3ys");
     terminal.send("\x10\x11\x1ez");
     terminal.wait_for("10 11 1e 7a");

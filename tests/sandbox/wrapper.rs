@@ -41,17 +41,15 @@ fn a_sound_wrapper_runs_commands_but_offers_no_evidence() {
 #[test]
 fn weakened_wall_clock() {
     let Some(rig) = Rig::docker() else { return };
-    for (timeout, result) in
-        [("timeout --kill-after=10 6000", "fail"), ("timeout 600", "fail"), ("", "unevaluated")]
-    {
+    for (timeout, evidence) in [
+        ("timeout --kill-after=10 6000", "timeout is 6000 s, not 600 s"),
+        ("timeout 600", "never kills"),
+        ("", "a process outlived"),
+    ] {
         let wrapper = install(&rig, &mended().replace("timeout --kill-after=10 600", timeout));
         let proof = rig.check(&["--wrapper", &wrapper]);
-        let expected = if timeout.is_empty() { &["fail", result][..] } else { &[result] };
-        assert!(
-            expected.iter().any(|result| proof.with_result(result) == ["wall_clock"]),
-            "{:#}",
-            proof.json
-        );
+        assert_eq!(proof.with_result("fail"), ["wall_clock"], "{:#}", proof.json);
+        assert!(proof.evidence("wall_clock").contains(evidence), "{:#}", proof.json);
     }
 }
 

@@ -32,7 +32,7 @@ enum Event {
 
 fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> anyhow::Result<u8> {
     settings.supports(&launch)?;
-    let proven = sandbox::prove(settings, attachment, Freshness::Cached)?;
+    let proven = sandbox::prove(settings, attachment, Freshness::CachedWithoutWarnings)?;
     let sandbox = proven.accept()?;
     for control in proven.proof().shortfalls() {
         output::notice(format_args!("{}: {}", control.name, control.evidence));
@@ -53,8 +53,12 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
     let outcome = loop {
         match events.recv()? {
             Event::Signal(SIGWINCH) => relay.resize(),
+            // The keeper cleans up whether or not we wait for it.
+            Event::Signal(signal) if interruption.is_some() => {
+                return Ok(Status::Signalled(signal as u8).code());
+            }
             Event::Signal(signal) => {
-                interruption.get_or_insert(Status::Signalled(signal as u8));
+                interruption = Some(Status::Signalled(signal as u8));
                 stopper.stop();
             }
             Event::Ended(outcome) => ending = Some(outcome),

@@ -141,10 +141,19 @@ impl Sighting {
     }
 
     pub fn scratch_only(&self) -> Judgement {
-        let writable: Vec<_> = self.inside.all("writable").filter_map(|line| line.split_once(' ')).collect();
+        let mounts = self.mounts();
+        let on_writable_mount = |line| {
+            let [device, resolved, path] = str::splitn(line, 3, '\t').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            mountinfo::holding(&mounts, Path::new(resolved))
+                .is_none_or(|mount| !mount.read_only)
+                .then_some((device, path))
+        };
+        let writable: Vec<_> = self.inside.all("writable").filter_map(on_writable_mount).collect();
         let scratch = writable.iter().find(|(_, path)| *path == "/scratch").map(|(device, _)| *device);
         // A /scratch that is no mount of its own shares its device with folders that do not lead into it.
-        let is_mount = self.mounts().iter().any(|mount| mount.point == Path::new("/scratch"));
+        let is_mount = mounts.iter().any(|mount| mount.point == Path::new("/scratch"));
         let (mut into_scratch, mut elsewhere) = (Vec::new(), Vec::new());
         for (device, path) in writable.iter().copied().filter(|(_, path)| *path != "/scratch") {
             let list = if is_mount && Some(device) == scratch { &mut into_scratch } else { &mut elsewhere };
@@ -156,7 +165,7 @@ impl Sighting {
             Some("") => Unevaluated("it has no `stat` to tell file systems apart".into()),
             _ if !elsewhere.is_empty() => Fail(format!("writable outside /scratch: {}", some(&elsewhere))),
             None => Fail("there is no writable /scratch".into()),
-            Some(_) if self.mounts().is_empty() => Unevaluated("its mounts could not be read".into()),
+            Some(_) if mounts.is_empty() => Unevaluated("its mounts could not be read".into()),
             Some(_) if into_scratch.is_empty() => Pass("only /scratch is writable".into()),
             Some(_) => Pass(format!("only /scratch is writable; leading into it: {}", some(&into_scratch))),
         }

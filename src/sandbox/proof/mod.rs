@@ -33,7 +33,7 @@ pub struct Proof {
     /// `None` if the backend was not found.
     pub toolchain: Option<Toolchain>,
     pub attachment: Attachment,
-    /// About the mounts. A cached proof has none, since each launch finds its own.
+    /// What the survey of the mounts found.
     pub warnings: Vec<Warning>,
     /// Why the backend cannot start and what to do. Every control is then unevaluated.
     pub obstacle: Option<String>,
@@ -53,8 +53,11 @@ impl Proof {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
-    Cached,
     Fresh,
+    /// The controls may come from the cache. The warnings are always those of now.
+    Cached,
+    /// For a launch that follows at once, and surveys the mounts for its own warnings.
+    CachedWithoutWarnings,
 }
 
 /// A proof, together with the sandbox that it is about.
@@ -111,13 +114,13 @@ fn may_be_consented_to(control: &Observation) -> bool {
     control.name.is_limit() && control.result == Verdict::Unevaluated
 }
 
-/// Takes a little over a second unless the proof is cached. A backend that cannot start still gives a proof,
-/// with its `obstacle`.
+/// Blocks for seconds unless the proof is cached. A backend that cannot start still gives a proof, with its
+/// `obstacle`.
 pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) -> Result<Proven, Error> {
-    let stand_in = settings.target.is_none().then(empty_target).transpose().during("make an empty target")?;
-    let target = match (&settings.target, &stand_in) {
-        (Some(target), _) => target.clone(),
-        (None, folder) => guard::admit_mount(folder.as_ref().map_or(Path::new(""), |folder| folder.path()))?,
+    let mut stand_in = None;
+    let target = match &settings.target {
+        Some(target) => target.clone(),
+        None => guard::admit_mount(stand_in.insert(empty_target().during("make an empty target")?).path())?,
     };
     [&target]
         .into_iter()
@@ -187,13 +190,16 @@ fn establish(
     freshness: Freshness,
 ) -> Result<(), Error> {
     let is_whole = |record: &Record| record.controls.iter().map(|control| control.name).eq(Control::iter());
-    let recall = || slot.filter(|_| freshness == Freshness::Cached)?.read().filter(is_whole);
+    let recall = || slot.filter(|_| freshness != Freshness::Fresh)?.read().filter(is_whole);
     let mut _lock = None;
     if let Some(record) = recall().or_else(|| {
         _lock = slot?.lock();
         recall()
     }) {
         (proof.controls, proof.checked_at, proof.cached) = (record.controls, record.checked_at, true);
+        if freshness == Freshness::Cached {
+            proof.warnings = View::survey(&sandbox.target, &sandbox.settings.toolchain)?.warnings;
+        }
         return Ok(());
     }
     slot.inspect(|slot| slot.forget());

@@ -78,7 +78,7 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
         plan.limits.wall_clock = plan.limits.wall_clock.max(Seconds(PATIENCE.as_secs()));
     })?;
     let output = &mut probe.output;
-    output.read(PATIENCE);
+    output.read(Instant::now() + PATIENCE, Some("end"));
     let outside = output.facts.one("pid").and_then(|pid| look_from_outside(&output.token, pid));
     let _ = probe.input.write_all(b"\n");
     if !output.facts.has("end") {
@@ -112,22 +112,23 @@ pub enum Deadline {
 pub fn test_deadline(sandbox: &Sandbox) -> Result<Deadline, Error> {
     // On a busy machine an engine can need more than a second just to start the probe.
     for limit in [Seconds(1), Seconds(5), Seconds(20)] {
-        let stay = limit.0 + 12;
+        let (stay, start) = (limit.0 + 12, Instant::now());
         let mut probe = Probe::start(sandbox, include_str!("deadline.sh"), |plan| {
             plan.command.push(stay.to_string().into());
-            (plan.limits.wall_clock, plan.grace) = (limit, Duration::from_secs(3));
+            (plan.limits.wall_clock, plan.grace) = (limit, Duration::from_secs(6));
         })?;
+        let was_in_time = probe.output.read(start + limit.duration(), Some("started"));
         let outcome = probe.running.wait()?;
         // Whatever is still alive either holds the output open or shows among the host's processes.
         let output = &mut probe.output;
-        let is_closed = output.read(Duration::from_secs(2));
+        let is_closed = output.read(Instant::now() + Duration::from_secs(2), None);
         let is_left =
             !is_closed || output.facts.has("survived") || processes_with(&output.token).next().is_some();
         match (output.facts.has("started"), outcome.ended_by) {
             (true, Some(Control::WallClock)) if !is_left => return Ok(Deadline::Held(limit)),
-            (true, _) => return Ok(Deadline::Outlived(limit)),
-            (false, Some(Control::WallClock)) => {}
-            (false, _) => break,
+            (true, _) if was_in_time => return Ok(Deadline::Outlived(limit)),
+            (_, Some(Control::WallClock)) => {}
+            _ => break,
         }
     }
     Ok(Deadline::NeverStarted)
@@ -165,10 +166,9 @@ impl Probe {
 }
 
 impl Output {
-    /// Reads up to the probe's last word, or until the stream closes. False if neither came in time.
-    fn read(&mut self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
-        while !self.facts.has("end") {
+    /// Reads up to `word`, or until the stream closes. False if neither came in time.
+    fn read(&mut self, deadline: Instant, word: Option<&str>) -> bool {
+        while !word.is_some_and(|word| self.facts.has(word)) {
             let line = match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(line) => String::from_utf8_lossy(&line).trim_end_matches('\r').to_owned(),
                 Err(error) => return error == RecvTimeoutError::Disconnected,

@@ -11,6 +11,8 @@ say pid $$
 say folder "$(pwd -P)"
 say source "$(stat -L -c %i /src)"
 each status </proc/$$/status
+# Not every runtime's /proc has NoNewPrivs. The kernel's line, if there is one, comes first and counts.
+setpriv -d | grep -qx 'no_new_privs: 1' && say status 'NoNewPrivs: 1'
 each limit </proc/$$/limits
 each mount </proc/$$/mountinfo
 each interface </proc/net/dev
@@ -32,11 +34,12 @@ elif command -v nc >/dev/null; then
     nc -w 1 127.0.0.1 "$port" </dev/null >/dev/null
 fi
 
-# access(2) knows of read-only mounts, so nothing has to be written to find out.
+# Nothing is written to find out. busybox looks only at the mode, so the check also consults the mounts.
 writable() {
-    [ -w "$1" ] && { [ -d "$1" ] || [ -f "$1" ]; } && say writable "$(stat -L -c %d "$1") $1"
+    [ -w "$1" ] && { [ -d "$1" ] || [ -f "$1" ]; } || return
+    say writable "$(printf '%s\t%s\t%s' "$(stat -L -c %d "$1")" "$(readlink -f "$1")" "$1")"
 }
-for path in /scratch /dev/shm /tmp /var/tmp /run /dev/mqueue /src .; do writable "$path"; done
+for path in /scratch /dev/shm /tmp /var/tmp /run /dev/mqueue /src "$PWD"; do writable "$path"; done
 while read -r _ _ _ _ point options rest; do
     case $point in *\\*) point=$(printf %b "$point") ;; esac
     [ -S "$point" ] || [ -p "$point" ] && say exposed "$point"

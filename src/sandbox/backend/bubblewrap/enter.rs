@@ -39,6 +39,15 @@ pub fn main() -> Result<(), Error> {
         // The keeper reads back which limits hold.
         let _ = fs::write(entrance, "0");
     }
+    // A target below /usr would show there a second time, without its masks.
+    if let [target, toolchain @ ..] = view.mounts.as_slice()
+        && target.source.starts_with("/usr")
+        && !toolchain
+            .iter()
+            .any(|it| it.source.starts_with(&target.source) || target.source.starts_with(&it.source))
+    {
+        view.masked_folders.push(target.source.clone());
+    }
     // Started by root, bwrap's `--uid` would only give root another name.
     if rustix::process::geteuid().is_root() {
         stage_mounts(&mut view).during("bind the target in a private mount namespace")?;

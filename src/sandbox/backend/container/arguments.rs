@@ -19,8 +19,15 @@ const SCRATCH_PLACES: [&str; 3] = ["/scratch", "/tmp", "/dev/shm"];
 
 /// Scratch is a volume, since a plain `--tmpfs` cannot appear in three places under one quota.
 pub fn volume(plan: &Plan, name: &str) -> Vec<String> {
-    let options =
-        format!("--opt=o=size={},uid={NOBODY},gid={NOBODY},mode=755,nosuid,nodev", plan.limits.disk.0);
+    let size = match plan.backend.kind {
+        // Podman 4.3 takes `size` for a disk quota. Elsewhere than on Linux, the pages are a virtual machine's.
+        BackendKind::Podman => {
+            let page = if cfg!(target_os = "linux") { rustix::param::page_size() } else { 4096 };
+            format!("nr_blocks={}", plan.limits.disk.0.div_ceil(page as u64))
+        }
+        _ => format!("size={}", plan.limits.disk.0),
+    };
+    let options = format!("--opt=o={size},uid={NOBODY},gid={NOBODY},mode=755,nosuid,nodev");
     ["volume", "create", LABEL, "--opt=type=tmpfs", "--opt=device=tmpfs", &options, name]
         .map(String::from)
         .into()
@@ -64,7 +71,7 @@ pub fn run(plan: &Plan, name: &str) -> Vec<String> {
     arguments.extend(SCRATCH_PLACES.map(|place| format!("--volume={name}:{place}:nocopy")));
 
     let bind = |source: &Path, inside: &Path| {
-        format!("--mount=type=bind,{},{},readonly", field("source", source), field("destination", inside))
+        format!("--mount=type=bind,{},{},ro", field("source", source), field("destination", inside))
     };
     for mount in &plan.view.mounts {
         arguments.push(bind(&mount.source, &mount.inside));
@@ -82,10 +89,8 @@ pub fn run(plan: &Plan, name: &str) -> Vec<String> {
     {
         // Podman would copy what the mask covers into it.
         let empty = if is_podman { ",notmpcopyup" } else { "" };
-        arguments.push(format!(
-            "--mount=type=tmpfs,{},readonly,tmpfs-mode=0555{empty}",
-            field("destination", folder)
-        ));
+        arguments
+            .push(format!("--mount=type=tmpfs,{},ro,tmpfs-mode=0555{empty}", field("destination", folder)));
     }
     // The id is what was proven, wherever the name points by now.
     arguments
