@@ -17,7 +17,7 @@ fn limits(rig: &Rig, flags: &[&str]) -> [u64; 3] {
 fn flags_beat_a_targets_section_which_beats_the_general_one() {
     let rig = Rig::bare();
     std::os::unix::fs::symlink(&rig.target, rig.home.path.join("link")).unwrap();
-    let toml = "[limits]\nmemory = '1g'\nprocesses = 64\n\n[target.'~/link'.limits]\nprocesses = 99\nwall_clock = '2m'\n\n\
+    let toml = "backend = 'BUBBLEWRAP'\n[limits]\nmemory = '1g'\nprocesses = 64\n\n[target.'~/link'.limits]\nprocesses = 99\nwall_clock = '2m'\n\n\
                 [target.'~/other'.limits]\nmemory = '9g'\n";
     for saved in [toml.to_owned(), format!("\u{feff}{}", toml.replace('\n', "\r\n"))] {
         rig.configure(saved);
@@ -44,7 +44,7 @@ fn a_mistake_stops_the_launch_and_names_its_line() {
         (&b"\n[limits]\nmemroy = '1g'"[..], "sandbox.toml:3: unknown field `memroy`"),
         (b"[limits]\nmemory = 'lots'", "sandbox.toml:2: \"lots\" is not a size"),
         (b"[limits]\nwall_clock = 0", "sandbox.toml:2: \"0\" is not a time"),
-        (b"backend = 'host'", "sandbox.toml:1: unknown variant `host`"),
+        (b"backend = 'host'", "sandbox.toml:1: unknown backend \"host\""),
         (b"\nenv = ['A B']", "sandbox.toml:2: \"A B\" is not a variable"),
         (b"\n[target.project]", "sandbox.toml:2: \"project\" must start with /"),
         (b"\n[target.'/a'.target.'/b']", "sandbox.toml:2: a target's section cannot hold"),

@@ -32,8 +32,12 @@ impl Launch {
             BufReader::new(auditdeck.stdout.take().unwrap()).lines().next().unwrap().unwrap(),
             "ready"
         );
-        wait_until("the detached child", || !processes_with(&marker).is_empty());
-        let child = processes_with(&marker).remove(0);
+        let mut child = None;
+        wait_until("the detached child", || {
+            child = processes_with(&marker).pop();
+            child.is_some()
+        });
+        let child = child.unwrap();
         let status = fs::read_to_string(child.join("status")).unwrap();
         assert!(!status.contains("Uid:\t0\t"), "on the host it is root");
 

@@ -22,18 +22,23 @@ use crate::text;
 pub const DEFAULT_IMAGE: &str = "debian:12-slim";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "String")]
 #[strum(serialize_all = "snake_case")]
 pub enum BackendKind {
-    #[serde(alias = "bwrap", alias = "Bubblewrap")]
     #[value(alias = "bwrap")]
     Bubblewrap,
-    #[serde(alias = "Docker")]
     Docker,
-    #[serde(alias = "Podman")]
     Podman,
-    #[serde(alias = "Wrapper")]
     Wrapper,
+}
+
+impl TryFrom<String> for BackendKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        clap::ValueEnum::from_str(name.trim(), true)
+            .map_err(|_| format!("unknown backend {name:?}; choose bubblewrap, docker, podman or wrapper"))
+    }
 }
 
 /// A backend that was found on this machine.
