@@ -114,6 +114,9 @@ fn without_cgroups_three_limits_are_weaker_and_need_consent() {
     assert!(proof.evidence("privileges").starts_with("user 65534 (54321 on the host)"), "{proof:?}");
     assert_refused(&rig.shell(&[], "echo ran"), "--allow-weaker-limits");
 
+    let consented = rig.shell(&["--allow-weaker-limits"], "true");
+    crate::rig::assert_ends(&consented, 0, "weaker or unevaluated limits: cpu, memory, processes");
+
     let flags = ["--allow-weaker-limits", "--keep", "limits", "--artifacts", "kept"];
     rig.says(&flags, "grep -E 'data size|processes' /proc/self/limits | tr -s ' ' >/scratch/limits");
     let limits = fs::read_to_string(rig.home.path.join("kept/limits")).unwrap();

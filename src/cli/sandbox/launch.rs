@@ -34,8 +34,9 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
     settings.supports(&launch)?;
     let proven = sandbox::prove(settings, attachment, Freshness::CachedWithoutWarnings)?;
     let sandbox = proven.accept()?;
-    for control in proven.proof().shortfalls() {
-        output::notice(format_args!("{}: {}", control.name, control.evidence));
+    let weaker: Vec<_> = proven.proof().shortfalls().map(|control| control.name.to_string()).collect();
+    if !weaker.is_empty() {
+        output::notice(format_args!("warning: weaker or unevaluated limits: {}", weaker.join(", ")));
     }
 
     let mut signals =
