@@ -49,7 +49,8 @@ impl Comparison {
         }
         let mut comparison = Self { old, new, changes: BTreeMap::new() };
         let records = comparison.old.records().iter().chain(comparison.new.records());
-        comparison.changes = records.map(|it| (it.fingerprint.clone(), comparison.change(&it.fingerprint))).collect();
+        comparison.changes =
+            records.map(|it| (it.fingerprint.clone(), comparison.change(&it.fingerprint))).collect();
         Ok(comparison)
     }
 
@@ -81,7 +82,9 @@ impl Comparison {
             None => Some("the newer run does not have its unit".into()),
         });
         let lost = self.new.findings().map_or(0, |findings| findings.lost);
-        unfinished.or_else(|| (lost > 0).then(|| format!("{} of the newer run could not be read", count(lost, "record"))))
+        unfinished.or_else(|| {
+            (lost > 0).then(|| format!("{} of the newer run could not be read", count(lost, "record")))
+        })
     }
 
     /// The newer run's versions of the units that produced a record in the older.
@@ -116,10 +119,14 @@ impl Comparison {
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
         if self.old.repo != self.new.repo {
-            caveats.push(format!("The runs are of different repositories: {} and {}.", self.old.repo, self.new.repo));
+            caveats.push(format!(
+                "The runs are of different repositories: {} and {}.",
+                self.old.repo, self.new.repo
+            ));
         }
         if let (Some(true), Some(commit)) = (self.same_commit(), self.new.commit()) {
-            let is_dirty = |run: &Run| run.metadata().is_some_and(|metadata| metadata.source.dirty == Some(true));
+            let is_dirty =
+                |run: &Run| run.metadata().is_some_and(|metadata| metadata.source.dirty == Some(true));
             let upshot = match is_dirty(&self.old) || is_dirty(&self.new) {
                 true => "but a working tree was dirty, so the code may still differ",
                 false => "so no change here comes from a fix",
@@ -138,14 +145,19 @@ pub fn counterpart<'a>(unit: &Unit, run: &'a Run) -> Option<&'a Unit> {
     fn labels(unit: &Unit) -> impl PartialEq + '_ {
         (&unit.surface, &unit.boundary, &unit.subsystem, &unit.attack_class, &unit.lifecycle)
     }
-    run.unit(&unit.id).or_else(|| run.units().iter().find(|other| unit.is_labelled() && labels(other) == labels(unit)))
+    run.unit(&unit.id)
+        .or_else(|| run.units().iter().find(|other| unit.is_labelled() && labels(other) == labels(unit)))
 }
 
 fn reviewed_only_in<'a>(run: &'a Run, other: &Run) -> Option<Vec<&'a Unit>> {
     other.ledger()?;
     let is_reviewed = |unit: &Unit| unit.status().is_reviewed();
     let units = run.ledger()?.units.iter();
-    Some(units.filter(|unit| is_reviewed(unit) && !counterpart(unit, other).is_some_and(is_reviewed)).collect())
+    Some(
+        units
+            .filter(|unit| is_reviewed(unit) && !counterpart(unit, other).is_some_and(is_reviewed))
+            .collect(),
+    )
 }
 
 /// Every record of every run of a repository, since one run finds only a part.
@@ -170,7 +182,10 @@ impl Union {
 
     /// The fingerprints that the run at `index` was the first to record.
     pub fn added_by(&self, index: usize) -> impl Iterator<Item = &Prose> {
-        self.seen_in.iter().filter(move |(_, runs)| runs.first() == Some(&index)).map(|(fingerprint, _)| fingerprint)
+        self.seen_in
+            .iter()
+            .filter(move |(_, runs)| runs.first() == Some(&index))
+            .map(|(fingerprint, _)| fingerprint)
     }
 
     /// Each run's record of a fingerprint, oldest first.

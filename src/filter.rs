@@ -65,7 +65,9 @@ impl Filter {
             let named = word.split_once(':').filter(|(name, _)| !name.contains('"'));
             let field = named.and_then(|(name, value)| Some((name.parse::<Field>().ok()?, value)));
             if let (Some((name, _)), None) = (named, field)
-                && Field::VARIANTS.iter().any(|known| name.len() > 3 && strsim::damerau_levenshtein(known, name) <= 2)
+                && Field::VARIANTS
+                    .iter()
+                    .any(|known| name.len() > 3 && strsim::damerau_levenshtein(known, name) <= 2)
             {
                 filter.doubt = Some(text::unknown("field", name, Field::VARIANTS.iter().copied()));
             }
@@ -85,7 +87,8 @@ impl Filter {
 
     pub fn matches<'a>(&self, values: impl Fn(Option<Field>) -> Values<'a>) -> bool {
         self.terms.iter().all(|term| {
-            let fits = |value: &Cow<str>| term.alternatives.iter().any(|wanted| fits(term.field, wanted, value));
+            let fits =
+                |value: &Cow<str>| term.alternatives.iter().any(|wanted| fits(term.field, wanted, value));
             values(term.field).iter().any(fits) != term.negated
         })
     }
@@ -123,7 +126,12 @@ pub fn words<'a>(words: impl IntoIterator<Item = impl ToString>) -> Values<'a> {
     words.into_iter().map(|word| word.to_string().into()).collect()
 }
 
-pub fn record_values<'a>(record: &'a Finding, run: &'a Run, decisions: &'a Decisions, field: Option<Field>) -> Values<'a> {
+pub fn record_values<'a>(
+    record: &'a Finding,
+    run: &'a Run,
+    decisions: &'a Decisions,
+    field: Option<Field>,
+) -> Values<'a> {
     let decision = decisions.of(&record.fingerprint);
     let files = record.citations().filter_map(|citation| citation.file.as_ref());
     match field {
@@ -134,7 +142,9 @@ pub fn record_values<'a>(record: &'a Finding, run: &'a Run, decisions: &'a Decis
             let texts = texts.chain(&record.description).chain(&record.root_cause).chain(record.rejection());
             raw(texts.chain(&decision.note))
         }
-        Some(Field::Verdict) => words([record.kind().label()].into_iter().chain(record.is_lead().then_some("lead"))),
+        Some(Field::Verdict) => {
+            words([record.kind().label()].into_iter().chain(record.is_lead().then_some("lead")))
+        }
         Some(Field::Severity) => words(record.severity()),
         Some(Field::Priority) => words(decision.priority),
         Some(Field::Decision) => words(decisions.state(&record.fingerprint)),
@@ -154,7 +164,9 @@ pub fn record_values<'a>(record: &'a Finding, run: &'a Run, decisions: &'a Decis
         Some(Field::Title) => raw([&record.title]),
         Some(Field::Path) => raw(files),
         Some(Field::Status | Field::Role | Field::Change) => Vec::new(),
-        Some(Field::Wave | Field::Agent | Field::Subsystem | Field::Surface | Field::Boundary | Field::Class) => {
+        Some(
+            Field::Wave | Field::Agent | Field::Subsystem | Field::Surface | Field::Boundary | Field::Class,
+        ) => {
             run.producers(&record.fingerprint).into_iter().flat_map(|unit| unit_values(unit, field)).collect()
         }
     }
@@ -211,7 +223,9 @@ mod tests {
         ] {
             assert!(matches(filter), "{filter}");
         }
-        for filter in ["\"is id\"", "-tenant", "severity:>high", "path:tests/", "verdict:validation", "wave:2"] {
+        for filter in
+            ["\"is id\"", "-tenant", "severity:>high", "path:tests/", "verdict:validation", "wave:2"]
+        {
             assert!(!matches(filter), "{filter}");
         }
     }
@@ -223,7 +237,10 @@ mod tests {
 
     #[test]
     fn a_misspelt_field_is_pointed_out() {
-        assert_eq!(Filter::parse("sevrity:high").doubt.unwrap(), r#"unknown field "sevrity"; did you mean "severity"?"#);
+        assert_eq!(
+            Filter::parse("sevrity:high").doubt.unwrap(),
+            r#"unknown field "sevrity"; did you mean "severity"?"#
+        );
         assert_eq!(Filter::parse("lib/db.ts:query").doubt, None);
     }
 }

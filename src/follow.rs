@@ -159,7 +159,8 @@ struct Watches {
 impl Watches {
     fn new(changed: Arc<Notify>) -> notify::Result<Self> {
         // Our own reading must not wake us. Errors and overflows do, like any event.
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        let config =
+            notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         let wake = Arc::clone(&changed);
         let watcher = RecommendedWatcher::new(move |_| wake.notify_one(), config)?;
         Ok(Self { watcher, changed, watched: BTreeMap::new() })

@@ -12,6 +12,7 @@ mod follow;
 mod outline;
 mod paths;
 mod run;
+mod sandbox;
 mod source;
 mod terminal;
 mod text;

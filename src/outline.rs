@@ -1,11 +1,11 @@
 //! Records and units laid out for people, once: the screen, plain text and Markdown all render these.
 
 use crate::compare::{Change, Comparison};
+use crate::run::Run;
 use crate::run::findings::{Citation, Confirmation, Finding, Verdict};
+use crate::run::layout::{FINDINGS, LEDGER};
 use crate::run::ledger::{Unit, Work};
 use crate::run::reading::Extra;
-use crate::run::Run;
-use crate::run::layout::{FINDINGS, LEDGER};
 use crate::run::status::{Status, UnitCounts};
 use crate::text::{Prose, count};
 use crate::triage::{Decisions, Settler};
@@ -119,17 +119,28 @@ pub fn status(run: &Run, decisions: &Decisions) -> Outline {
     build(|outline| {
         outline.field("State", run.state_label());
         outline.optional("Because", status.run.incomplete_reason.clone());
-        outline.field("Phase", format!("{} of 6, {} ({})", status.phase.number, status.phase.name, status.phase.basis));
-        outline.field("Coverage", status.units.as_ref().map_or_else(|| run.absence(LEDGER), UnitCounts::summary));
-        let units = status.units.iter().flat_map(|units| &units.by_status).map(|(it, count)| (*count, it.label()));
+        outline.field(
+            "Phase",
+            format!("{} of 6, {} ({})", status.phase.number, status.phase.name, status.phase.basis),
+        );
+        outline.field(
+            "Coverage",
+            status.units.as_ref().map_or_else(|| run.absence(LEDGER), UnitCounts::summary),
+        );
+        let units =
+            status.units.iter().flat_map(|units| &units.by_status).map(|(it, count)| (*count, it.label()));
         outline.optional("Units", Some(tally(units.collect())).filter(|tally| !tally.is_empty()));
-        let verdicts = status.findings.as_ref().map(|all| all.iter().map(|(it, count)| (*count, it.label().into())));
+        let verdicts =
+            status.findings.as_ref().map(|all| all.iter().map(|(it, count)| (*count, it.label().into())));
         let verdicts = verdicts.map_or_else(|| run.absence(FINDINGS), |verdicts| tally(verdicts.collect()));
         outline.field("Findings", if verdicts.is_empty() { "none".into() } else { verdicts });
         let severities = status.severities.iter().flatten().rev().map(|(it, count)| (*count, it.to_string()));
         outline.optional("Confirmed", Some(tally(severities.collect())).filter(|tally| !tally.is_empty()));
         outline.optional("Leads", leads(run, decisions));
-        outline.optional("Candidates", status.candidates.filter(|it| *it > 0).map(|it| format!("{it} in the ledger only")));
+        outline.optional(
+            "Candidates",
+            status.candidates.filter(|it| *it > 0).map(|it| format!("{it} in the ledger only")),
+        );
         outline.field("Agents", run.spending().summary());
         run.problems().for_each(|problem| outline.warning(problem.to_string()));
     })
@@ -175,7 +186,11 @@ pub fn remarks(record: &Finding, decisions: &Decisions) -> Outline {
         outline.optional("Note", decision.note.clone());
         if let Some(entry) = decision.deciding_entry().filter(|_| decision.is_stale()) {
             let reasons: Vec<String> = decision.stale.iter().map(ToString::to_string).collect();
-            outline.warning(format!("Stale: since the decision in {}, {}.", entry.run, reasons.join(" and ")));
+            outline.warning(format!(
+                "Stale: since the decision in {}, {}.",
+                entry.run,
+                reasons.join(" and ")
+            ));
         }
     })
 }
@@ -214,7 +229,8 @@ pub fn substance(record: &Finding, payloads: Payloads) -> Outline {
         outline.passage("Reason for rejection", record.rejection());
         outline.passage("Description", record.description.as_ref());
         let is_proven = matches!(record.verdict, Verdict::Confirmed(_));
-        outline.passage(if is_proven { "Root cause" } else { "Claimed root cause" }, record.root_cause.as_ref());
+        outline
+            .passage(if is_proven { "Root cause" } else { "Claimed root cause" }, record.root_cause.as_ref());
         outline.section("Trace", |section| citations(section, &record.trace));
         outline.section("Evidence", |section| citations(section, &record.evidence));
         if let Some(confirmed) = record.confirmation() {
@@ -246,7 +262,8 @@ fn confirmation(outline: &mut Outline, confirmed: &Confirmation, payloads: Paylo
     });
     outline.section("Conditions", |section| {
         for condition in &confirmed.conditions {
-            let kind = condition.kind.as_ref().map_or("condition".into(), |kind| kind.raw().replace('_', " "));
+            let kind =
+                condition.kind.as_ref().map_or("condition".into(), |kind| kind.raw().replace('_', " "));
             section.field(kind, condition.description.clone());
         }
     });
@@ -279,7 +296,10 @@ pub fn history(record: &Finding, decisions: &Decisions) -> Outline {
         outline.section("History", |section| {
             for past in &decisions.of(&record.fingerprint).history {
                 let (entry, undone) = (&past.entry, if past.undone { " (undone)" } else { "" });
-                section.item(format!("{}, {}, in {}{undone}", entry.when(), entry.who, entry.run), entry.act.describe());
+                section.item(
+                    format!("{}, {}, in {}{undone}", entry.when(), entry.who, entry.run),
+                    entry.act.describe(),
+                );
             }
         });
     })
@@ -292,7 +312,10 @@ pub fn unit(unit: &Unit) -> Outline {
         outline.field("Subsystem", unit.subsystem.clone());
         outline.field("Boundary", unit.boundary.clone());
         outline.list("Starts at", &unit.starting_paths);
-        outline.optional("Earlier runs", unit.prior_status.as_ref().map(|status| status.raw().replace('_', " ")));
+        outline.optional(
+            "Earlier runs",
+            unit.prior_status.as_ref().map(|status| status.raw().replace('_', " ")),
+        );
         outline.section("Checks", |section| checks(section, &unit.work));
         for (attempt, number) in unit.attempts.iter().zip(1..) {
             outline.heading(format!("Earlier attempt {number}"));
@@ -322,7 +345,10 @@ fn checks(outline: &mut Outline, work: &Work) {
         let artifact = check.artifact.as_ref().map(|artifact| format!("Artifact: {artifact}"));
         let result = check.result.as_ref().map(|result| format!("→ {}", result.raw()));
         let lines = [check.invariant.as_ref().map(Prose::raw), result.as_deref(), artifact.as_deref()];
-        outline.item(format!("{number} {method}check{agent}"), lines.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+        outline.item(
+            format!("{number} {method}check{agent}"),
+            lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
+        );
     }
 }
 
@@ -330,7 +356,8 @@ fn checks(outline: &mut Outline, work: &Work) {
 pub fn change(comparison: &Comparison, fingerprint: &Prose) -> Outline {
     build(|outline| match comparison.changes.get(fingerprint) {
         Some(Change::Refuted) => {
-            outline.optional("Reason", comparison.new.record(fingerprint).and_then(Finding::rejection).cloned());
+            outline
+                .optional("Reason", comparison.new.record(fingerprint).and_then(Finding::rejection).cloned());
         }
         Some(Change::NotRechecked) => outline.optional("Why", comparison.why_not_rechecked(fingerprint)),
         Some(Change::Gone) => {

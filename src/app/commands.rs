@@ -39,7 +39,8 @@ impl App {
             Filter => {
                 let before = self.list().filter_text.clone();
                 self.focus = Focus::List;
-                self.overlay = Some(Overlay::Prompt(Prompt::new(&before.clone(), Question::Filter { before })));
+                self.overlay =
+                    Some(Overlay::Prompt(Prompt::new(&before.clone(), Question::Filter { before })));
             }
             Sort | MapAxis => self.next_sort(),
             Fold => self.fold(self.list().cursor),
@@ -75,7 +76,8 @@ impl App {
 
             Compare => self.offer_comparisons(),
             Union => {
-                self.effects.extend(self.selected_listing().map(|listing| Effect::Unite(listing.location.clone())));
+                self.effects
+                    .extend(self.selected_listing().map(|listing| Effect::Unite(listing.location.clone())));
                 self.union = None;
                 self.enter(View::Union);
             }
@@ -87,7 +89,10 @@ impl App {
                 let mouse = !self.setup.settings.mouse;
                 self.setup.settings.mouse = mouse;
                 self.effects.push(Effect::CaptureMouse(mouse));
-                self.tell(Tone::Done, if mouse { "mouse on" } else { "mouse off: the terminal selects text again" });
+                self.tell(
+                    Tone::Done,
+                    if mouse { "mouse on" } else { "mouse off: the terminal selects text again" },
+                );
             }
             Redraw => self.effects.push(Effect::Redraw),
             Suspend => self.effects.push(Effect::Suspend),
@@ -122,7 +127,8 @@ impl App {
         match self.links().as_slice() {
             [only] => self.jump(&only.key),
             links => {
-                let entries = links.iter().map(|link| Entry::new(link.kind, &link.label, Choice::Go(link.key.clone())));
+                let entries =
+                    links.iter().map(|link| Entry::new(link.kind, &link.label, Choice::Go(link.key.clone())));
                 self.overlay = Some(Overlay::Menu(Menu::searchable("Go to", entries.collect())));
             }
         }
@@ -133,7 +139,11 @@ impl App {
             aside: self.obstacle(*action).unwrap_or_default(),
             disabled: self.obstacle(*action).is_some(),
             name: action.name(),
-            ..Entry::new(self.key_for(*action).unwrap_or_default(), action.description(), Choice::Action(*action))
+            ..Entry::new(
+                self.key_for(*action).unwrap_or_default(),
+                action.description(),
+                Choice::Action(*action),
+            )
         };
         let mut entries: Vec<Entry> = Action::ALL.iter().map(entry).collect();
         entries.sort_by_key(|entry| entry.disabled);
@@ -146,7 +156,8 @@ impl App {
         // The run just before is the usual choice.
         others.sort_by_key(|other| other.seniority() > chosen.seniority());
         let entry = |other: &&Listing| {
-            let (old, new) = if other.seniority() < chosen.seniority() { (*other, chosen) } else { (chosen, *other) };
+            let (old, new) =
+                if other.seniority() < chosen.seniority() { (*other, chosen) } else { (chosen, *other) };
             let choice = Choice::Compare { old: old.location.clone(), new: new.location.clone() };
             Entry::new("", format!("{} → {}", old.folder_name, new.folder_name), choice)
         };
@@ -159,7 +170,8 @@ impl App {
     /// The other runs of the selected run's repository, newest first.
     pub(super) fn comparable_runs(&self) -> Vec<&Listing> {
         let Some(chosen) = self.selected_listing() else { return Vec::new() };
-        let related = self.listings.iter().flatten().rev().filter(|it| it.status.run.repo == chosen.status.run.repo);
+        let related =
+            self.listings.iter().flatten().rev().filter(|it| it.status.run.repo == chosen.status.run.repo);
         related.filter(|listing| listing.location.path != chosen.location.path).collect()
     }
 }

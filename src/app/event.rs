@@ -91,8 +91,17 @@ pub enum Want {
 
 #[derive(Debug)]
 pub enum Content {
-    Source { file: SourceFile, lines: Vec<Tokens> },
+    Source {
+        file: SourceFile,
+        lines: Vec<Tokens>,
+    },
     /// `cut` says that the file goes on.
-    Text { text: Prose, cut: bool },
-    Binary { bytes: Vec<u8>, cut: bool },
+    Text {
+        text: Prose,
+        cut: bool,
+    },
+    Binary {
+        bytes: Vec<u8>,
+        cut: bool,
+    },
 }

@@ -31,11 +31,19 @@ impl App {
         };
         let record = |fingerprint: &Prose| match self.record(fingerprint) {
             Some((record, _)) if self.raw => text::inert_json(record.excerpt.json().raw()),
-            Some((record, _)) => format!("{}\n{}", record.title, outline::record(record, &self.decisions, Payloads::Shown).plain()),
+            Some((record, _)) => format!(
+                "{}\n{}",
+                record.title,
+                outline::record(record, &self.decisions, Payloads::Shown).plain()
+            ),
             None => fingerprint.to_string(),
         };
         if self.view == View::Overview && (self.focus == Focus::Detail || self.list().rows.is_empty()) {
-            return Some(format!("{}\n{}", self.run.name(), outline::status(&self.run, &self.decisions).plain()));
+            return Some(format!(
+                "{}\n{}",
+                self.run.name(),
+                outline::status(&self.run, &self.decisions).plain()
+            ));
         }
         Some(match self.list().selected()? {
             Key::Record(_) if self.shows_marks() && !self.marks.is_empty() => {
@@ -58,7 +66,8 @@ impl App {
 
     pub(super) fn place_to_edit(&self) -> Result<Effect, String> {
         let source = |citation: Option<&Citation>| {
-            let (file, line) = citation.and_then(|it| Some((it.file.clone()?, it.line))).ok_or("no file is cited")?;
+            let (file, line) =
+                citation.and_then(|it| Some((it.file.clone()?, it.line))).ok_or("no file is cited")?;
             self.target.as_ref().map(|_| Effect::EditSource { file, line }).map_err(ToString::to_string)
         };
         match self.list().selected() {
@@ -69,9 +78,10 @@ impl App {
                 source(Some(&Citation { file: path, ..Citation::default() }))
             }
             _ => match self.current_record() {
-                Some(record) if self.raw => {
-                    Ok(Effect::EditRunFile { path: layout::FINDINGS.into(), line: record.excerpt.line().try_into().ok() })
-                }
+                Some(record) if self.raw => Ok(Effect::EditRunFile {
+                    path: layout::FINDINGS.into(),
+                    line: record.excerpt.line().try_into().ok(),
+                }),
                 Some(record) => source(record.place()),
                 None => Err("select a record, a unit or a file first".into()),
             },
@@ -100,7 +110,11 @@ impl App {
             document('m', "Markdown report", Format::Markdown, &options),
             Entry {
                 disabled: record.is_none(),
-                aside: if record.is_none() { "select a record in Findings or Leads first".into() } else { String::new() },
+                aside: if record.is_none() {
+                    "select a record in Findings or Leads first".into()
+                } else {
+                    String::new()
+                },
                 ..document('i', "Issue draft for the selected record", Format::Issue, &one_record)
             },
             document('o', "Questionnaire for the system's owner", Format::Questionnaire, &options),
@@ -109,7 +123,11 @@ impl App {
             document('a', "SARIF of all records", Format::Sarif, &Options { all: true, ..options.clone() }),
             document('c', "CSV", Format::Csv, &options),
             document('n', "JSON", Format::Json, &options),
-            Entry::new('d', "Decisions of this repository, to keep in git", Choice::Export(Exportable::Decisions, options)),
+            Entry::new(
+                'd',
+                "Decisions of this repository, to keep in git",
+                Choice::Export(Exportable::Decisions, options),
+            ),
         ];
         self.overlay = Some(Overlay::Menu(Menu::keyed(format!("Export {scope}"), entries)));
     }
@@ -125,11 +143,16 @@ impl App {
         // The run chose its own name, and may not choose a folder with it.
         let name = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
         let path = self.setup.export_folder.join(name.trim_start_matches(['.', '-']));
-        self.overlay = Some(Overlay::Prompt(Prompt::new(&path.to_string_lossy(), Question::ExportTo(what, options))));
+        self.overlay =
+            Some(Overlay::Prompt(Prompt::new(&path.to_string_lossy(), Question::ExportTo(what, options))));
     }
 
     pub(super) fn export(&mut self, what: Exportable, options: Options, path: &str) {
-        let to = if path.trim().is_empty() { Destination::Clipboard } else { Destination::File(PathBuf::from(path.trim())) };
+        let to = if path.trim().is_empty() {
+            Destination::Clipboard
+        } else {
+            Destination::File(PathBuf::from(path.trim()))
+        };
         self.effects.push(Effect::Export { what, options, to });
     }
 }

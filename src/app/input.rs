@@ -21,7 +21,9 @@ impl Input {
 
     /// A pasted line break must not act as Enter, now or later.
     pub fn paste(&mut self, text: &str) {
-        self.before_cursor.extend(text.trim_end_matches(['\r', '\n']).chars().map(|it| if it.is_control() { ' ' } else { it }));
+        self.before_cursor.extend(
+            text.trim_end_matches(['\r', '\n']).chars().map(|it| if it.is_control() { ' ' } else { it }),
+        );
     }
 
     pub fn press(&mut self, press: Press) {

@@ -43,7 +43,8 @@ impl App {
     /// In a prompt, Alt with a letter is a habit from the shell, and must not throw the text away.
     fn means_alt(&self, press: Press) -> bool {
         let presses = [self.pending_keys.as_slice(), &[press]].concat();
-        matches!(self.overlay, Some(Overlay::Prompt(_))) || self.setup.keymap.lookup(self.view.scopes(), &presses) != Lookup::Unbound
+        matches!(self.overlay, Some(Overlay::Prompt(_)))
+            || self.setup.keymap.lookup(self.view.scopes(), &presses) != Lookup::Unbound
     }
 
     fn look_up(&mut self, press: Press) -> Option<Action> {
@@ -84,10 +85,13 @@ impl App {
             Some(Action::Top) => isize::MIN,
             Some(Action::Bottom) => isize::MAX,
             Some(Action::Back | Action::Quit | Action::Help | Action::Open) => return,
-            Some(action) if action == Action::Palette || action.group() == "Views" => return self.perform(action),
+            Some(action) if action == Action::Palette || action.group() == "Views" => {
+                return self.perform(action);
+            }
             _ => 0,
         };
-        self.overlay = Some(Overlay::Help { scroll: scroll.saturating_add_signed(by).min(self.geometry.help_last) });
+        self.overlay =
+            Some(Overlay::Help { scroll: scroll.saturating_add_signed(by).min(self.geometry.help_last) });
     }
 
     fn press_in_menu(&mut self, mut menu: Menu, press: Press) {
@@ -100,7 +104,9 @@ impl App {
                 let index = menu.cursor;
                 return self.pick(menu, index);
             }
-            (_, Some('a'), Some(Choice::Blocker { lead, blocker })) => return self.ask_for_answer(lead.clone(), blocker.clone()),
+            (_, Some('a'), Some(Choice::Blocker { lead, blocker })) => {
+                return self.ask_for_answer(lead.clone(), blocker.clone());
+            }
             (_, Some('j'), _) => menu.step(1),
             (_, Some('k'), _) => menu.step(-1),
             _ => match stride(press) {
@@ -114,7 +120,8 @@ impl App {
     pub(super) fn pick(&mut self, mut menu: Menu, index: usize) {
         let entry = menu.shown().nth(index).cloned();
         // Several blockers are ticked in one go, and a refused choice leaves room for another.
-        if entry.as_ref().is_none_or(|entry| entry.disabled || matches!(entry.choice, Choice::Blocker { .. })) {
+        if entry.as_ref().is_none_or(|entry| entry.disabled || matches!(entry.choice, Choice::Blocker { .. }))
+        {
             menu.cursor = index;
             self.overlay = Some(Overlay::Menu(menu));
         }
@@ -148,7 +155,12 @@ impl App {
     fn answer(&mut self, question: Question, text: &str) {
         match question {
             Question::Filter { .. } => {
-                self.list().filter.doubt.clone().into_iter().for_each(|doubt| self.tell(Tone::Refused, doubt));
+                self.list()
+                    .filter
+                    .doubt
+                    .clone()
+                    .into_iter()
+                    .for_each(|doubt| self.tell(Tone::Refused, doubt));
             }
             Question::Note { records, .. } => self.save_note(records, text),
             Question::Answer { lead, blocker } => self.save_answer(lead, blocker, text),

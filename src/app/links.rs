@@ -25,17 +25,28 @@ impl App {
     pub fn links(&self) -> Vec<Link> {
         let run = &*self.run;
         let keys = match self.list().selected() {
-            Some(key @ (Key::Record(_) | Key::Unit(_))) if matches!(self.view, View::Compare | View::Union) => vec![key.clone()],
+            Some(key @ (Key::Record(_) | Key::Unit(_)))
+                if matches!(self.view, View::Compare | View::Union) =>
+            {
+                vec![key.clone()]
+            }
             Some(Key::Record(fingerprint)) => {
                 let units = run.producers(fingerprint);
                 let people = units.iter().flat_map(|unit| agents_and_artifacts(unit));
                 units.iter().map(|unit| Key::Unit(unit.id.clone())).chain(people).collect()
             }
-            Some(Key::Unit(id)) => run.unit(id).map(|unit| results(unit).chain(agents_and_artifacts(unit)).collect()).unwrap_or_default(),
+            Some(Key::Unit(id)) => run
+                .unit(id)
+                .map(|unit| results(unit).chain(agents_and_artifacts(unit)).collect())
+                .unwrap_or_default(),
             Some(Key::Agent(id)) => run.agent(id).map(|agent| of_agent(run, agent)).unwrap_or_default(),
             Some(Key::File(path)) => of_file(run, path),
-            Some(Key::MapRow(_)) => self.selected_cell().iter().map(|unit| Key::Unit(unit.id.clone())).collect(),
-            Some(Key::News(serial)) => self.news(*serial).and_then(|it| it.news.subject.clone()).map(Key::from).into_iter().collect(),
+            Some(Key::MapRow(_)) => {
+                self.selected_cell().iter().map(|unit| Key::Unit(unit.id.clone())).collect()
+            }
+            Some(Key::News(serial)) => {
+                self.news(*serial).and_then(|it| it.news.subject.clone()).map(Key::from).into_iter().collect()
+            }
             _ => Vec::new(),
         };
         let mut seen = HashSet::new();
@@ -46,10 +57,14 @@ impl App {
 fn link(run: &Run, key: Key) -> Option<Link> {
     let (kind, label) = match &key {
         Key::Record(fingerprint) => match run.record(fingerprint) {
-            Some(record) => (if record.is_lead() { "lead" } else { record.kind().label() }, record.title.to_string()),
+            Some(record) => {
+                (if record.is_lead() { "lead" } else { record.kind().label() }, record.title.to_string())
+            }
             None => ("candidate", run.candidates.contains(fingerprint).then(|| fingerprint.to_string())?),
         },
-        Key::Unit(id) => ("unit", run.unit(id).map(|unit| format!("{} ({})", unit.name(), unit.status().label()))?),
+        Key::Unit(id) => {
+            ("unit", run.unit(id).map(|unit| format!("{} ({})", unit.name(), unit.status().label()))?)
+        }
         Key::Agent(id) => ("agent", run.agent(id)?.id.to_string()),
         Key::File(path) => ("file", text::path(&run.inventory().file(path)?.path)),
         _ => return None,
@@ -77,7 +92,15 @@ fn of_agent(run: &Run, agent: &Agent) -> Vec<Key> {
 }
 
 fn of_file(run: &Run, path: &Path) -> Vec<Key> {
-    let owner = run.inventory().file(path).and_then(|file| file.agent()).map(|id| Key::Agent(id.to_string_lossy().into()));
-    let citing = run.units().iter().filter(|unit| artifacts(unit).any(|artifact| Path::new(artifact.raw()) == path));
-    owner.into_iter().chain(citing.flat_map(|unit| [Key::Unit(unit.id.clone())].into_iter().chain(results(unit)))).collect()
+    let owner = run
+        .inventory()
+        .file(path)
+        .and_then(|file| file.agent())
+        .map(|id| Key::Agent(id.to_string_lossy().into()));
+    let citing =
+        run.units().iter().filter(|unit| artifacts(unit).any(|artifact| Path::new(artifact.raw()) == path));
+    owner
+        .into_iter()
+        .chain(citing.flat_map(|unit| [Key::Unit(unit.id.clone())].into_iter().chain(results(unit))))
+        .collect()
 }

@@ -141,7 +141,8 @@ impl List {
         let index = index.min(self.rows.len().saturating_sub(1));
         let below = (index..self.rows.len()).find(|index| self.can_rest_on(*index));
         let above = (0..=index).rev().find(|index| self.can_rest_on(*index));
-        self.cursor = if direction == Direction::Down { below.or(above) } else { above.or(below) }.unwrap_or(0);
+        self.cursor =
+            if direction == Direction::Down { below.or(above) } else { above.or(below) }.unwrap_or(0);
         if let Some(key) = self.selected().filter(|key| Some(*key) != self.selected.as_ref()) {
             (self.selected, self.scroll) = (Some(key.clone()), None);
         }

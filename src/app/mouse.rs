@@ -66,7 +66,9 @@ impl App {
 
     fn turn_wheel(&mut self, at: Position, by: isize) {
         match &mut self.overlay {
-            Some(Overlay::Help { scroll }) => *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.help_last),
+            Some(Overlay::Help { scroll }) => {
+                *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.help_last)
+            }
             Some(Overlay::Menu(menu)) => menu.step(by),
             Some(Overlay::Prompt(_)) => {}
             None if self.geometry.list.contains(at) => self.travel(Focus::List, Stride::Lines(by)),
@@ -76,11 +78,19 @@ impl App {
 
     fn click(&mut self, at: Position) {
         self.notice = None;
-        let spot = self.geometry.spots.iter().rev().find(|(area, _)| area.contains(at)).map(|(_, spot)| spot.clone());
+        let spot = self
+            .geometry
+            .spots
+            .iter()
+            .rev()
+            .find(|(area, _)| area.contains(at))
+            .map(|(_, spot)| spot.clone());
         match (self.overlay.take(), spot) {
             (Some(Overlay::Menu(menu)), Some(Spot::MenuEntry(index))) => self.pick(menu, index),
             // A stray click does not throw typed text away.
-            (Some(overlay), _) if self.geometry.overlay.contains(at) || matches!(overlay, Overlay::Prompt(_)) => {
+            (Some(overlay), _)
+                if self.geometry.overlay.contains(at) || matches!(overlay, Overlay::Prompt(_)) =>
+            {
                 self.overlay = Some(overlay);
             }
             (Some(_), _) | (None, Some(Spot::MenuEntry(_))) => {}
@@ -103,7 +113,8 @@ impl App {
     /// A click on the row that the cursor is already on opens it.
     fn click_row(&mut self, key: &Key) {
         let Some(index) = self.list().position(key) else { return };
-        let was_there = std::mem::replace(&mut self.focus, Focus::List) == Focus::List && index == self.list().cursor;
+        let was_there =
+            std::mem::replace(&mut self.focus, Focus::List) == Focus::List && index == self.list().cursor;
         match key {
             Key::Group(_) => self.fold(index),
             _ if was_there => self.open(),

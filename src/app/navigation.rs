@@ -69,7 +69,9 @@ impl App {
 
     pub(super) fn jump(&mut self, key: &Key) {
         self.enter(match key {
-            Key::Record(fingerprint) if self.run.record(fingerprint).is_some_and(Finding::is_lead) => View::Leads,
+            Key::Record(fingerprint) if self.run.record(fingerprint).is_some_and(Finding::is_lead) => {
+                View::Leads
+            }
             Key::Record(_) => View::Findings,
             Key::Unit(_) => View::Units,
             Key::Agent(_) => View::Agents,
@@ -148,7 +150,8 @@ impl App {
     }
 
     pub(super) fn toggle_map(&mut self) {
-        let (filter, unit) = (self.list().filter_text.clone(), self.selected_cell().first().map(|unit| unit.id.clone()));
+        let (filter, unit) =
+            (self.list().filter_text.clone(), self.selected_cell().first().map(|unit| unit.id.clone()));
         self.coverage_view = if self.view == View::Map { View::Units } else { View::Map };
         self.show_tab(Action::Coverage);
         self.set_filter(&filter);
@@ -163,7 +166,8 @@ impl App {
         let extent = self.geometry.detail_extent;
         let from = self.scroll().or(extent.map(|extent| extent.scroll)).unwrap_or(0);
         let last = extent.map_or(usize::MAX, |extent| extent.last);
-        let to = from.min(last).saturating_add_signed(stride.over(self.geometry.detail.height.into())).min(last);
+        let to =
+            from.min(last).saturating_add_signed(stride.over(self.geometry.detail.height.into())).min(last);
         *self.scroll_mut() = Some(to);
     }
 
@@ -181,7 +185,10 @@ impl App {
             (View::Map, Focus::List) => self.select_column(self.map.column().saturating_add_signed(by)),
             (View::Trace, _) => self.list_mut().step(by),
             // The Overview has its list on the right.
-            _ => self.focus = if (by < 0) != (self.view == View::Overview) { Focus::List } else { Focus::Detail },
+            _ => {
+                self.focus =
+                    if (by < 0) != (self.view == View::Overview) { Focus::List } else { Focus::Detail }
+            }
         }
     }
 

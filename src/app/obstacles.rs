@@ -12,17 +12,24 @@ impl App {
         let selected = self.list().selected();
         match action {
             Trace if self.view == View::Trace => Some("this is the trace".into()),
-            Trace => self.without_record().or_else(|| unless(self.current_record()?.place().is_some(), "the record cites no file")),
+            Trace => self
+                .without_record()
+                .or_else(|| unless(self.current_record()?.place().is_some(), "the record cites no file")),
             Decide | DecideReproduced | DecideRefuted | DecideAccepted | DecideFixed | DecideAskOwner
-            | DecideInvestigating | DecideOpen | Note | NoteInEditor | Priority => {
-                self.without_record().filter(|_| self.chosen_records().is_empty()).or(self.decisions.unavailable.clone())
-            }
+            | DecideInvestigating | DecideOpen | Note | NoteInEditor | Priority => self
+                .without_record()
+                .filter(|_| self.chosen_records().is_empty())
+                .or(self.decisions.unavailable.clone()),
             Blockers => self
                 .without_record()
-                .or_else(|| unless(!self.current_record()?.blockers().is_empty(), "the record has no blockers"))
+                .or_else(|| {
+                    unless(!self.current_record()?.blockers().is_empty(), "the record has no blockers")
+                })
                 .or(self.decisions.unavailable.clone()),
             NextUndecided | MarkAll => unless(self.shows_marks(), "only in Findings and Leads"),
-            Mark => unless(self.shows_marks(), "only in Findings and Leads").or_else(|| self.without_record()),
+            Mark => {
+                unless(self.shows_marks(), "only in Findings and Leads").or_else(|| self.without_record())
+            }
             Undo | ImportDecisions => self.decisions.unavailable.clone(),
             ToggleMap => unless(matches!(self.view, View::Map | View::Units), "only in Coverage"),
             MapAxis => unless(self.view == View::Map, "only on the coverage map"),
@@ -35,7 +42,10 @@ impl App {
             Fold => unless(self.list().heading_of(self.list().cursor).is_some(), "this list has no groups"),
             Raw => match selected {
                 Some(Key::Record(_)) if self.shows_marks() => self.without_record(),
-                _ => unless(matches!(selected, Some(Key::Record(_) | Key::Unit(_) | Key::File(_))), "select a record, a unit or a file first"),
+                _ => unless(
+                    matches!(selected, Some(Key::Record(_) | Key::Unit(_) | Key::File(_))),
+                    "select a record, a unit or a file first",
+                ),
             },
             Copy => unless(self.can_copy(), "there is no text here to copy"),
             Edit => self.place_to_edit().err(),

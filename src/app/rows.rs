@@ -72,7 +72,8 @@ impl App {
         let total = groups.iter().map(|group| group.keys.len()).sum();
         let list = self.list();
         if !list.filter.is_empty() && self.view != View::Map {
-            let stays = |key: &Key| list.pinned.contains(key) || list.filter.matches(|field| self.values(key, field));
+            let stays =
+                |key: &Key| list.pinned.contains(key) || list.filter.matches(|field| self.values(key, field));
             groups.iter_mut().for_each(|group| group.keys.retain(stays));
         }
         self.list_mut().total = total;
@@ -107,8 +108,12 @@ impl App {
             View::Documents => self.file_groups(),
             View::Runs => self.run_groups(),
             View::Trace => {
-                let (steps, all) = self.traced().map_or((0, 0), |record| (record.trace.len(), record.citations().count()));
-                vec![under("trace", (0..steps).map(Key::Step)), under("evidence", (steps..all).map(Key::Step))]
+                let (steps, all) =
+                    self.traced().map_or((0, 0), |record| (record.trace.len(), record.citations().count()));
+                vec![
+                    under("trace", (0..steps).map(Key::Step)),
+                    under("evidence", (steps..all).map(Key::Step)),
+                ]
             }
             View::Compare => self.change_groups(),
             View::Union => self.union_groups(),
@@ -126,9 +131,13 @@ impl App {
             let decision = decisions.of(&record.fingerprint);
             match (self.sort(), record.blockers().first()) {
                 // By the first blocker, cleared or not, so that ticking one off does not move the row.
-                (Some(Sort::Blocker), Some(blocker)) => (blocker.kind() as i32, blocker.kind().heading().into()),
+                (Some(Sort::Blocker), Some(blocker)) => {
+                    (blocker.kind() as i32, blocker.kind().heading().into())
+                }
                 (Some(Sort::Blocker), None) => (i32::MAX, "no blocker named".into()),
-                (Some(Sort::Settler), _) => (decision.settler(record) as i32, decision.settler(record).heading().into()),
+                (Some(Sort::Settler), _) => {
+                    (decision.settler(record) as i32, decision.settler(record).heading().into())
+                }
                 (Some(Sort::Priority), _) => match decision.priority {
                     Some(priority) => (-(priority as i32), format!("your priority: {priority}")),
                     None => (1, "no priority from you".into()),
@@ -139,7 +148,9 @@ impl App {
                     Some(file) => (0, file.to_string()),
                     None => (1, "no file named".into()),
                 },
-                _ if record.kind() == VerdictKind::Unknown => (record.kind() as i32, "unknown verdict".into()),
+                _ if record.kind() == VerdictKind::Unknown => {
+                    (record.kind() as i32, "unknown verdict".into())
+                }
                 _ => (record.kind() as i32, record.kind().label().into()),
             }
         };
@@ -173,14 +184,19 @@ impl App {
         let columns: std::collections::BTreeSet<&Prose> = cells.values().flat_map(BTreeMap::keys).collect();
         self.map.columns = columns.into_iter().cloned().collect();
         self.map.cells = cells;
-        self.map.selected_column = self.map.selected_column.take().or_else(|| self.map.columns.first().cloned());
+        self.map.selected_column =
+            self.map.selected_column.take().or_else(|| self.map.columns.first().cloned());
     }
 
     fn agent_groups(&self) -> Vec<Group> {
         let agents = self.run.agents().iter().map(|agent| (agent, Key::Agent(agent.id.clone())));
         match self.sort() {
-            Some(Sort::Role) => grouped(agents.map(|(agent, key)| ((agent.role, agent.role.to_string()), key))),
-            Some(Sort::Wave) => grouped(agents.map(|(agent, key)| (by_wave(agent.waves.first().copied()), key))),
+            Some(Sort::Role) => {
+                grouped(agents.map(|(agent, key)| ((agent.role, agent.role.to_string()), key)))
+            }
+            Some(Sort::Wave) => {
+                grouped(agents.map(|(agent, key)| (by_wave(agent.waves.first().copied()), key)))
+            }
             _ => flat(agents.map(|(_, key)| key)),
         }
     }
@@ -206,20 +222,31 @@ impl App {
             listings.sort_by_key(|listing| Reverse(listing.last_change));
             return flat(listings.into_iter().map(|listing| Key::Run(listing.location.path.clone())));
         }
-        grouped(listings.into_iter().map(|it| (((), it.status.run.repo.to_string()), Key::Run(it.location.path.clone()))))
+        grouped(
+            listings
+                .into_iter()
+                .map(|it| (((), it.status.run.repo.to_string()), Key::Run(it.location.path.clone()))),
+        )
     }
 
     fn change_groups(&self) -> Vec<Group> {
         let Some(comparison) = &self.comparison else { return Vec::new() };
-        let changes = Change::iter().map(|change| under(change.label(), comparison.having(change).cloned().map(Key::Record)));
-        let coverage = [("coverage won", comparison.coverage_won()), ("coverage lost", comparison.coverage_lost())];
-        changes.chain(coverage.map(|(heading, units)| under(heading, units.into_iter().flatten().map(unit_key)))).collect()
+        let changes = Change::iter()
+            .map(|change| under(change.label(), comparison.having(change).cloned().map(Key::Record)));
+        let coverage =
+            [("coverage won", comparison.coverage_won()), ("coverage lost", comparison.coverage_lost())];
+        changes
+            .chain(coverage.map(|(heading, units)| under(heading, units.into_iter().flatten().map(unit_key))))
+            .collect()
     }
 
     fn union_groups(&self) -> Vec<Group> {
         let Some(union) = &self.union else { return Vec::new() };
         let added = |(index, run): (usize, &crate::run::Run)| {
-            under(format!("first found by {}", run.folder_name()), union.added_by(index).cloned().map(Key::Record))
+            under(
+                format!("first found by {}", run.folder_name()),
+                union.added_by(index).cloned().map(Key::Record),
+            )
         };
         union.runs.iter().enumerate().map(added).collect()
     }
@@ -233,19 +260,33 @@ impl App {
                 (Some((record, run)), _) => filter::record_values(record, run, &self.decisions, field),
                 (None, Some(Field::Verdict)) => words(["candidate"]),
                 (None, None | Some(Field::Fingerprint | Field::Title)) => words([fingerprint]),
-                (None, _) => self.run.producers(fingerprint).into_iter().flat_map(|it| filter::unit_values(it, field)).collect(),
+                (None, _) => self
+                    .run
+                    .producers(fingerprint)
+                    .into_iter()
+                    .flat_map(|it| filter::unit_values(it, field))
+                    .collect(),
             },
-            (Key::Unit(id), _) => self.unit(id).map(|unit| filter::unit_values(unit, field)).unwrap_or_default(),
+            (Key::Unit(id), _) => {
+                self.unit(id).map(|unit| filter::unit_values(unit, field)).unwrap_or_default()
+            }
             (Key::Agent(id), None | Some(Field::Agent)) => words([id]),
             (Key::Agent(id), Some(Field::Role)) => words(self.run.agent(id).map(|agent| agent.role)),
-            (Key::Agent(id), Some(Field::Wave)) => words(self.run.agent(id).into_iter().flat_map(|agent| &agent.waves)),
-            (Key::File(path), None | Some(Field::Path | Field::Agent)) => words([text::path(path)]),
-            (Key::Run(path), None | Some(Field::Path)) => {
-                words(self.listing(path).map(|it| format!("{}/{} {}", it.status.run.repo, it.folder_name, text::path(path))))
+            (Key::Agent(id), Some(Field::Wave)) => {
+                words(self.run.agent(id).into_iter().flat_map(|agent| &agent.waves))
             }
-            (Key::Run(path), Some(Field::Status)) => words(self.listing(path).map(|listing| &listing.state_label)),
+            (Key::File(path), None | Some(Field::Path | Field::Agent)) => words([text::path(path)]),
+            (Key::Run(path), None | Some(Field::Path)) => words(
+                self.listing(path)
+                    .map(|it| format!("{}/{} {}", it.status.run.repo, it.folder_name, text::path(path))),
+            ),
+            (Key::Run(path), Some(Field::Status)) => {
+                words(self.listing(path).map(|listing| &listing.state_label))
+            }
             (Key::News(serial), None) => words(self.news(*serial).map(|item| &item.news.text)),
-            (Key::Step(index), None | Some(Field::Path)) => words(self.step(*index).map(|step| step.location())),
+            (Key::Step(index), None | Some(Field::Path)) => {
+                words(self.step(*index).map(|step| step.location()))
+            }
             _ => Vec::new(),
         }
     }

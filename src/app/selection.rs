@@ -60,14 +60,22 @@ impl App {
     /// The units in the map's selected cell.
     pub fn selected_cell(&self) -> Vec<&Unit> {
         let Some(Key::MapRow(row)) = self.list().selected() else { return Vec::new() };
-        self.map.cell(row, self.map.column()).iter().filter_map(|index| self.run.units().get(*index)).collect()
+        self.map
+            .cell(row, self.map.column())
+            .iter()
+            .filter_map(|index| self.run.units().get(*index))
+            .collect()
     }
 
     /// The marked records, or else the current one.
     pub(super) fn chosen_records(&self) -> Vec<Prose> {
         let marked = self.marks.iter().filter(|fingerprint| self.run.record(fingerprint).is_some());
         let marked: Vec<Prose> = marked.filter(|_| self.shows_marks()).cloned().collect();
-        if marked.is_empty() { self.current_record().map(|it| it.fingerprint.clone()).into_iter().collect() } else { marked }
+        if marked.is_empty() {
+            self.current_record().map(|it| it.fingerprint.clone()).into_iter().collect()
+        } else {
+            marked
+        }
     }
 
     pub fn shows_marks(&self) -> bool {

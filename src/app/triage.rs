@@ -40,7 +40,10 @@ impl App {
         for view in [View::Findings, View::Leads] {
             let list = &mut self.lists[view as usize];
             // Otherwise `decision:open` would pull each row away as it is decided.
-            let listed = batch.iter().map(|(record, _)| Key::Record(record.clone())).filter(|key| list.position(key).is_some());
+            let listed = batch
+                .iter()
+                .map(|(record, _)| Key::Record(record.clone()))
+                .filter(|key| list.position(key).is_some());
             list.pinned.extend(listed.collect::<Vec<_>>());
         }
         self.triage.batches.push_back(batch.clone());
@@ -50,7 +53,9 @@ impl App {
     pub(super) fn recorded(&mut self, outcome: Result<String, String>) {
         let batch = self.triage.batches.pop_front().unwrap_or_default();
         match &outcome {
-            Ok(_) => self.triage.refused.retain(|(refused, _)| batch.iter().all(|(record, _)| record != refused)),
+            Ok(_) => {
+                self.triage.refused.retain(|(refused, _)| batch.iter().all(|(record, _)| record != refused))
+            }
             Err(_) => self.triage.refused.extend(batch),
         }
         self.tell_outcome(outcome);
@@ -81,10 +86,13 @@ impl App {
     pub(super) fn offer_decisions(&mut self) {
         let records = self.chosen_records();
         let entries = DECISIONS.map(|(key, state, action, meaning)| Entry {
-            aside: self.key_for(action).map_or(meaning.into(), |direct| format!("{meaning} ({direct} in the list)")),
+            aside: self
+                .key_for(action)
+                .map_or(meaning.into(), |direct| format!("{meaning} ({direct} in the list)")),
             ..Entry::new(key, format!("{:13}", state.to_string()), Choice::Decide(records.clone(), state))
         });
-        self.overlay = Some(Overlay::Menu(Menu::keyed(format!("Decide: {}", self.describe(&records)), entries.into())));
+        self.overlay =
+            Some(Overlay::Menu(Menu::keyed(format!("Decide: {}", self.describe(&records)), entries.into())));
     }
 
     pub(super) fn decide(&mut self, state: State) {
@@ -97,7 +105,9 @@ impl App {
         } else {
             self.marks.clear();
         }
-        let stays = !self.current_record().is_some_and(|it| records.contains(&it.fingerprint) || self.is_settled(&it.fingerprint));
+        let stays = !self
+            .current_record()
+            .is_some_and(|it| records.contains(&it.fingerprint) || self.is_settled(&it.fingerprint));
         self.request(records, Request::Decide(state));
         if state != State::Open && !stays {
             self.go_to_next_undecided();
@@ -110,7 +120,9 @@ impl App {
     }
 
     fn is_settled(&self, record: &Prose) -> bool {
-        let pending = self.pending(record).find_map(|it| if let Request::Decide(state) = it { Some(*state) } else { None });
+        let pending = self
+            .pending(record)
+            .find_map(|it| if let Request::Decide(state) = it { Some(*state) } else { None });
         pending.map_or(self.decisions.of(record).is_decided(), |state| state != State::Open)
     }
 
@@ -138,7 +150,8 @@ impl App {
 
     fn note_draft(&self, records: &[Prose]) -> String {
         let Some(first) = records.first() else { return String::new() };
-        let refused = self.refused(first).find_map(|act| if let Act::Note { note } = act { Some(note) } else { None });
+        let refused =
+            self.refused(first).find_map(|act| if let Act::Note { note } = act { Some(note) } else { None });
         let stored = self.decisions.of(first).note.as_ref().filter(|_| records.len() == 1);
         refused.or(stored).map(|note| note.raw().to_owned()).unwrap_or_default()
     }
@@ -156,7 +169,8 @@ impl App {
 
     pub(super) fn save_note(&mut self, records: Vec<Prose>, note: &str) {
         let note = note.trim();
-        if records.iter().all(|record| self.decisions.of(record).note.as_ref().map_or("", Prose::raw) == note) {
+        if records.iter().all(|record| self.decisions.of(record).note.as_ref().map_or("", Prose::raw) == note)
+        {
             return self.tell(Tone::Done, "the note is unchanged");
         }
         self.request(records, Request::Other(Act::Note { note: note.into() }));
@@ -169,7 +183,8 @@ impl App {
             Entry::new(&label[..1], &label, Choice::Priority(records.clone(), priority))
         };
         let entries = Severity::iter().rev().map(Some).chain([None]).map(entry).collect();
-        self.overlay = Some(Overlay::Menu(Menu::keyed(format!("Your priority: {}", self.describe(&records)), entries)));
+        self.overlay =
+            Some(Overlay::Menu(Menu::keyed(format!("Your priority: {}", self.describe(&records)), entries)));
     }
 
     pub(super) fn prioritize(&mut self, records: Vec<Prose>, priority: Option<Severity>) {
@@ -188,10 +203,18 @@ impl App {
         let decision = self.decisions.of(lead);
         let blockers = self.run.record(lead).map_or(&[][..], |record| record.blockers());
         let entry = |(blocker, number): (&crate::run::blocker::Blocker, usize)| Entry {
-            aside: decision.answers.get(&blocker.text).map(|answer| format!("\nanswer: {answer}")).unwrap_or_default(),
+            aside: decision
+                .answers
+                .get(&blocker.text)
+                .map(|answer| format!("\nanswer: {answer}"))
+                .unwrap_or_default(),
             ..Entry::new(
                 number.to_string(),
-                format!("[{}] {}", if decision.cleared.contains(&blocker.text) { '✓' } else { ' ' }, blocker.text),
+                format!(
+                    "[{}] {}",
+                    if decision.cleared.contains(&blocker.text) { '✓' } else { ' ' },
+                    blocker.text
+                ),
                 Choice::Blocker { lead: lead.clone(), blocker: blocker.text.clone() },
             )
         };
@@ -199,7 +222,8 @@ impl App {
     }
 
     pub(super) fn offer_blockers(&mut self) {
-        let entries = self.current_record().map(|lead| self.blocker_entries(&lead.fingerprint)).unwrap_or_default();
+        let entries =
+            self.current_record().map(|lead| self.blocker_entries(&lead.fingerprint)).unwrap_or_default();
         self.overlay = Some(Overlay::Menu(Menu::keyed("Blockers", entries)));
     }
 
@@ -224,7 +248,8 @@ impl App {
             _ => None,
         });
         let draft = refused.or(self.decisions.of(&lead).answers.get(&text)).cloned().unwrap_or_default();
-        self.overlay = Some(Overlay::Prompt(Prompt::new(draft.raw(), Question::Answer { lead, blocker: text })));
+        self.overlay =
+            Some(Overlay::Prompt(Prompt::new(draft.raw(), Question::Answer { lead, blocker: text })));
     }
 
     pub(super) fn save_answer(&mut self, lead: Prose, blocker: Prose, answer: &str) {

@@ -69,7 +69,9 @@ impl App {
                 self.viewer.content = Some(content);
                 self.revision += 1;
             }
-            Event::Decisions(run, decisions) if run == self.run.location.path => self.decisions_changed(decisions),
+            Event::Decisions(run, decisions) if run == self.run.location.path => {
+                self.decisions_changed(decisions)
+            }
             Event::Fetched(..) | Event::Decisions(..) => {}
             Event::Recorded(outcome) => self.recorded(outcome),
             Event::Undone(outcome) => self.undone(outcome),
@@ -85,7 +87,12 @@ impl App {
 
     /// All that a tick can change on the screen. While it stays the same, no frame is needed.
     pub fn clock_face(&self) -> impl PartialEq + use<> {
-        (self.run.quiet_for(self.now).map(text::age), self.notice.is_some(), self.was_stalled, self.view == View::Runs)
+        (
+            self.run.quiet_for(self.now).map(text::age),
+            self.notice.is_some(),
+            self.was_stalled,
+            self.view == View::Runs,
+        )
     }
 
     fn tick(&mut self, now: SystemTime) {
@@ -93,7 +100,10 @@ impl App {
         self.notice.take_if(|notice| notice.has_expired(now));
         let stalled = self.stalled_for();
         if let (Some(quiet), false) = (stalled, std::mem::replace(&mut self.was_stalled, stalled.is_some())) {
-            self.publish(vec![News::general(NewsKind::Stalled, format!("no change for {}", text::age(quiet)))]);
+            self.publish(vec![News::general(
+                NewsKind::Stalled,
+                format!("no change for {}", text::age(quiet)),
+            )]);
         }
         if self.view == View::Runs {
             self.effects.push(Effect::ListRuns);
@@ -109,9 +119,12 @@ impl App {
         self.refresh_blocker_menu();
         match (self.view, &self.comparison) {
             (View::Compare, Some(it)) => {
-                self.effects.push(Effect::Compare { old: it.old.location.clone(), new: it.new.location.clone() });
+                self.effects
+                    .push(Effect::Compare { old: it.old.location.clone(), new: it.new.location.clone() });
             }
-            (View::Union, _) => self.effects.extend(self.union.iter().filter_map(|it| Some(Effect::Unite(it.runs.last()?.location.clone())))),
+            (View::Union, _) => self.effects.extend(
+                self.union.iter().filter_map(|it| Some(Effect::Unite(it.runs.last()?.location.clone()))),
+            ),
             _ => {}
         }
     }

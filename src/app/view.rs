@@ -104,10 +104,12 @@ impl View {
             Self::Overview => &[Leads, SwitchPanel, Export, Copy, Zoom, Palette, Quit],
             Self::Map => &[Open, ToggleMap, MapAxis, Filter, Zoom, Palette, Quit],
             Self::Units => &[Open, Related, ToggleMap, Filter, Sort, Raw, Copy, Edit, Palette, Quit],
-            Self::Findings => &[Trace, Decide, Related, Edit, Copy, Filter, Sort, Note, Raw, Export, Palette, Quit],
+            Self::Findings => {
+                &[Trace, Decide, Related, Edit, Copy, Filter, Sort, Note, Raw, Export, Palette, Quit]
+            }
             Self::Leads => &[
-                Decide, Trace, Blockers, Note, Filter, Undo, Mark, Priority, Sort, Related, Edit, Copy, Export, Palette,
-                Quit,
+                Decide, Trace, Blockers, Note, Filter, Undo, Mark, Priority, Sort, Related, Edit, Copy,
+                Export, Palette, Quit,
             ],
             Self::Agents => &[Open, Related, Filter, Sort, Copy, Palette, Quit],
             Self::Documents => &[Open, Zoom, Raw, Related, Edit, Copy, Filter, Sort, Palette, Quit],

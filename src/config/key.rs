@@ -65,15 +65,18 @@ impl FromStr for Press {
             name = rest;
         }
         let lower = name.to_ascii_lowercase();
-        let code = match (name.parse::<char>(), lower.strip_prefix('f').and_then(|number| number.parse().ok())) {
-            // A terminal cannot tell Ctrl-D from Ctrl-d.
-            (Ok(character), _) => KeyCode::Char(if ctrl { character.to_ascii_lowercase() } else { character }),
-            (_, Some(number @ 1..=24)) => KeyCode::F(number),
-            _ => match NAMES.iter().find(|(known, _)| *known == lower) {
-                Some((_, code)) => *code,
-                None => return Err(crate::text::unknown("key", spelling, NAMES.map(|(name, _)| name))),
-            },
-        };
+        let code =
+            match (name.parse::<char>(), lower.strip_prefix('f').and_then(|number| number.parse().ok())) {
+                // A terminal cannot tell Ctrl-D from Ctrl-d.
+                (Ok(character), _) => {
+                    KeyCode::Char(if ctrl { character.to_ascii_lowercase() } else { character })
+                }
+                (_, Some(number @ 1..=24)) => KeyCode::F(number),
+                _ => match NAMES.iter().find(|(known, _)| *known == lower) {
+                    Some((_, code)) => *code,
+                    None => return Err(crate::text::unknown("key", spelling, NAMES.map(|(name, _)| name))),
+                },
+            };
         Ok(Self { code, ctrl, alt })
     }
 }

@@ -85,13 +85,15 @@ impl Keymap {
     /// Every sequence that really leads to `action` here.
     pub fn keys(&self, scopes: &[Scope], action: Action) -> Vec<String> {
         let bindings = self.within(scopes).filter(|binding| binding.action == Some(action));
-        let working = bindings.filter(|binding| self.lookup(scopes, &binding.presses) == Lookup::Action(action));
+        let working =
+            bindings.filter(|binding| self.lookup(scopes, &binding.presses) == Lookup::Action(action));
         working.map(|binding| key::spell(&binding.presses)).collect()
     }
 
     /// What may follow a pending sequence.
     pub fn continuations(&self, scopes: &[Scope], presses: &[Press]) -> Vec<(String, Action)> {
-        let rest = |binding: &Binding| Some((key::spell(binding.presses.strip_prefix(presses)?), binding.action?));
+        let rest =
+            |binding: &Binding| Some((key::spell(binding.presses.strip_prefix(presses)?), binding.action?));
         self.within(scopes).filter_map(rest).collect()
     }
 
@@ -103,11 +105,15 @@ impl Keymap {
 fn read_table(table: &Entry, mistakes: &mut Mistakes) -> Vec<Binding> {
     match (table.key.parse::<Scope>(), table.entries()) {
         (Ok(scope), Some(entries)) => {
-            let read = |entry: &Entry| read_binding(scope, entry).map_err(|cause| mistakes.push(entry.mistake(cause))).ok();
+            let read = |entry: &Entry| {
+                read_binding(scope, entry).map_err(|cause| mistakes.push(entry.mistake(cause))).ok()
+            };
             return entries.iter().filter_map(read).collect();
         }
         (_, None) => mistakes.push(table.mistake("a binding belongs in a table, such as [global]")),
-        (Err(_), _) => mistakes.push(table.mistake(text::unknown("table", &table.key, Scope::VARIANTS.iter().copied()))),
+        (Err(_), _) => {
+            mistakes.push(table.mistake(text::unknown("table", &table.key, Scope::VARIANTS.iter().copied())))
+        }
     }
     Vec::new()
 }

@@ -82,7 +82,8 @@ impl Settings {
             "ascii" => self.ascii = Some(entry.parse()?),
             "bell" => self.bell = entry.parse::<Bell>()?.alarms()?,
             "stall_minutes" => {
-                let span = Duration::try_from_secs_f64(entry.parse::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
+                let span =
+                    Duration::try_from_secs_f64(entry.parse::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
                 self.stall_after = span.ok_or("stall_minutes must be above zero")?;
             }
             "poll" => self.poll = entry.parse()?,
@@ -104,7 +105,9 @@ enum Bell {
 impl Bell {
     fn alarms(self) -> Result<Vec<Alarm>, String> {
         use strum::{IntoEnumIterator, VariantNames};
-        let parse = |name: &String| name.parse().map_err(|_| text::unknown("bell", name, Alarm::VARIANTS.iter().copied()));
+        let parse = |name: &String| {
+            name.parse().map_err(|_| text::unknown("bell", name, Alarm::VARIANTS.iter().copied()))
+        };
         match self {
             Self::All(rings) => Ok(Alarm::iter().filter(|_| rings).collect()),
             Self::Only(names) => names.iter().map(parse).collect(),

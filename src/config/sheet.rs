@@ -51,7 +51,9 @@ impl Sheet {
     /// In the order written.
     pub fn entries(&self, mistakes: &mut Mistakes) -> Vec<Entry<'_>> {
         let (table, errors) = DeTable::parse_recoverable(&self.text);
-        mistakes.extend(errors.first().map(|error| self.mistake(error.span().unwrap_or(0..0).start, error.message())));
+        mistakes.extend(
+            errors.first().map(|error| self.mistake(error.span().unwrap_or(0..0).start, error.message())),
+        );
         self.entries_of(table.into_inner())
     }
 
@@ -75,7 +77,8 @@ impl Sheet {
 
 impl<'a> Entry<'a> {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        T::deserialize(self.value.clone().into_deserializer()).map_err(|error| format!("{}: {}", self.key, error.message()))
+        T::deserialize(self.value.clone().into_deserializer())
+            .map_err(|error| format!("{}: {}", self.key, error.message()))
     }
 
     /// `None` unless the value is a table.
@@ -96,7 +99,8 @@ impl Family {
     /// The files that make up `name`, the most basic first and the user's patch last. Every chain starts
     /// with the first embedded file, so any file may list only what differs.
     pub fn chain(&self, name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Vec<Sheet> {
-        let patch = folder.and_then(|folder| Sheet::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
+        let patch =
+            folder.and_then(|folder| Sheet::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
         let mut next = patch.as_ref().and_then(parent).or(Some((name.to_owned(), None)));
         let mut chain: Vec<Sheet> = patch.into_iter().collect();
         while let Some((name, place)) = next.take().filter(|_| chain.len() < MAX_INHERITANCE) {
@@ -111,7 +115,8 @@ impl Family {
                 None => match self.embedded(&name) {
                     Some(sheet) => chain.push(sheet),
                     None => {
-                        let cause = text::unknown(self.noun, &name, self.embedded.iter().map(|(name, _)| *name));
+                        let cause =
+                            text::unknown(self.noun, &name, self.embedded.iter().map(|(name, _)| *name));
                         mistakes.push(format!("{}{cause}", place.unwrap_or_default()));
                     }
                 },
@@ -123,7 +128,8 @@ impl Family {
     }
 
     fn embedded(&self, wanted: &str) -> Option<Sheet> {
-        let (name, text) = self.embedded.iter().find(|(name, _)| text::keyword(name) == text::keyword(wanted))?;
+        let (name, text) =
+            self.embedded.iter().find(|(name, _)| text::keyword(name) == text::keyword(wanted))?;
         Some(Sheet { name: format!("{}s/{name}.toml", self.noun), text: (*text).into() })
     }
 }

@@ -106,7 +106,8 @@ impl Look {
             (self.underline, Modifier::UNDERLINED),
             (self.reverse, Modifier::REVERSED),
         ];
-        let add_modifier = modifiers.into_iter().filter(|(set, _)| *set).map(|(_, modifier)| modifier).collect();
+        let add_modifier =
+            modifiers.into_iter().filter(|(set, _)| *set).map(|(_, modifier)| modifier).collect();
         Ok(Style { fg: color(self.fg)?, bg: color(self.bg)?, add_modifier, ..Style::new() })
     }
 }

@@ -5,8 +5,23 @@ use crate::run::findings::Finding;
 use crate::text::{self, Prose};
 
 const COLUMNS: [&str; 17] = [
-    "repo", "run", "fingerprint", "verdict", "severity", "title", "file", "line", "decision", "stale",
-    "operator_priority", "note", "root_cause", "blockers", "local_plan", "deployment_plan", "description",
+    "repo",
+    "run",
+    "fingerprint",
+    "verdict",
+    "severity",
+    "title",
+    "file",
+    "line",
+    "decision",
+    "stale",
+    "operator_priority",
+    "note",
+    "root_cause",
+    "blockers",
+    "local_plan",
+    "deployment_plan",
+    "description",
 ];
 
 pub fn write(export: &Export) -> anyhow::Result<String> {

@@ -19,11 +19,20 @@ enum Task {
 impl Task {
     fn request(self) -> (&'static str, &'static str) {
         match self {
-            Self::Validate => ("Open leads", "Validate these first. Blockers that have been cleared are left out."),
-            Self::Confirm => ("Reproduced by the operator", "Verify these independently, and confirm them if they hold."),
-            Self::CheckFix => ("Reported as fixed", "Check that each fix is complete, and look for the same fault nearby."),
+            Self::Validate => {
+                ("Open leads", "Validate these first. Blockers that have been cleared are left out.")
+            }
+            Self::Confirm => {
+                ("Reproduced by the operator", "Verify these independently, and confirm them if they hold.")
+            }
+            Self::CheckFix => {
+                ("Reported as fixed", "Check that each fix is complete, and look for the same fault nearby.")
+            }
             Self::Recheck => ("Confirmed and still open", "Check whether these are still present."),
-            Self::Leave => ("Refuted or accepted", "Spend no agents on these unless the code that they cite has changed."),
+            Self::Leave => (
+                "Refuted or accepted",
+                "Spend no agents on these unless the code that they cite has changed.",
+            ),
         }
     }
 }
@@ -95,7 +104,11 @@ fn task_for(export: &Export, record: &Finding) -> Option<Task> {
 fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdown) {
     let decision = export.decisions.of(&record.fingerprint);
     let label = export.decisions.label(&record.fingerprint);
-    markdown.bullet(format!("{} ({label}): {}", inline(record.fingerprint.raw()), inline(record.title.raw())));
+    markdown.bullet(format!(
+        "{} ({label}): {}",
+        inline(record.fingerprint.raw()),
+        inline(record.title.raw())
+    ));
     decision.priority.iter().for_each(|it| markdown.detail("Operator's priority", &it.to_string().into()));
     decision.note.iter().for_each(|note| markdown.detail("Operator's note", note));
     if task != Task::Validate {
@@ -108,5 +121,9 @@ fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdo
         }
         answer.into_iter().for_each(|answer| markdown.detail("Answer", answer));
     }
-    record.plan().and_then(|plan| plan.local.as_ref()).into_iter().for_each(|plan| markdown.detail("Local plan", plan));
+    record
+        .plan()
+        .and_then(|plan| plan.local.as_ref())
+        .into_iter()
+        .for_each(|plan| markdown.detail("Local plan", plan));
 }

@@ -63,7 +63,8 @@ impl<'a> DecisionJson<'a> {
 
 impl<'a> RecordJson<'a> {
     pub fn of(record: &'a Finding, decisions: &'a Decisions) -> Self {
-        let decision = decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
+        let decision =
+            decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
         Self { record, decision }
     }
 }
@@ -75,7 +76,8 @@ pub fn write(export: &Export) -> serde_json::Result<String> {
         status: Status,
         records: Vec<RecordJson<'a>>,
     }
-    let records = export.records().into_iter().map(|record| RecordJson::of(record, export.decisions)).collect();
+    let records =
+        export.records().into_iter().map(|record| RecordJson::of(record, export.decisions)).collect();
     pretty(&versioned(Body { status: Status::of(export.run), records }))
 }
 

@@ -37,7 +37,10 @@ impl Markdown {
     }
 
     pub fn paragraphs(&mut self, text: &Prose) {
-        text.paragraphs().split("\n\n").filter(|it| !it.trim().is_empty()).for_each(|it| self.block(inline(it)));
+        text.paragraphs()
+            .split("\n\n")
+            .filter(|it| !it.trim().is_empty())
+            .for_each(|it| self.block(inline(it)));
     }
 
     fn fenced(&mut self, code: &Prose) {
@@ -53,8 +56,12 @@ impl Markdown {
                 Part::Heading(heading) => self.heading(level, heading.raw()),
                 Part::Text(text) => self.paragraphs(text),
                 Part::Item(label, text) if text.is_blank() => self.bullet(inline(label.raw())),
-                Part::Item(label, text) => self.bullet(format!("{}: {}", inline(label.raw()), inline(text.raw()))),
-                Part::Field(label, text) => self.bullet(format!("**{}**: {}", inline(label.raw()), inline(text.raw()))),
+                Part::Item(label, text) => {
+                    self.bullet(format!("{}: {}", inline(label.raw()), inline(text.raw())))
+                }
+                Part::Field(label, text) => {
+                    self.bullet(format!("**{}**: {}", inline(label.raw()), inline(text.raw())))
+                }
                 Part::Code(code) => self.fenced(code),
                 Part::Warning(text) => self.bullet(inline(text.raw())),
             }
@@ -75,7 +82,8 @@ pub fn inline(untrusted: &str) -> String {
             rest = after;
             continue;
         }
-        let word_length = rest.find(|it| !is_word_character(it)).unwrap_or(rest.len()).max(character.len_utf8());
+        let word_length =
+            rest.find(|it| !is_word_character(it)).unwrap_or(rest.len()).max(character.len_utf8());
         for character in rest[..word_length].chars() {
             escape(character, &mut escaped);
         }
@@ -110,11 +118,13 @@ fn is_word_character(character: char) -> bool {
 /// GitHub would turn into a link. Escapes do not stop that, but code is left alone.
 fn code_span(text: &str) -> Option<(&str, &str)> {
     if let Some((code, after)) = text.strip_prefix('`').and_then(|rest| rest.split_once('`')) {
-        let is_plain = !code.is_empty() && code.trim() == code && !code.contains(['<', '>', '[', ']', '|', '\\']);
+        let is_plain =
+            !code.is_empty() && code.trim() == code && !code.contains(['<', '>', '[', ']', '|', '\\']);
         return is_plain.then_some((code, after));
     }
     let word = text.split(|it| !is_word_character(it)).next()?;
-    let refers_to_an_issue = word.split('#').skip(1).any(|after| after.starts_with(|it: char| it.is_ascii_digit()));
+    let refers_to_an_issue =
+        word.split('#').skip(1).any(|after| after.starts_with(|it: char| it.is_ascii_digit()));
     let links = word.contains("://") || word.contains('@') || word.to_ascii_lowercase().contains("www.");
     (links || refers_to_an_issue).then(|| text.split_at(word.len()))
 }
@@ -126,11 +136,15 @@ mod tests {
 
     use super::*;
 
-    const MARKUP: &str = r"([-+=#>|*_~`!<&\\\[\]()$:. \n\t]|```|1\.|a|<b>|&lt;|https://x\.example|www\.x|@x|#1){1,14}";
+    const MARKUP: &str =
+        r"([-+=#>|*_~`!<&\\\[\]()$:. \n\t]|```|1\.|a|<b>|&lt;|https://x\.example|www\.x|@x|#1){1,14}";
 
     #[test]
     fn prose_stays_readable() {
-        assert_eq!(inline("Run `make test`, then see (a).\nDone - yes!"), "Run `make test`, then see (a). Done - yes!");
+        assert_eq!(
+            inline("Run `make test`, then see (a).\nDone - yes!"),
+            "Run `make test`, then see (a). Done - yes!"
+        );
         assert_eq!(inline("[a](https://x.example/) @me"), "\\[a\\]\\(`https://x.example/`) `@me`");
     }
 

@@ -92,7 +92,11 @@ impl<'a> Export<'a> {
         // An empty document would say "no findings" where the truth is "unknown".
         if self.run.findings().is_none() && format != Format::FollowUp {
             let problem = self.run.contents.findings.problems.first().map(ToString::to_string);
-            bail!("{}: nothing to export: {}", self.run.name(), problem.unwrap_or_else(|| self.run.absence(FINDINGS)));
+            bail!(
+                "{}: nothing to export: {}",
+                self.run.name(),
+                problem.unwrap_or_else(|| self.run.absence(FINDINGS))
+            );
         }
         let mut remarks: Vec<String> = self.run.problems().map(ToString::to_string).collect();
         remarks.extend(self.decisions.unavailable.iter().map(|why| format!("decisions are unknown: {why}")));
@@ -116,7 +120,8 @@ impl<'a> Export<'a> {
 
     /// The chosen records: by verdict, then by severity or else the operator's priority.
     fn records(&self) -> Vec<&'a Finding> {
-        let mut records: Vec<_> = self.run.records().iter().filter(|record| self.admits(record, self.run)).collect();
+        let mut records: Vec<_> =
+            self.run.records().iter().filter(|record| self.admits(record, self.run)).collect();
         records.sort_by_key(|record| self.decisions.urgency(record));
         records
     }
@@ -124,6 +129,8 @@ impl<'a> Export<'a> {
     fn only_record(&self) -> anyhow::Result<&'a Finding> {
         let records = self.records();
         let only = records.first().copied().filter(|_| records.len() == 1);
-        only.with_context(|| format!("an issue is about one record, not {}; choose it with --fingerprint", records.len()))
+        only.with_context(|| {
+            format!("an issue is about one record, not {}; choose it with --fingerprint", records.len())
+        })
     }
 }

@@ -23,7 +23,10 @@ pub fn write(export: &Export) -> String {
         markdown.heading(2, &format!("{asked}. {}", lead.title.raw()));
         let label = export.decisions.label(&lead.fingerprint);
         markdown.block(format!("Reference: {}. Decision so far: {label}.", inline(lead.fingerprint.raw())));
-        decision.note.iter().for_each(|note| markdown.block(format!("Operator's note: {}", inline(note.raw()))));
+        decision
+            .note
+            .iter()
+            .for_each(|note| markdown.block(format!("Operator's note: {}", inline(note.raw()))));
         if let Some(plan) = plan {
             markdown.bullet(format!("**Please check**: {}", inline(plan.raw())));
             markdown.detail("Answer", &"".into());

@@ -22,7 +22,9 @@ pub fn report(export: &Export) -> String {
     }
     run.problems().for_each(|problem| facts.field("Not readable", problem.to_string()));
     markdown.outline(2, &facts);
-    markdown.block("The verdict and the severity are the audit's. The decision and the priority are the operator's.");
+    markdown.block(
+        "The verdict and the severity are the audit's. The decision and the priority are the operator's.",
+    );
     if !records.is_empty() {
         markdown.block(summary_table(export, &records));
     }
@@ -76,8 +78,10 @@ fn section_title(kind: VerdictKind) -> &'static str {
 
 fn summary_table(export: &Export, records: &[&Finding]) -> String {
     let row = |record: &&Finding| {
-        let priority = export.decisions.of(&record.fingerprint).priority.map(|it| it.to_string()).unwrap_or_default();
-        let cells = [&record.standing(), record.title.raw(), &export.decisions.label(&record.fingerprint), &priority];
+        let priority =
+            export.decisions.of(&record.fingerprint).priority.map(|it| it.to_string()).unwrap_or_default();
+        let cells =
+            [&record.standing(), record.title.raw(), &export.decisions.label(&record.fingerprint), &priority];
         format!("\n| {} |", cells.map(inline).join(" | "))
     };
     let rows: String = records.iter().map(row).collect();

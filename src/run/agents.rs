@@ -94,14 +94,20 @@ pub fn roster(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agen
                 if involvement != Involvement::Checker {
                     agent.waves.extend(work.wave);
                 }
-                agent.is_working |= involvement == Involvement::Owner && work.status() == UnitStatus::InProgress;
+                agent.is_working |=
+                    involvement == Involvement::Owner && work.status() == UnitStatus::InProgress;
                 if agent.units.last().is_none_or(|(last, _)| *last != index) {
                     agent.units.push((index, involvement));
                 }
             }
         }
     }
-    Some(agents.into_values().map(|agent| Agent { role: Role::of(agent.id.raw(), &agent.units), ..agent }).collect())
+    Some(
+        agents
+            .into_values()
+            .map(|agent| Agent { role: Role::of(agent.id.raw(), &agent.units), ..agent })
+            .collect(),
+    )
 }
 
 /// Agent invocations against the budget.
@@ -119,7 +125,8 @@ impl Spending {
 
     pub fn of(metadata: Option<&Metadata>, agents: Option<&[Agent]>) -> Self {
         let stated = metadata.and_then(|metadata| metadata.spent);
-        let named = agents.map(|agents| agents.iter().filter(|agent| agent.role != Role::Parent).count() as u32);
+        let named =
+            agents.map(|agents| agents.iter().filter(|agent| agent.role != Role::Parent).count() as u32);
         Self {
             budget: metadata.and_then(|metadata| metadata.budget),
             spent: stated.max(named),

@@ -39,11 +39,7 @@ const VOCABULARIES: [Vocabulary; 6] = [
         telling: "promotion|promote|out of scratch",
         hinting: "artifact|link count|per file cap",
     },
-    Vocabulary {
-        kind: BlockerKind::Budget,
-        telling: "budget|agent invocation",
-        hinting: "invocation",
-    },
+    Vocabulary { kind: BlockerKind::Budget, telling: "budget|agent invocation", hinting: "invocation" },
     Vocabulary {
         kind: BlockerKind::Sandbox,
         telling: "sandbox|os enforced|user namespace|network namespace|isolated runner|isolation|cgroup|\
@@ -125,12 +121,15 @@ impl BlockerKind {
 
 fn guess(text: &str) -> Vec<BlockerKind> {
     let lower = crate::text::shorten(text, 2000).to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     // "Not installed in the sandbox" names a place, not a missing sandbox.
-    let sentence = format!(" {} ", words.join(" ")).replace(" in the sandbox ", " ").replace(" sandbox image", "");
+    let sentence =
+        format!(" {} ", words.join(" ")).replace(" in the sandbox ", " ").replace(" sandbox image", "");
     let hits = |phrases: &str| {
         let starts_a_word = |(at, _): (usize, &str)| sentence[..at].ends_with(' ');
-        let occurs = |phrase: &&str| sentence.contains(phrase) && sentence.match_indices(phrase).any(starts_a_word);
+        let occurs =
+            |phrase: &&str| sentence.contains(phrase) && sentence.match_indices(phrase).any(starts_a_word);
         phrases.split('|').filter(occurs).count()
     };
     let score = |words: &Vocabulary| (hits(words.telling) * TELLING + hits(words.hinting), words.kind);

@@ -37,7 +37,8 @@ impl Catalogue {
             self.known.insert(location.path, entry);
         }
         let mut listings: Vec<Listing> = self.known.values().map(|(_, listing)| listing.clone()).collect();
-        listings.sort_by(|a, b| (&a.status.run.repo, a.seniority()).cmp(&(&b.status.run.repo, b.seniority())));
+        listings
+            .sort_by(|a, b| (&a.status.run.repo, a.seniority()).cmp(&(&b.status.run.repo, b.seniority())));
         listings
     }
 }

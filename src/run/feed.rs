@@ -68,11 +68,12 @@ impl Reporter {
             news.push(News::general(NewsKind::Phase, text));
         }
         news.extend(digest(files(before, now), "file"));
-        let newcomers = now.agents().iter().filter(|agent| before.agent(&agent.id).is_none()).map(|agent| News {
-            kind: NewsKind::Other,
-            text: format!("agent {} appeared", agent.id),
-            subject: Some(Subject::Agent(agent.id.clone())),
-        });
+        let newcomers =
+            now.agents().iter().filter(|agent| before.agent(&agent.id).is_none()).map(|agent| News {
+                kind: NewsKind::Other,
+                text: format!("agent {} appeared", agent.id),
+                subject: Some(Subject::Agent(agent.id.clone())),
+            });
         news.extend(digest(newcomers.collect(), "agent"));
         if let Some((old, new)) = advance(&mut self.ledger, &now.contents.ledger.content) {
             news.extend(digest(units(old.as_deref(), &new), "unit"));
@@ -122,7 +123,9 @@ fn files(before: &Run, now: &Run) -> Vec<News> {
     }
     let paths = |run: &Run| -> std::collections::BTreeSet<PathBuf> {
         // Other files come and go as temporary copies.
-        let is_news = |path: &PathBuf| path.starts_with(layout::AGENTS) || layout::FILES.iter().any(|name| path == Path::new(name));
+        let is_news = |path: &PathBuf| {
+            path.starts_with(layout::AGENTS) || layout::FILES.iter().any(|name| path == Path::new(name))
+        };
         run.inventory().files.iter().map(|file| file.path.clone()).filter(is_news).collect()
     };
     let (old, new) = (paths(before), paths(now));
@@ -172,6 +175,9 @@ fn records(old: Option<&Findings>, new: &Findings) -> Vec<News> {
                 .then(|| about(record, NewsKind::Other, format!("{} revised", noun(record)))),
         }
     });
-    let dropped = old.iter().flat_map(|old| &old.records).filter(|record| new.get(&record.fingerprint).is_none());
-    changed.chain(dropped.map(|record| about(record, NewsKind::Other, format!("{} removed", noun(record))))).collect()
+    let dropped =
+        old.iter().flat_map(|old| &old.records).filter(|record| new.get(&record.fingerprint).is_none());
+    changed
+        .chain(dropped.map(|record| about(record, NewsKind::Other, format!("{} removed", noun(record)))))
+        .collect()
 }

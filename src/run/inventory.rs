@@ -136,7 +136,8 @@ impl Walk<'_> {
         if let (Place::Agent, Some(agents)) = (place, &mut self.inventory.agent_folders) {
             let about = self.run.join(&path).symlink_metadata().ok();
             // A copy that keeps its times is born now, but was last changed long ago.
-            let created = about.and_then(|about| [about.created(), about.modified()].into_iter().flatten().min());
+            let created =
+                about.and_then(|about| [about.created(), about.modified()].into_iter().flatten().min());
             agents.push(AgentFolder { id: name.to_string_lossy().into(), created });
         }
         if let Ok(folder) = parent.folder(name) {

@@ -249,7 +249,8 @@ impl Parser<'_> {
             Some(b'n') => self.word(b"null", Kind::Null)?,
             _ => return Err(self.expected("a JSON value")),
         };
-        self.tokens[index] = Token { kind, escaped, start, end: self.at as u32, next: self.tokens.len() as u32 };
+        self.tokens[index] =
+            Token { kind, escaped, start, end: self.at as u32, next: self.tokens.len() as u32 };
         Ok(())
     }
 
@@ -330,7 +331,11 @@ impl Parser<'_> {
     }
 
     fn word(&mut self, word: &[u8], kind: Kind) -> Result<Kind, Fault> {
-        if word.iter().all(|&letter| self.eat(&[letter])) { Ok(kind) } else { Err(self.expected("a JSON value")) }
+        if word.iter().all(|&letter| self.eat(&[letter])) {
+            Ok(kind)
+        } else {
+            Err(self.expected("a JSON value"))
+        }
     }
 }
 

@@ -10,7 +10,8 @@ pub const ARCHITECTURE: &str = "architecture.md";
 pub const REPORT: &str = "REPORT.md";
 pub const FINDINGS_DETAIL: &str = "FINDINGS-DETAIL.md";
 pub const NEEDS_VALIDATION: &str = "NEEDS-VALIDATION.md";
-pub const FILES: [&str; 7] = [METADATA, LEDGER, FINDINGS, ARCHITECTURE, REPORT, FINDINGS_DETAIL, NEEDS_VALIDATION];
+pub const FILES: [&str; 7] =
+    [METADATA, LEDGER, FINDINGS, ARCHITECTURE, REPORT, FINDINGS_DETAIL, NEEDS_VALIDATION];
 pub const AGENTS: &str = "agents";
 pub const ARTIFACTS: &str = "artifacts";
 

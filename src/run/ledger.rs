@@ -70,7 +70,9 @@ pub enum Method {
 }
 
 /// In the order in which units deserve attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, EnumIter, EnumString, Serialize,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum UnitStatus {
@@ -159,7 +161,8 @@ impl Unit {
         let [surface, boundary, subsystem, attack_class, lifecycle] =
             ["surface", "boundary", "subsystem", "attack_class", "lifecycle"]
                 .map(|name| fields.label(&[name]).or_else(|| references.label(&[name])));
-        let labels = [surface, boundary, subsystem, attack_class].map(|label| label.unwrap_or(NO_LABEL.into()));
+        let labels =
+            [surface, boundary, subsystem, attack_class].map(|label| label.unwrap_or(NO_LABEL.into()));
         let id = id.unwrap_or_else(|| labels.each_ref().map(Prose::raw).join("::").into());
         let [surface, boundary, subsystem, attack_class] = labels;
         Some(Self {

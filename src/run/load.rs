@@ -69,7 +69,8 @@ impl<T> Loaded<T> {
 
     fn reread(&self, file: &File, name: &'static str, read: Read<T>) -> Result<Self, ReadError> {
         let about = file.metadata()?;
-        let stamp = Stamp { inode: about.ino(), size: about.len(), changed: (about.ctime(), about.ctime_nsec()) };
+        let stamp =
+            Stamp { inode: about.ino(), size: about.len(), changed: (about.ctime(), about.ctime_nsec()) };
         if self.stamp == Some(stamp) {
             return Ok(self.clone());
         }
@@ -97,7 +98,9 @@ impl<T> Loaded<T> {
             message: "bytes that are not UTF-8 are shown as \u{fffd}".into(),
         }));
         match read(&mut reader, document.root()) {
-            Ok(content) => Self { content: Some(Arc::new(content)), problems: reader.problems, ..Self::default() },
+            Ok(content) => {
+                Self { content: Some(Arc::new(content)), problems: reader.problems, ..Self::default() }
+            }
             Err(message) => self.broken(name, "$".into(), message),
         }
     }

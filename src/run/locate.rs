@@ -62,7 +62,8 @@ impl Location {
 /// A name that says what a folder is for, and nothing of whose it is.
 fn is_generic(name: &str) -> bool {
     let name = text::keyword(name.trim_start_matches('.'));
-    name.starts_with("security_audit") || ["", "audit", "audits", "security", "runs", "docs"].contains(&&*name)
+    name.starts_with("security_audit")
+        || ["", "audit", "audits", "security", "runs", "docs"].contains(&&*name)
 }
 
 fn checkout_of(folder: &Path) -> Option<PathBuf> {
@@ -90,10 +91,12 @@ impl Finder {
         let root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
         let below_root = resolved.strip_prefix(&root).or_else(|_| path.strip_prefix(&self.root)).ok();
         let name = below_root.filter(|below| below.iter().count() == 2).and_then(|below| below.iter().next());
-        let name_under_root = name.map(|name| name.to_string_lossy()).filter(|name| !is_generic(name)).map(Prose::from);
+        let name_under_root =
+            name.map(|name| name.to_string_lossy()).filter(|name| !is_generic(name)).map(Prose::from);
         // A root that is kept in git is not the project that its runs audit.
         let holds_root = |checkout: &PathBuf| name_under_root.is_some() && root.starts_with(checkout);
-        let checkout = checkout_of(&resolved).or_else(|| project_around(&resolved)).filter(|at| !holds_root(at));
+        let checkout =
+            checkout_of(&resolved).or_else(|| project_around(&resolved)).filter(|at| !holds_root(at));
         let is_namesake = |here: &&PathBuf| here.file_name() == name && here.join(".git").exists();
         let checkout = checkout.or_else(|| self.here.as_ref().filter(is_namesake).cloned());
         Location { path: resolved, name_under_root, checkout }
@@ -118,13 +121,17 @@ impl Finder {
     pub fn require(&self, argument: Option<&Path>) -> anyhow::Result<Location> {
         match self.resolve(argument)? {
             Some(location) => Ok(location),
-            None => bail!("no run under {} or in this repository; `auditdeck demo` plays one", text::path(&self.root)),
+            None => bail!(
+                "no run under {} or in this repository; `auditdeck demo` plays one",
+                text::path(&self.root)
+            ),
         }
     }
 
     /// Every run under the root, in the current repository, and beside `open`.
     pub fn all(&self, open: Option<&Location>) -> Vec<Location> {
-        let mut runs: Vec<PathBuf> = self.folders_of_runs(open).iter().flat_map(|folder| runs_in(folder)).collect();
+        let mut runs: Vec<PathBuf> =
+            self.folders_of_runs(open).iter().flat_map(|folder| runs_in(folder)).collect();
         runs.extend(open.map(|open| open.path.clone()).filter(|path| path.is_dir()));
         let mut locations: Vec<Location> = runs.iter().map(|path| self.location(path)).collect();
         locations.sort_by(|a, b| a.path.cmp(&b.path));
@@ -144,7 +151,8 @@ impl Finder {
 
     fn newest_here(&self) -> Option<PathBuf> {
         let here = self.here.as_ref()?;
-        let working_run = std::env::current_dir().ok().filter(|folder| folder.starts_with(here) && is_run(folder));
+        let working_run =
+            std::env::current_dir().ok().filter(|folder| folder.starts_with(here) && is_run(folder));
         let mut folders = PLACES_IN_A_CHECKOUT.map(|place| here.join(place)).to_vec();
         folders.extend(here.file_name().map(|name| self.root.join(name)));
         folders.extend(here.starts_with(&self.root).then(|| here.clone()));
@@ -158,12 +166,24 @@ impl Finder {
         {
             return format!("{shown}: {error}");
         } else if argument.is_dir() || self.root.join(argument).is_dir() {
-            return format!("{shown}: no run here (a run has {}, {} or {})", layout::METADATA, layout::LEDGER, layout::FINDINGS);
+            return format!(
+                "{shown}: no run here (a run has {}, {} or {})",
+                layout::METADATA,
+                layout::LEDGER,
+                layout::FINDINGS
+            );
         }
-        let runs = subfolders(&self.root).into_iter().flat_map(|repo| runs_in(&repo).into_iter().chain([repo]));
-        let names: Vec<String> = runs.filter_map(|run| Some(text::path(run.strip_prefix(&self.root).ok()?))).collect();
-        let hint = text::nearest(&shown, names.iter().map(String::as_str)).map(|name| format!("; did you mean \"{name}\"?"));
-        format!("{shown}: no such folder, here or under {}{}", text::path(&self.root), hint.unwrap_or_default())
+        let runs =
+            subfolders(&self.root).into_iter().flat_map(|repo| runs_in(&repo).into_iter().chain([repo]));
+        let names: Vec<String> =
+            runs.filter_map(|run| Some(text::path(run.strip_prefix(&self.root).ok()?))).collect();
+        let hint = text::nearest(&shown, names.iter().map(String::as_str))
+            .map(|name| format!("; did you mean \"{name}\"?"));
+        format!(
+            "{shown}: no such folder, here or under {}{}",
+            text::path(&self.root),
+            hint.unwrap_or_default()
+        )
     }
 }
 
@@ -192,6 +212,8 @@ fn newest_in(folder: &Path) -> Option<PathBuf> {
 }
 
 fn newest_of_each(folders: Vec<PathBuf>) -> Option<PathBuf> {
-    folders.iter().filter_map(|folder| newest_in(folder)).max_by_key(|run| (last_write(run), Reverse(run.clone())))
+    folders
+        .iter()
+        .filter_map(|folder| newest_in(folder))
+        .max_by_key(|run| (last_write(run), Reverse(run.clone())))
 }
-

@@ -113,7 +113,10 @@ impl Run {
     }
 
     pub fn files_of(&self, agent: &Agent) -> impl Iterator<Item = &RunFile> {
-        self.inventory().files.iter().filter(|file| file.agent().is_some_and(|id| id.to_string_lossy() == agent.id.raw()))
+        self.inventory()
+            .files
+            .iter()
+            .filter(|file| file.agent().is_some_and(|id| id.to_string_lossy() == agent.id.raw()))
     }
 
     pub fn producers(&self, fingerprint: &Prose) -> Vec<&Unit> {
@@ -179,7 +182,11 @@ impl Run {
             (layout::LEDGER, ledger.stale, ledger.content.is_some()),
             (layout::FINDINGS, findings.stale, findings.content.is_some()),
         ];
-        files.into_iter().filter(|(_, stale, held)| *stale || (*held && lost.is_some())).map(|file| file.0).collect()
+        files
+            .into_iter()
+            .filter(|(_, stale, held)| *stale || (*held && lost.is_some()))
+            .map(|file| file.0)
+            .collect()
     }
 
     /// A clock that was set back makes this zero, not an error.

@@ -46,7 +46,9 @@ pub fn infer(run: &Run) -> Inference {
         return match (has(layout::FINDINGS), report) {
             (true, Some(_)) => because(Phase::Reporting, "the earlier format, with its reports and records"),
             (true, None) => because(Phase::Output, "the earlier format, with records and no report"),
-            (false, Some(_)) => because(Phase::Output, "the earlier format writes findings.json after the reports"),
+            (false, Some(_)) => {
+                because(Phase::Output, "the earlier format writes findings.json after the reports")
+            }
             (false, None) => because(Phase::Hunting, "only architecture.md exists"),
         };
     }
@@ -58,7 +60,9 @@ pub fn infer(run: &Run) -> Inference {
         _ if has(layout::FINDINGS) => after_records(run),
         (_, Some(ledger)) => from_ledger(run, ledger),
         _ if has(layout::LEDGER) => because(Phase::Reconnaissance, "or later: the ledger cannot be read"),
-        _ if has(layout::ARCHITECTURE) => because(Phase::Reconnaissance, "architecture.md exists, but no ledger"),
+        _ if has(layout::ARCHITECTURE) => {
+            because(Phase::Reconnaissance, "architecture.md exists, but no ledger")
+        }
         _ => because(Phase::Reconnaissance, "no ledger yet"),
     }
 }
@@ -69,16 +73,21 @@ fn with_role(run: &Run, role: Role) -> usize {
 
 fn after_records(run: &Run) -> Inference {
     let file = run.inventory().file(layout::FINDINGS);
-    let written = file.and_then(|file| file.created.or(file.modified)).and_then(|at| at.checked_add(COPY_SPREAD));
+    let written =
+        file.and_then(|file| file.created.or(file.modified)).and_then(|at| at.checked_add(COPY_SPREAD));
     let is_later = |time| written.is_some() && time > written;
-    let newcomers = run.inventory().agent_folders.iter().flatten().filter(|folder| is_later(folder.created)).count();
+    let newcomers =
+        run.inventory().agent_folders.iter().flatten().filter(|folder| is_later(folder.created)).count();
     let hunting = run.ledger().map_or(0, |ledger| ledger.count(|status| status == UnitStatus::InProgress));
     let verifying = |basis: String| because(Phase::Verification, basis);
     match with_role(run, Role::FinalVerifier) {
-        _ if hunting > 0 => {
-            because(Phase::Output, format!("findings.json exists, with {} still in progress", count(hunting, "unit")))
+        _ if hunting > 0 => because(
+            Phase::Output,
+            format!("findings.json exists, with {} still in progress", count(hunting, "unit")),
+        ),
+        0 if newcomers > 0 => {
+            verifying(format!("{} newer than findings.json", count(newcomers, "agent folder")))
         }
-        0 if newcomers > 0 => verifying(format!("{} newer than findings.json", count(newcomers, "agent folder"))),
         0 if is_later(file.and_then(|file| file.modified)) => verifying("findings.json was revised".into()),
         0 => because(Phase::Output, "findings.json exists, and no report"),
         finals => verifying(format!("findings.json exists, and {}", count(finals, "final verifier"))),
@@ -102,11 +111,17 @@ fn from_ledger(run: &Run, ledger: &Ledger) -> Inference {
     if having(UnitStatus::InProgress).next().is_some() {
         hunting(UnitStatus::InProgress, "in progress")
     } else if !started {
-        because(Phase::Reconnaissance, format!("{} in the ledger, none assigned", count(ledger.units.len(), "unit")))
+        because(
+            Phase::Reconnaissance,
+            format!("{} in the ledger, none assigned", count(ledger.units.len(), "unit")),
+        )
     } else if having(UnitStatus::Planned).next().is_some() {
         hunting(UnitStatus::Planned, "still planned")
     } else if second_opinions > 0 {
-        because(Phase::Validation, format!("{} checked by a second agent", count(second_opinions, "candidate unit")))
+        because(
+            Phase::Validation,
+            format!("{} checked by a second agent", count(second_opinions, "candidate unit")),
+        )
     } else if verifiers > 0 {
         because(Phase::Validation, format!("no unit is open, and {} started", count(verifiers, "verifier")))
     } else {

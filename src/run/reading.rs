@@ -47,7 +47,8 @@ impl Excerpt {
     pub fn json(&self) -> Prose {
         let before = &self.file[..self.span.start];
         let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
-        let lines = self.file[self.span.clone()].lines().map(|line| line.strip_prefix(indent).unwrap_or(line));
+        let lines =
+            self.file[self.span.clone()].lines().map(|line| line.strip_prefix(indent).unwrap_or(line));
         lines.collect::<Vec<_>>().join("\n").into()
     }
 
@@ -154,7 +155,12 @@ impl Reader {
     }
 
     /// Reads a member that should be a list of objects. A lone object or string counts as a list of one.
-    pub fn list<T>(&mut self, fields: &mut Fields, name: &str, read: impl Fn(&mut Self, Node) -> T) -> Vec<T> {
+    pub fn list<T>(
+        &mut self,
+        fields: &mut Fields,
+        name: &str,
+        read: impl Fn(&mut Self, Node) -> T,
+    ) -> Vec<T> {
         let Some(value) = fields.take(name) else { return Vec::new() };
         let outer = self.record.len();
         let mut list = Vec::new();
@@ -238,7 +244,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn texts(&mut self, names: &[&str]) -> Vec<Prose> {
-        self.first(names).into_iter().flat_map(one_or_many).map(prose).filter(|text| !text.is_blank()).collect()
+        self.first(names)
+            .into_iter()
+            .flat_map(one_or_many)
+            .map(prose)
+            .filter(|text| !text.is_blank())
+            .collect()
     }
 
     pub fn rest(self) -> Vec<Extra> {

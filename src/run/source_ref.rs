@@ -88,8 +88,11 @@ fn dirtiness_in(sentence: &str) -> Option<bool> {
     let sentence = sentence.to_ascii_lowercase();
     let words: Vec<&str> = sentence.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
     let at = words.iter().position(|word| matches!(*word, "dirty" | "clean"))?;
-    let says = |index: Option<usize>, any: &[&str]| index.and_then(|i| words.get(i)).is_some_and(|w| any.contains(w));
-    let answered_no = says(Some(at + 1), &["false"]) || (says(Some(at + 1), &["no"]) && sentence.contains(&format!("{}:", words[at])));
+    let says = |index: Option<usize>, any: &[&str]| {
+        index.and_then(|i| words.get(i)).is_some_and(|w| any.contains(w))
+    };
+    let answered_no = says(Some(at + 1), &["false"])
+        || (says(Some(at + 1), &["no"]) && sentence.contains(&format!("{}:", words[at])));
     let negated = answered_no || says(at.checked_sub(1), &["not", "no"]);
     Some((words[at] == "dirty") != negated)
 }

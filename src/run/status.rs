@@ -60,18 +60,29 @@ pub struct UnitCounts {
 impl Status {
     pub fn of(run: &Run) -> Self {
         let inference = run.phase();
-        let with_severity = |severity| run.records().iter().filter(|it| it.severity() == Some(severity)).count();
+        let with_severity =
+            |severity| run.records().iter().filter(|it| it.severity() == Some(severity)).count();
         // With an unreadable findings.json, nobody can say which fingerprints lack a record.
         let records_known = run.findings().is_some() || run.contents.findings.problems.is_empty();
         Self {
             run: Identity::of(run),
-            phase: PhaseStatus { number: inference.phase as u8, name: inference.phase, basis: inference.basis },
+            phase: PhaseStatus {
+                number: inference.phase as u8,
+                name: inference.phase,
+                basis: inference.basis,
+            },
             units: run.ledger().map(|ledger| UnitCounts {
                 total: ledger.units.len(),
-                by_status: UnitStatus::iter().map(|status| (status, ledger.count(|it| it == status))).collect(),
+                by_status: UnitStatus::iter()
+                    .map(|status| (status, ledger.count(|it| it == status)))
+                    .collect(),
             }),
-            findings: run.findings().map(|all| VerdictKind::iter().map(|kind| (kind, all.count(kind))).collect()),
-            severities: run.findings().map(|_| Severity::iter().map(|level| (level, with_severity(level))).collect()),
+            findings: run
+                .findings()
+                .map(|all| VerdictKind::iter().map(|kind| (kind, all.count(kind))).collect()),
+            severities: run
+                .findings()
+                .map(|_| Severity::iter().map(|level| (level, with_severity(level))).collect()),
             candidates: run.ledger().filter(|_| records_known).map(|_| run.candidates.len()),
             blockers: run.findings().map(|_| run.leads().map(|lead| lead.blockers().len()).sum()),
             agents: run.agents.as_ref().map(Vec::len),
@@ -110,4 +121,3 @@ impl UnitCounts {
         format!("{reviewed} of {} in scope reviewed", crate::text::count(in_scope, "unit"))
     }
 }
-

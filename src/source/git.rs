@@ -49,7 +49,11 @@ fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Opt
         .env_clear()
         // A relative entry would find a `git` of the target's own.
         .env("PATH", crate::paths::absolute_search_path())
-        .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_NO_REPLACE_OBJECTS", "1")])
+        .envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ])
         // Older versions lack the first; the second allows no transport and outranks all configuration.
         .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")])
         // The agent's user often owns the checkout. git's ownership check guards against running its

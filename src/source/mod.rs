@@ -6,10 +6,10 @@ pub mod highlight;
 use std::path::{Component, Path, PathBuf};
 
 use crate::files::{self, Folder, ReadError};
+use crate::paths;
 use crate::run::Run;
 use crate::run::source_ref::Commit;
 use crate::text::{self, Prose};
-use crate::paths;
 
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
@@ -105,7 +105,8 @@ impl Target {
     fn relative<'a>(&self, cited: &'a Prose) -> Result<&'a Path, ReadError> {
         let path = Path::new(cited.raw());
         let path = path.strip_prefix(&self.root).unwrap_or(path);
-        let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let stays_inside =
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         if stays_inside { Ok(path) } else { Err(ReadError::Escapes) }
     }
 }

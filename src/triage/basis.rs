@@ -84,20 +84,24 @@ impl Basis {
         let now = Self::without_code(record, run);
         let agrees = matches!(
             (state, now.verdict),
-            (State::Reproduced, VerdictKind::Confirmed) | (State::Refuted | State::Fixed, VerdictKind::Rejected)
+            (State::Reproduced, VerdictKind::Confirmed)
+                | (State::Refuted | State::Fixed, VerdictKind::Rejected)
         );
         // A record is written anew when its verdict changes, so the rest of it differs as a matter of course.
         if now.verdict != self.verdict {
             return if agrees { Vec::new() } else { vec![Staleness::Verdict] };
         }
-        let is_other_commit = self.commit.as_ref().zip(now.commit.as_ref()).is_some_and(|(then, now)| !then.is(now));
+        let is_other_commit =
+            self.commit.as_ref().zip(now.commit.as_ref()).is_some_and(|(then, now)| !then.is(now));
         let is_later_run = now.run > self.run;
         // Mending the code is what `fixed` says was done.
         let edits_expected = state == State::Fixed && !is_later_run;
         // A line that only moved is still found in its file.
-        let is_gone = |(file, line): &(Prose, Digest)| code.lines(file).is_some_and(|lines| !lines.contains(line));
-        let code_changed =
-            now.files != self.files || now.sink != self.sink || (!edits_expected && self.lines.iter().any(is_gone));
+        let is_gone =
+            |(file, line): &(Prose, Digest)| code.lines(file).is_some_and(|lines| !lines.contains(line));
+        let code_changed = now.files != self.files
+            || now.sink != self.sink
+            || (!edits_expected && self.lines.iter().any(is_gone));
         let changes = [
             (Staleness::Severity, state == State::Accepted && now.severity > self.severity),
             (Staleness::RootCause, now.root_cause != self.root_cause),

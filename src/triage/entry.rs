@@ -8,8 +8,22 @@ use super::basis::Basis;
 use crate::run::findings::Severity;
 use crate::text::{self, Prose};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Display, EnumIter, EnumString, VariantNames, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumIter,
+    EnumString,
+    VariantNames,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
@@ -77,7 +91,9 @@ impl Act {
             Self::Prioritize { priority: None } => "priority removed".into(),
             Self::Tick { blocker, cleared: true } => format!("cleared \"{}\"", brief(blocker)),
             Self::Tick { blocker, cleared: false } => format!("reopened \"{}\"", brief(blocker)),
-            Self::Answer { blocker, answer } => format!("answered \"{}\": {}", brief(blocker), answer.paragraphs()),
+            Self::Answer { blocker, answer } => {
+                format!("answered \"{}\": {}", brief(blocker), answer.paragraphs())
+            }
             Self::Undo { .. } => "undo".into(),
         }
     }

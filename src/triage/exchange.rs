@@ -36,7 +36,10 @@ pub fn read(path: &Path, repo: &Prose) -> anyhow::Result<Vec<Entry>> {
     let bytes = file.map_err(files::ReadError::from).and_then(|file| files::read_capped(&file, MAX_BYTES));
     let decoded = files::decode(bytes.with_context(|| name.clone())?);
     if let Some(offset) = decoded.damaged_at {
-        bail!("{name}:{}: the file is not UTF-8; nothing was imported", decoded.text[..offset].split('\n').count());
+        bail!(
+            "{name}:{}: the file is not UTF-8; nothing was imported",
+            decoded.text[..offset].split('\n').count()
+        );
     }
     // Files that were joined keep their byte order marks.
     let lines = decoded.text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
@@ -52,13 +55,22 @@ fn read_line(line: &str, repo: &Prose) -> anyhow::Result<Entry> {
         format: u32,
     }
     let unreadable = |error: serde_json::Error| {
-        anyhow!("not a line of `triage export`: {}", error.to_string().replace(" at line 1 column ", " at column "))
+        anyhow!(
+            "not a line of `triage export`: {}",
+            error.to_string().replace(" at line 1 column ", " at column ")
+        )
     };
-    ensure!(!["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)), "a merge conflict marker; keep the lines of both sides");
+    ensure!(
+        !["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)),
+        "a merge conflict marker; keep the lines of both sides"
+    );
     let Version { format } = serde_json::from_str(line).map_err(unreadable)?;
     ensure!(format == FORMAT, "format {format} is not one that this auditdeck knows; upgrade to read it");
     let Line::<Entry> { repo: theirs, entry, .. } = serde_json::from_str(line).map_err(unreadable)?;
-    ensure!(theirs == *repo, "it is of the repository \"{theirs}\", not \"{repo}\" (if they are one, say so with --from-repo)");
+    ensure!(
+        theirs == *repo,
+        "it is of the repository \"{theirs}\", not \"{repo}\" (if they are one, say so with --from-repo)"
+    );
     ensure!((0..MAX_POSITION).contains(&entry.position), "the position is out of range");
     Ok(entry)
 }

@@ -9,7 +9,9 @@ use crate::text::count;
 pub fn failures(findings: &Findings, decisions: &Decisions, threshold: Severity) -> Vec<String> {
     let failures = findings.records.iter().filter_map(|record| {
         let decision = decisions.of(&record.fingerprint);
-        let reproduced = decision.priority.filter(|priority| decision.state == State::Reproduced && *priority >= threshold);
+        let reproduced = decision
+            .priority
+            .filter(|priority| decision.state == State::Reproduced && *priority >= threshold);
         let why = match (record.kind(), record.severity(), reproduced) {
             _ if decision.is_dismissed() => return None,
             (_, Some(severity), _) if severity >= threshold => record.standing(),
@@ -18,7 +20,11 @@ pub fn failures(findings: &Findings, decisions: &Decisions, threshold: Severity)
             (VerdictKind::Unknown, ..) => "no known verdict".into(),
             _ => return None,
         };
-        let stale = if decision.is_stale() { format!("; your decision \"{}\" is stale", decision.state) } else { String::new() };
+        let stale = if decision.is_stale() {
+            format!("; your decision \"{}\" is stale", decision.state)
+        } else {
+            String::new()
+        };
         Some(format!("{} ({why}{stale})", record.fingerprint))
     });
     let lost = (findings.lost > 0).then(|| format!("{} could not be read", count(findings.lost, "record")));

@@ -150,13 +150,18 @@ impl Decision {
         }
         decision.note.take_if(|note| note.is_blank());
         decision.answers.retain(|_, answer| !answer.is_blank());
-        decision.history = entries.into_iter().map(|entry| Past { undone: undone.contains(&entry.id), entry }).collect();
+        decision.history =
+            entries.into_iter().map(|entry| Past { undone: undone.contains(&entry.id), entry }).collect();
         decision
     }
 
     /// The entries that count, newest first.
     pub fn standing_entries(&self) -> impl Iterator<Item = &Entry> {
-        self.history.iter().rev().filter(|past| !past.undone && past.entry.act.undoes().is_none()).map(|past| &past.entry)
+        self.history
+            .iter()
+            .rev()
+            .filter(|past| !past.undone && past.entry.act.undoes().is_none())
+            .map(|past| &past.entry)
     }
 
     /// The entry that set the present state.

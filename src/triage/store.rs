@@ -79,8 +79,12 @@ impl From<rusqlite::Error> for Fault {
             Some(ErrorCode::DiskFull) => Self::Full,
             Some(ErrorCode::ReadOnly) => Self::ReadOnly,
             Some(ErrorCode::DatabaseBusy) => Self::Locked,
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => Self::Damaged(error.to_string()),
-            Some(ErrorCode::SystemIoFailure) => Self::Other(format!("{error}; the disk may be full or failing")),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
+                Self::Damaged(error.to_string())
+            }
+            Some(ErrorCode::SystemIoFailure) => {
+                Self::Other(format!("{error}; the disk may be full or failing"))
+            }
             Some(_) => Self::Other(error.to_string()),
         }
     }
@@ -154,7 +158,8 @@ impl Store {
             let mut query = connection.prepare(&format!("{SELECT} AND id = ?2"))?;
             let mut added = 0;
             for entry in entries {
-                let known = query.query_row([repo.raw(), entry.id.0.raw()], |row| Ok(read_entry(row))).optional()?;
+                let known =
+                    query.query_row([repo.raw(), entry.id.0.raw()], |row| Ok(read_entry(row))).optional()?;
                 match known.transpose()? {
                     Some(known) if known == *entry => {}
                     Some(_) => return Err(Fault::Conflict(entry.id.clone())),
@@ -229,14 +234,25 @@ fn has_schema(connection: &Connection) -> Result<bool, Fault> {
 }
 
 fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fault> {
-    if let Act::Decide { note: Some(words), .. } | Act::Note { note: words } | Act::Answer { answer: words, .. } = &entry.act
+    if let Act::Decide { note: Some(words), .. }
+    | Act::Note { note: words }
+    | Act::Answer { answer: words, .. } = &entry.act
         && words.raw().len() > MAX_TEXT_BYTES
     {
         return Err(Fault::TooLong);
     }
     let Entry { id, fingerprint, position, at, who, run, act } = entry;
     let act = serde_json::to_string(act).map_err(|error| Fault::Other(error.to_string()))?;
-    let values = params![repo.raw(), id.0.raw(), fingerprint.raw(), position, at.to_string(), who.raw(), run.raw(), act];
+    let values = params![
+        repo.raw(),
+        id.0.raw(),
+        fingerprint.raw(),
+        position,
+        at.to_string(),
+        who.raw(),
+        run.raw(),
+        act
+    ];
     connection.execute("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values)?;
     Ok(())
 }
@@ -244,7 +260,9 @@ fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fa
 fn read_entry(row: &Row) -> Result<Entry, Fault> {
     let column = |index: usize| row.get::<_, String>(index).map(Prose::from);
     let id = column(0)?;
-    let damaged = |error: &dyn std::fmt::Display| Fault::Damaged(format!("entry {id}: {}", text::one_line(&error.to_string())));
+    let damaged = |error: &dyn std::fmt::Display| {
+        Fault::Damaged(format!("entry {id}: {}", text::one_line(&error.to_string())))
+    };
     Ok(Entry {
         fingerprint: column(1)?,
         position: row.get(2)?,

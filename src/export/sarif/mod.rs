@@ -15,7 +15,8 @@ use crate::run::metadata::RunState;
 use crate::run::status::Status;
 use crate::text::{self, count};
 
-const SCHEMA_URI: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const SCHEMA_URI: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
 /// A record on its way out.
 struct Chosen<'a> {
@@ -30,7 +31,8 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
     let mut chosen = choose(export);
     let offered = chosen.len();
     chosen.retain(|Chosen { record, .. }| {
-        let is_live = record.kind() == VerdictKind::Confirmed && !export.decisions.of(&record.fingerprint).is_dismissed();
+        let is_live = record.kind() == VerdictKind::Confirmed
+            && !export.decisions.of(&record.fingerprint).is_dismissed();
         export.options.all || is_live
     });
     chosen.sort_by_key(|chosen| &chosen.record.fingerprint);
@@ -39,21 +41,29 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
         remarks.push(format!("{left_out} left out as unconfirmed or dismissed (--all adds them)"));
     }
     let shortfalls = shortfalls(run);
-    remarks.extend(shortfalls.iter().map(|why| format!("{why}; uploading it may close alerts that nobody rechecked")));
+    remarks.extend(
+        shortfalls.iter().map(|why| format!("{why}; uploading it may close alerts that nobody rechecked")),
+    );
 
     let rules = chosen.iter().map(|chosen| result::rule(export, chosen.record)).collect();
-    let mut results: Vec<_> = chosen.iter().enumerate().map(|(index, it)| result::outcome(export, it, index)).collect();
+    let mut results: Vec<_> =
+        chosen.iter().enumerate().map(|(index, it)| result::outcome(export, it, index)).collect();
     // If one result has suppressions, all must (§3.27.23).
     if results.iter().any(|result| result.suppressions.is_some()) {
         results.iter_mut().for_each(|result| _ = result.suppressions.get_or_insert_default());
     }
     let placeless = results.iter().filter(|result| result.locations.is_empty()).count();
     if placeless > 0 {
-        remarks.push(format!("{} without a file inside the repository, which GitHub requires", count(placeless, "result")));
+        remarks.push(format!(
+            "{} without a file inside the repository, which GitHub requires",
+            count(placeless, "result")
+        ));
     }
     let notify = |why: &String| Notification { level: Level::Warning, message: result::message(why) };
     let analysis = Analysis {
-        tool: Tool { driver: Driver { name: "auditdeck", semantic_version: env!("CARGO_PKG_VERSION"), rules } },
+        tool: Tool {
+            driver: Driver { name: "auditdeck", semantic_version: env!("CARGO_PKG_VERSION"), rules },
+        },
         automation_details: Automation { id: automation_id(export) },
         invocations: [Invocation {
             execution_successful: run.state() == Some(RunState::Complete),
@@ -82,7 +92,8 @@ pub fn headline(record: &Finding) -> String {
 }
 
 fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
-    let essence = |it: &'a Finding| (it.kind(), it.severity(), it.place().and_then(|place| place.file.as_ref()));
+    let essence =
+        |it: &'a Finding| (it.kind(), it.severity(), it.place().and_then(|place| place.file.as_ref()));
     let current = export.records().into_iter().map(|record| {
         let baseline_state = export.baseline.map(|baseline| match baseline.old.record(&record.fingerprint) {
             None => BaselineState::New,
@@ -97,9 +108,11 @@ fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
             Change::Gone if export.options.absent => {
                 Some(Chosen { record, baseline_state: Some(BaselineState::Absent), kept_from: None })
             }
-            Change::NotRechecked if export.options.keep_unchecked => {
-                Some(Chosen { record, baseline_state: Some(BaselineState::Unchanged), kept_from: Some(&baseline.old) })
-            }
+            Change::NotRechecked if export.options.keep_unchecked => Some(Chosen {
+                record,
+                baseline_state: Some(BaselineState::Unchanged),
+                kept_from: Some(&baseline.old),
+            }),
             _ => None,
         })
     });
@@ -124,7 +137,8 @@ fn shortfalls(run: &Run) -> Vec<String> {
 /// its own. A list of paths alone may be the whole repository; units out of scope show that it is not.
 fn automation_id(export: &Export) -> String {
     let run = export.run;
-    let mut scope: Vec<&str> = run.metadata().iter().flat_map(|it| &it.scope).map(|path| path.raw()).collect();
+    let mut scope: Vec<&str> =
+        run.metadata().iter().flat_map(|it| &it.scope).map(|path| path.raw()).collect();
     scope.sort_unstable();
     let is_whole = scope.iter().any(|path| [".", "./", "*", "**"].contains(path)) || scope.is_empty();
     let leaves_out = run.units().iter().any(|unit| unit.status() == UnitStatus::OutOfScope);

@@ -25,7 +25,9 @@ const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
 pub fn rule(export: &Export, record: &Finding) -> Rule {
     let title = headline(record);
     let help = outline::blockers(record, export.decisions).then(outline::plan(record));
-    let help = outline::standing(record, export.decisions).then(help).then(outline::substance(record, export.options.payloads));
+    let help = outline::standing(record, export.decisions)
+        .then(help)
+        .then(outline::substance(record, export.options.payloads));
     let mut markdown = Markdown::default();
     markdown.outline(3, &help);
     let confirmed = record.confirmation();
@@ -37,7 +39,10 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
         help: Help { text: message(&help.plain()).text, markdown: double_braces(&markdown.text) },
         default_configuration: Configuration { level: grade(record).1 },
         properties: RuleProperties {
-            tags: [record.kind().to_string()].into_iter().chain(confirmed.map(|_| "security".into())).collect(),
+            tags: [record.kind().to_string()]
+                .into_iter()
+                .chain(confirmed.map(|_| "security".into()))
+                .collect(),
             // These only pick GitHub's bands; they are no CVSS scores.
             security_severity: record.severity().and_then(|severity| match severity {
                 Severity::Critical => Some("9.5"),
@@ -46,7 +51,8 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
                 Severity::Low => Some("2.0"),
                 Severity::Informational => None,
             }),
-            precision: score(confirmed.map(|it| &it.confidence)).filter(|it| (Severity::Low..=Severity::High).contains(it)),
+            precision: score(confirmed.map(|it| &it.confidence))
+                .filter(|it| (Severity::Low..=Severity::High).contains(it)),
         },
     }
 }
@@ -54,11 +60,14 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
 pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
     let record = chosen.record;
     let (kind, level) = grade(record);
-    let (decision, state) = (export.decisions.of(&record.fingerprint), export.decisions.state(&record.fingerprint));
+    let (decision, state) =
+        (export.decisions.of(&record.fingerprint), export.decisions.state(&record.fingerprint));
     let note = decision.note.as_ref().map(|note| note.paragraphs().into_owned());
     let evidence = record.evidence.iter().filter_map(location).take(MAX_LOCATIONS);
-    let related_locations: Vec<_> = evidence.zip(1..).map(|(place, id)| Location { id: Some(id), ..place }).collect();
-    let steps: Vec<_> = record.trace.iter().filter_map(location).map(|location| FlowStep { location }).collect();
+    let related_locations: Vec<_> =
+        evidence.zip(1..).map(|(place, id)| Location { id: Some(id), ..place }).collect();
+    let steps: Vec<_> =
+        record.trace.iter().filter_map(location).map(|location| FlowStep { location }).collect();
 
     let title = headline(record);
     let description = record.description.as_ref().map_or("", Prose::raw);
@@ -73,12 +82,16 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         message: summary,
         locations: record.trace.iter().rev().chain(&record.evidence).find_map(location).into_iter().collect(),
         related_locations,
-        code_flows: (!steps.is_empty()).then(|| [CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
+        code_flows: (!steps.is_empty())
+            .then(|| [CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
         fingerprints: [("securityAudit/v1", record.fingerprint.to_string())].into(),
         // Derived from the fingerprint, it survives an agent citing another line.
-        partial_fingerprints: [("primaryLocationLineHash", format!("{}:1", short_hash(&record.fingerprint)))].into(),
+        partial_fingerprints: [("primaryLocationLineHash", format!("{}:1", short_hash(&record.fingerprint)))]
+            .into(),
         suppressions: decision.is_dismissed().then(|| {
-            let justification = note.as_ref().map_or(decision.state.to_string(), |note| format!("{}: {note}", decision.state));
+            let justification = note
+                .as_ref()
+                .map_or(decision.state.to_string(), |note| format!("{}: {note}", decision.state));
             vec![Suppression { kind: "external", status: "accepted", justification }]
         }),
         baseline_state: chosen.baseline_state,
@@ -129,17 +142,28 @@ fn location(citation: &Citation) -> Option<Location> {
     let path = citation.file.as_ref()?.raw().replace('\\', "/");
     let path = path.trim_start_matches("./");
     let has_drive = path.as_bytes().get(1) == Some(&b':');
-    if path.is_empty() || path.starts_with(['/', '~']) || has_drive || path.split('/').any(|segment| segment == "..") {
+    if path.is_empty()
+        || path.starts_with(['/', '~'])
+        || has_drive
+        || path.split('/').any(|segment| segment == "..")
+    {
         return None;
     }
     let line = citation.line.unwrap_or(1).max(1);
     let kind = citation.kind.as_ref().map(ToString::to_string);
-    let words = [kind.as_deref(), citation.scope.as_ref().map(Prose::raw), citation.description.as_ref().map(Prose::raw)];
+    let words = [
+        kind.as_deref(),
+        citation.scope.as_ref().map(Prose::raw),
+        citation.description.as_ref().map(Prose::raw),
+    ];
     let words = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
     Some(Location {
         id: None,
         physical_location: PhysicalLocation {
-            artifact_location: Artifact { uri: utf8_percent_encode(path, ESCAPED_IN_A_PATH).collect(), uri_base_id: "%SRCROOT%" },
+            artifact_location: Artifact {
+                uri: utf8_percent_encode(path, ESCAPED_IN_A_PATH).collect(),
+                uri_base_id: "%SRCROOT%",
+            },
             region: Region { start_line: line, end_line: line },
         },
         logical_locations: citation.scope.as_ref().map(|scope| [Logical { name: scope.to_string() }]),
@@ -159,7 +183,10 @@ fn double_braces(text: &str) -> String {
 /// Cut after escaping, so that it fits, and never between a pair of braces.
 fn description(text: &str) -> Message {
     let whole = message(text).text;
-    match text::shorten(&whole, MAX_DESCRIPTION).strip_suffix('…').filter(|_| whole.chars().count() > MAX_DESCRIPTION) {
+    match text::shorten(&whole, MAX_DESCRIPTION)
+        .strip_suffix('…')
+        .filter(|_| whole.chars().count() > MAX_DESCRIPTION)
+    {
         Some(start) => Message { text: format!("{}…", start.trim_end_matches(['{', '}'])) },
         None => Message { text: whole },
     }

@@ -66,8 +66,21 @@ pub struct Confirmation {
     pub remediation: Remediation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Display, EnumIter, EnumString, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumIter,
+    EnumString,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -232,7 +245,8 @@ impl Rating {
     /// "high: One request is enough."
     pub fn summary(&self) -> Prose {
         let score = self.score.as_ref().map(ToString::to_string);
-        let parts: Vec<_> = score.as_deref().into_iter().chain(self.reason.as_ref().map(Prose::raw)).collect();
+        let parts: Vec<_> =
+            score.as_deref().into_iter().chain(self.reason.as_ref().map(Prose::raw)).collect();
         parts.join(": ").into()
     }
 }

@@ -10,18 +10,20 @@ use crate::text;
 impl Findings {
     pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
         let mut fingerprints = HashSet::new();
-        let mut records = reader.records(root, &["findings", "records", "results"], "verdict", |reader, node| {
-            let mut record = finding(reader, node)?;
-            if !fingerprints.insert(record.fingerprint.clone()) {
-                if !record.fingerprint_derived {
-                    reader.report(".fingerprint", "an earlier record has the same one; both are shown");
+        let mut records =
+            reader.records(root, &["findings", "records", "results"], "verdict", |reader, node| {
+                let mut record = finding(reader, node)?;
+                if !fingerprints.insert(record.fingerprint.clone()) {
+                    if !record.fingerprint_derived {
+                        reader.report(".fingerprint", "an earlier record has the same one; both are shown");
+                    }
+                    // No valid fingerprint has a tilde.
+                    record.fingerprint =
+                        format!("{}~{}", record.fingerprint.raw(), fingerprints.len()).into();
+                    fingerprints.insert(record.fingerprint.clone());
                 }
-                // No valid fingerprint has a tilde.
-                record.fingerprint = format!("{}~{}", record.fingerprint.raw(), fingerprints.len()).into();
-                fingerprints.insert(record.fingerprint.clone());
-            }
-            Some(record)
-        })?;
+                Some(record)
+            })?;
         records.read.sort_by(|a, b| a.fingerprint.cmp(&b.fingerprint));
         Ok(Self { records: records.read, lost: records.lost })
     }
