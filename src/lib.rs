@@ -3,9 +3,13 @@
 mod cli;
 mod clipboard;
 mod files;
+mod pane;
 mod paths;
 mod run;
 mod terminal;
 mod text;
 
 pub use cli::main;
+
+#[cfg(fuzzing)]
+pub use pane::fuzz as fuzz_pane;

@@ -1,6 +1,7 @@
 //! The command line: arguments in, exit code out.
 
 pub mod output;
+mod shell;
 
 use std::io;
 use std::process::ExitCode;
@@ -15,11 +16,16 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run any program behind the clipboard gate, without the sandbox
+    Shell(shell::Arguments),
+}
 
 /// Runs auditdeck with the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {};
+    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
+        Command::Shell(arguments) => shell::run(arguments, None),
+    };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;

@@ -1,0 +1,150 @@
+//! What `auditdeck shell` has to say. The program has every row, so this is drawn over it, briefly.
+
+use std::time::{Duration, Instant};
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::symbols::border;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Clear, Widget};
+
+use crate::pane::{CHORD, ClipboardMode, HeldStyles, Hints, Notice, Pane};
+use crate::text;
+
+const SHOWN_FOR: Duration = Duration::from_secs(4);
+
+/// More than the kinds of notice that a program can cause at will, so it cannot push one out of sight.
+const MOST_NOTICES: usize = 7;
+
+const BAR: Style = Style::new().reversed();
+
+/// ASCII and no colour, which every terminal and every theme can show.
+const HELD: HeldStyles = HeldStyles {
+    lines: border::Set {
+        top_left: "+",
+        top_right: "+",
+        bottom_left: "+",
+        bottom_right: "+",
+        vertical_left: "|",
+        vertical_right: "|",
+        horizontal_top: "-",
+        horizontal_bottom: "-",
+    },
+    border: Style::new(),
+    text: BAR,
+    warning: Style::new().bold(),
+    key: Style::new().bold(),
+};
+
+pub struct Overlay {
+    program: String,
+    mode: ClipboardMode,
+    greeting: Option<Instant>,
+    warning: Option<(String, Instant)>,
+    /// Each with the time at which it goes.
+    notices: Vec<(Notice, Instant)>,
+    pub asks_to_leave: bool,
+}
+
+impl Overlay {
+    pub fn new(program: String, mode: ClipboardMode, warning: Option<String>, now: Instant) -> Self {
+        let (program, until) = (text::shorten(&program, 24).into_owned(), now + SHOWN_FOR);
+        let warning = warning.map(|warning| (warning, until));
+        Self { program, mode, greeting: Some(until), warning, notices: Vec::new(), asks_to_leave: false }
+    }
+
+    pub fn dismiss_greeting(&mut self) {
+        self.greeting = None;
+    }
+
+    pub fn warn(&mut self, warning: String, now: Instant) {
+        self.warning = Some((warning, now + SHOWN_FOR));
+    }
+
+    pub fn tell(&mut self, notice: Notice, now: Instant) {
+        // The box says it already.
+        if matches!(notice, Notice::Held { .. }) {
+            return;
+        }
+        if let Some((earlier, until)) = self.notices.iter_mut().find(|(earlier, _)| earlier.repeats(&notice))
+        {
+            earlier.absorb(&notice);
+            *until = now + SHOWN_FOR;
+            return;
+        }
+        // Only the latest copy is on the clipboard, and only the latest owner has the mouse.
+        self.notices.retain(|(earlier, _)| {
+            !matches!(
+                (earlier, &notice),
+                (Notice::Copied(_) | Notice::Applied(_), Notice::Copied(_) | Notice::Applied(_))
+                    | (Notice::Mouse(_), Notice::Mouse(_))
+            )
+        });
+        self.notices.push((notice, now + SHOWN_FOR));
+        self.notices.drain(..self.notices.len().saturating_sub(MOST_NOTICES));
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        let notices = self.notices.iter().map(|&(_, until)| until);
+        notices.chain(self.greeting).chain(self.warning.as_ref().map(|&(_, until)| until)).min()
+    }
+
+    /// Returns the cursor, unless it is now covered.
+    pub fn render(
+        &mut self,
+        pane: &Pane,
+        cursor: Option<Position>,
+        buffer: &mut Buffer,
+        now: Instant,
+    ) -> Option<Position> {
+        self.notices.retain(|&(_, until)| now < until);
+        self.warning.take_if(|(_, until)| now >= *until);
+        self.greeting.take_if(|until| now >= *until);
+
+        let area = buffer.area;
+        let notices = self.notices.iter().map(|(notice, _)| notice.to_string());
+        let messages = notices.chain(self.warning.iter().map(|(warning, _)| warning.clone()));
+        let mut lines: Vec<Line> = messages.map(|message| Line::raw(format!(" {message}"))).collect();
+        lines.extend(self.bar(pane.hints(), area.width));
+
+        // From the bottom up, leaving the cursor's row to the program.
+        let rows = area.rows().rev().filter(|row| area.height == 1 || cursor.is_none_or(|at| at.y != row.y));
+        for (line, row) in lines.into_iter().rev().zip(rows) {
+            Clear.render(row, buffer);
+            line.style(BAR).render(row, buffer);
+        }
+        let covered = pane.held(now).map_or(Rect::ZERO, |held| held.render(area, buffer, &HELD));
+        cursor.filter(|&cursor| !covered.contains(cursor))
+    }
+
+    fn bar(&self, hints: Hints, width: u16) -> Vec<Line<'static>> {
+        let program = &self.program;
+        if self.asks_to_leave {
+            return vec![hint_line(format!("End {program}?"), &[("y", "end it"), ("n", "keep it")], width)];
+        }
+        let greeting = format!("{program} is not sandboxed; clipboard: {}", self.mode);
+        match hints.status {
+            Some(status) if hints.takes_commands => {
+                let greeting = format!("{greeting}; mouse: {}", hints.mouse);
+                vec![hint_line(greeting, &[], width), hint_line(status, &hints.keys, width)]
+            }
+            Some(status) => vec![hint_line(status, &hints.keys, width)],
+            None if self.greeting.is_some() => vec![hint_line(greeting, &[(CHORD, "commands")], width)],
+            None => Vec::new(),
+        }
+    }
+}
+
+/// As many whole hints as fit.
+fn hint_line(status: String, keys: &[(&'static str, &'static str)], width: u16) -> Line<'static> {
+    let mut line = Line::raw(format!(" {status}"));
+    for &(key, action) in keys {
+        let hint = [Span::styled(format!("  {key} "), Style::new().bold()), Span::raw(action)];
+        if line.width() + hint.iter().map(Span::width).sum::<usize>() > usize::from(width) {
+            break;
+        }
+        line.extend(hint);
+    }
+    line
+}
