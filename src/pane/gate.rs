@@ -76,6 +76,14 @@ pub struct Counts {
 pub struct HeldWrite {
     pub summary: Summary,
     pub time_left: Duration,
+    pub edge: Edge,
+}
+
+/// Where a held write's box goes. It is settled on arrival, so that the program cannot make the box jump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    Top,
+    Bottom,
 }
 
 pub struct Gate {
@@ -90,6 +98,7 @@ pub struct Gate {
 struct Held {
     text: String,
     summary: Summary,
+    edge: Edge,
     expires: Instant,
     /// When the pane's owner learned of it. The preview cannot have been on the screen before that.
     announced: Option<Instant>,
@@ -113,7 +122,7 @@ impl Gate {
         self.gesture = None;
     }
 
-    pub fn request(&mut self, request: Request, now: Instant) {
+    pub fn request(&mut self, request: Request, edge: Edge, now: Instant) {
         self.expire(now);
         let text = match request {
             Request::Read => return self.tell(Notice::ReadRefused),
@@ -130,7 +139,7 @@ impl Gate {
         } else {
             self.counts.held += 1;
             self.held =
-                Some(Held { summary: Summary::of(&text), text, expires: now + HOLD, announced: None });
+                Some(Held { summary: Summary::of(&text), text, edge, expires: now + HOLD, announced: None });
         }
     }
 
@@ -157,7 +166,11 @@ impl Gate {
 
     pub fn held(&self, now: Instant) -> Option<HeldWrite> {
         let held = self.held.as_ref().filter(|held| now < held.expires)?;
-        Some(HeldWrite { summary: held.summary.clone(), time_left: HOLD.min(held.expires - now) })
+        Some(HeldWrite {
+            summary: held.summary.clone(),
+            time_left: HOLD.min(held.expires - now),
+            edge: held.edge,
+        })
     }
 
     /// The next whole second of the countdown, of which the last is the expiry.

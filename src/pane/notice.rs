@@ -11,7 +11,7 @@ use ratatui::widgets::{Block, Clear, Padding, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::command::{APPLY, CHORD};
-use super::gate::HeldWrite;
+use super::gate::{Edge, HeldWrite};
 use super::input::Refusal;
 use super::mouse::MouseOwner;
 use super::request::Fault;
@@ -164,7 +164,7 @@ pub struct HeldStyles {
 }
 
 impl HeldWrite {
-    /// Draws the box over the top of `area`, and returns the part that it covers.
+    /// Draws the box along one edge of `area`, and returns the part that it covers.
     pub fn render(&self, area: Rect, buffer: &mut Buffer, styles: &HeldStyles) -> Rect {
         let area = area.intersection(buffer.area);
         let Summary { bytes, newlines, preview, is_whole } = &self.summary;
@@ -197,7 +197,10 @@ impl HeldWrite {
         let warnings = warnings.into_iter().map(|warning| Line::styled(warning, styles.warning));
         let lines: Vec<Line> = rows.into_iter().map(Line::raw).chain(warnings).collect();
 
-        let covered = Rect { height: area.height.min(lines.len() as u16 + 2), ..area };
+        let height = area.height.min(lines.len() as u16 + 2);
+        let y = if self.edge == Edge::Top { area.top() } else { area.bottom() - height };
+        let covered = Rect { y, height, ..area };
+        let inner = block.inner(covered);
         Clear.render(covered, buffer);
         block.render(covered, buffer);
         lines.iter().zip(inner.rows()).for_each(|(line, row)| line.render(row, buffer));

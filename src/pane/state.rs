@@ -10,7 +10,7 @@ use ratatui::layout::{Position, Rect, Size};
 use super::command::Keyboard;
 use super::emulator::Emulator;
 use super::filter::{Filter, Token};
-use super::gate::{ClipboardMode, Gate};
+use super::gate::{ClipboardMode, Edge, Gate};
 use super::input::InputQueue;
 use super::mouse::{MouseOwner, Pointer};
 use super::notice::{Notice, Summary};
@@ -51,7 +51,11 @@ impl State {
             Token::Sequence(sequence) => {
                 emulator.sequence(sequence).for_each(|reply| input.push_reply(reply.as_bytes()));
             }
-            Token::Clipboard(request) => gate.request(request, now),
+            Token::Clipboard(request) => {
+                // Away from the cursor, which is where the latest output is.
+                let is_high = emulator.grid().cursor.point.line < i32::from(emulator.size().height / 2);
+                gate.request(request, if is_high { Edge::Bottom } else { Edge::Top }, now);
+            }
         });
     }
 

@@ -17,6 +17,9 @@ const SHOWN_FOR: Duration = Duration::from_secs(4);
 /// More than the kinds of notice that a program can cause at will, so it cannot push one out of sight.
 const MOST_NOTICES: usize = 7;
 
+/// The held write's box has this much room, even if it then covers a notice.
+const BOX_ROWS: u16 = 8;
+
 const BAR: Style = Style::new().reversed();
 
 /// ASCII and no colour, which every terminal and every theme can show.
@@ -110,11 +113,13 @@ impl Overlay {
 
         // From the bottom up, leaving the cursor's row to the program.
         let rows = area.rows().rev().filter(|row| area.height == 1 || cursor.is_none_or(|at| at.y != row.y));
+        let mut free = area;
         for (line, row) in lines.into_iter().rev().zip(rows) {
             Clear.render(row, buffer);
             line.style(BAR).render(row, buffer);
+            free.height = row.y.max(BOX_ROWS).min(area.height);
         }
-        let covered = pane.held(now).map_or(Rect::ZERO, |held| held.render(area, buffer, &HELD));
+        let covered = pane.held(now).map_or(Rect::ZERO, |held| held.render(free, buffer, &HELD));
         cursor.filter(|&cursor| !covered.contains(cursor))
     }
 
