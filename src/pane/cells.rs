@@ -29,7 +29,7 @@ fn glyph(row: &Row<Cell>, column: usize, shown: &mut String) -> usize {
     let start = shown.len();
     // A glyph wider than its cells would push the rest of the row out of the pane.
     let fits = |shown: &String| usize::from(shown[start..].cell_width()) == width;
-    shown.push(cell.c);
+    shown.push(flag_letter(cell.c).unwrap_or(cell.c));
     if text::is_hidden(cell.c) || !fits(shown) {
         shown.replace_range(start.., "\u{fffd}");
         return 1;
@@ -41,6 +41,12 @@ fn glyph(row: &Row<Cell>, column: usize, shown: &mut String) -> usize {
         }
     }
     width
+}
+
+/// Terminals disagree on the width of a regional indicator, so a flag shows as its two letters.
+fn flag_letter(character: char) -> Option<char> {
+    let index = u32::from(character).checked_sub(0x1f1e6).filter(|&index| index < 26)?;
+    char::from_u32(u32::from('A') + index)
 }
 
 /// Appends part of a row. Returns true if that ends a line, and false if the line wraps onto the next row.

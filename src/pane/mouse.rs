@@ -93,7 +93,10 @@ impl State {
                     return self.continue_selection(press, cell, is_release);
                 }
             }
-            MouseEventKind::Down(_) if !is_inside => self.pointer = Pointer::owned_by(self.pointer.owner),
+            MouseEventKind::Down(_) if !is_inside => {
+                self.pointer = Pointer::owned_by(self.pointer.owner);
+                self.go_live_at_bottom();
+            }
             _ if !is_inside => {}
             MouseEventKind::Down(button) => {
                 let press = self.pointer.press(button, cell, receiver, now);

@@ -9,8 +9,10 @@ use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Padding, Widget};
 use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthChar;
 
 use super::command::{APPLY, CHORD};
+use super::emulator::MARK_LIMIT;
 use super::gate::{Edge, HeldWrite};
 use super::input::Refusal;
 use super::mouse::MouseOwner;
@@ -121,7 +123,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(text: &str) -> Self {
-        let (mut preview, mut rest) = (String::new(), text);
+        let (mut preview, mut rest, mut marks) = (String::new(), text, 0);
         for _ in 0..PREVIEW_CHARACTERS {
             let Some(character) = rest.chars().next() else { break };
             let unpadded = rest
@@ -131,7 +133,13 @@ impl Summary {
                 preview += &format!("[{padding} spaces]");
                 rest = unpadded;
             } else {
-                preview.push(character);
+                marks = if character.width() == Some(0) { marks + 1 } else { 0 };
+                // A tower of combining marks would spill over the rows around it.
+                if marks > MARK_LIMIT {
+                    preview.extend(character.escape_unicode());
+                } else {
+                    preview.push(character);
+                }
                 rest = &rest[character.len_utf8()..];
             }
         }

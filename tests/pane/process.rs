@@ -38,7 +38,7 @@ fn without_a_terminal_nothing_runs() {
 fn the_program_has_the_whole_terminal_and_follows_a_resize() {
     let mut shell = Shell::script("trap 'stty size; exit' WINCH; stty size; while :; do sleep 0.05; done");
     shell.wait_for("24 80");
-    shell.wait_for("sh is not sandboxed; clipboard: gesture  Ctrl-\\ commands");
+    shell.wait_for("not sandboxed; clipboard: gesture; Ctrl-\\ commands");
     shell.resize(100, 30);
     shell.wait_for("30 100");
     shell.ends(0, &[]);
@@ -60,6 +60,14 @@ fn the_program_inherits_no_way_to_the_real_terminal() {
 #[test]
 fn a_process_left_behind_does_not_keep_the_shell_open() {
     Shell::script("trap '' HUP; cat </dev/tty & echo gone; exit 3").ends(3, &[]);
+}
+
+#[test]
+fn a_program_may_close_its_terminal_and_open_it_again() {
+    let mut shell = Shell::script("exec <&- >&- 2>&-; sleep 0.2; echo again >/dev/tty; hold </dev/tty");
+    shell.wait_for("again");
+    shell.send("\r");
+    shell.ends(0, &[]);
 }
 
 #[test]

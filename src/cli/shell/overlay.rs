@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::Style;
 use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
@@ -19,6 +19,9 @@ const MOST_NOTICES: usize = 7;
 
 /// The held write's box has this much room, even if it then covers a notice.
 const BOX_ROWS: u16 = 8;
+
+/// Rows kept free between the cursor and the bars below it.
+const CLEARANCE: u16 = 1;
 
 const BAR: Style = Style::new().reversed();
 
@@ -106,21 +109,36 @@ impl Overlay {
         self.greeting.take_if(|until| now >= *until);
 
         let area = buffer.area;
+        if self.greeting.is_some() {
+            // In the corner where programs keep the least.
+            let greeting = format!(" not sandboxed; clipboard: {}; {CHORD} commands ", self.mode);
+            let size = Size::new(area.width.min(greeting.len() as u16), area.height.min(1));
+            let corner =
+                Rect::from((Position::new(area.right() - size.width, area.bottom() - size.height), size));
+            Clear.render(corner, buffer);
+            Line::styled(greeting, BAR).render(corner, buffer);
+        }
+
         let notices = self.notices.iter().map(|(notice, _)| notice.to_string());
         let messages = notices.chain(self.warning.iter().map(|(warning, _)| warning.clone()));
-        let mut lines: Vec<Line> = messages.map(|message| Line::raw(format!(" {message}"))).collect();
+        let room = usize::from(area.width).saturating_sub(1);
+        let mut lines: Vec<Line> =
+            messages.map(|text| Line::raw(format!(" {}", text::shorten(&text, room)))).collect();
         lines.extend(self.bar(pane.hints(), area.width));
 
-        // From the bottom up, leaving the cursor's row to the program.
-        let rows = area.rows().rev().filter(|row| area.height == 1 || cursor.is_none_or(|at| at.y != row.y));
-        let mut free = area;
-        for (line, row) in lines.into_iter().rev().zip(rows) {
-            Clear.render(row, buffer);
+        // At the bottom, unless that is where the program is at work.
+        let height = area.height.min(lines.len() as u16);
+        let at_top = cursor.is_some_and(|cursor| cursor.y + height + CLEARANCE >= area.bottom());
+        let bars = Rect { y: if at_top { area.top() } else { area.bottom() - height }, height, ..area };
+        Clear.render(bars, buffer);
+        for (line, row) in lines.into_iter().rev().zip(bars.rows().rev()) {
             line.style(BAR).render(row, buffer);
-            free.height = row.y.max(BOX_ROWS).min(area.height);
         }
-        let covered = pane.held(now).map_or(Rect::ZERO, |held| held.render(free, buffer, &HELD));
-        cursor.filter(|&cursor| !covered.contains(cursor))
+
+        let height = (area.height - height).max(BOX_ROWS).min(area.height);
+        let free = Rect { y: if at_top { area.bottom() - height } else { area.top() }, height, ..area };
+        let held = pane.held(now).map_or(Rect::ZERO, |held| held.render(free, buffer, &HELD));
+        cursor.filter(|&cursor| !bars.contains(cursor) && !held.contains(cursor))
     }
 
     fn bar(&self, hints: Hints, width: u16) -> Vec<Line<'static>> {
@@ -128,14 +146,13 @@ impl Overlay {
         if self.asks_to_leave {
             return vec![hint_line(format!("End {program}?"), &[("y", "end it"), ("n", "keep it")], width)];
         }
-        let greeting = format!("{program} is not sandboxed; clipboard: {}", self.mode);
         match hints.status {
             Some(status) if hints.takes_commands => {
-                let greeting = format!("{greeting}; mouse: {}", hints.mouse);
-                vec![hint_line(greeting, &[], width), hint_line(status, &hints.keys, width)]
+                let facts =
+                    format!("{program} is not sandboxed; clipboard: {}; mouse: {}", self.mode, hints.mouse);
+                vec![hint_line(facts, &[], width), hint_line(status, &hints.keys, width)]
             }
             Some(status) => vec![hint_line(status, &hints.keys, width)],
-            None if self.greeting.is_some() => vec![hint_line(greeting, &[(CHORD, "commands")], width)],
             None => Vec::new(),
         }
     }

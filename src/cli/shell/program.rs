@@ -38,7 +38,11 @@ const OUTER_TERMINAL: [&str; 14] = [
 /// These name the terminal's device, and scripts write OSC 52 straight to it.
 const DEVICE_NAMES: [&str; 3] = ["GPG_TTY", "SSH_TTY", "TTY"];
 
-pub struct Program(Child);
+pub struct Program {
+    child: Child,
+    /// Keeps the pane open for a program that closes its terminal and opens `/dev/tty` later.
+    _terminal: OwnedFd,
+}
 
 pub fn name(command: &[OsString]) -> String {
     let program = command.first().map_or(Path::new(""), Path::new);
@@ -57,7 +61,7 @@ impl Program {
             command
                 .env(variable, OsStr::from_bytes(rustix::termios::ttyname(&slave, Vec::new())?.as_bytes()));
         }
-        command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave);
+        command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
         withhold_inherited_terminals();
         // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
         unsafe {
@@ -66,12 +70,12 @@ impl Program {
                 Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
             });
         }
-        command.spawn().map(Self)
+        Ok(Self { child: command.spawn()?, _terminal: slave })
     }
 
     /// The exit status as a shell would give it, once there is one.
     pub fn status(&mut self) -> io::Result<Option<u8>> {
-        Ok(self.0.try_wait()?.map(code))
+        Ok(self.child.try_wait()?.map(code))
     }
 
     /// Call after closing the PTY. Waits for the program, and kills its group if it ignores the hang-up.
@@ -80,12 +84,12 @@ impl Program {
         while self.status()?.is_none() {
             if start.elapsed() > GRACE {
                 // Not yet reaped, so the id is still this program's.
-                rustix::process::kill_process_group(Pid::from_child(&self.0), Signal::KILL)?;
+                rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL)?;
                 break;
             }
             thread::sleep(Duration::from_millis(10));
         }
-        self.0.wait().map(code)
+        self.child.wait().map(code)
     }
 }
 

@@ -289,6 +289,12 @@ fn the_box_keeps_clear_of_the_latest_output_and_stays_put() {
 }
 
 #[test]
+fn the_preview_spells_out_a_tower_of_marks() {
+    let marks = "\u{301}".repeat(4);
+    assert!(held_box(&format!("e{marks}\u{301}"), 40, 10).contains(&format!("e{marks}\\u{{301}}")));
+}
+
+#[test]
 fn a_preview_that_is_not_the_whole_says_so() {
     assert!(!held_box(&"x".repeat(4 * 36), 40, 10).contains("More follows"));
     assert!(held_box(&"x".repeat(4 * 36 + 1), 40, 10).contains("More follows"));

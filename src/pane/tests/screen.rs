@@ -26,6 +26,7 @@ fn cells_are_made_safe() {
         ("a\u{2028}b".as_bytes(), "a\u{fffd}b"),
         ("e\u{301}世x".as_bytes(), "e\u{301}世x"),
         ("\u{2764}\u{fe0f}x".as_bytes(), "\u{2764}x"),
+        ("🇩🇪x".as_bytes(), "DEx"),
         (b"a\x1b[8msecret\x1b[mb", "a      b"),
         (b"a\xffb\xe4\xb8c\x9b2J", "a\u{fffd}b\u{fffd}c\u{fffd}2J"),
         ("â€\u{9d} quoted".as_bytes(), "â€ quoted"),
