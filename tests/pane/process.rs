@@ -71,6 +71,11 @@ fn a_program_may_close_its_terminal_and_open_it_again() {
 }
 
 #[test]
+fn a_program_that_suspends_itself_is_continued() {
+    Shell::script("kill -STOP $$; sleep 0.2; kill -STOP $$; exit 4").ends(4, &[]);
+}
+
+#[test]
 fn control_c_is_the_programs() {
     let mut shell = Shell::script("trap 'exit 7' INT; echo ready; while :; do sleep 0.05; done");
     shell.wait_for("ready");

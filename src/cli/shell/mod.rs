@@ -115,6 +115,7 @@ fn show(pane: &mut Pane, program: &mut Program, overlay: Overlay, woken: &Notify
         let mut session =
             Session { pane, terminal, overlay, clipboard: Clipboard::default(), area: Rect::ZERO };
         let mut events = EventStream::new();
+        program.continue_if_stopped();
         let mut status = program.status()?;
         let (mut stale, mut next_frame) = (true, Instant::now());
         loop {
@@ -140,7 +141,10 @@ fn show(pane: &mut Pane, program: &mut Program, overlay: Overlay, woken: &Notify
                         return Ok(Ending::Left);
                     }
                 }
-                _ = child_changed.recv() => status = program.status()?,
+                _ = child_changed.recv(), if status.is_none() => {
+                    program.continue_if_stopped();
+                    status = program.status()?;
+                }
                 () = woken.notified() => {}
                 () = tokio::time::sleep_until(deadline.unwrap_or(now).into()), if deadline.is_some() => {}
             }

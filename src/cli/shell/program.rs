@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use rustix::io::FdFlags;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::text;
 
@@ -76,6 +76,16 @@ impl Program {
     /// The exit status as a shell would give it, once there is one.
     pub fn status(&mut self) -> io::Result<Option<u8>> {
         Ok(self.child.try_wait()?.map(code))
+    }
+
+    /// No shell is there to bring back a program that suspends itself, so it would look hung for good.
+    pub fn continue_if_stopped(&self) {
+        let id = Pid::from_child(&self.child);
+        let stopped =
+            rustix::process::waitid(WaitId::Pid(id), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
+        if matches!(stopped, Ok(Some(_))) {
+            let _ = rustix::process::kill_process_group(id, Signal::CONT);
+        }
     }
 
     /// Call after closing the PTY. Waits for the program, and kills its group if it ignores the hang-up.
