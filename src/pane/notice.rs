@@ -1,5 +1,6 @@
 //! What a pane tells the user, in safe words, and the box that shows a held write.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use ratatui::buffer::{Buffer, CellWidth};
@@ -123,7 +124,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(text: &str) -> Self {
-        let (mut preview, mut rest, mut marks) = (String::new(), text, 0);
+        let (mut preview, mut rest) = (String::new(), text);
         for _ in 0..PREVIEW_CHARACTERS {
             let Some(character) = rest.chars().next() else { break };
             let unpadded = rest
@@ -133,23 +134,24 @@ impl Summary {
                 preview += &format!("[{padding} spaces]");
                 rest = unpadded;
             } else {
-                marks = if character.width() == Some(0) { marks + 1 } else { 0 };
-                // A tower of combining marks would spill over the rows around it.
-                if marks > MARK_LIMIT {
-                    preview.extend(character.escape_unicode());
-                } else {
-                    preview.push(character);
-                }
+                preview.push(character);
                 rest = &rest[character.len_utf8()..];
             }
         }
         Self {
             bytes: text.len(),
             newlines: memchr::memchr_iter(b'\n', text.as_bytes()).count(),
-            preview: text::one_line(&preview).into_owned(),
+            preview: text::one_line(&preview).graphemes(true).map(legible).collect(),
             is_whole: rest.is_empty(),
         }
     }
+}
+
+/// Spells out what would not show at all, or would spill over the cells around it.
+fn legible(grapheme: &str) -> Cow<'_, str> {
+    let marks = grapheme.chars().filter(|character| character.width() == Some(0)).count();
+    let is_ordinary = matches!(grapheme.cell_width(), 1 | 2) && marks <= MARK_LIMIT;
+    if is_ordinary { grapheme.into() } else { grapheme.escape_default().collect() }
 }
 
 impl fmt::Display for Summary {

@@ -289,9 +289,10 @@ fn the_box_keeps_clear_of_the_latest_output_and_stays_put() {
 }
 
 #[test]
-fn the_preview_spells_out_a_tower_of_marks() {
-    let marks = "\u{301}".repeat(4);
-    assert!(held_box(&format!("e{marks}\u{301}"), 40, 10).contains(&format!("e{marks}\\u{{301}}")));
+fn the_preview_spells_out_marks_that_tower_or_stand_alone() {
+    assert!(held_box("e\u{301}", 60, 10).contains("│ e\u{301} "));
+    assert!(held_box(&format!("e{}", "\u{301}".repeat(5)), 60, 10).contains(&r"\u{301}".repeat(5)));
+    assert!(held_box("\u{d7b0}", 60, 10).contains(r"│ \u{d7b0} "));
 }
 
 #[test]
