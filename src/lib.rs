@@ -10,6 +10,7 @@ mod files;
 mod filter;
 mod follow;
 mod outline;
+mod pane;
 mod paths;
 mod run;
 mod sandbox;
@@ -19,3 +20,6 @@ mod text;
 mod triage;
 
 pub use cli::main;
+
+#[cfg(fuzzing)]
+pub use pane::fuzz as fuzz_pane;

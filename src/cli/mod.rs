@@ -2,6 +2,7 @@
 
 pub mod output;
 mod sandbox;
+mod shell;
 
 use std::io;
 use std::process::ExitCode;
@@ -20,6 +21,8 @@ enum Command {
     /// Run commands in a sandbox, and prove that it holds
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Run any program behind the clipboard gate, without the sandbox
+    Shell(shell::Arguments),
 }
 
 /// Runs auditdeck with the process's arguments.
@@ -29,6 +32,8 @@ pub fn main() -> ExitCode {
     }
     let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
         Command::Sandbox(command) => sandbox::run(command),
+    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
+        Command::Shell(arguments) => shell::run(arguments, None),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
