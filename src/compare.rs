@@ -42,7 +42,7 @@ impl Comparison {
     /// Fails where an unreadable file would make every record look new or gone.
     pub fn of(old: Run, new: Run) -> Result<Self, String> {
         if old.findings().is_none() {
-            return Err(format!("{}: {}, so there is nothing to compare", old.name(), old.absence(FINDINGS)));
+            return Err(format!("{}: {}, so there is nothing to compare", old.name(), old.why_no(FINDINGS)));
         }
         if let (None, Some(problem)) = (new.findings(), new.contents.findings.problems.first()) {
             return Err(format!("{}: {problem}", new.name()));

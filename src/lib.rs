@@ -14,8 +14,11 @@ mod pane;
 mod paths;
 mod run;
 mod sandbox;
+mod session;
 mod source;
 mod terminal;
+#[cfg(test)]
+mod testing;
 mod text;
 mod triage;
 

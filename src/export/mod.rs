@@ -91,12 +91,7 @@ impl<'a> Export<'a> {
     pub fn render(&self, format: Format) -> anyhow::Result<Document> {
         // An empty document would say "no findings" where the truth is "unknown".
         if self.run.findings().is_none() && format != Format::FollowUp {
-            let problem = self.run.contents.findings.problems.first().map(ToString::to_string);
-            bail!(
-                "{}: nothing to export: {}",
-                self.run.name(),
-                problem.unwrap_or_else(|| self.run.absence(FINDINGS))
-            );
+            bail!("{}: nothing to export: {}", self.run.name(), self.run.why_no(FINDINGS));
         }
         let mut remarks: Vec<String> = self.run.problems().map(ToString::to_string).collect();
         remarks.extend(self.decisions.unavailable.iter().map(|why| format!("decisions are unknown: {why}")));

@@ -199,6 +199,11 @@ impl Run {
         self.quiet_for(now).filter(|quiet| *quiet >= patience && self.state() == Some(RunState::InProgress))
     }
 
+    /// Like [`Run::absence`], with the place and the cause where there are any.
+    pub fn why_no(&self, file: &str) -> String {
+        self.problems().find(|problem| problem.file == file).map_or_else(|| self.absence(file), ToString::to_string)
+    }
+
     /// Why a file's content is unknown, in words for a count that cannot be given.
     pub fn absence(&self, file: &str) -> String {
         if self.problems().any(|problem| problem.file == file) {

@@ -44,8 +44,10 @@ pub fn blob(target: &Path, commit: &Commit, file: &Path, limit: u64) -> Result<V
     }
 }
 
-fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
-    let mut git = Command::new("git")
+/// git in `target`, for plumbing that only reads objects. Anything that looks at the working tree runs filters.
+pub fn command(target: &Path) -> Command {
+    let mut git = Command::new("git");
+    git
         .env_clear()
         // A relative entry would find a `git` of the target's own.
         .env("PATH", crate::paths::absolute_search_path())
@@ -60,7 +62,12 @@ fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Opt
         // configuration, which cannot happen here.
         .args(["--no-pager", "-c", "safe.directory=*", "-c", "core.fsmonitor=false"])
         .args(["-c", "core.hooksPath=/dev/null", "-C"])
-        .arg(target)
+        .arg(target);
+    git
+}
+
+fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
+    let mut git = command(target)
         .args(["cat-file", mode])
         .arg(object)
         .stdin(Stdio::null())

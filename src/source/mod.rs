@@ -1,6 +1,6 @@
 //! The audited source. A run chooses what is read here, so it is trusted with as little as possible.
 
-mod git;
+pub mod git;
 pub mod highlight;
 
 use std::path::{Component, Path, PathBuf};

@@ -92,5 +92,5 @@ pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "CI may not skip a test: {reason}");
     // Written directly, since the test harness hides what `eprintln!` prints in a passing test.
     let test = std::thread::current().name().unwrap_or("test").to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {reason}");
 }

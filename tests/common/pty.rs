@@ -38,7 +38,7 @@ impl Pty {
 
         let pair = portable_pty::native_pty_system().openpty(size(columns, rows)).unwrap();
         let child = pair.slave.spawn_command(builder).unwrap();
-        let terminal = vt100::Parser::new(rows, columns, 0);
+        let terminal = vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 0);
         let received =
             Arc::new((Mutex::new(Received { terminal, bytes: Vec::new(), closed: false }), Condvar::new()));
         let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&received));
@@ -61,7 +61,7 @@ impl Pty {
     }
 
     pub fn resize(&self, columns: u16, rows: u16) {
-        self.received.0.lock().unwrap().terminal.screen_mut().set_size(rows, columns);
+        self.received.0.lock().unwrap().terminal.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
         self.master.resize(size(columns, rows)).unwrap();
     }
 

@@ -1,0 +1,84 @@
+//! What the unit tests share: sample runs in temporary folders.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+use crate::run::Run;
+use crate::run::locate::Finder;
+use crate::triage::store::Store;
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+/// A root of runs and a decision store, both empty at first.
+pub struct Workspace {
+    _folder: tempfile::TempDir,
+    pub path: PathBuf,
+}
+
+impl Workspace {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { path: folder.path().canonicalize().unwrap(), _folder: folder }
+    }
+
+    /// With the sample repository of this name under its root.
+    pub fn with(sample: &str) -> Self {
+        let workspace = Self::new();
+        copy_tree(&fixture("runs").join(sample), &workspace.path.join("root").join(sample));
+        workspace
+    }
+
+    pub fn finder(&self) -> Finder {
+        Finder::new(self.path.join("root"), None)
+    }
+
+    pub fn store(&self) -> Store {
+        Store::in_folder(Some(self.path.join("data")))
+    }
+
+    /// Paths are below the root.
+    pub fn at(&self, path: &str) -> PathBuf {
+        self.path.join("root").join(path)
+    }
+
+    pub fn run(&self, path: &str) -> Run {
+        Run::load(&self.finder().location(&self.at(path)))
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.at(path).parent().unwrap()).unwrap();
+        fs::write(self.at(path), content).unwrap();
+    }
+
+    pub fn edit(&self, path: &str, change: impl FnOnce(&mut Value)) {
+        let mut document = serde_json::from_slice(&fs::read(self.at(path)).unwrap()).unwrap();
+        change(&mut document);
+        self.write(path, serde_json::to_string_pretty(&document).unwrap());
+    }
+
+    pub fn edit_record(&self, run: &str, fingerprint: &str, change: impl FnOnce(&mut Value)) {
+        self.edit(&format!("{run}/findings.json"), |records| {
+            change(records.as_array_mut().unwrap().iter_mut().find(|it| it["fingerprint"] == fingerprint).unwrap());
+        });
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_tree(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::write(to.join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
+        }
+    }
+}
