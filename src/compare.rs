@@ -69,7 +69,7 @@ impl Comparison {
     }
 
     /// For a record that the newer run lacks: `None` if that run finished every unit that produced it.
-    pub fn why_not_rechecked(&self, fingerprint: &Prose) -> Option<String> {
+    fn why_not_rechecked(&self, fingerprint: &Prose) -> Option<String> {
         let producers = self.old.producers(fingerprint);
         if self.new.candidates.contains(fingerprint) {
             return Some("the newer run has it as a candidate that was never validated".into());
@@ -87,9 +87,24 @@ impl Comparison {
         })
     }
 
-    /// The newer run's versions of the units that produced a record in the older.
+    /// Why a record was refuted, which is also how runs record a fix, or why it was not rechecked.
+    pub fn reason(&self, fingerprint: &Prose) -> Option<Prose> {
+        match self.changes.get(fingerprint)? {
+            Change::Refuted => self.new.record(fingerprint)?.rejection().cloned(),
+            Change::NotRechecked => self.why_not_rechecked(fingerprint).map(Prose::from),
+            _ => None,
+        }
+    }
+
+    /// For a record that is gone, the newer run's versions of the units that produced it.
     pub fn rechecks(&self, fingerprint: &Prose) -> Vec<&Unit> {
-        self.old.producers(fingerprint).into_iter().filter_map(|unit| counterpart(unit, &self.new)).collect()
+        let is_gone = self.changes.get(fingerprint) == Some(&Change::Gone);
+        self.old
+            .producers(fingerprint)
+            .into_iter()
+            .filter(|_| is_gone)
+            .filter_map(|unit| counterpart(unit, &self.new))
+            .collect()
     }
 
     /// The record as last seen, and the run that holds it.

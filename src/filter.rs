@@ -33,6 +33,18 @@ pub enum Field {
     Class,
 }
 
+pub const HELP: [(&str, &str); 9] = [
+    ("word \"two words\"", "Text, in any letter case. A row must match every term."),
+    ("-term", "Rows that do not match."),
+    ("field:a,b", "Either value. The start of a keyword is enough."),
+    ("severity:>=high", "Also priority:, and >, <= and <."),
+    ("verdict: decision:", "verdict:lead and verdict:candidate work too."),
+    ("kind: is:", "A blocker's kind; is:alone, owner, decided, undecided or stale."),
+    ("title: path:", "Also fingerprint:."),
+    ("status: wave:", "Of a unit; also agent:, subsystem:, surface:, boundary: and class:."),
+    ("role: change:", "Of an agent, and of a record in a comparison."),
+];
+
 /// A row's values for one field, or for `None` all its text. A field that does not apply has no values.
 pub type Values<'a> = Vec<Cow<'a, str>>;
 

@@ -5,6 +5,7 @@ mod cli;
 mod clipboard;
 mod compare;
 mod config;
+mod demo;
 mod export;
 mod files;
 mod filter;
@@ -13,14 +14,17 @@ mod outline;
 mod pane;
 mod paths;
 mod run;
+mod runtime;
 mod sandbox;
 mod session;
+mod signals;
 mod source;
 mod terminal;
 #[cfg(test)]
 mod testing;
 mod text;
 mod triage;
+mod ui;
 
 pub use cli::main;
 

@@ -1,6 +1,6 @@
 //! Records and units laid out for people, once: the screen, plain text and Markdown all render these.
 
-use crate::compare::{Change, Comparison};
+use crate::compare::Comparison;
 use crate::run::Run;
 use crate::run::findings::{Citation, Confirmation, Finding, Verdict};
 use crate::run::layout::{FINDINGS, LEDGER};
@@ -58,7 +58,7 @@ impl Outline {
         value.into_iter().for_each(|value| self.field(label, value));
     }
 
-    fn list(&mut self, label: &str, values: &[Prose]) {
+    pub fn list(&mut self, label: &str, values: &[Prose]) {
         let joined = values.iter().map(Prose::raw).collect::<Vec<_>>().join(", ");
         self.optional(label, (!values.is_empty()).then_some(joined));
     }
@@ -109,40 +109,47 @@ fn build(fill: impl FnOnce(&mut Outline)) -> Outline {
     outline
 }
 
-/// How far a run is, and what it has found.
+/// How far a run is, what it has found, and how much of that is decided.
 pub fn status(run: &Run, decisions: &Decisions) -> Outline {
-    let status = Status::of(run);
-    let tally = |counts: Vec<(usize, String)>| {
-        let present = counts.into_iter().filter(|(count, _)| *count > 0);
-        present.map(|(count, label)| format!("{count} {label}")).collect::<Vec<_>>().join(", ")
-    };
+    let mut outline = counts(&Status::of(run), &run.state_label());
+    outline.optional("Leads", leads(run, decisions));
+    outline.field("Agents", run.spending().summary());
+    outline
+}
+
+pub fn counts(status: &Status, state: &str) -> Outline {
+    fn tally(counts: impl Iterator<Item = (usize, String)>) -> Option<String> {
+        let present: Vec<_> =
+            counts.filter(|(count, _)| *count > 0).map(|(count, label)| format!("{count} {label}")).collect();
+        (!present.is_empty()).then(|| present.join(", "))
+    }
+    let unknown = |file| format!("unknown: no readable {file}");
     build(|outline| {
-        outline.field("State", run.state_label());
+        outline.field("State", state);
         outline.optional("Because", status.run.incomplete_reason.clone());
+        status.problems.iter().for_each(|problem| outline.warning(problem.to_string()));
         outline.field(
             "Phase",
             format!("{} of 6, {} ({})", status.phase.number, status.phase.name, status.phase.basis),
         );
-        outline.field(
-            "Coverage",
-            status.units.as_ref().map_or_else(|| run.absence(LEDGER), UnitCounts::summary),
+        outline.field("Coverage", status.units.as_ref().map_or_else(|| unknown(LEDGER), UnitCounts::summary));
+        outline.optional(
+            "Units",
+            tally(status.units.iter().flat_map(|it| &it.by_status).map(|(it, count)| (*count, it.label()))),
         );
-        let units =
-            status.units.iter().flat_map(|units| &units.by_status).map(|(it, count)| (*count, it.label()));
-        outline.optional("Units", Some(tally(units.collect())).filter(|tally| !tally.is_empty()));
-        let verdicts =
-            status.findings.as_ref().map(|all| all.iter().map(|(it, count)| (*count, it.label().into())));
-        let verdicts = verdicts.map_or_else(|| run.absence(FINDINGS), |verdicts| tally(verdicts.collect()));
-        outline.field("Findings", if verdicts.is_empty() { "none".into() } else { verdicts });
-        let severities = status.severities.iter().flatten().rev().map(|(it, count)| (*count, it.to_string()));
-        outline.optional("Confirmed", Some(tally(severities.collect())).filter(|tally| !tally.is_empty()));
-        outline.optional("Leads", leads(run, decisions));
+        let verdicts = tally(status.findings.iter().flatten().map(|(it, count)| (*count, it.label().into())));
+        outline.field(
+            "Findings",
+            status.findings.as_ref().map_or_else(|| unknown(FINDINGS), |_| verdicts.unwrap_or("none".into())),
+        );
+        outline.optional(
+            "Confirmed",
+            tally(status.severities.iter().flatten().rev().map(|(it, count)| (*count, it.to_string()))),
+        );
         outline.optional(
             "Candidates",
             status.candidates.filter(|it| *it > 0).map(|it| format!("{it} in the ledger only")),
         );
-        outline.field("Agents", run.spending().summary());
-        run.problems().for_each(|problem| outline.warning(problem.to_string()));
     })
 }
 
@@ -327,6 +334,10 @@ pub fn unit(unit: &Unit) -> Outline {
     })
 }
 
+pub fn unit_checks(unit: &Unit) -> Outline {
+    build(|outline| checks(outline, &unit.work))
+}
+
 fn assignment(outline: &mut Outline, work: &Work) {
     let stated = work.status.as_ref().filter(|status| status.known().is_none());
     let stated = stated.map(|word| format!(" ({word})")).unwrap_or_default();
@@ -354,18 +365,11 @@ fn checks(outline: &mut Outline, work: &Work) {
 
 /// What became of a record between two runs, and the best explanation that the files hold.
 pub fn change(comparison: &Comparison, fingerprint: &Prose) -> Outline {
-    build(|outline| match comparison.changes.get(fingerprint) {
-        Some(Change::Refuted) => {
-            outline
-                .optional("Reason", comparison.new.record(fingerprint).and_then(Finding::rejection).cloned());
+    build(|outline| {
+        outline.optional("Reason", comparison.reason(fingerprint));
+        for unit in comparison.rechecks(fingerprint) {
+            outline.field("Rechecked in", format!("{} ({})", unit.name(), unit.status().label()));
+            checks(outline, &unit.work);
         }
-        Some(Change::NotRechecked) => outline.optional("Why", comparison.why_not_rechecked(fingerprint)),
-        Some(Change::Gone) => {
-            for unit in comparison.rechecks(fingerprint) {
-                outline.field("Rechecked in", format!("{} ({})", unit.name(), unit.status().label()));
-                checks(outline, &unit.work);
-            }
-        }
-        _ => {}
     })
 }

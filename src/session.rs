@@ -6,7 +6,7 @@ use anyhow::anyhow;
 
 use crate::run::Run;
 use crate::run::findings::Finding;
-use crate::run::layout::FINDINGS;
+use crate::run::layout::{FINDINGS, is_run};
 use crate::run::locate::Finder;
 use crate::source::{NoTarget, Target};
 use crate::text;
@@ -33,6 +33,11 @@ impl Session {
         Target::of(run, self.chosen_target.as_deref())
     }
 
+    /// Whether a resolved folder lies in the run's target or in any run, where auditdeck does not write.
+    pub fn is_audited(&self, run: &Run, folder: &Path) -> bool {
+        self.target(run).is_ok_and(|target| folder.starts_with(target.root)) || folder.ancestors().any(is_run)
+    }
+
     pub fn store(&self) -> Store {
         Store::in_folder(self.data.clone())
     }
@@ -51,9 +56,14 @@ pub fn find_record<'a>(run: &'a Run, fingerprint: &str) -> anyhow::Result<&'a Fi
     run.record(&fingerprint.into()).ok_or_else(|| {
         let cause = match run.findings() {
             _ if run.candidates.contains(&fingerprint.into()) => {
-                format!("\"{}\" is only a candidate in the ledger, and has no record", text::one_line(fingerprint))
+                format!(
+                    "\"{}\" is only a candidate in the ledger, and has no record",
+                    text::one_line(fingerprint)
+                )
             }
-            Some(all) => text::unknown("fingerprint", fingerprint, all.records.iter().map(|it| it.fingerprint.raw())),
+            Some(all) => {
+                text::unknown("fingerprint", fingerprint, all.records.iter().map(|it| it.fingerprint.raw()))
+            }
             None => run.why_no(FINDINGS),
         };
         anyhow!("{}: {cause}", run.name())

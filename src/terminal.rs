@@ -42,7 +42,12 @@ impl Terminal {
         TAKEN.store(true, Ordering::SeqCst);
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
         let mut taken = Self { backend, shown: Buffer::empty(Rect::ZERO), cursor: None };
-        execute!(taken.backend, terminal::EnterAlternateScreen, EnableBracketedPaste)?;
+        execute!(
+            taken.backend,
+            terminal::EnterAlternateScreen,
+            terminal::DisableLineWrap,
+            EnableBracketedPaste
+        )?;
         taken.backend.hide_cursor()?;
         Ok(taken)
     }
@@ -80,7 +85,12 @@ impl Terminal {
             self.backend.clear_region(ClearType::All)?;
             self.shown = Buffer::empty(frame.area);
         }
-        self.backend.draw(self.shown.diff_iter(&frame))?;
+        // A terminal may disagree on the width of a rare character. Starting afresh after each one places
+        // the next cell by its coordinates, so that the text cannot push a border aside.
+        let changes: Vec<_> = self.shown.diff_iter(&frame).collect();
+        for stretch in changes.split_inclusive(|(_, _, cell)| !has_a_certain_width(cell.symbol())) {
+            self.backend.draw(stretch.iter().copied())?;
+        }
         match (cursor, self.cursor) {
             (Some(at), _) => queue!(self.backend, crossterm::cursor::MoveTo(at.x, at.y), Show)?,
             (None, Some(_)) => queue!(self.backend, crossterm::cursor::Hide)?,
@@ -98,6 +108,13 @@ impl Drop for Terminal {
     }
 }
 
+/// Latin, Greek, Cyrillic, and the lines and shapes that the deck draws with.
+fn has_a_certain_width(symbol: &str) -> bool {
+    symbol.chars().all(
+        |character| matches!(character, ..'\u{300}' | '\u{370}'..'\u{483}' | '─'..='◯' | '✓' | '✗' | '…'),
+    )
+}
+
 /// Errors are ignored: after a hang-up there is no terminal left to restore.
 fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
@@ -107,6 +124,7 @@ fn restore() {
             DisableMouseCapture,
             DisableFocusChange,
             DisableBracketedPaste,
+            terminal::EnableLineWrap,
             terminal::LeaveAlternateScreen,
             SetCursorStyle::DefaultUserShape,
             Show

@@ -67,7 +67,14 @@ impl Workspace {
 
     pub fn edit_record(&self, run: &str, fingerprint: &str, change: impl FnOnce(&mut Value)) {
         self.edit(&format!("{run}/findings.json"), |records| {
-            change(records.as_array_mut().unwrap().iter_mut().find(|it| it["fingerprint"] == fingerprint).unwrap());
+            change(
+                records
+                    .as_array_mut()
+                    .unwrap()
+                    .iter_mut()
+                    .find(|it| it["fingerprint"] == fingerprint)
+                    .unwrap(),
+            );
         });
     }
 }

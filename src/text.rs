@@ -129,8 +129,8 @@ pub fn sha256(content: impl AsRef<[u8]>) -> String {
 pub fn age(duration: Duration) -> String {
     match duration.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
+        seconds @ 60..3600 => format!("{}m", seconds / 60),
+        seconds @ 3600..86_400 => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
         seconds => format!("{}d", seconds / 86_400),
     }
 }

@@ -119,6 +119,8 @@ pub struct Viewer {
     wanted: Option<Want>,
     /// `None` while it is being read.
     pub content: Option<Result<Content, String>>,
+    /// Rises whenever the content changes.
+    pub revision: u64,
 }
 
 pub struct Notice {

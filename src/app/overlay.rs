@@ -92,6 +92,11 @@ impl Menu {
         self.shown.iter().map(|index| &self.entries[*index])
     }
 
+    /// The number of entries, whatever the search.
+    pub fn capacity(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn choice(&self) -> Option<&Choice> {
         self.shown().nth(self.cursor).map(|entry| &entry.choice)
     }

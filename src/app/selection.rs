@@ -21,6 +21,11 @@ impl App {
         }
     }
 
+    /// False for a record of another repository, whose decisions are not loaded.
+    pub fn has_decisions_for(&self, fingerprint: &Prose) -> bool {
+        self.record(fingerprint).is_some_and(|(_, run)| run.repo == self.run.repo)
+    }
+
     pub fn unit(&self, id: &Prose) -> Option<&Unit> {
         match (self.view, &self.comparison) {
             (View::Compare, Some(comparison)) => comparison.new.unit(id).or_else(|| comparison.old.unit(id)),

@@ -67,6 +67,7 @@ impl App {
             }
             Event::Fetched(want, content) if self.viewer.wanted.as_ref() == Some(&want) => {
                 self.viewer.content = Some(content);
+                self.viewer.revision += 1;
                 self.revision += 1;
             }
             Event::Decisions(run, decisions) if run == self.run.location.path => {
@@ -137,7 +138,7 @@ impl App {
         self.feed.clear();
         self.trail.clear();
         self.marks.clear();
-        (self.overlay, self.viewer, self.polling) = Default::default();
+        (self.overlay, self.viewer.wanted, self.polling) = (None, None, None);
         self.lists.iter_mut().for_each(List::reset);
         let stays = self.view.tab().is_some_and(|tab| tab != Action::Runs);
         self.show(if stays { self.view } else { View::Overview });
@@ -183,6 +184,7 @@ impl App {
             self.viewer.content.take_if(|_| !is_same_file);
             self.effects.extend(wanted.clone().map(Effect::Fetch));
             self.viewer.wanted = wanted;
+            self.viewer.revision += u64::from(!is_same_file);
         }
     }
 }

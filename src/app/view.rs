@@ -97,6 +97,17 @@ impl View {
         }
     }
 
+    pub fn filter_example(self) -> &'static str {
+        match self {
+            Self::Findings | Self::Union => "words, or severity:>=high -path:tests/ verdict:lead",
+            Self::Leads => "words, or kind:sandbox is:alone decision:open -path:tests/",
+            Self::Map | Self::Units => "words, or status:blocked,deferred class:injection wave:2",
+            Self::Agents => "words, or role:hunter wave:2",
+            Self::Compare => "words, or change:new,promoted severity:high",
+            _ => "words",
+        }
+    }
+
     /// What the hint bar offers, the most useful first.
     pub fn hints(self) -> &'static [Action] {
         use Action::*;

@@ -1,28 +1,95 @@
 //! The command line: arguments in, exit code out.
 
+mod compare;
+mod deck;
+mod export;
+mod inspect;
 pub mod output;
 mod sandbox;
 mod shell;
+mod status;
+mod triage;
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::{Mistakes, Settings};
+use crate::paths;
+use crate::run::locate::Finder;
+use crate::session::Session;
+
+/// The thing that was checked failed.
+const FAILED: u8 = 1;
+/// Bad usage, or nothing readable.
+const UNUSABLE: u8 = 2;
 
 #[derive(Parser)]
-#[command(name = "auditdeck", version, about)]
+#[command(name = "auditdeck", version, about, max_term_width = 100)]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    run: RunArgument,
+    #[command(flatten)]
+    look: deck::Look,
+
+    /// Where the runs are [default: ~/security-audit-skill]
+    #[arg(long, global = true, env = "AUDITDECK_ROOT", value_name = "DIR", help_heading = "Finding things")]
+    root: Option<std::ffi::OsString>,
+    /// The audited checkout, where it is not at the path that the run recorded
+    #[arg(
+        long = "target",
+        id = "checkout",
+        global = true,
+        value_name = "DIR",
+        help_heading = "Finding things"
+    )]
+    target: Option<PathBuf>,
+    /// Look for changes by polling, where file events do not arrive
+    #[arg(long, global = true, help_heading = "Finding things")]
+    poll: bool,
+}
+
+#[derive(clap::Args)]
+struct RunArgument {
+    /// A run directory, a folder of runs, or REPO or REPO/run-N under the root [default: the newest run
+    /// of the current repository, else of all]
+    run: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch a sample audit unfold
+    Demo(deck::Demo),
+    /// List the runs of every repository
+    Runs(inspect::Runs),
+    /// Say how far a run is and what it has found
+    Status(status::Arguments),
+    /// List the leads, each with its blockers and its plan
+    Leads(inspect::Leads),
+    /// Print one record in full
+    Show(inspect::Show),
+    /// Record, list and exchange decisions
+    #[command(subcommand)]
+    Triage(triage::Command),
+    /// Compare two runs
+    Diff(compare::Diff),
+    /// List the records of all runs of a repository, by the run that first found each
+    Union(compare::Unite),
+    /// Write a report, SARIF, CSV, JSON, a questionnaire or a follow-up request
+    Export(export::Arguments),
     /// Run commands in a sandbox, and prove that it holds
     #[command(subcommand)]
     Sandbox(sandbox::Command),
     /// Run any program behind the clipboard gate, without the sandbox
     Shell(shell::Arguments),
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 /// Runs auditdeck with the process's arguments.
@@ -30,16 +97,82 @@ pub fn main() -> ExitCode {
     if let Some(code) = sandbox::intercept() {
         return code;
     }
-    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
-        Command::Sandbox(command) => sandbox::run(command),
-    let outcome: anyhow::Result<ExitCode> = match Arguments::parse().command {
-        Command::Shell(arguments) => shell::run(arguments, None),
-    };
-    outcome.unwrap_or_else(|error| {
+    dispatch(Arguments::parse()).unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
         output::notice(format_args!("{error:#}"));
-        ExitCode::from(2)
+        ExitCode::from(UNUSABLE)
     })
+}
+
+fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let mut mistakes = Mistakes::new();
+    let mut settings = Settings::load(paths::config_dir().as_deref(), &mut mistakes);
+    settings.poll |= arguments.poll;
+    let root = arguments.root.filter(|root| !root.is_empty()).map(PathBuf::from).or(settings.root.clone());
+    let root = root.unwrap_or_else(|| paths::expand_home("~/security-audit-skill".as_ref()));
+    if let Some(target) = arguments.target.as_ref().filter(|target| !target.is_dir()) {
+        anyhow::bail!("--target {}: no such folder", crate::text::path(target));
+    }
+    let finder = Finder::new(root, std::env::current_dir().ok());
+    let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };
+
+    let Some(command) = arguments.command else {
+        return deck::open(session, arguments.run.run.as_deref(), &arguments.look, settings, mistakes);
+    };
+    anyhow::ensure!(arguments.run.run.is_none(), "RUN comes last, after the subcommand");
+    mistakes.iter().for_each(output::notice);
+    match command {
+        Command::Demo(demo) => return deck::demo(&demo, &arguments.look, settings, mistakes),
+        Command::Status(arguments) => return status::run(&session, &arguments, &settings),
+        Command::Sandbox(command) => return sandbox::run(command),
+        Command::Shell(arguments) => return shell::run(arguments, settings.clipboard.as_deref()),
+        Command::Runs(arguments) => inspect::runs(&session, &arguments)?,
+        Command::Leads(arguments) => inspect::leads(&session, &arguments)?,
+        Command::Show(arguments) => inspect::show(&session, &arguments)?,
+        Command::Triage(command) => triage::run(&session, command)?,
+        Command::Diff(arguments) => compare::diff(&session, &arguments)?,
+        Command::Union(arguments) => compare::union(&session, &arguments)?,
+        Command::Export(arguments) => export::run(&session, arguments)?,
+        Command::Completions { shell } => {
+            // Generating straight to a closed pipe would panic.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "auditdeck", &mut script);
+            output::document(&String::from_utf8_lossy(&script), None)?;
+        }
+        Command::Man => clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout().lock())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl RunArgument {
+    fn open(&self, session: &Session) -> anyhow::Result<crate::run::Run> {
+        session.open(self.run.as_deref())
+    }
+}
+
+/// Decisions for a command that can do without them, saying so when it has to.
+fn decisions_or_warn(session: &Session, run: &crate::run::Run) -> crate::triage::Decisions {
+    let decisions = session.decisions(run);
+    decisions.unavailable.iter().for_each(|why| output::notice(format_args!("decisions are unknown: {why}")));
+    decisions
+}
+
+/// A filter from the command line. Silently matching nothing would make a typo look like a clean run.
+fn filter(text: &str) -> Result<crate::filter::Filter, String> {
+    let filter = crate::filter::Filter::parse(text);
+    filter.doubt.clone().map_or(Ok(filter), |doubt| {
+        Err(format!("{doubt} (to search for it as text, put it in double quotes)"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_are_consistent() {
+        Arguments::command().debug_assert();
+    }
 }

@@ -83,12 +83,6 @@ impl Theme {
         }
     }
 
-    /// For `NO_COLOR`: bold, dim and reverse stay.
-    pub fn without_colour(mut self) -> Self {
-        self.0.values_mut().for_each(|style| (style.fg, style.bg) = (None, None));
-        self
-    }
-
     pub fn style(&self, key: &str) -> Style {
         let style = self.0.get(key);
         debug_assert!(style.is_some(), "the default theme has no key {key}");

@@ -149,6 +149,12 @@ impl Run {
         }
     }
 
+    /// Whether even the last phase is over.
+    pub fn has_reported(&self) -> bool {
+        let has = |name| self.inventory().file(name).is_some();
+        has(layout::REPORT) && self.state().map_or(has(layout::FINDINGS), RunState::has_ended)
+    }
+
     pub fn commit(&self) -> Option<&Commit> {
         self.metadata()?.source.commit.as_ref()
     }
@@ -201,7 +207,9 @@ impl Run {
 
     /// Like [`Run::absence`], with the place and the cause where there are any.
     pub fn why_no(&self, file: &str) -> String {
-        self.problems().find(|problem| problem.file == file).map_or_else(|| self.absence(file), ToString::to_string)
+        self.problems()
+            .find(|problem| problem.file == file)
+            .map_or_else(|| self.absence(file), ToString::to_string)
     }
 
     /// Why a file's content is unknown, in words for a count that cannot be given.

@@ -47,8 +47,7 @@ pub fn blob(target: &Path, commit: &Commit, file: &Path, limit: u64) -> Result<V
 /// git in `target`, for plumbing that only reads objects. Anything that looks at the working tree runs filters.
 pub fn command(target: &Path) -> Command {
     let mut git = Command::new("git");
-    git
-        .env_clear()
+    git.env_clear()
         // A relative entry would find a `git` of the target's own.
         .env("PATH", crate::paths::absolute_search_path())
         .envs([

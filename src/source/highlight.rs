@@ -13,7 +13,8 @@ use crate::text;
 const MAX_LINE_BYTES: usize = 2000;
 const TIME_ALLOWED: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Class {
     Plain,
     Comment,

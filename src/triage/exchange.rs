@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
+use super::store::Store;
 use crate::files;
 use crate::text::{self, Prose};
 
@@ -29,8 +30,15 @@ pub fn write(repo: &Prose, entries: &[Entry]) -> serde_json::Result<String> {
     entries.iter().map(|entry| Ok(text::inert_json(&line(entry)?) + "\n")).collect()
 }
 
+/// Merges a file, which calls the repository `theirs`, into `repo`, and says what came of it.
+pub fn import(store: &Store, path: &Path, theirs: &Prose, repo: &Prose) -> anyhow::Result<String> {
+    let entries = read(path, theirs)?;
+    let added = store.merge(repo, &entries)?;
+    Ok(format!("{repo}: {added} new of the {} in {}", text::count(entries.len(), "line"), text::path(path)))
+}
+
 /// Reads a whole file, all of whose lines must belong to `repo`.
-pub fn read(path: &Path, repo: &Prose) -> anyhow::Result<Vec<Entry>> {
+fn read(path: &Path, repo: &Prose) -> anyhow::Result<Vec<Entry>> {
     let name = text::path(path);
     let file = std::fs::File::open(if path == Path::new("-") { Path::new("/dev/stdin") } else { path });
     let bytes = file.map_err(files::ReadError::from).and_then(|file| files::read_capped(&file, MAX_BYTES));

@@ -61,7 +61,13 @@ impl Pty {
     }
 
     pub fn resize(&self, columns: u16, rows: u16) {
-        self.received.0.lock().unwrap().terminal.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
+        self.received
+            .0
+            .lock()
+            .unwrap()
+            .terminal
+            .screen_mut()
+            .set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
         self.master.resize(size(columns, rows)).unwrap();
     }
 

@@ -21,6 +21,7 @@ use self::program::Program;
 use super::output;
 use crate::clipboard::Clipboard;
 use crate::pane::{ClipboardMode, Counts, MouseOwner, Outcome, Pane};
+use crate::signals::{self, Stops};
 use crate::terminal::Terminal;
 
 /// The least time between two frames.
@@ -87,7 +88,7 @@ pub fn run(arguments: Arguments, configured: Option<&str>) -> anyhow::Result<Exi
     let code = match ending? {
         Ending::Exited(code) => code,
         Ending::Left => status,
-        Ending::Signalled(signal) => return Ok(ExitCode::from(128 + signal.as_raw_value() as u8)),
+        Ending::Signalled(signal) => return Ok(ExitCode::from(signals::status(signal))),
     };
 
     // The alternate screen takes the program's output with it, so leave the text behind.
@@ -109,7 +110,7 @@ fn show(pane: &mut Pane, program: &mut Program, overlay: Overlay, woken: &Notify
     runtime.block_on(async {
         // Listening comes first, so that no signal can leave the terminal in raw mode.
         let mut child_changed = signal(SignalKind::child())?;
-        let mut stop = std::pin::pin!(stop_signal()?);
+        let mut stop = Stops::listen()?;
         let mut terminal = Terminal::take()?;
         terminal.capture_mouse()?;
         let mut session =
@@ -134,7 +135,7 @@ fn show(pane: &mut Pane, program: &mut Program, overlay: Overlay, woken: &Notify
             }
             let deadline = if stale { Some(next_frame) } else { session.deadline(now) };
             tokio::select! {
-                signal = &mut stop => return Ok(Ending::Signalled(signal)),
+                signal = stop.next() => return Ok(Ending::Signalled(signal)),
                 event = events.next() => {
                     let event = event.context("the terminal closed")?.context("cannot read the terminal")?;
                     if session.handle(&event, Instant::now()) {
@@ -151,17 +152,6 @@ fn show(pane: &mut Pane, program: &mut Program, overlay: Overlay, woken: &Notify
             stale = true;
         }
     })
-}
-
-fn stop_signal() -> io::Result<impl Future<Output = SignalKind>> {
-    let kinds = [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::terminate()];
-    let mut listeners =
-        kinds.into_iter().map(|kind| Ok((kind, signal(kind)?))).collect::<io::Result<Vec<_>>>()?;
-    Ok(std::future::poll_fn(move |context| {
-        let mut heard =
-            listeners.iter_mut().map(|(kind, listener)| listener.poll_recv(context).map(|_| *kind));
-        heard.find(std::task::Poll::is_ready).unwrap_or(std::task::Poll::Pending)
-    }))
 }
 
 struct Session<'a> {

@@ -1,0 +1,143 @@
+//! Starting the deck, on a run or on the demo, in a way that suits the terminal.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use strum::IntoEnumIterator;
+
+use super::{output, status};
+use crate::app::Setup;
+use crate::config::keymap::Keymap;
+use crate::config::theme::Theme;
+use crate::config::{Alarm, Mistakes, Settings};
+use crate::run::Run;
+use crate::session::Session;
+use crate::ui::{Repertoire, Screen};
+use crate::{demo, paths, runtime};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "The screen")]
+pub struct Look {
+    /// dark, light, high-contrast, ansi, or one of your own
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// default, emacs, or one of your own
+    #[arg(long, value_name = "NAME")]
+    keymap: Option<String>,
+    /// Draw with ASCII only
+    #[arg(long)]
+    ascii: bool,
+    /// Leave the mouse to the terminal
+    #[arg(long)]
+    no_mouse: bool,
+    /// Ring on a new confirmed finding, a stall, and the end
+    #[arg(long)]
+    bell: bool,
+    /// What becomes of a reproduction's clipboard writes: gesture, confirm or off
+    #[arg(long, value_name = "MODE")]
+    clipboard: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// How long the audit takes
+    #[arg(long, default_value_t = 60)]
+    seconds: u16,
+    #[command(flatten)]
+    look: Look,
+}
+
+pub fn open(
+    session: Session,
+    run: Option<&Path>,
+    look: &Look,
+    settings: Settings,
+    mistakes: Mistakes,
+) -> anyhow::Result<ExitCode> {
+    if !has_screen() {
+        mistakes.iter().for_each(output::notice);
+        let run = session.open(run)?;
+        status::require_readable(&run)?;
+        status::print(&session, &run, &settings)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let run = session.finder.resolve(run)?.map(|location| Run::load(&location));
+    show(session, run, &[look], settings, mistakes)
+}
+
+pub fn demo(
+    arguments: &Demo,
+    look: &Look,
+    settings: Settings,
+    mistakes: Mistakes,
+) -> anyhow::Result<ExitCode> {
+    let stage = demo::Stage::set(Duration::from_secs(arguments.seconds.into()))?;
+    let (session, run) = (stage.session(), stage.session().open(None)?);
+    if has_screen() {
+        show(session, Some(run), &[look, &arguments.look], settings, mistakes)
+    } else {
+        status::narrate_until_reported(&session, run, &settings)
+    }
+}
+
+fn show(
+    session: Session,
+    run: Option<Run>,
+    looks: &[&Look],
+    mut settings: Settings,
+    mut mistakes: Mistakes,
+) -> anyhow::Result<ExitCode> {
+    looks.iter().for_each(|look| look.apply(&mut settings));
+    let folder = paths::config_dir();
+    let colour = variable("NO_COLOR").is_none();
+    let name = settings.theme.as_deref().filter(|_| colour).unwrap_or_else(|| fitting_theme(colour));
+    let theme = Theme::load(name, folder.as_deref(), &mut mistakes);
+    let repertoire = Repertoire { ascii: settings.ascii.unwrap_or_else(locale_lacks_unicode), colour };
+    let keymap = Keymap::load(&settings.keymap, folder.as_deref(), &mut mistakes);
+    let is_free =
+        |folder: &std::path::PathBuf| run.as_ref().is_some_and(|run| !session.is_audited(run, folder));
+    let export_folder = env::current_dir().ok().filter(is_free).or_else(paths::home).unwrap_or_default();
+    let setup = Setup { settings, keymap, mistakes, time_zone: jiff::tz::TimeZone::system(), export_folder };
+    Ok(runtime::show(session, run, setup, Screen::new(theme, repertoire))?.into())
+}
+
+impl Look {
+    fn apply(&self, settings: &mut Settings) {
+        settings.theme = self.theme.clone().or(settings.theme.take());
+        self.keymap.iter().for_each(|keymap| settings.keymap.clone_from(keymap));
+        settings.ascii = self.ascii.then_some(true).or(settings.ascii);
+        settings.mouse &= !self.no_mouse;
+        settings.bell.extend(Alarm::iter().filter(|_| self.bell));
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn has_screen() -> bool {
+    io::stdout().is_terminal() && io::stdin().is_terminal() && variable("TERM").as_deref() != Some("dumb")
+}
+
+fn fitting_theme(colour: bool) -> &'static str {
+    let is_rich = |term: String| {
+        ["256", "direct", "kitty", "alacritty", "foot", "ghostty", "wezterm"]
+            .iter()
+            .any(|it| term.contains(it))
+    };
+    let background = variable("COLORFGBG").and_then(|colours| colours.rsplit(';').next()?.parse::<u8>().ok());
+    match (colour && (variable("COLORTERM").is_some() || variable("TERM").is_some_and(is_rich)), background) {
+        (false, _) => "ansi",
+        (true, Some(7 | 15)) => "light",
+        (true, _) => "dark",
+    }
+}
+
+/// An unset locale says nothing: it is usual on a new server, whose user's terminal speaks UTF-8.
+fn locale_lacks_unicode() -> bool {
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
+    locale.is_some_and(|locale| !locale.to_ascii_lowercase().replace('-', "").contains("utf8"))
+}

@@ -1,0 +1,227 @@
+//! `runs`, `leads` and `show`.
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::{RunArgument, decisions_or_warn, output};
+use crate::export::json::RecordJson;
+use crate::filter::{self, Filter};
+use crate::outline::{self, Payloads};
+use crate::run::Run;
+use crate::run::blocker::Blocker;
+use crate::run::catalogue::{Catalogue, Listing};
+use crate::run::findings::{Finding, Plan, Severity, VerdictKind};
+use crate::run::layout::FINDINGS;
+use crate::run::ledger::UnitStatus;
+use crate::run::status::{Identity, PhaseStatus, UnitCounts};
+use crate::session::{Session, find_record};
+use crate::text::{self, Prose};
+use crate::triage::entry::State;
+use crate::triage::{Decisions, Settler};
+
+#[derive(clap::Args)]
+pub struct Runs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Leads {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Only the leads that match, as with / in the deck: 'kind:sandbox decision:open'
+    #[arg(long, value_parser = super::filter, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    #[command(flatten)]
+    run: RunArgument,
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The record's fingerprint, or a candidate's
+    fingerprint: String,
+    #[command(flatten)]
+    run: RunArgument,
+}
+
+pub fn runs(session: &Session, arguments: &Runs) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        #[serde(flatten)]
+        run: &'a Identity,
+        phase: &'a PhaseStatus,
+        units: &'a Option<UnitCounts>,
+        findings: &'a Option<std::collections::BTreeMap<VerdictKind, usize>>,
+        last_change: Option<jiff::Timestamp>,
+    }
+    #[derive(Serialize)]
+    struct Body<'a> {
+        runs: Vec<Entry<'a>>,
+    }
+    let listings = Catalogue::default().list(&session.finder, None);
+    if arguments.json {
+        let entries = listings.iter().map(|Listing { status, last_change, .. }| {
+            let last_change = last_change.and_then(|time| time.try_into().ok());
+            Entry {
+                run: &status.run,
+                phase: &status.phase,
+                units: &status.units,
+                findings: &status.findings,
+                last_change,
+            }
+        });
+        return Ok(output::json(&Body { runs: entries.collect() })?);
+    }
+    if listings.is_empty() {
+        output::notice(format_args!(
+            "no run under {} or in this repository",
+            text::path(&session.finder.root)
+        ));
+        return Ok(());
+    }
+    let head = ["RUN", "STATE", "PHASE", "REVIEWED", "CONFIRMED", "LEADS", "CHANGED"].map(String::from);
+    Ok(output::table(&[head].into_iter().chain(listings.iter().map(run_row)).collect::<Vec<_>>())?)
+}
+
+fn run_row(listing: &Listing) -> [String; 7] {
+    let status = &listing.status;
+    let or_unknown = |value: Option<String>| value.unwrap_or("?".into());
+    let verdicts =
+        |kind| or_unknown(status.findings.as_ref().and_then(|all| all.get(&kind)).map(ToString::to_string));
+    let reviewed = |units: &UnitCounts| {
+        format!("{}/{}", units.count(UnitStatus::is_reviewed), units.count(UnitStatus::is_in_scope))
+    };
+    let age = |time| format!("{} ago", text::age(SystemTime::now().duration_since(time).unwrap_or_default()));
+    [
+        format!("{}/{}", status.run.repo, listing.folder_name),
+        listing.state_label.clone(),
+        status.phase.name.to_string(),
+        or_unknown(status.units.as_ref().map(reviewed)),
+        verdicts(VerdictKind::Confirmed),
+        verdicts(VerdictKind::NeedsValidation),
+        or_unknown(listing.last_change.map(age)),
+    ]
+}
+
+#[derive(Serialize)]
+struct LeadJson<'a> {
+    fingerprint: &'a Prose,
+    title: &'a Prose,
+    blockers: Vec<BlockerJson<'a>>,
+    plan: Option<&'a Plan>,
+    decision: Option<State>,
+    stale: Option<bool>,
+    operator_priority: Option<Severity>,
+    settled_by: Settler,
+}
+
+#[derive(Serialize)]
+struct BlockerJson<'a> {
+    #[serde(flatten)]
+    blocker: &'a Blocker,
+    cleared: bool,
+    answer: Option<&'a Prose>,
+}
+
+impl<'a> LeadJson<'a> {
+    fn of(lead: &'a Finding, decisions: &'a Decisions) -> Self {
+        let (decision, state) = (decisions.of(&lead.fingerprint), decisions.state(&lead.fingerprint));
+        let blocker = |blocker: &'a Blocker| BlockerJson {
+            blocker,
+            cleared: decision.cleared.contains(&blocker.text),
+            answer: decision.answers.get(&blocker.text),
+        };
+        Self {
+            fingerprint: &lead.fingerprint,
+            title: &lead.title,
+            blockers: lead.blockers().iter().map(blocker).collect(),
+            plan: lead.plan(),
+            decision: state,
+            stale: state.map(|_| decision.is_stale()),
+            operator_priority: decision.priority,
+            settled_by: decision.settler(lead),
+        }
+    }
+}
+
+pub fn leads(session: &Session, arguments: &Leads) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        leads: Option<Vec<LeadJson<'a>>>,
+    }
+    let run = arguments.run.open(session)?;
+    let problems = &run.contents.findings.problems;
+    if run.findings().is_none() {
+        anyhow::ensure!(problems.is_empty(), "{}: {}", run.name(), run.why_no(FINDINGS));
+        output::notice(format_args!("{}: the leads are unknown: {}", run.name(), run.absence(FINDINGS)));
+        return Ok(if arguments.json {
+            output::json(&Body { leads: None })?
+        });
+    }
+    problems.iter().for_each(output::notice);
+    let (decisions, filter) =
+        (decisions_or_warn(session, &run), arguments.filter.clone().unwrap_or_default());
+    let leads = run
+        .leads()
+        .filter(|lead| filter.matches(|field| filter::record_values(lead, &run, &decisions, field)));
+    if arguments.json {
+        return Ok(output::json(&Body {
+            leads: Some(leads.map(|lead| LeadJson::of(lead, &decisions)).collect()),
+        })?);
+    }
+    for lead in leads {
+        let mut body = outline::standing(lead, &decisions)
+            .then(outline::blockers(lead, &decisions))
+            .then(outline::plan(lead));
+        body.0.retain(|part| !matches!(part, outline::Part::Heading(_)));
+        output::line(format_args!("{}\n{} ", lead.title, body.plain()))?;
+    }
+    let summary = outline::leads(&run, &decisions)
+        .map(|summary| format!("{summary}. A blocker's kind is a guess from its words."));
+    Ok(output::line(summary.unwrap_or("No record needs validation.".into()))?)
+}
+
+pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Body<'a, T> {
+        #[serde(flatten)]
+        record: T,
+        /// The ids of the units that produced it.
+        units: Vec<&'a Prose>,
+    }
+    #[derive(Serialize)]
+    struct Candidate<'a> {
+        fingerprint: &'a Prose,
+        verdict: &'static str,
+    }
+    let (run, fingerprint) = (arguments.run.open(session)?, &Prose::from(arguments.fingerprint.as_str()));
+    let units = run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
+    if run.candidates.contains(fingerprint) {
+        return Ok(match arguments.json {
+            true => output::json(&Body { record: Candidate { fingerprint, verdict: "candidate" }, units }),
+            false => output::line(format_args!(
+                "{fingerprint}\n  A candidate in the ledger, with no record.\n{}",
+                producers(&run, fingerprint)
+            )),
+        }?);
+    }
+    let (record, decisions) = (find_record(&run, &arguments.fingerprint)?, decisions_or_warn(session, &run));
+    if arguments.json {
+        return Ok(output::json(&Body { record: RecordJson::of(record, &decisions), units })?);
+    }
+    let body = outline::record(record, &decisions, Payloads::Shown).plain();
+    Ok(output::line(format_args!("{}\n{body}{}", record.title, producers(&run, fingerprint)))?)
+}
+
+fn producers(run: &Run, fingerprint: &Prose) -> String {
+    run.producers(fingerprint)
+        .into_iter()
+        .map(|unit| format!("\nUnit {}\n{}", unit.name(), outline::unit_checks(unit).plain()))
+        .collect()
+}

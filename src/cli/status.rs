@@ -1,0 +1,179 @@
+//! `status`: once, as it changes, or as a gate.
+
+use std::io;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, bail};
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use super::{FAILED, RunArgument, decisions_or_warn, output};
+use crate::config::Settings;
+use crate::follow::{self, Method, Update};
+use crate::run::Run;
+use crate::run::feed::Reporter;
+use crate::run::findings::Severity;
+use crate::run::layout::FINDINGS;
+use crate::run::status::Status;
+use crate::session::Session;
+use crate::signals::{self, Stops};
+use crate::triage::gate;
+use crate::{outline, text};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON, on one line
+    #[arg(long)]
+    json: bool,
+    /// Keep running, and print each change. With --fail-on, stop when the run ends
+    #[arg(long)]
+    follow: bool,
+    /// Exit 1 if a finding of this severity or above is not dismissed, or a record cannot be judged
+    #[arg(long, value_name = "SEVERITY", ignore_case = true)]
+    fail_on: Option<Severity>,
+    #[command(flatten)]
+    run: RunArgument,
+}
+
+/// How a run that is being followed is printed.
+enum Voice {
+    Json(Option<Box<Status>>),
+    Plain(Option<(Reporter, Arc<Run>)>),
+}
+
+pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
+    if arguments.follow {
+        let run = session.finder.resolve(arguments.run.run.as_deref())?.map(|location| Run::load(&location));
+        let voice = if arguments.json { Voice::Json(None) } else { Voice::Plain(None) };
+        let is_over = |run: &Run| {
+            arguments.fail_on.is_some()
+                && run.state().is_some_and(|state| state.has_ended())
+                && run.stale_files().is_empty()
+        };
+        let ended = narrate(session, run, settings, voice, is_over);
+        return match (ended, arguments.fail_on) {
+            (Ok(Ok(run)), Some(threshold)) => judge(session, &run, threshold),
+            // A gate whose reader left has judged nothing, so it may not pass.
+            (Err(error), Some(_)) => bail!("the run was not judged: {error}"),
+            (ended, _) => Ok(ended?.err().unwrap_or(0).into()),
+        };
+    }
+    let run = arguments.run.open(session)?;
+    let printed =
+        if arguments.json { output::json(&Status::of(&run)) } else { print(session, &run, settings) };
+    require_readable(&run)?;
+    // A closed pipe must not turn a failing gate into a pass.
+    arguments
+        .fail_on
+        .map_or_else(|| Ok(printed.map(|()| ExitCode::SUCCESS)?), |threshold| judge(session, &run, threshold))
+}
+
+pub fn require_readable(run: &Run) -> anyhow::Result<()> {
+    let has_content = run.metadata().is_some() || run.ledger().is_some() || run.findings().is_some();
+    match run.problems().next() {
+        Some(problem) if !has_content => {
+            bail!("nothing readable in {}: {problem}", text::path(&run.location.path))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print(session: &Session, run: &Run, settings: &Settings) -> io::Result<()> {
+    let (mut summary, now) = (outline::status(run, &decisions_or_warn(session, run)), SystemTime::now());
+    summary.optional("Commit", run.commit().map(|commit| commit.short()));
+    summary.optional("Last change", run.quiet_for(now).map(|quiet| format!("{} ago", text::age(quiet))));
+    summary.field("Folder", text::path(&run.location.path));
+    if run.stalled_for(now, settings.stall_after).is_some() {
+        summary.warning("The run is in progress but has gone quiet; it may have stalled.");
+    }
+    output::line(format_args!("{}\n{}", run.name(), summary.plain()))
+}
+
+fn judge(session: &Session, run: &Run, threshold: Severity) -> anyhow::Result<ExitCode> {
+    let findings =
+        run.findings().with_context(|| format!("--fail-on cannot be evaluated: {}", run.why_no(FINDINGS)))?;
+    let failures = gate::failures(findings, &session.decisions(run), threshold);
+    failures.iter().for_each(|failure| output::notice(format_args!("--fail-on {threshold}: {failure}")));
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
+}
+
+pub fn narrate_until_reported(session: &Session, run: Run, settings: &Settings) -> anyhow::Result<ExitCode> {
+    Ok(narrate(session, Some(run), settings, Voice::Plain(None), Run::has_reported)?
+        .err()
+        .unwrap_or(0)
+        .into())
+}
+
+/// Gives the run once it `is_over`, or else the status for the signal that came first.
+fn narrate(
+    session: &Session,
+    run: Option<Run>,
+    settings: &Settings,
+    mut voice: Voice,
+    is_over: impl Fn(&Run) -> bool,
+) -> io::Result<Result<Arc<Run>, u8>> {
+    let method = if settings.poll { Method::Polling } else { Method::Events };
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let (mut stops, mut run) = (Stops::listen()?, run.map(Arc::new));
+        let mut updates = follow::follow(session.finder.clone(), run.clone(), method);
+        let mut was_stalled = false;
+        loop {
+            if let Some(run) = &run {
+                voice.tell(session, run, settings)?;
+                let stalled = run.stalled_for(SystemTime::now(), settings.stall_after);
+                if let (Some(quiet), false) = (stalled, std::mem::replace(&mut was_stalled, stalled.is_some())) {
+                    output::notice(format_args!("no change for {}; the run may have stalled", text::age(quiet)));
+                }
+                if is_over(run) {
+                    return Ok(Ok(Arc::clone(run)));
+                }
+            }
+            tokio::select! {
+                signal = stops.next() => return Ok(Err(signals::status(signal))),
+                () = tokio::time::sleep(Duration::from_secs(2)) => notice_closed_pipe()?,
+                Some(update) = updates.recv() => match update {
+                    Update::Run(changed) => run = Some(changed),
+                    Update::NewRun(location) => output::notice(format_args!("a new run has appeared: {}", text::path(&location.path))),
+                    Update::Polling(why) => output::notice(format_args!("polling, since file events fail: {why}")),
+                },
+            }
+        }
+    })
+}
+
+/// Without this, `status --follow | head -1` would wait for the run's next change to find out.
+fn notice_closed_pipe() -> io::Result<()> {
+    let stdout = io::stdout();
+    let mut polled = [PollFd::new(&stdout, PollFlags::empty())];
+    let is_closed = rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok()
+        && polled[0].revents().intersects(PollFlags::ERR | PollFlags::HUP);
+    if is_closed { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+}
+
+impl Voice {
+    fn tell(&mut self, session: &Session, run: &Arc<Run>, settings: &Settings) -> io::Result<()> {
+        match self {
+            Self::Json(last) => {
+                let status = Box::new(Status::of(run));
+                if last.as_ref() != Some(&status) {
+                    output::json(last.insert(status))?;
+                }
+            }
+            Self::Plain(None) => {
+                print(session, run, settings)?;
+                *self = Self::Plain(Some((Reporter::new(run), Arc::clone(run))));
+            }
+            Self::Plain(Some((reporter, before))) => {
+                let problems =
+                    run.problems().filter(|problem| !before.problems().any(|known| known == *problem));
+                let news = reporter.report(before, run).into_iter().map(|news| news.text);
+                for line in news.chain(problems.map(ToString::to_string)) {
+                    output::line(format_args!("{} {line}", jiff::ZonedDateTime::now().strftime("%H:%M:%S")))?;
+                }
+                *before = Arc::clone(run);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! The thread that talks to the decision store. Errands run in order, so an undo or an export sees every
+//! decision made before it, and a lock or a slow disk never holds up a key.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::SystemTime;
+
+use anyhow::{Context, bail, ensure};
+
+use super::{Message, Outbox};
+use crate::app::event::{Destination, Event, Exportable, Request};
+use crate::export::{self, Document, Export};
+use crate::run::Run;
+use crate::session::Session;
+use crate::text::{self, Prose, count};
+use crate::triage::basis::{Basis, CitedCode};
+use crate::triage::entry::{Act, Entry};
+use crate::triage::{Decisions, exchange};
+
+pub enum Errand {
+    /// The open run as it is now.
+    Follow(Arc<Run>),
+    ForgetTarget,
+    /// Looks whether someone else has written.
+    Refresh,
+    Record(Vec<(Prose, Request)>),
+    Undo,
+    Export {
+        what: Exportable,
+        options: export::Options,
+        to: Destination,
+    },
+    Import(PathBuf),
+}
+
+pub struct Desk {
+    errands: mpsc::Sender<Errand>,
+    thread: JoinHandle<()>,
+}
+
+struct Clerk {
+    session: Session,
+    run: Arc<Run>,
+    code: CitedCode,
+    stamp: Option<(SystemTime, u64)>,
+    /// This deck's changes to the open repository, oldest first.
+    undoable: Vec<Vec<Entry>>,
+    outbox: Outbox,
+}
+
+impl Desk {
+    pub fn open(session: Session, run: Arc<Run>, outbox: Outbox) -> Self {
+        let (errands, queue) = mpsc::channel();
+        let code = session.cited_code(&run);
+        let mut clerk = Clerk { session, run, code, stamp: None, undoable: Vec::new(), outbox };
+        Self {
+            errands,
+            thread: std::thread::spawn(move || queue.into_iter().for_each(|errand| clerk.run(errand))),
+        }
+    }
+
+    pub fn send(&self, errand: Errand) {
+        let _ = self.errands.send(errand);
+    }
+
+    /// Waits for the errands that are still queued.
+    pub fn close(self) {
+        drop(self.errands);
+        let _ = self.thread.join();
+    }
+}
+
+fn for_user<T>(outcome: anyhow::Result<T>) -> Result<T, String> {
+    outcome.map_err(|error| format!("{error:#}"))
+}
+
+impl Clerk {
+    fn run(&mut self, errand: Errand) {
+        let answer = match errand {
+            Errand::Follow(run) => return self.follow(run),
+            Errand::ForgetTarget => return self.session.chosen_target = None,
+            Errand::Refresh if self.stamp == self.session.store().stamp() => return,
+            Errand::Refresh => return self.publish(),
+            Errand::Record(requests) => Event::Recorded(for_user(self.record(requests))),
+            Errand::Undo => Event::Undone(for_user(self.undo())),
+            Errand::Import(path) => Event::Told(for_user(self.import(&path))),
+            Errand::Export { what, options, to } => match (self.compose(what, &options), to) {
+                (Ok(document), Destination::Clipboard) => {
+                    return drop(self.outbox.send(Message::Copy(document.content)));
+                }
+                (Ok(document), Destination::File(path)) => Event::Told(for_user(self.save(&document, &path))),
+                (Err(error), _) => Event::Told(for_user(Err(error))),
+            },
+        };
+        self.publish();
+        let _ = self.outbox.send(Message::Event(answer));
+    }
+
+    fn follow(&mut self, run: Arc<Run>) {
+        let is_same = run.location == self.run.location
+            && run.contents.findings.is_same(&self.run.contents.findings)
+            && run.contents.metadata.is_same(&self.run.contents.metadata);
+        if run.repo != self.run.repo {
+            self.undoable.clear();
+        }
+        self.code.aim_at(self.session.target(&run).ok());
+        self.run = run;
+        if !is_same {
+            self.publish();
+        }
+    }
+
+    fn decisions(&mut self) -> Decisions {
+        Decisions::load(&self.session.store(), &self.run, &mut self.code)
+    }
+
+    fn publish(&mut self) {
+        self.stamp = self.session.store().stamp();
+        let decisions = Arc::new(self.decisions());
+        let _ = self.outbox.send(Message::Event(Event::Decisions(self.run.location.path.clone(), decisions)));
+    }
+
+    fn record(&mut self, requests: Vec<(Prose, Request)>) -> anyhow::Result<String> {
+        let act = |(fingerprint, request): (Prose, Request)| {
+            let act = match request {
+                Request::Other(act) => act,
+                Request::Decide(state) => {
+                    let record = crate::session::find_record(&self.run, fingerprint.raw())?;
+                    Act::Decide { state, note: None, basis: Basis::of(record, &self.run, &mut self.code) }
+                }
+            };
+            Ok((fingerprint, act))
+        };
+        let acts = requests.into_iter().map(act).collect::<anyhow::Result<_>>()?;
+        let entries = self.session.store().append(&self.run, acts)?;
+        let told = describe(&entries);
+        self.undoable.push(entries);
+        Ok(told)
+    }
+
+    fn undo(&mut self) -> anyhow::Result<(String, Prose)> {
+        let Some(entries @ [first, ..]) = self.undoable.last().map(Vec::as_slice) else {
+            bail!(
+                "nothing to undo: this deck has changed nothing (`auditdeck triage undo` reaches further back)"
+            );
+        };
+        let undoing =
+            entries.iter().map(|entry| (entry.fingerprint.clone(), Act::Undo { undoes: entry.id.clone() }));
+        self.session.store().append(&self.run, undoing.collect())?;
+        let told = (format!("undone: {}", describe(entries)), first.fingerprint.clone());
+        self.undoable.pop();
+        Ok(told)
+    }
+
+    fn import(&self, path: &Path) -> anyhow::Result<String> {
+        // Standard input and a FIFO would wait for ever.
+        let path = crate::paths::expand_home(path);
+        ensure!(path.is_file(), "{}: no such file", text::path(&path));
+        exchange::import(&self.session.store(), &path, &self.run.repo, &self.run.repo)
+    }
+
+    fn compose(&mut self, what: Exportable, options: &export::Options) -> anyhow::Result<Document> {
+        match what {
+            Exportable::Document(format) => {
+                let decisions = self.decisions();
+                Export { run: &self.run, decisions: &decisions, options, baseline: None }.render(format)
+            }
+            Exportable::Decisions => {
+                let content =
+                    exchange::write(&self.run.repo, &self.session.store().entries(&self.run.repo)?)?;
+                Ok(Document { content, remarks: Vec::new() })
+            }
+        }
+    }
+
+    fn save(&self, document: &Document, path: &Path) -> anyhow::Result<String> {
+        let path = std::path::absolute(crate::paths::expand_home(path))?;
+        let name = text::path(&path);
+        let folder = path.parent().unwrap_or(&path).canonicalize().with_context(|| name.clone())?;
+        ensure!(
+            !self.session.is_audited(&self.run, &folder),
+            "{name}: the deck never writes into the target or a run; the command line can, with --output"
+        );
+        let mut file =
+            OpenOptions::new().write(true).create_new(true).open(&path).with_context(|| name.clone())?;
+        let written = file.write_all(document.content.as_bytes());
+        written.inspect_err(|_| drop(std::fs::remove_file(&path))).with_context(|| name.clone())?;
+        Ok([format!("wrote {name}")].iter().chain(&document.remarks).cloned().collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn describe(entries: &[Entry]) -> String {
+    let what =
+        entries.first().map(|entry| text::one_line(&text::shorten(&entry.act.describe(), 70)).into_owned());
+    match entries {
+        [only] => format!("{} · {}", what.unwrap_or_default(), only.fingerprint),
+        _ => format!("{} · {}", what.unwrap_or_default(), count(entries.len(), "record")),
+    }
+}

@@ -1,0 +1,149 @@
+//! Performing what the app asks for. Whatever may be slow happens on another thread.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::desk::Errand;
+use super::worker::Worker;
+use super::{Console, Deck, Message, Outbox, files};
+use crate::app::event::{Effect, Event, Want};
+use crate::compare::{Comparison, Union};
+use crate::run::Run;
+use crate::run::catalogue::{self, Catalogue};
+use crate::run::locate::Location;
+use crate::session::Session;
+use crate::text;
+
+pub struct Workers {
+    /// With the path of the open run.
+    fetch: Worker<(Want, std::path::PathBuf)>,
+    list: Worker<Location>,
+    compare: Worker<(Location, Location)>,
+    unite: Worker<Location>,
+}
+
+impl Workers {
+    pub fn start(session: &Session, outbox: &Outbox) -> Self {
+        let teller = || {
+            let outbox = outbox.clone();
+            move |event| drop(outbox.send(Message::Event(event)))
+        };
+        let (fetched, listed, compared, united) = (teller(), teller(), teller(), teller());
+        let (list_finder, union_finder) = (session.finder.clone(), session.finder.clone());
+        let mut catalogue = Catalogue::default();
+        Self {
+            fetch: Worker::start(move |(want, run): (Want, std::path::PathBuf)| {
+                files::fetch(&want, &run, |content| fetched(Event::Fetched(want.clone(), content)));
+            }),
+            list: Worker::start(move |open| listed(Event::Listed(catalogue.list(&list_finder, Some(&open))))),
+            compare: Worker::start(move |(old, new)| {
+                compared(Event::Compared(Comparison::of(Run::load(&old), Run::load(&new)).map(Arc::new)));
+            }),
+            unite: Worker::start(move |location| {
+                united(Event::United(Arc::new(Union::of(catalogue::history(
+                    &union_finder,
+                    &Run::load(&location),
+                )))));
+            }),
+        }
+    }
+}
+
+impl Deck {
+    /// An error means that the terminal is lost. Any other failure is an event for the user.
+    pub(super) async fn perform(&mut self, effect: Effect) -> io::Result<Option<Event>> {
+        let run = Arc::clone(&self.app.run);
+        match effect {
+            Effect::Copy(text) => return Ok(Some(self.copy(&text))),
+            Effect::EditSource { file, line } => {
+                let target = self.app.target.as_ref().map_err(ToString::to_string);
+                let path = target
+                    .and_then(|target| target.resolve(&file).map_err(|error| format!("{file}: {error}")));
+                return self.edit_file(path, line).await;
+            }
+            Effect::EditRunFile { path, line } => {
+                let opened =
+                    crate::files::Folder::open(&run.location.path).and_then(|folder| folder.file(&path));
+                let path = opened
+                    .map(|_| run.location.path.join(&path))
+                    .map_err(|error| format!("{}: {error}", text::path(&path)));
+                return self.edit_file(path, line).await;
+            }
+            Effect::EditNote { records, draft } => {
+                let note = self.edit_text(&draft).await?;
+                return Ok(Some(
+                    note.map_or_else(|why| Event::Told(Err(why)), |note| Event::NoteWritten(records, note)),
+                ));
+            }
+            Effect::Fetch(want) => self.workers.fetch.request((want, run.location.path.clone())),
+            Effect::ListRuns => self.workers.list.request(run.location.clone()),
+            Effect::Compare { old, new } => self.workers.compare.request((old, new)),
+            Effect::Unite(location) => self.workers.unite.request(location),
+            Effect::Open(location) => self.open(location),
+            Effect::Record(requests) => self.desk.send(Errand::Record(requests)),
+            Effect::Undo => self.desk.send(Errand::Undo),
+            Effect::Export { what, options, to } => self.desk.send(Errand::Export { what, options, to }),
+            Effect::Import(path) => self.desk.send(Errand::Import(path)),
+            Effect::CaptureMouse(true) => self.terminal()?.capture_mouse()?,
+            Effect::CaptureMouse(false) => self.terminal()?.release_mouse()?,
+            Effect::Bell => self.terminal()?.send("\x07")?,
+            Effect::Redraw => self.terminal()?.invalidate(),
+            Effect::Suspend => self.suspend()?,
+            Effect::Quit => self.exit = Some(0),
+        }
+        Ok(None)
+    }
+
+    fn terminal(&mut self) -> io::Result<&mut crate::terminal::Terminal> {
+        Ok(&mut self.console.as_mut().ok_or(io::ErrorKind::NotConnected)?.terminal)
+    }
+
+    pub(super) fn copy(&mut self, text: &str) -> Event {
+        let console = self.console.as_mut().ok_or(io::ErrorKind::NotConnected.into());
+        let route = console.and_then(|console| self.clipboard.copy(text, &mut console.terminal));
+        let lines = text::count(text.lines().count(), "line");
+        Event::Told(
+            route
+                .map(|route| format!("copied {lines} {route}"))
+                .map_err(|error| format!("nothing was copied: {error}")),
+        )
+    }
+
+    fn open(&self, location: Location) {
+        let (mut session, outbox, repo) =
+            (self.session.clone(), self.outbox.clone(), self.app.run.repo.clone());
+        std::thread::spawn(move || {
+            let run = Run::load(&location);
+            session.chosen_target.take_if(|_| run.repo != repo);
+            let decisions = session.decisions(&run);
+            let _ = outbox.send(Message::Open(Arc::new(run), Arc::new(decisions)));
+        });
+    }
+
+    async fn edit_file(
+        &mut self,
+        path: Result<std::path::PathBuf, String>,
+        line: Option<u32>,
+    ) -> io::Result<Option<Event>> {
+        let outcome = match path {
+            Ok(path) => self.edit(Path::new(&path), line).await?,
+            Err(why) => Err(why),
+        };
+        Ok(outcome.err().map(|why| Event::Told(Err(why))))
+    }
+
+    pub(super) fn suspend(&mut self) -> io::Result<()> {
+        // A session's leader, as under `ssh -t host auditdeck`, has no shell above it to bring it back.
+        if rustix::process::getsid(None)? == rustix::process::getpid() {
+            let refusal = Event::Told(Err("there is no shell to suspend to".into()));
+            let _ = self.outbox.send(Message::Event(refusal));
+            return Ok(());
+        }
+        self.console = None;
+        // The whole job stops, so that the shell returns even from `cargo run`.
+        rustix::process::kill_current_process_group(rustix::process::Signal::STOP)?;
+        self.console = Some(Console::take(self.app.setup.settings.mouse)?);
+        Ok(())
+    }
+}

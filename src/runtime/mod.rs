@@ -1,0 +1,216 @@
+//! The deck's loop: the real terminal, the clock, the watcher and the workers around the app.
+
+mod desk;
+mod editor;
+mod effects;
+mod files;
+mod waiting;
+mod worker;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crossterm::event::{Event as Input, EventStream};
+use futures_util::StreamExt;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
+
+use crate::app::event::Event;
+use crate::app::{App, Setup};
+use crate::clipboard::Clipboard;
+use crate::follow::{self, Method, Update};
+use crate::run::Run;
+use crate::session::Session;
+use crate::signals::{self, Stops};
+use crate::terminal::Terminal;
+use crate::ui::Screen;
+
+/// Bounds the work between two frames, so that a noisy source cannot freeze the screen.
+const MAX_EVENTS_PER_FRAME: usize = 256;
+
+/// What workers hand back. Each message answers a request, so the queue cannot run away.
+enum Message {
+    Event(Event),
+    Copy(String),
+    Open(Arc<Run>, Arc<crate::triage::Decisions>),
+}
+
+type Outbox = mpsc::UnboundedSender<Message>;
+
+/// The terminal and its input, which are given up together for an editor or a suspension.
+struct Console {
+    input: EventStream,
+    terminal: Terminal,
+}
+
+struct Deck {
+    app: App,
+    screen: Screen,
+    session: Session,
+    console: Option<Console>,
+    stops: Stops,
+    updates: mpsc::Receiver<Update>,
+    clipboard: Clipboard,
+    desk: desk::Desk,
+    workers: effects::Workers,
+    outbox: Outbox,
+    exit: Option<u8>,
+}
+
+/// Shows `run`, or waits for one. Returns the exit status.
+pub fn show(session: Session, run: Option<Run>, setup: Setup, screen: Screen) -> io::Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        let mut stops = Stops::listen()?;
+        let mut console = Console::take(setup.settings.mouse)?;
+        let run = run.map(Arc::new);
+        let mut updates = follow::follow(session.finder.clone(), run.clone(), method(&setup));
+        let run = match run {
+            Some(run) => run,
+            None => match waiting::wait(&session, &screen, &mut console, &mut updates, &mut stops).await? {
+                std::ops::ControlFlow::Continue(run) => run,
+                std::ops::ControlFlow::Break(status) => return Ok(status),
+            },
+        };
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        let decisions = Arc::new(session.decisions(&run));
+        let deck = Deck {
+            desk: desk::Desk::open(session.clone(), Arc::clone(&run), outbox.clone()),
+            workers: effects::Workers::start(&session, &outbox),
+            app: App::new(setup, Arc::clone(&run), session.target(&run), decisions, SystemTime::now()),
+            console: Some(console),
+            clipboard: Clipboard::default(),
+            exit: None,
+            screen,
+            session,
+            stops,
+            updates,
+            outbox,
+        };
+        deck.run(inbox).await
+    });
+    // A read that hangs on a dead network mount must not keep the user from their shell.
+    runtime.shutdown_background();
+    status
+}
+
+fn method(setup: &Setup) -> Method {
+    if setup.settings.poll { Method::Polling } else { Method::Events }
+}
+
+impl Console {
+    fn take(mouse: bool) -> io::Result<Self> {
+        let mut terminal = Terminal::take()?;
+        if mouse {
+            terminal.capture_mouse()?;
+        }
+        Ok(Self { input: EventStream::new(), terminal })
+    }
+
+    async fn next(&mut self) -> io::Result<Input> {
+        let input = self.input.next().await.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))?;
+        // A resize and its reverse can both fall between two frames, and leave the screen garbled.
+        if matches!(input, Input::Resize(..)) {
+            self.terminal.invalidate();
+        }
+        Ok(input)
+    }
+}
+
+impl Deck {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
+        let outcome = self.turn_until_exit(&mut inbox).await;
+        self.console = None;
+        // The last keys before quitting may still be on their way to the disk.
+        self.desk.close();
+        while let Ok(message) = inbox.try_recv() {
+            if let Message::Event(Event::Recorded(Err(failure))) = message {
+                return Err(io::Error::other(failure));
+            }
+        }
+        outcome
+    }
+
+    async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
+        let mut told_to_suspend = signal(SignalKind::from_raw(libc::SIGTSTP))?;
+        let mut clock = tokio::time::interval(Duration::from_secs(1));
+        clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut undrawn = 1;
+        loop {
+            if let Some(status) = self.exit {
+                return Ok(status);
+            }
+            let console = self.console.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+            let has_room = undrawn < MAX_EVENTS_PER_FRAME;
+            tokio::select! {
+                biased;
+                signal = self.stops.next() => return Ok(signals::status(signal)),
+                _ = told_to_suspend.recv() => self.suspend()?,
+                _ = clock.tick() => {
+                    let face = self.app.clock_face();
+                    self.desk.send(desk::Errand::Refresh);
+                    self.dispatch(Event::Tick(SystemTime::now())).await?;
+                    if face == self.app.clock_face() {
+                        continue;
+                    }
+                }
+                Some(message) = inbox.recv(), if has_room => self.receive(message).await?,
+                input = console.next(), if has_room => self.dispatch(Event::Input(input?)).await?,
+                Some(update) = self.updates.recv(), if has_room => self.follow(update).await?,
+                () = std::future::ready(()), if undrawn > 0 => {
+                    console.terminal.draw(|buffer| self.screen.draw(&mut self.app, buffer))?;
+                    undrawn = 0;
+                    continue;
+                }
+            }
+            undrawn += 1;
+        }
+    }
+
+    async fn follow(&mut self, update: Update) -> io::Result<()> {
+        let event = match update {
+            Update::Run(run) => {
+                self.dispatch(Event::Tick(SystemTime::now())).await?;
+                self.desk.send(desk::Errand::Follow(Arc::clone(&run)));
+                Event::Reloaded(Arc::clone(&run), self.session.target(&run))
+            }
+            Update::NewRun(location) => Event::NewRun(location),
+            Update::Polling(reason) => Event::Polling(reason),
+        };
+        self.dispatch(event).await
+    }
+
+    async fn receive(&mut self, message: Message) -> io::Result<()> {
+        let event = match message {
+            Message::Event(event) => event,
+            Message::Copy(text) => self.copy(&text),
+            Message::Open(run, decisions) => {
+                // `--target` names the checkout of one repository.
+                if run.repo != self.app.run.repo && self.session.chosen_target.take().is_some() {
+                    self.desk.send(desk::Errand::ForgetTarget);
+                }
+                self.updates = follow::follow(
+                    self.session.finder.clone(),
+                    Some(Arc::clone(&run)),
+                    method(&self.app.setup),
+                );
+                self.desk.send(desk::Errand::Follow(Arc::clone(&run)));
+                Event::Opened(Arc::clone(&run), self.session.target(&run), decisions)
+            }
+        };
+        self.dispatch(event).await
+    }
+
+    /// An effect's outcome, where it has one at once, returns as the next event.
+    async fn dispatch(&mut self, event: Event) -> io::Result<()> {
+        let mut events = std::collections::VecDeque::from([event]);
+        while let Some(event) = events.pop_front() {
+            for effect in self.app.update(event) {
+                events.extend(self.perform(effect).await?);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! The detail panel: everything about the selection.
+
+use ratatui::layout::Rect;
+
+use super::sheet::{Page, Sheet};
+use super::{Canvas, badges, document, overview, panels, source, split_top};
+use crate::app::App;
+use crate::app::action::Action;
+use crate::app::list::Key;
+use crate::app::mouse::{Extent, Spot};
+use crate::app::view::View;
+use crate::outline::{self, Outline, Payloads};
+use crate::run::agents::Agent;
+use crate::run::catalogue::Listing;
+use crate::run::findings::Finding;
+use crate::run::ledger::Unit;
+use crate::text::{self, Prose};
+use crate::triage::Decisions;
+
+/// The last page that was laid out. Scrolling a long one must not wrap it again.
+#[derive(Default)]
+pub struct Cache {
+    of: Option<(Option<Key>, u64, bool, u16)>,
+    page: Page,
+}
+
+pub fn title(app: &App) -> String {
+    let title = match app.list().selected() {
+        _ if app.view == View::Overview => "Overview".into(),
+        Some(Key::Record(name) | Key::Agent(name)) => name.to_string(),
+        Some(Key::Unit(_)) => "Unit".into(),
+        Some(Key::File(path)) => text::path(path),
+        Some(Key::Run(_)) => "Run".into(),
+        Some(Key::MapRow(row)) => {
+            app.map.columns.get(app.map.column()).map(|class| format!("{row}: {class}")).unwrap_or_default()
+        }
+        Some(Key::Step(index)) => source::title(app, *index),
+        Some(Key::Group(_) | Key::News(_)) | None => "Detail".into(),
+    };
+    if app.raw { format!("raw · {title}") } else { title }
+}
+
+pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut Cache) {
+    let app = canvas.app;
+    canvas.geometry.detail = area;
+    if area.is_empty() {
+        return;
+    }
+    let selected = app.list().selected();
+    let revision = if matches!(selected, Some(Key::File(_))) { app.viewer.revision } else { app.revision };
+    // The Overview and a run's age follow the clock.
+    let of = (!matches!(app.view, View::Overview | View::Runs))
+        .then(|| (selected.cloned(), revision, app.raw, area.width));
+    if of.is_none() || of != cache.of {
+        let mut sheet = Sheet::new(area.width, canvas.theme);
+        match selected {
+            _ if app.view == View::Overview => overview::summary(&mut sheet, app, area.height > 20),
+            Some(key) => compose(&mut sheet, app, key),
+            None => {}
+        }
+        *cache = Cache { of, page: sheet.finish() };
+    }
+    show(canvas, area, &cache.page);
+}
+
+fn show(canvas: &mut Canvas, area: Rect, page: &Page) {
+    let pinned = if page.pinned <= usize::from(area.height / 2) { page.pinned } else { 0 };
+    let (top, rest) = split_top(area, pinned as u16);
+    let (lines, height) = (&page.lines[pinned..], usize::from(rest.height));
+    let last = lines.len().saturating_sub(height);
+    let anchored = page.anchor.map_or(0, |anchor| anchor.saturating_sub(pinned + height / 2));
+    let scroll = canvas.app.scroll().unwrap_or(anchored).min(last);
+    canvas.lines(top, &page.lines);
+    canvas.lines(rest, &lines[scroll..]);
+    panels::scrollbar(canvas, area.right() + 1, rest, scroll..scroll + height, lines.len());
+    for (row, line) in rest.rows().zip(pinned + scroll..) {
+        if let Some((_, key)) = page.links.iter().find(|(lines, _)| lines.contains(&line)) {
+            canvas.spot(row, Spot::Link(key.clone()));
+        }
+    }
+    canvas.geometry.detail_extent = Some(Extent { scroll, last });
+}
+
+fn compose(sheet: &mut Sheet, app: &App, key: &Key) {
+    match key {
+        Key::Record(fingerprint) => match app.record(fingerprint) {
+            Some((found, _)) if app.raw => sheet.code("", found.excerpt.json().raw()),
+            Some((found, _)) => record(sheet, app, found),
+            None => candidate(sheet, app, fingerprint),
+        },
+        Key::Unit(id) => app.unit(id).into_iter().for_each(|found| unit(sheet, app, found)),
+        Key::Agent(id) => app.run.agent(id).into_iter().for_each(|found| agent(sheet, app, found)),
+        Key::File(path) => document::compose(sheet, app, path),
+        Key::Step(index) => source::compose(sheet, app, *index),
+        Key::Run(path) => app.listing(path).into_iter().for_each(|listing| run(sheet, app, listing)),
+        Key::MapRow(_) => return cell(sheet, app),
+        Key::Group(_) => sheet.styled("muted", format!("Folded. {} unfolds it.", app.way_to(Action::Fold))),
+        Key::News(_) => {}
+    }
+    sheet.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
+}
+
+fn record(sheet: &mut Sheet, app: &App, record: &Finding) {
+    let (theme, fingerprint) = (sheet.theme, &record.fingerprint);
+    let foreign = Decisions::unknown(String::new());
+    let decisions = if app.has_decisions_for(fingerprint) { &*app.decisions } else { &foreign };
+    let decision = decisions.of(fingerprint);
+    sheet.styled("title", record.title.raw());
+    let mut standing =
+        vec![badges::verdict(theme, record.kind(), record.standing()), theme.span("muted", " · decision: ")];
+    standing.push(badges::decision(theme, decisions, fingerprint));
+    standing.extend(
+        decision.priority.map(|priority| theme.span("mark", format!(" · your priority: {priority}"))),
+    );
+    standing.extend(
+        record.is_lead().then(|| theme.span("muted", format!(" · {}", decision.settler(record).heading()))),
+    );
+    sheet.spans(0, standing);
+    sheet.outline(&outline::remarks(record, decisions).then(across_runs(app, fingerprint)));
+    if record.is_lead() {
+        if sheet.width > 80 {
+            sheet.blank();
+        }
+        sheet.beside(&outline::blockers(record, decisions), &outline::plan(record));
+    }
+    sheet.outline(&outline::substance(record, Payloads::Shown).then(outline::history(record, decisions)));
+}
+
+fn across_runs(app: &App, fingerprint: &Prose) -> Outline {
+    let mut outline = Outline::default();
+    match (app.view, &app.comparison, &app.union) {
+        (View::Compare, Some(comparison), _) => {
+            for run in [&comparison.old, &comparison.new] {
+                outline.field(
+                    run.folder_name(),
+                    run.record(fingerprint).map_or("no record".into(), Finding::standing),
+                );
+            }
+            return outline.then(outline::change(comparison, fingerprint));
+        }
+        (View::Union, _, Some(union)) => {
+            union
+                .sightings(fingerprint)
+                .into_iter()
+                .for_each(|(record, run)| outline.field(run.folder_name(), record.standing()));
+        }
+        _ => {}
+    }
+    outline
+}
+
+fn candidate(sheet: &mut Sheet, app: &App, fingerprint: &Prose) {
+    sheet.styled("title", fingerprint.to_string());
+    sheet.styled(
+        "verdict.candidate",
+        "A candidate: a hunter reported it, and findings.json has no record of it. It is not a finding.",
+    );
+    for unit in app.run.producers(fingerprint) {
+        sheet.heading(unit.name());
+        sheet.outline(&outline::unit_checks(unit));
+    }
+}
+
+fn unit(sheet: &mut Sheet, app: &App, unit: &Unit) {
+    if app.raw {
+        return sheet.code("", unit.excerpt.json().raw());
+    }
+    sheet.styled("title", unit.name());
+    sheet.outline(&outline::unit(unit));
+}
+
+fn cell(sheet: &mut Sheet, app: &App) {
+    let units = app.selected_cell();
+    if units.is_empty() {
+        sheet.styled("muted", "No unit is here: the run planned none, or the filter hides them.");
+    }
+    for unit in units {
+        let (status, start) = (unit.status(), sheet.lines.len());
+        let badge = badges::unit(
+            sheet.theme,
+            status,
+            format!("{} {:15}", badges::unit_glyph(status), status.label()),
+        );
+        let results =
+            unit.work.fingerprints.iter().map(|it| app.run.record(it).map_or(it, |record| &record.title));
+        sheet.spans(17, [badge, sheet.theme.span("link", unit.name())]);
+        sheet.link_from(start, Key::Unit(unit.id.clone()));
+        for remark in results.chain(&unit.work.unresolved) {
+            sheet.spans(17, [sheet.theme.span("muted", format!("{:17}{remark}", ""))]);
+        }
+    }
+}
+
+fn agent(sheet: &mut Sheet, app: &App, agent: &Agent) {
+    let units = || {
+        agent
+            .units
+            .iter()
+            .filter_map(|(index, involvement)| Some((app.run.units().get(*index)?, involvement)))
+    };
+    let mut outline = Outline::default();
+    outline.field("Role", format!("{} (guessed from its id and the ledger)", agent.role));
+    outline.list("Wave", &agent.waves.iter().map(|wave| wave.to_string().into()).collect::<Vec<_>>());
+    outline.optional("Now", agent.is_working.then_some("working"));
+    outline.optional("Folder", (!agent.has_folder).then_some("none under agents/"));
+    outline.section("Units", |section| {
+        for (unit, involvement) in units() {
+            let own = unit
+                .all_work()
+                .flat_map(|work| &work.checks)
+                .filter(|check| check.agent.as_ref() == Some(&agent.id));
+            let results: Vec<_> = own.filter_map(|check| check.result.as_ref()).map(Prose::raw).collect();
+            section.item(
+                format!("{involvement} {} ({})", unit.name(), unit.status().label()),
+                results.join("\n"),
+            );
+        }
+    });
+    sheet.outline(&outline);
+}
+
+fn run(sheet: &mut Sheet, app: &App, listing: &Listing) {
+    sheet.styled("title", format!("{}/{}", listing.status.run.repo, listing.folder_name));
+    let mut outline = outline::counts(&listing.status, &listing.state_label);
+    outline.optional("Commit", listing.status.run.commit.as_ref().map(|commit| commit.short()));
+    let age = listing.last_change.map(|at| text::age(app.now.duration_since(at).unwrap_or_default()));
+    outline.optional("Changed", age.map(|age| format!("{age} ago")));
+    outline.field("Folder", text::path(&listing.location.path));
+    sheet.outline(&outline);
+}

@@ -1,0 +1,52 @@
+//! A file of the run: Markdown rendered, text as it is, anything else in hex.
+
+use std::path::Path;
+
+use super::markdown;
+use super::sheet::Sheet;
+use super::wrap;
+use crate::app::App;
+use crate::app::action::Action;
+use crate::app::event::Content;
+
+pub fn compose(sheet: &mut Sheet, app: &App, path: &Path) {
+    let is_markdown = app.run.inventory().file(path).is_some_and(|file| file.is_markdown());
+    let is_cut = match &app.viewer.content {
+        None | Some(Ok(Content::Source { .. })) => return sheet.styled("muted", "Reading…"),
+        Some(Err(why)) => return sheet.warning(why),
+        Some(Ok(Content::Text { text, cut })) => {
+            match text.raw() {
+                "" => sheet.styled("muted", "The file is empty."),
+                text if is_markdown && !app.raw => markdown::render(sheet, text),
+                text => text.lines().for_each(|line| {
+                    sheet.lines.extend(wrap::wrap([line.to_owned().into()], wrap::Flow::code(sheet.width, 0)))
+                }),
+            }
+            *cut
+        }
+        Some(Ok(Content::Binary { bytes, cut })) => {
+            hex(sheet, bytes);
+            *cut
+        }
+    };
+    if is_cut {
+        sheet.blank();
+        sheet.warning(format!("The file goes on; {} opens all of it.", app.way_to(Action::Edit)));
+    }
+}
+
+fn hex(sheet: &mut Sheet, bytes: &[u8]) {
+    let across = if sheet.width >= 72 { 16 } else { 8 };
+    for (index, row) in bytes.chunks(across).enumerate() {
+        let digits: String = row.iter().map(|byte| format!("{byte:02x} ")).collect();
+        let letters: String =
+            row.iter().map(|&byte| if matches!(byte, b' '..=b'~') { byte.into() } else { '.' }).collect();
+        let offset = sheet.theme.span("muted", format!("{:05x}  ", index * across));
+        let spans = [
+            offset,
+            format!("{digits:width$} ", width = across * 3).into(),
+            sheet.theme.span("code", letters),
+        ];
+        sheet.lines.push(wrap::clip(spans, sheet.width));
+    }
+}

@@ -1,0 +1,162 @@
+//! The list panel. The cursor keeps its line on the screen while rows come and go around it.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::wrap::{self, Flow};
+use super::{Canvas, panels, row};
+use crate::app::action::Action;
+use crate::app::list::{Key, List};
+use crate::app::mouse::Spot;
+use crate::app::view::View;
+use crate::app::{App, Focus};
+use crate::run::layout::{FINDINGS, LEDGER};
+use crate::text;
+
+pub fn title(app: &App) -> String {
+    let (run, list) = (&app.run, app.list());
+    let counted =
+        |name: &str, is_known: bool| if is_known { format!("{name} {}", list.total) } else { name.into() };
+    let mut parts = vec![match (app.view, &app.comparison, &app.union) {
+        (View::Overview, ..) => "Changes".into(),
+        (View::Map, ..) => "Coverage map".into(),
+        (View::Units, ..) => counted("Units", run.ledger().is_some()),
+        (View::Findings, ..) => counted("Findings", run.findings().is_some()),
+        (View::Leads, ..) => {
+            match app.decisions.progress(run.leads()).filter(|progress| progress.total > 0) {
+                Some(progress) => format!("Leads: {progress}"),
+                None => "Leads".into(),
+            }
+        }
+        (View::Agents, ..) => counted("Agents", list.total > 0),
+        (View::Documents, ..) => counted("Documents", true),
+        (View::Runs, ..) => counted("Runs", app.listings.is_some()),
+        (View::Trace, ..) => "Trace".into(),
+        (View::Compare, Some(it), _) => format!("{} → {}", it.old.name(), it.new.folder_name()),
+        (View::Union, _, Some(it)) => {
+            format!("{} in {}", text::count(list.total, "record"), text::count(it.runs.len(), "run"))
+        }
+        (View::Compare | View::Union, ..) => "Reading".into(),
+    }];
+    if !list.filter.is_empty() {
+        let count = if app.view == View::Map {
+            String::new()
+        } else {
+            format!(" ({} of {})", list.matching, list.total)
+        };
+        parts.push(format!("/{}{count}", text::one_line(list.filter_text.trim())));
+    }
+    parts.extend((app.shows_marks() && !app.marks.is_empty()).then(|| format!("{} marked", app.marks.len())));
+    parts.extend(app.sort().map(|sort| format!("by {sort}")));
+    let file = if matches!(app.view, View::Map | View::Units | View::Agents) { LEDGER } else { FINDINGS };
+    let shows_a_file = !matches!(app.view, View::Overview | View::Documents | View::Runs);
+    parts.extend((shows_a_file && run.stale_files().contains(&file)).then(|| "stale".into()));
+    parts.join(" · ")
+}
+
+fn emptiness(app: &App) -> String {
+    let run = &app.run;
+    match app.view {
+        _ if !app.list().filter.is_empty() => {
+            format!("Nothing matches. {} clears the filter.", app.way_to(Action::Back))
+        }
+        View::Overview => "Changes show here as they happen.".into(),
+        View::Map | View::Units | View::Agents if run.ledger().is_none() => {
+            format!("Unknown: {}.", run.why_no(LEDGER))
+        }
+        View::Findings | View::Leads if run.findings().is_none() => {
+            format!("Unknown: {}. The skill writes it in phase 4.", run.why_no(FINDINGS))
+        }
+        View::Map | View::Units => "The ledger has no units.".into(),
+        View::Agents => "No agent is named yet.".into(),
+        View::Findings => "The run recorded no findings.".into(),
+        View::Leads => "No record needs validation.".into(),
+        View::Documents => "The run has no files yet.".into(),
+        View::Trace => "The record is no longer in the run.".into(),
+        View::Runs | View::Compare | View::Union => "Nothing to list yet.".into(),
+    }
+}
+
+/// A row's text wraps to at most `max_lines`.
+pub fn draw(canvas: &mut Canvas, area: Rect, max_lines: usize) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    if app.list().rows.is_empty() {
+        let area = area.inner(Margin::new(1, 0));
+        return canvas
+            .lines(area, &wrap::wrap([theme.span("muted", emptiness(app))], Flow::prose(area.width, 0)));
+    }
+    let columns = row::Columns::of(app);
+    rows(canvas, area, |index| {
+        let row = &app.list().rows[index];
+        let (lead, text) = row::text(app, theme, row, &columns);
+        let is_marked = matches!(&row.key, Key::Record(fingerprint) if app.shows_marks() && app.marks.contains(fingerprint));
+        let gutter = [pointer(app.list(), index), theme.span("mark", if is_marked { "*" } else { " " })];
+        let indent = wrap::width(&lead).saturating_add(2);
+        let spans = gutter.into_iter().chain(lead).chain(text);
+        wrap::wrap(spans, Flow::prose(area.width.saturating_sub(1), indent).at_most(max_lines))
+    });
+}
+
+pub fn pointer(list: &List, index: usize) -> Span<'static> {
+    if index == list.cursor { ">".into() } else { " ".into() }
+}
+
+/// Lays rows out from the cursor upward and downward, so that only those in view are ever built.
+/// Returns each of them with its area.
+pub fn rows(
+    canvas: &mut Canvas,
+    area: Rect,
+    build: impl Fn(usize) -> Vec<Line<'static>>,
+) -> Vec<(usize, Rect)> {
+    let (list, height) = (canvas.app.list(), usize::from(area.height));
+    // Every row has a line, so `height` rows are always enough.
+    let lines_of = |rows: &mut dyn Iterator<Item = usize>| {
+        let numbered = |index| build(index).into_iter().map(move |line| (index, line));
+        rows.take(height).map(|index| numbered(index).collect::<Vec<_>>()).collect::<Vec<_>>()
+    };
+    let mut above: Vec<_> = lines_of(&mut (0..list.cursor).rev()).into_iter().rev().flatten().collect();
+    let below: Vec<_> = lines_of(&mut (list.cursor..list.rows.len())).into_iter().flatten().collect();
+
+    let (anchor, anchor_line) = list.anchor;
+    let own = below.iter().take_while(|(index, _)| *index == list.cursor).count();
+    let moved_down = above.iter().filter(|(index, _)| *index >= anchor).count();
+    let moved_up = below.iter().filter(|(index, _)| *index < anchor).count();
+    // A little of what comes next stays in view, such as the heading above a group's first row.
+    let margin = (height.saturating_sub(own) / 2).min(2);
+    let line = (usize::from(anchor_line) + moved_down).saturating_sub(moved_up);
+    let line = line.min(height.saturating_sub(own + margin)).max(margin);
+    let line = line.max(height.saturating_sub(below.len())).min(above.len());
+
+    above.drain(..above.len() - line);
+    let mut placed: Vec<(usize, Rect)> = Vec::new();
+    for ((index, text), strip) in above.iter().chain(&below).zip(area.rows()) {
+        canvas.lines(strip, [text]);
+        match placed.last_mut() {
+            Some((last, area)) if last == index => area.height += 1,
+            _ => placed.push((*index, strip)),
+        }
+    }
+    for (index, row_area) in &placed {
+        canvas.spot(*row_area, Spot::Row(list.rows[*index].key.clone()));
+        if *index == list.cursor && canvas.app.view != View::Map {
+            highlight(canvas, *row_area, canvas.app.focus == Focus::List);
+        }
+    }
+    let first = placed.first().map_or(0, |(index, _)| *index);
+    panels::scrollbar(canvas, area.right(), area, first..first + placed.len(), list.rows.len());
+    (canvas.geometry.cursor_line, canvas.geometry.rows_shown) = (Some(line as u16), placed.len());
+    placed
+}
+
+/// Coloured words keep their colour, unless the selection is reversed, which would make patches of them.
+pub fn highlight(canvas: &mut Canvas, area: Rect, is_focused: bool) {
+    let style = canvas.theme.style(if is_focused { "selection" } else { "selection.unfocused" });
+    let plain = canvas.theme.style("text").fg.unwrap_or_default();
+    let is_reversed = style.add_modifier.contains(ratatui::style::Modifier::REVERSED);
+    for position in area.intersection(canvas.buffer.area).positions() {
+        let cell = &mut canvas.buffer[position];
+        let fg = if is_reversed || cell.fg == plain { style.fg.or(Some(plain)) } else { None };
+        cell.set_style(Style { fg, ..style });
+    }
+}

@@ -1,0 +1,133 @@
+//! State to cells. Nothing here does I/O or reads a clock, and all text passes through [`wrap`].
+
+mod badges;
+mod cells;
+mod detail;
+mod document;
+mod footer;
+mod header;
+mod list;
+mod map;
+mod markdown;
+mod overview;
+mod panels;
+mod popup;
+mod row;
+mod sheet;
+mod source;
+mod wrap;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+pub use cells::Repertoire;
+
+use crate::app::App;
+use crate::app::mouse::{Geometry, Spot};
+use crate::config::theme::Theme;
+
+/// How the deck looks, and what is kept between frames to draw them faster.
+pub struct Screen {
+    theme: Theme,
+    repertoire: Repertoire,
+    detail: detail::Cache,
+}
+
+/// One frame being drawn.
+struct Canvas<'a> {
+    app: &'a App,
+    theme: &'a Theme,
+    buffer: &'a mut Buffer,
+    geometry: Geometry,
+    cursor: Option<Position>,
+}
+
+impl Screen {
+    pub fn new(theme: Theme, repertoire: Repertoire) -> Self {
+        Self { theme, repertoire, detail: detail::Cache::default() }
+    }
+
+    /// Draws a frame, tells the app where things landed, and returns where the cursor shows.
+    pub fn draw(&mut self, app: &mut App, buffer: &mut Buffer) -> Option<Position> {
+        let area = buffer.area;
+        buffer.set_style(area, self.theme.style("text"));
+        let mut canvas =
+            Canvas { app, theme: &self.theme, buffer, geometry: Geometry::default(), cursor: None };
+        let body = header::draw(&mut canvas, area);
+        let body = footer::draw(&mut canvas, body);
+        panels::draw(&mut canvas, body, &mut self.detail);
+        popup::draw(&mut canvas, body);
+        let Canvas { geometry, cursor, .. } = canvas;
+        cells::finish(buffer, self.repertoire);
+        app.drawn(geometry);
+        cursor.filter(|at| area.contains(*at))
+    }
+
+    /// The screen before any run exists.
+    pub fn draw_waiting(&self, root: &std::path::Path, buffer: &mut Buffer) {
+        let area = buffer.area;
+        buffer.set_style(area, self.theme.style("text"));
+        let mut sheet = sheet::Sheet::new(area.width.saturating_sub(4).min(72), &self.theme);
+        sheet.styled("heading", "Waiting for a run");
+        sheet.blank();
+        sheet.text(format!("There is none under {} or in this repository yet.", crate::text::path(root)));
+        sheet.text("The deck opens the first one that appears.");
+        sheet.blank();
+        sheet.fields([
+            ("auditdeck demo".into(), "plays a sample audit".into()),
+            ("auditdeck PATH".into(), "opens a run that lies elsewhere".into()),
+            ("q".into(), "quits".into()),
+        ]);
+        let (left, top) =
+            ((area.width - sheet.width) / 2, area.height.saturating_sub(sheet.lines.len() as u16) / 2);
+        for (line, y) in sheet.lines.iter().zip(top..area.height) {
+            buffer.set_line(left, y, line, sheet.width);
+        }
+        cells::finish(buffer, self.repertoire);
+    }
+}
+
+impl Theme {
+    fn span(&self, key: &str, text: impl Into<String>) -> Span<'static> {
+        Span::styled(text.into(), self.style(key))
+    }
+}
+
+impl Canvas<'_> {
+    /// Draws wrapped lines from the top of `area`, as far as they fit.
+    fn lines<'l>(&mut self, area: Rect, lines: impl IntoIterator<Item = &'l Line<'static>>) {
+        for (line, row) in lines.into_iter().zip(area.intersection(self.buffer.area).rows()) {
+            self.buffer.set_style(row, line.style);
+            self.buffer.set_line(row.x, row.y, line, row.width);
+        }
+    }
+
+    /// Draws spans on one line, cut to fit, and returns the cells that they took.
+    fn line(&mut self, area: Rect, spans: impl IntoIterator<Item = Span<'static>>) -> Rect {
+        let line = wrap::clip(spans, area.width);
+        self.lines(area, [&line]);
+        Rect { width: (line.width() as u16).min(area.width), height: area.height.min(1), ..area }
+    }
+
+    fn fill(&mut self, area: Rect, style: Style) {
+        self.buffer.set_style(area, style);
+    }
+
+    fn spot(&mut self, area: Rect, spot: Spot) {
+        self.geometry.spots.push((area, spot));
+    }
+}
+
+/// The first `height` rows of `area`, and the rest.
+fn split_top(area: Rect, height: u16) -> (Rect, Rect) {
+    let height = height.min(area.height);
+    (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
+}
+
+/// The first `width` columns of `area`, and the rest.
+fn split_left(area: Rect, width: u16) -> (Rect, Rect) {
+    let width = width.min(area.width);
+    (Rect { width, ..area }, Rect { x: area.x + width, width: area.width - width, ..area })
+}
