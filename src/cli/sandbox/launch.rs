@@ -8,47 +8,70 @@ use anyhow::Context;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
+use super::capture::Capture;
 use super::relay::Relay;
 use crate::cli::output;
 use crate::sandbox::{
-    self, Attachment, Control, Error, FAILURE_STATUS, Freshness, Launch, Limits, Outcome, Settings, Status,
+    self, Attachment, Control, Error, FAILURE_STATUS, Freshness, Launch, Limits, Outcome, Proof, Settings,
+    Status, Stopper, Streams, Warning,
 };
 use crate::text;
 
-/// Every failure of ours exits 125, since any other status could be the command's.
 pub fn run(settings: Result<Settings, Error>, launch: Launch, attachment: Attachment) -> ExitCode {
-    let status = settings.map_err(Into::into).and_then(|settings| supervise(&settings, launch, attachment));
+    exit_code(settings.map_err(Into::into).and_then(|settings| supervise(&settings, launch, attachment)))
+}
+
+/// Every failure of ours exits 125, since any other status could be the command's.
+pub fn exit_code(status: anyhow::Result<u8>) -> ExitCode {
     ExitCode::from(status.unwrap_or_else(|error| {
         output::notice(format_args!("{error:#}"));
         FAILURE_STATUS
     }))
 }
 
-enum Event {
-    Signal(i32),
-    Ended(Result<Outcome, Error>),
-    Drained,
-}
-
 fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> anyhow::Result<u8> {
     settings.supports(&launch)?;
     let proven = sandbox::prove(settings, attachment, Freshness::CachedWithoutWarnings)?;
     let sandbox = proven.accept()?;
-    let weaker: Vec<_> = proven.proof().shortfalls().map(|control| control.name.to_string()).collect();
+    let start = |streams| {
+        let running = sandbox.launch(launch, streams)?;
+        Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
+    };
+    attend(proven.proof(), None, start, |outcome| {
+        let outcome = outcome?;
+        report(&outcome, &proven.proof().limits);
+        Ok(outcome.exit_code())
+    })
+}
+
+enum Event<T> {
+    Signal(i32),
+    Ended(T),
+    Drained,
+}
+
+/// Relays the streams of what `start` launches, and stops it at a signal. `start` also gives the way to
+/// wait for it, and `conclude` turns what that returns into a status.
+pub fn attend<T: Send + 'static, Wait: FnOnce() -> T + Send + 'static>(
+    proof: &Proof,
+    capture: Option<Capture>,
+    start: impl FnOnce(Streams) -> anyhow::Result<(Stopper, Vec<Warning>, Wait)>,
+    conclude: impl FnOnce(T) -> anyhow::Result<u8>,
+) -> anyhow::Result<u8> {
+    let mut signals =
+        Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH]).context("cannot watch signals")?;
+    let (streams, mut relay) = Relay::open(proof.attachment).context("cannot open the command's streams")?;
+    let (stopper, warnings, wait) = start(streams)?;
+    let weaker: Vec<_> = proof.shortfalls().map(|control| control.name.to_string()).collect();
     if !weaker.is_empty() {
         output::notice(format_args!("warning: weaker or unevaluated limits: {}", weaker.join(", ")));
     }
-
-    let mut signals =
-        Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH]).context("cannot watch signals")?;
-    let (streams, mut relay) = Relay::open(attachment).context("cannot open the command's streams")?;
-    let running = sandbox.launch(launch, streams)?;
-    running.warnings().iter().for_each(|warning| output::notice(format_args!("warning: {warning}")));
+    warnings.iter().for_each(|warning| output::notice(format_args!("warning: {warning}")));
     let (sender, events) = mpsc::channel();
-    let (on_signal, on_end, stopper) = (sender.clone(), sender.clone(), running.stopper());
-    relay.start(move || drop(sender.send(Event::Drained)));
+    let (on_signal, on_end) = (sender.clone(), sender.clone());
+    relay.start(capture, move || drop(sender.send(Event::Drained)));
     thread::spawn(move || signals.forever().try_for_each(|signal| on_signal.send(Event::Signal(signal))));
-    thread::spawn(move || on_end.send(Event::Ended(running.wait())));
+    thread::spawn(move || on_end.send(Event::Ended(wait())));
 
     let (mut interruption, mut is_drained, mut ending) = (None, false, None);
     let outcome = loop {
@@ -71,12 +94,11 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
         }
     };
     drop(relay);
-    let outcome = outcome?;
-    report(&outcome, &proven.proof().limits);
-    Ok(interruption.map_or(outcome.exit_code(), Status::code))
+    let status = conclude(outcome)?;
+    Ok(interruption.map_or(status, Status::code))
 }
 
-fn report(outcome: &Outcome, limits: &Limits) {
+pub fn report(outcome: &Outcome, limits: &Limits) {
     for &limit in &outcome.limits_reached {
         let size = match limit {
             Control::Cpu => limits.cpu.to_string(),

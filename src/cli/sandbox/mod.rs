@@ -1,8 +1,9 @@
 //! `auditdeck sandbox`, and the binary's other name, `audit-sandbox`.
 
+pub mod capture;
 mod check;
 mod filter;
-mod launch;
+pub mod launch;
 mod relay;
 
 use std::env;
@@ -117,11 +118,11 @@ pub struct Options {
 }
 
 impl Options {
-    fn attachment(&self) -> Attachment {
+    pub fn attachment(&self) -> Attachment {
         if self.tty { Attachment::Terminal } else { Attachment::Pipes }
     }
 
-    fn choices(self) -> Choices {
+    pub fn choices(self) -> Choices {
         let Self { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total, .. } = self;
         let limits =
             LimitChoices { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total };

@@ -9,6 +9,7 @@ use std::thread;
 use rustix::event::{PollFd, PollFlags};
 use rustix::termios::{self, OptionalActions, Termios};
 
+use super::capture::Capture;
 use super::filter::Filter;
 use crate::sandbox::{self, Attachment, Pipes, Streams};
 
@@ -38,15 +39,18 @@ impl Relay {
     }
 
     /// Starts copying, and calls `drained` when the command's output has all been passed on.
-    pub fn start(&mut self, drained: impl FnOnce() + Send + 'static) {
+    pub fn start(&mut self, capture: Option<Capture>, drained: impl FnOnce() + Send + 'static) {
         // In the background, reading the terminal then fails instead of stopping us.
         // SAFETY: ignoring a signal installs no handler.
         unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
         let mut outputs = Vec::new();
         if let Some(Pipes { stdin, stdout, stderr }) = self.pipes.take() {
             thread::spawn(move || feed(stdin));
-            outputs.push(thread::spawn(move || pass_on(stdout, io::stdout().as_fd())));
-            outputs.extend(stderr.map(|stderr| thread::spawn(move || pass_on(stderr, io::stderr().as_fd()))));
+            let (first, second) = (capture.clone(), capture.clone());
+            outputs.push(thread::spawn(move || pass_on(stdout, io::stdout().as_fd(), first)));
+            outputs.extend(
+                stderr.map(|stderr| thread::spawn(move || pass_on(stderr, io::stderr().as_fd(), second))),
+            );
         }
         if let Some(master) = &self.master {
             self.cooked = make_raw();
@@ -54,9 +58,9 @@ impl Relay {
             thread::spawn(move || keys.and_then(|mut keys| feed(&keys).and(keys.write_all(END_OF_INPUT))));
             outputs.push(thread::spawn(move || {
                 // A PTY has no broken pipe to tell its writer of, so it must be emptied regardless.
-                let mut screen = screen?;
-                pass_on(&screen, io::stdout().as_fd())
-                    .or_else(|_| io::copy(&mut screen, &mut io::sink()).map(drop))
+                let screen = screen?;
+                pass_on(&screen, io::stdout().as_fd(), capture.clone())
+                    .or_else(|_| copy(&screen, io::sink(), None, capture))
             }));
         }
         thread::spawn(move || {
@@ -94,17 +98,26 @@ fn own(stream: BorrowedFd<'_>) -> io::Result<File> {
 }
 
 fn feed(sink: impl Write) -> io::Result<()> {
-    copy(Patient(own(io::stdin().as_fd())?), sink, None)
+    copy(Patient(own(io::stdin().as_fd())?), sink, None, None)
 }
 
-fn pass_on(source: impl Read, stream: BorrowedFd<'_>) -> io::Result<()> {
-    copy(source, Patient(own(stream)?), stream.is_terminal().then(Filter::default))
+fn pass_on(source: impl Read, stream: BorrowedFd<'_>, capture: Option<Capture>) -> io::Result<()> {
+    copy(source, Patient(own(stream)?), stream.is_terminal().then(Filter::default), capture)
 }
 
-fn copy(mut source: impl Read, mut sink: impl Write, mut filter: Option<Filter>) -> io::Result<()> {
+fn copy(
+    mut source: impl Read,
+    mut sink: impl Write,
+    mut filter: Option<Filter>,
+    capture: Option<Capture>,
+) -> io::Result<()> {
     let mut chunk = vec![0; 1 << 16];
     loop {
-        match (source.read(&mut chunk), &mut filter) {
+        let read = source.read(&mut chunk);
+        if let (Ok(length), Some(capture)) = (&read, &capture) {
+            capture.add(&chunk[..*length]);
+        }
+        match (read, &mut filter) {
             (Err(error), _) if error.kind() == io::ErrorKind::Interrupted => {}
             // A PTY's end is an error.
             (Ok(0) | Err(_), _) => return Ok(()),

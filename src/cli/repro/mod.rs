@@ -1,0 +1,94 @@
+//! `auditdeck repro`: a command in the sandbox, on behalf of a finding, with a receipt.
+
+mod receipts;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+
+pub use self::receipts::{Receipts, receipts};
+use super::output;
+use super::sandbox::capture::Capture;
+use super::sandbox::{Options, launch};
+use crate::repro::{self, Archive, At, Finished, Inputs, Order, Prepared, Subject};
+use crate::sandbox::Choices;
+use crate::session::{Session, find_record};
+use crate::text;
+
+#[derive(Args)]
+#[command(after_help = "Exits with the command's status, 124 after a timeout, or 125 if the sandbox failed.")]
+pub struct Arguments {
+    /// Which code to run against [default: the commit if it is available, else the working tree]
+    #[arg(long, ignore_case = true)]
+    at: Option<At>,
+    /// Keep this file of /scratch with the receipt; may be repeated
+    #[arg(long, value_name = "FILE")]
+    keep: Vec<String>,
+    /// Copy this file into /scratch and the receipt [default: the finding's own harness, if it has one]
+    #[arg(long, value_name = "FILE")]
+    harness: Option<PathBuf>,
+    /// The finding to reproduce
+    fingerprint: String,
+    /// The run that holds it [default: the newest]
+    run: Option<PathBuf>,
+    /// The program and its arguments, which no shell reads
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<String>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub struct SandboxFlags {
+    /// Run even if a limit is weaker or unevaluated
+    #[arg(long)]
+    allow_weaker_limits: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl SandboxFlags {
+    fn choices(self) -> Choices {
+        Choices { allow_weaker_limits: self.allow_weaker_limits.then_some(true), ..self.options.choices() }
+    }
+}
+
+pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { at, keep, harness, fingerprint, run, command, sandbox } = arguments;
+    let run = session.open(run.as_deref())?;
+    let record = find_record(&run, &fingerprint)?;
+    let subject = Subject::of(session, &run, record)?;
+    let own_harness = Archive::of(session, &run.repo)?.harness(&record.fingerprint).map(|it| it.path);
+    let inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
+    let attachment = sandbox.options.attachment();
+    let status = repro::prepare(subject, at, sandbox.choices(), attachment).and_then(|prepared| {
+        prepared.notes.iter().for_each(output::notice);
+        let proof = prepared.proof();
+        let toolchain = proof.toolchain.as_ref().map(|it| format!(", with {it}")).unwrap_or_default();
+        output::notice(format_args!("against {}, under {}{toolchain}", prepared.revision, proof.backend));
+        reproduce(&prepared, Order { command, inputs, keep, accept_weaker_limits: false })
+    });
+    Ok(launch::exit_code(status))
+}
+
+fn reproduce(prepared: &Prepared, order: Order) -> Result<u8> {
+    let capture = Capture::default();
+    let start = |streams| {
+        let running = prepared.launch(order, streams)?;
+        Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
+    };
+    launch::attend(prepared.proof(), Some(capture.clone()), start, |finished: Result<Finished>| {
+        let finished = finished?;
+        launch::report(&finished.outcome, &prepared.proof().limits);
+        let receipt = finished.store(&capture.transcript(), None)?;
+        let (id, fingerprint) = (&receipt.id, shell_words::quote(receipt.fingerprint.raw()));
+        output::notice(format_args!(
+            "receipt {id}: {}, which decides nothing. To decide:\n  auditdeck triage set {} STATE --receipt {id}",
+            receipt.ending(),
+            text::one_line(&fingerprint)
+        ));
+        Ok(receipt.exit_code)
+    })
+}

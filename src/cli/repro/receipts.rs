@@ -1,0 +1,158 @@
+//! `auditdeck receipts`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::Subcommand;
+use serde::Serialize;
+
+use super::{SandboxFlags, reproduce};
+use crate::cli::output;
+use crate::cli::sandbox::launch;
+use crate::repro::{
+    self, Archive, At, Clearance, Comparison, Evidence, Listing, Receipt, ReceiptId, Subject, Summary,
+};
+use crate::session::{Session, find_record};
+use crate::text::Prose;
+
+#[derive(Subcommand)]
+pub enum Receipts {
+    /// List the receipts of a run's repository, newest first
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Only those of this finding
+        #[arg(long)]
+        fingerprint: Option<String>,
+        /// Any run of the repository [default: the newest]
+        run: Option<PathBuf>,
+    },
+    /// Print a receipt with its output
+    Show {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// The receipt
+        id: ReceiptId,
+    },
+    /// Print what differs between two receipts, such as before and after a fix
+    Compare {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// The earlier receipt
+        old: ReceiptId,
+        /// The later receipt
+        new: ReceiptId,
+    },
+    /// Show a receipt's command, ask, and run it again with its stored harness
+    #[command(after_help = "Exits as `repro` does, or with 1 if the answer is no.")]
+    Rerun {
+        /// Which code to run against [default: as in the receipt]
+        #[arg(long, ignore_case = true)]
+        at: Option<At>,
+        /// Do not ask; needed without a terminal
+        #[arg(long, short)]
+        yes: bool,
+        /// The receipt
+        id: ReceiptId,
+        #[command(flatten)]
+        sandbox: Box<SandboxFlags>,
+    },
+}
+
+#[derive(Serialize)]
+struct List {
+    receipts: Vec<Summary>,
+    problems: Vec<Prose>,
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    receipt: &'a Receipt,
+    output: &'a Prose,
+    harness: Option<Prose>,
+    files_folder: String,
+}
+
+pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
+    match command {
+        Receipts::List { json, fingerprint, run } => {
+            let run = session.open(run.as_deref())?;
+            let Listing { mut receipts, problems } = Archive::of(session, &run.repo)?.list();
+            if let Some(fingerprint) = fingerprint {
+                receipts.retain(|receipt| receipt.fingerprint.raw() == fingerprint);
+                if receipts.is_empty() {
+                    find_record(&run, &fingerprint)?;
+                }
+            }
+            let receipts: Vec<_> = receipts.iter().map(Receipt::summary).collect();
+            problems.iter().for_each(output::notice);
+            if json {
+                output::json(&List { receipts, problems })?;
+            } else if receipts.is_empty() {
+                output::notice("no receipts; `auditdeck repro FINGERPRINT -- CMD` makes one");
+            } else {
+                receipts
+                    .iter()
+                    .try_for_each(|it| output::line(format_args!("{it}  [{}]", it.fingerprint)))?;
+            }
+        }
+        Receipts::Show { json: false, id } => output::line(Evidence::read(session, &id)?.outline().plain())?,
+        Receipts::Show { json: true, id } => {
+            let evidence = Evidence::read(session, &id)?;
+            let Evidence { receipt, output, files, .. } = &evidence;
+            let (harness, files_folder) = (evidence.harness_text(), files.to_string_lossy().into());
+            output::json(&Shown { receipt, output, harness, files_folder })?;
+        }
+        Receipts::Compare { json, old, new } => {
+            let comparison = Comparison::of(&Evidence::read(session, &old)?, &Evidence::read(session, &new)?);
+            if json { output::json(&comparison) } else { output::line(comparison.outline().plain()) }?;
+        }
+        Receipts::Rerun { at, yes, id, sandbox } => {
+            let evidence = Evidence::read(session, &id)?;
+            ensure!(
+                yes || (io::stdin().is_terminal() && io::stderr().is_terminal()),
+                "there is no terminal to ask on; pass --yes to run this:\n  {}",
+                repro::show_command(&evidence.receipt.command)
+            );
+            let subject = Subject::of_receipt(session, &evidence.receipt)?;
+            return Ok(launch::exit_code(rerun(subject, &evidence, at, *sandbox, yes)));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn rerun(
+    subject: Subject,
+    evidence: &Evidence,
+    at: Option<At>,
+    flags: SandboxFlags,
+    yes: bool,
+) -> Result<u8> {
+    let (receipt, order) = (&evidence.receipt, evidence.order());
+    let (at, attachment) = (at.unwrap_or(receipt.revision.at()), flags.options.attachment());
+    // A shell or an editor that ran in a pane needs a terminal again.
+    let was_terminal = receipt.proof.attachment == crate::sandbox::Attachment::Terminal;
+    let attachment = if was_terminal { receipt.proof.attachment } else { attachment };
+    let prepared = repro::prepare(subject, Some(at), receipt.choices(flags.choices()), attachment)?;
+    if let Clearance::Refused(why) = &prepared.clearance {
+        bail!("{}", why.raw());
+    }
+    let (place, command) = (prepared.outline().plain(), order.outline().plain());
+    output::notice(format_args!("rerun of {} for {}\n{place}\n{command}", receipt.id, receipt.fingerprint));
+    if !yes && prepared.clearance == Clearance::Ready {
+        output::notice("run it? [y/N]");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        if !matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes") {
+            output::notice("nothing was run");
+            return Ok(1);
+        }
+    }
+    // Without consent to weaker limits, the launch refuses and names the flag.
+    reproduce(&prepared, order)
+}

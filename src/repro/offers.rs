@@ -1,0 +1,90 @@
+//! Commands that the launcher can start from. They are only ever offered.
+
+use std::fmt;
+
+use super::command::is_assignment;
+use super::{Harness, Receipt, ReceiptId, parse_command, show_command};
+use crate::run::findings::Finding;
+
+const MAX_PER_SOURCE: usize = 12;
+const MAX_LINE_BYTES: usize = 4096;
+const SHELL: &str = "command -v bash >/dev/null && exec bash -i; exec sh -i";
+
+/// What tells a command from the identifiers and paths that plans put in backticks too.
+const PROGRAMS: &str = "bash bun bundle cargo cat cc cd clang cmake composer cp curl deno dotnet echo elixir \
+    env gcc git go gradle grep java jest make mix mkdir mvn node npm npx perl php phpunit pnpm poetry printf \
+    pytest python rails rake rspec ruby sh sqlite swift timeout tox ts-node tsx uv vitest wget yarn";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Offer {
+    /// Safe to show, and accepted by [`parse_command`].
+    pub line: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Harness,
+    Earlier(ReceiptId),
+    /// Written by an agent that read the target, so untrusted.
+    Plan,
+    /// As untrusted as the plan.
+    Instructions,
+    Shell,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Harness => formatter.pad("your harness"),
+            Self::Earlier(id) => formatter.pad(&format!("receipt {id}")),
+            Self::Plan => formatter.pad("from the plan"),
+            Self::Instructions => formatter.pad("from the instructions"),
+            Self::Shell => formatter.pad("interactive shell"),
+        }
+    }
+}
+
+/// Each line once, and the shell last. `receipts` may be the whole repository's, newest first.
+pub fn offers(record: &Finding, receipts: &[Receipt], harness: Option<&Harness>) -> Vec<Offer> {
+    let mut offers: Vec<Offer> = Vec::new();
+    let mut add = |found: &mut dyn Iterator<Item = (String, Origin)>| {
+        let full = offers.len() + MAX_PER_SOURCE;
+        for (line, origin) in found.filter(|(line, _)| line != SHELL && line.len() <= MAX_LINE_BYTES) {
+            if offers.len() < full && parse_command(&line).is_ok() && offers.iter().all(|it| it.line != line)
+            {
+                offers.push(Offer { line, origin });
+            }
+        }
+    };
+    add(&mut harness.map(|harness| (harness.command().to_owned(), Origin::Harness)).into_iter());
+    add(&mut receipts.iter().filter(|it| it.fingerprint == record.fingerprint).filter_map(|receipt| {
+        let line = show_command(&receipt.command);
+        (parse_command(&line).ok()? == receipt.command).then(|| (line, Origin::Earlier(receipt.id.clone())))
+    }));
+    let plan = record.plan().and_then(|plan| plan.local.as_ref());
+    add(&mut plan.into_iter().flat_map(|it| commands_in(it.raw())).map(|it| (it.into(), Origin::Plan)));
+    let steps = record.confirmation().into_iter().flat_map(|it| &it.execution.instructions);
+    add(&mut steps.flat_map(|it| commands_in(it.raw())).map(|it| (it.into(), Origin::Instructions)));
+    offers.push(Offer { line: SHELL.into(), origin: Origin::Shell });
+    offers
+}
+
+/// Spans in backticks, and whole lines, that start with a program.
+fn commands_in(text: &str) -> impl Iterator<Item = &str> {
+    let pieces = text.lines().flat_map(|line| {
+        let is_sentence =
+            line.contains('`') || line.trim_end().ends_with(['.', ':']) && !line.contains(" ./");
+        line.split('`').skip(1).step_by(2).chain((!is_sentence).then_some(line))
+    });
+    pieces.map(|piece| piece.trim().trim_start_matches("$ ")).filter(|piece| {
+        let mut words = piece.split_whitespace().skip_while(|word| is_assignment(word));
+        words.next().is_some_and(|program| {
+            let name = program.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+            let stands_alone = matches!(name, "pytest" | "make" | "rspec" | "phpunit" | "tox");
+            let is_known = PROGRAMS.split(' ').any(|known| known == name);
+            (is_known && (stands_alone || words.next().is_some()))
+                || (program.starts_with("./") && (program.ends_with(".sh") || words.next().is_some()))
+        })
+    })
+}
