@@ -20,6 +20,8 @@ use crate::{files, text};
 
 pub const MAX_INPUT_BYTES: u64 = 8 << 20;
 const MAX_PAYLOADS: usize = 1000;
+/// A receipt must stay small enough to be read back.
+const MAX_TITLE_CHARACTERS: usize = 1000;
 
 /// What the user confirmed.
 #[derive(Clone, Debug, Default)]
@@ -194,7 +196,7 @@ impl Finished {
             repo: subject.repo,
             run: subject.run,
             fingerprint: subject.fingerprint,
-            title: subject.title,
+            title: text::shorten(subject.title.raw(), MAX_TITLE_CHARACTERS).into(),
             target: subject.target.root,
             audited_commit: subject.target.commit,
             audited_dirty: subject.target.was_dirty,

@@ -2,7 +2,7 @@
 
 mod receipts;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -56,8 +56,8 @@ impl SandboxFlags {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { at, keep, harness, fingerprint, run, command, sandbox } = arguments;
-    let run = session.open(run.as_deref())?;
+    let Arguments { at, keep, harness, fingerprint, run: named_run, command, sandbox } = arguments;
+    let run = session.open(named_run.as_deref())?;
     let record = find_record(&run, &fingerprint)?;
     let subject = Subject::of(session, &run, record)?;
     let own_harness = Archive::of(session, &run.repo)?.harness(&record.fingerprint).map(|it| it.path);
@@ -68,12 +68,16 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
         let proof = prepared.proof();
         let toolchain = proof.toolchain.as_ref().map(|it| format!(", with {it}")).unwrap_or_default();
         output::notice(format_args!("against {}, under {}{toolchain}", prepared.revision, proof.backend));
-        reproduce(&prepared, Order { command, inputs, keep, accept_weaker_limits: false })
+        reproduce(
+            &prepared,
+            Order { command, inputs, keep, accept_weaker_limits: false },
+            named_run.as_deref(),
+        )
     });
     Ok(launch::exit_code(status))
 }
 
-fn reproduce(prepared: &Prepared, order: Order) -> Result<u8> {
+fn reproduce(prepared: &Prepared, order: Order, run: Option<&Path>) -> Result<u8> {
     let capture = Capture::default();
     let start = |streams| {
         let running = prepared.launch(order, streams)?;
@@ -85,9 +89,10 @@ fn reproduce(prepared: &Prepared, order: Order) -> Result<u8> {
         let receipt = finished.store(&capture.transcript(), None)?;
         let (id, fingerprint) = (&receipt.id, shell_words::quote(receipt.fingerprint.raw()));
         output::notice(format_args!(
-            "receipt {id}: {}, which decides nothing. To decide:\n  auditdeck triage set {} STATE --receipt {id}",
+            "receipt {id}: {}, which decides nothing. To decide:\n  auditdeck triage set {} STATE --receipt {id}{}",
             receipt.ending(),
-            text::one_line(&fingerprint)
+            text::one_line(&fingerprint),
+            run.map(|run| format!(" {}", shell_words::quote(&text::path(run)))).unwrap_or_default()
         ));
         Ok(receipt.exit_code)
     })

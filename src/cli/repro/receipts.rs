@@ -14,6 +14,7 @@ use crate::cli::sandbox::launch;
 use crate::repro::{
     self, Archive, At, Clearance, Comparison, Evidence, Listing, Receipt, ReceiptId, Subject, Summary,
 };
+use crate::sandbox::Attachment;
 use crate::session::{Session, find_record};
 use crate::text::Prose;
 
@@ -136,7 +137,7 @@ fn rerun(
     let (receipt, order) = (&evidence.receipt, evidence.order());
     let (at, attachment) = (at.unwrap_or(receipt.revision.at()), flags.options.attachment());
     // A shell or an editor that ran in a pane needs a terminal again.
-    let was_terminal = receipt.proof.attachment == crate::sandbox::Attachment::Terminal;
+    let was_terminal = receipt.proof.attachment == Attachment::Terminal;
     let attachment = if was_terminal { receipt.proof.attachment } else { attachment };
     let prepared = repro::prepare(subject, Some(at), receipt.choices(flags.choices()), attachment)?;
     if let Clearance::Refused(why) = &prepared.clearance {
@@ -154,5 +155,5 @@ fn rerun(
         }
     }
     // Without consent to weaker limits, the launch refuses and names the flag.
-    reproduce(&prepared, order)
+    reproduce(&prepared, order, None)
 }
