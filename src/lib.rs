@@ -13,6 +13,7 @@ mod follow;
 mod outline;
 mod pane;
 mod paths;
+mod repro;
 mod run;
 mod runtime;
 mod sandbox;

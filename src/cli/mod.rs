@@ -5,6 +5,7 @@ mod deck;
 mod export;
 mod inspect;
 pub mod output;
+mod repro;
 mod sandbox;
 mod shell;
 mod status;
@@ -84,6 +85,11 @@ enum Command {
     /// Run commands in a sandbox, and prove that it holds
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Run a command for a record in the sandbox, and keep a receipt
+    Repro(repro::Arguments),
+    /// List, read, compare and rerun reproductions
+    #[command(subcommand)]
+    Receipts(repro::Receipts),
     /// Run any program behind the clipboard gate, without the sandbox
     Shell(shell::Arguments),
     /// Print a completion script
@@ -128,6 +134,8 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Status(arguments) => return status::run(&session, &arguments, &settings),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Shell(arguments) => return shell::run(arguments, settings.clipboard.as_deref()),
+        Command::Repro(arguments) => return repro::run(&session, arguments),
+        Command::Receipts(command) => return repro::receipts(&session, command),
         Command::Runs(arguments) => inspect::runs(&session, &arguments)?,
         Command::Leads(arguments) => inspect::leads(&session, &arguments)?,
         Command::Show(arguments) => inspect::show(&session, &arguments)?,
