@@ -55,19 +55,25 @@ fn at_a_desktop() -> bool {
     !remote && (cfg!(target_os = "macos") || is_set("WAYLAND_DISPLAY") || is_set("DISPLAY"))
 }
 
+fn tmux() -> Command {
+    let mut tmux = Command::new("tmux");
+    tmux.env("PATH", crate::paths::absolute_search_path());
+    tmux
+}
+
 /// With tmux's default of `set-clipboard external`, only tmux itself may send OSC 52.
 fn tmux_ignores_osc52() -> bool {
-    let answer = Command::new("tmux").args(["show-options", "-sv", "set-clipboard"]).output();
+    let answer = tmux().args(["show-options", "-sv", "set-clipboard"]).output();
     answer.is_ok_and(|answer| answer.status.success() && answer.stdout.trim_ascii() != b"on")
 }
 
 fn copy_through_tmux(text: &str) -> io::Result<bool> {
-    let mut tmux = Command::new("tmux")
+    let mut loading = tmux()
         .args(["load-buffer", "-w", "-"])
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    let written = tmux.stdin.take().is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
-    Ok(tmux.wait()?.success() && written)
+    let written = loading.stdin.take().is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
+    Ok(loading.wait()?.success() && written)
 }

@@ -1,4 +1,7 @@
-//! auditdeck follows runs of Cloudflare's security-audit skill.
+//! A terminal workstation for runs of Cloudflare's security-audit skill.
+//!
+//! This library exists for the binary and promises nothing but [`main`]. `docs/architecture.md` maps the
+//! modules and states their invariants.
 
 mod app;
 mod cli;

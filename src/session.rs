@@ -1,5 +1,6 @@
 //! What one invocation works with: where runs are, where decisions go, and which checkout is the target.
 
+use crate::repro::{Archive, Listing};
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
@@ -47,7 +48,14 @@ impl Session {
     }
 
     pub fn decisions(&self, run: &Run) -> Decisions {
-        Decisions::load(&self.store(), run, &mut self.cited_code(run))
+        self.decisions_with(run, &mut self.cited_code(run))
+    }
+
+    /// For a caller that loads them again and again, and keeps the cited files.
+    pub fn decisions_with(&self, run: &Run, code: &mut CitedCode) -> Decisions {
+        let Listing { receipts, problems } =
+            Archive::of(self, &run.repo).map(|archive| archive.list()).unwrap_or_default();
+        Decisions { receipts, unreadable_receipts: problems, ..Decisions::load(&self.store(), run, code) }
     }
 }
 

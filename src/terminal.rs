@@ -32,8 +32,13 @@ impl Terminal {
         PANIC_HOOK.call_once(|| {
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
+                let was_taken = TAKEN.load(Ordering::SeqCst);
                 restore();
                 report(panic);
+                // The main thread would go on drawing on a terminal that it no longer has.
+                if was_taken && std::thread::current().name() != Some("main") {
+                    std::process::exit(101);
+                }
             }));
         });
         // `NO_COLOR` is the theme's to honour; crossterm's way of doing it also resets bold and reverse.
@@ -130,5 +135,37 @@ fn restore() {
             Show
         );
         let _ = terminal::disable_raw_mode();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize};
+
+    use super::*;
+
+    /// Runs itself again on a PTY, where it panics on a thread other than the main one.
+    #[test]
+    fn a_panic_restores_the_terminal_before_it_is_reported() {
+        const CHILD: &str = "AUDITDECK_TEST_PANICS";
+        if std::env::var_os(CHILD).is_some() {
+            let _terminal = Terminal::take().unwrap();
+            let _ = std::thread::spawn(|| panic!("on purpose")).join();
+            return;
+        }
+        let pty = portable_pty::native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_restores_the_terminal"]);
+        command.env(CHILD, "1");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut sent = Vec::new();
+        let _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut sent);
+        let sent = String::from_utf8_lossy(&sent);
+        // The carriage return shows that raw mode had ended too.
+        assert!(sent.split_once("\x1b[?1049l").unwrap().1.contains("on purpose\r\n"), "{sent:?}");
+        assert_eq!(child.wait().unwrap().exit_code(), 101);
     }
 }

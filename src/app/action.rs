@@ -49,6 +49,12 @@ actions! {
         MarkAll => "mark-all", "mark all", "Mark every listed record, or none";
         Undo => "undo", "undo", "Undo your last change";
     }
+    "Reproduce" {
+        Reproduce => "reproduce", "reproduce", "Reproduce the record in the sandbox";
+        ClosePane => "close-pane", "close", "End the pane's command, or close an ended pane";
+        CompareReceipts => "compare-receipts", "compare", "Compare the receipt with the one before it";
+        CheckSandbox => "check-sandbox", "prove", "Check the sandbox again";
+    }
     "Coverage" {
         ToggleMap => "toggle-map", "map/list", "Switch between the map and the list";
         MapAxis => "map-axis", "axis", "Map by subsystem, surface or boundary";
@@ -95,6 +101,7 @@ actions! {
         Agents => "agents", "agents", "Agents, against the budget";
         Documents => "documents", "documents", "Documents and artifacts";
         Runs => "runs", "runs", "Runs of every repository";
+        Sandbox => "sandbox", "sandbox", "Sandbox: the proof, panes and receipts";
         NextView => "next-view", "next view", "The next view";
         PreviousView => "previous-view", "previous view", "The previous view";
     }

@@ -7,11 +7,13 @@ use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use super::view::View;
 use super::{App, Focus, Tone};
 use crate::run::catalogue::Listing;
+use crate::sandbox::Freshness;
 use crate::triage::entry::State;
 
 impl App {
     pub(super) fn perform(&mut self, action: Action) {
         use Action::*;
+        self.list_mut().displaced = None;
         if let Some(reason) = self.obstacle(action) {
             return self.tell(Tone::Refused, format!("{}: {reason}", action.hint()));
         }
@@ -29,7 +31,9 @@ impl App {
             Left => self.sidestep(-1),
             Right => self.sidestep(1),
             SwitchPanel => self.focus = if self.focus == Focus::List { Focus::Detail } else { Focus::List },
-            Overview | Coverage | Findings | Leads | Agents | Documents | Runs => self.show_tab(action),
+            Overview | Coverage | Findings | Leads | Agents | Documents | Runs | Sandbox => {
+                self.show_tab(action)
+            }
             NextView => self.turn_tab(1),
             PreviousView => self.turn_tab(-1),
 
@@ -48,9 +52,18 @@ impl App {
             Zoom => self.zoomed = !self.zoomed,
             ToggleMap => self.toggle_map(),
             Copy => self.effects.extend(self.text_to_copy().map(Effect::Copy)),
+            Edit if self.selected_pane().is_some() => self.edit_and_rerun(),
             Edit => self.effects.extend(self.place_to_edit().ok()),
             Export => self.offer_exports(),
             ImportDecisions => self.overlay = Some(Overlay::Prompt(Prompt::new("", Question::ImportFrom))),
+
+            Reproduce => self.open_launcher(),
+            ClosePane => self.close_pane(),
+            CompareReceipts => {
+                self.compared_receipt =
+                    self.list().selected().cloned().filter(|key| Some(key) != self.compared_receipt.as_ref())
+            }
+            CheckSandbox => self.check_sandbox(Freshness::Fresh),
 
             Trace => self.trace(),
             Decide => self.offer_decisions(),
@@ -96,13 +109,19 @@ impl App {
             }
             Redraw => self.effects.push(Effect::Redraw),
             Suspend => self.effects.push(Effect::Suspend),
-            Quit => self.effects.push(Effect::Quit),
+            Quit => self.quit(),
         }
     }
 
     pub(super) fn choose(&mut self, choice: Choice) {
         match choice {
             Choice::Action(action) => self.perform(action),
+            Choice::Nothing => {}
+            Choice::Quit => self.effects.push(Effect::Quit),
+            Choice::Launch(order) => self.launch(order),
+            Choice::CopyHarness(fingerprint, other) => {
+                self.effects.push(Effect::EditHarness { fingerprint, copy_of: Some(other) })
+            }
             Choice::Go(key) => self.jump(&key),
             Choice::Decide(records, state) => self.decide_records(records, state),
             Choice::Priority(records, priority) => self.prioritize(records, priority),

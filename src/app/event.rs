@@ -1,5 +1,11 @@
 //! The app's only two doors: events come in, and effects go out for the runtime to perform.
 
+use super::action::Action;
+use super::launcher::Confirmed;
+use super::panes::{PaneId, Stage};
+use crate::outline::Outline;
+use crate::repro::{At, Harness, Prepared, ReceiptId};
+use crate::sandbox::{Freshness, Proof};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -36,6 +42,17 @@ pub enum Event {
     /// The answer to [`Effect::Undo`], with a record that it concerned.
     Undone(Result<(String, Prose), String>),
     NoteWritten(Vec<Prose>, String),
+    Proved(Result<Proof, String>),
+    /// The answer to the [`Effect::Prepare`] of this serial.
+    Prepared(u64, Result<Box<Prepared>, String>),
+    Harnesses(Vec<Harness>),
+    HarnessEdited,
+    Pane(PaneId, Stage),
+    /// What became of a clipboard write or a selection.
+    PaneNotice(PaneId, String),
+    TypedInPane,
+    /// Asked for from a pane's own keys.
+    Action(Action),
     /// The outcome of any other effect, for the user.
     Told(Result<String, String>),
 }
@@ -43,18 +60,50 @@ pub enum Event {
 #[derive(Debug)]
 pub enum Effect {
     Copy(String),
-    EditSource { file: Prose, line: Option<u32> },
-    EditRunFile { path: PathBuf, line: Option<u32> },
-    EditNote { records: Vec<Prose>, draft: String },
+    EditSource {
+        file: Prose,
+        line: Option<u32>,
+    },
+    EditRunFile {
+        path: PathBuf,
+        line: Option<u32>,
+    },
+    EditNote {
+        records: Vec<Prose>,
+        draft: String,
+    },
     Fetch(Want),
     Open(Location),
     ListRuns,
-    Compare { old: Location, new: Location },
+    Compare {
+        old: Location,
+        new: Location,
+    },
     Unite(Location),
     Record(Vec<(Prose, Request)>),
     Undo,
-    Export { what: Exportable, options: export::Options, to: Destination },
+    Export {
+        what: Exportable,
+        options: export::Options,
+        to: Destination,
+    },
     Import(PathBuf),
+    Prove(Freshness),
+    /// `like` is a receipt whose backend and limits are to be used.
+    Prepare {
+        serial: u64,
+        fingerprint: Prose,
+        at: Option<At>,
+        like: Option<ReceiptId>,
+    },
+    ListHarnesses,
+    ListReceipts,
+    EditHarness {
+        fingerprint: Prose,
+        copy_of: Option<Harness>,
+    },
+    Launch(PaneId, Confirmed),
+    ClosePane(PaneId),
     CaptureMouse(bool),
     Bell,
     Redraw,
@@ -65,7 +114,8 @@ pub enum Effect {
 /// A change to a record's history. A decision's basis needs the source, so the runtime adds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
-    Decide(State),
+    /// With the receipt that it rests on.
+    Decide(State, Option<ReceiptId>),
     Other(Act),
 }
 
@@ -87,10 +137,16 @@ pub enum Want {
     Source(Target, Prose),
     /// With its size and time, so that a changed file is a new want.
     RunFile(RunFile),
+    /// A receipt, or its difference from an earlier one.
+    Receipt {
+        id: ReceiptId,
+        since: Option<ReceiptId>,
+    },
 }
 
 #[derive(Debug)]
 pub enum Content {
+    Outline(Outline),
     Source {
         file: SourceFile,
         lines: Vec<Tokens>,

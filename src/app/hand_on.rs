@@ -18,8 +18,9 @@ impl App {
         match self.list().selected() {
             _ if self.view == View::Overview => true,
             Some(Key::File(_)) => matches!(self.viewer.content, Some(Ok(Content::Text { .. }))),
+            Some(Key::Receipt(_)) => matches!(self.viewer.content, Some(Ok(Content::Outline(_)))),
             Some(Key::MapRow(_)) => !self.selected_cell().is_empty(),
-            selected => !matches!(selected, None | Some(Key::Group(_))),
+            selected => !matches!(selected, None | Some(Key::Group(_) | Key::Proof | Key::Pane(_))),
         }
     }
 
@@ -56,11 +57,12 @@ impl App {
             Key::Run(path) => text::path(path),
             Key::News(serial) => self.news(*serial)?.news.text.clone(),
             Key::Step(index) => self.step(*index)?.location(),
-            Key::File(_) => match &self.viewer.content {
+            Key::File(_) | Key::Receipt(_) => match &self.viewer.content {
+                Some(Ok(Content::Outline(outline))) => outline.plain(),
                 Some(Ok(Content::Text { text, .. })) => text.paragraphs().into_owned(),
                 _ => return None,
             },
-            Key::Group(_) => return None,
+            Key::Group(_) | Key::Proof | Key::Pane(_) => return None,
         })
     }
 

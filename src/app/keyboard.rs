@@ -9,7 +9,7 @@ use super::{App, Tone};
 use crate::config::key::Press;
 use crate::config::keymap::Lookup;
 
-fn cancels(press: Press) -> bool {
+pub(super) fn cancels(press: Press) -> bool {
     press.code == KeyCode::Esc || matches!(press.control(), Some('c' | 'g'))
 }
 
@@ -36,6 +36,7 @@ impl App {
             Some(Overlay::Help { scroll }) => self.press_in_help(scroll, press),
             Some(Overlay::Menu(menu)) => self.press_in_menu(menu, press),
             Some(Overlay::Prompt(prompt)) => self.press_in_prompt(prompt, press),
+            None if self.launcher.is_some() => self.press_in_launcher(press),
             None => self.look_up(press).into_iter().for_each(|action| self.perform(action)),
         }
     }
@@ -91,7 +92,7 @@ impl App {
             _ => 0,
         };
         self.overlay =
-            Some(Overlay::Help { scroll: scroll.saturating_add_signed(by).min(self.geometry.help_last) });
+            Some(Overlay::Help { scroll: scroll.saturating_add_signed(by).min(self.geometry.overlay_last) });
     }
 
     fn press_in_menu(&mut self, mut menu: Menu, press: Press) {
@@ -165,6 +166,11 @@ impl App {
             Question::Note { records, .. } => self.save_note(records, text),
             Question::Answer { lead, blocker } => self.save_answer(lead, blocker, text),
             Question::ExportTo(what, options) => self.export(what, options, text),
+            Question::Command => self.amend_launcher(|launcher| launcher.line = text.into()),
+            Question::Keep => match shell_words::split(text) {
+                Ok(names) => self.amend_launcher(|launcher| launcher.keep = names),
+                Err(why) => self.tell(Tone::Refused, why.to_string()),
+            },
             Question::ImportFrom if text.trim().is_empty() => {}
             Question::ImportFrom => self.effects.push(Effect::Import(text.trim().into())),
         }

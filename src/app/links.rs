@@ -33,7 +33,12 @@ impl App {
             Some(Key::Record(fingerprint)) => {
                 let units = run.producers(fingerprint);
                 let people = units.iter().flat_map(|unit| agents_and_artifacts(unit));
-                units.iter().map(|unit| Key::Unit(unit.id.clone())).chain(people).collect()
+                units
+                    .iter()
+                    .map(|unit| Key::Unit(unit.id.clone()))
+                    .chain(people)
+                    .chain(self.decisions.receipts_of(fingerprint).map(|it| Key::Receipt(it.id.clone())))
+                    .collect()
             }
             Some(Key::Unit(id)) => run
                 .unit(id)
@@ -41,6 +46,9 @@ impl App {
                 .unwrap_or_default(),
             Some(Key::Agent(id)) => run.agent(id).map(|agent| of_agent(run, agent)).unwrap_or_default(),
             Some(Key::File(path)) => of_file(run, path),
+            Some(Key::Receipt(_) | Key::Pane(_)) => {
+                Vec::from_iter(self.current_record().map(|it| Key::Record(it.fingerprint.clone())))
+            }
             Some(Key::MapRow(_)) => {
                 self.selected_cell().iter().map(|unit| Key::Unit(unit.id.clone())).collect()
             }
@@ -50,11 +58,12 @@ impl App {
             _ => Vec::new(),
         };
         let mut seen = HashSet::new();
-        keys.into_iter().filter(|key| seen.insert(key.clone())).filter_map(|key| link(run, key)).collect()
+        keys.into_iter().filter(|key| seen.insert(key.clone())).filter_map(|key| link(self, key)).collect()
     }
 }
 
-fn link(run: &Run, key: Key) -> Option<Link> {
+fn link(app: &App, key: Key) -> Option<Link> {
+    let run = &app.run;
     let (kind, label) = match &key {
         Key::Record(fingerprint) => match run.record(fingerprint) {
             Some(record) => {
@@ -67,6 +76,7 @@ fn link(run: &Run, key: Key) -> Option<Link> {
         }
         Key::Agent(id) => ("agent", run.agent(id)?.id.to_string()),
         Key::File(path) => ("file", text::path(&run.inventory().file(path)?.path)),
+        Key::Receipt(id) => ("receipt", app.receipt(id).map(|it| format!("{id}, {}", it.ending()))?),
         _ => return None,
     };
     Some(Link { key, kind, label })

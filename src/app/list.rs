@@ -1,6 +1,8 @@
 //! A list's rows and its cursor. The selection is held by key, never by row number: rows move while an
 //! audit runs.
 
+use super::panes::PaneId;
+use crate::repro::ReceiptId;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
@@ -20,6 +22,9 @@ pub enum Key {
     Run(PathBuf),
     News(u64),
     MapRow(Prose),
+    Proof,
+    Pane(PaneId),
+    Receipt(ReceiptId),
     /// An index into the traced record's citations.
     Step(usize),
 }
@@ -41,8 +46,10 @@ pub struct Row {
 pub struct List {
     pub rows: Vec<Row>,
     pub cursor: usize,
-    /// Outlives an empty list, so that a file which is deleted and written again keeps its selection.
     selected: Option<Key>,
+    /// A selection whose row went away, with its scroll. Until the user acts again it is restored if the
+    /// row returns, as it does when a file is deleted and written anew.
+    pub displaced: Option<(Key, Option<usize>)>,
     /// A row, and the line of the panel that it was last drawn at.
     pub anchor: (usize, u16),
     /// `None` until the user scrolls the detail.
@@ -96,8 +103,18 @@ impl List {
             self.rows.extend(keys.into_iter().filter(|_| !is_folded).map(|key| Row { key, members: 0 }));
         }
         let was_drawn = self.anchor.0 == self.cursor;
-        let kept = self.selected.as_ref().and_then(|key| self.position(key));
-        self.rest_near(kept.unwrap_or(self.cursor), Direction::Down);
+        let wanted = self.displaced.take().or_else(|| Some((self.selected.clone()?, self.scroll)));
+        match wanted.as_ref().and_then(|(key, scroll)| Some((self.position(key)?, *scroll))) {
+            Some((index, scroll)) => {
+                self.rest_near(index, Direction::Down);
+                self.scroll = scroll;
+            }
+            None => {
+                let kept = self.selected.as_ref().and_then(|key| self.position(key));
+                self.rest_near(kept.unwrap_or(self.cursor), Direction::Down);
+                self.displaced = wanted;
+            }
+        }
         if was_drawn {
             self.anchor.0 = self.cursor;
         }
@@ -138,6 +155,7 @@ impl List {
     }
 
     fn rest_near(&mut self, index: usize, direction: Direction) {
+        self.displaced = None;
         let index = index.min(self.rows.len().saturating_sub(1));
         let below = (index..self.rows.len()).find(|index| self.can_rest_on(*index));
         let above = (0..=index).rev().find(|index| self.can_rest_on(*index));

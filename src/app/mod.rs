@@ -1,17 +1,21 @@
 //! The deck's state, and how events change it. Nothing here does I/O or reads a clock.
 
 pub mod action;
+mod blockers;
 mod commands;
 pub mod event;
 mod hand_on;
 pub mod input;
 mod keyboard;
+pub mod launcher;
 pub mod links;
 pub mod list;
 pub mod mouse;
 mod navigation;
+mod notes;
 mod obstacles;
 pub mod overlay;
+pub mod panes;
 pub mod rows;
 mod selection;
 #[cfg(test)]
@@ -20,6 +24,8 @@ mod triage;
 mod update;
 pub mod view;
 
+use crate::pane::ClipboardMode;
+use crate::sandbox::Proof;
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -81,6 +87,17 @@ pub struct App {
     pub marks: BTreeSet<Prose>,
     triage: triage::InFlight,
 
+    /// The last proof of the sandbox, for this target.
+    pub proof: Option<Result<Proof, String>>,
+    pub is_proving: bool,
+    pub launcher: Option<launcher::Launcher>,
+    /// The serial of the preparation that the launcher is waiting for.
+    preparation: u64,
+    pub panes: Vec<panes::PaneInfo>,
+    panes_opened: u32,
+    /// The receipt that is shown as its difference from the one before.
+    compared_receipt: Option<Key>,
+
     pub overlay: Option<Overlay>,
     pub pending_keys: Vec<Press>,
     pub notice: Option<Notice>,
@@ -94,6 +111,7 @@ pub struct App {
 pub struct Setup {
     pub settings: Settings,
     pub keymap: Keymap,
+    pub clipboard: ClipboardMode,
     /// Mistakes in the configuration.
     pub mistakes: Vec<String>,
     pub time_zone: jiff::tz::TimeZone,
@@ -173,6 +191,13 @@ impl App {
             raw: false,
             marks: BTreeSet::new(),
             triage: triage::InFlight::default(),
+            proof: None,
+            is_proving: false,
+            launcher: None,
+            preparation: 0,
+            panes: Vec::new(),
+            panes_opened: 0,
+            compared_receipt: None,
             overlay: None,
             pending_keys: Vec::new(),
             notice: None,

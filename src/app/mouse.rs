@@ -18,7 +18,12 @@ pub struct Geometry {
     pub detail: Rect,
     pub detail_extent: Option<Extent>,
     pub overlay: Rect,
-    pub help_last: usize,
+    /// How far help or the launcher can scroll.
+    pub overlay_last: usize,
+    /// The launcher's order was in view, to its last line.
+    pub shows_whole_order: bool,
+    /// Where the selected pane's terminal was drawn.
+    pub pane: Option<Rect>,
     /// Later ones lie on top.
     pub spots: Vec<(Rect, Spot)>,
 }
@@ -51,6 +56,7 @@ impl App {
         if let Some(line) = geometry.cursor_line {
             self.list_mut().anchor = (self.list().cursor, line);
         }
+        self.launcher.iter_mut().for_each(|launcher| launcher.is_seen |= geometry.shows_whole_order);
         self.geometry = geometry;
     }
 
@@ -67,10 +73,11 @@ impl App {
     fn turn_wheel(&mut self, at: Position, by: isize) {
         match &mut self.overlay {
             Some(Overlay::Help { scroll }) => {
-                *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.help_last)
+                *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.overlay_last)
             }
             Some(Overlay::Menu(menu)) => menu.step(by),
             Some(Overlay::Prompt(_)) => {}
+            None if self.launcher.is_some() => self.scroll_launcher(by * 3),
             None if self.geometry.list.contains(at) => self.travel(Focus::List, Stride::Lines(by)),
             None => self.travel(Focus::Detail, Stride::Lines(by * 3)),
         }
@@ -94,6 +101,7 @@ impl App {
                 self.overlay = Some(overlay);
             }
             (Some(_), _) | (None, Some(Spot::MenuEntry(_))) => {}
+            (None, _) if self.launcher.is_some() => {}
             (None, Some(Spot::Action(action))) => self.perform(action),
             (None, Some(Spot::Link(key))) => self.jump(&key),
             (None, Some(Spot::Cell(key, column))) => {

@@ -6,6 +6,7 @@ use super::list::Key;
 use super::view::{TABS, View};
 use super::{App, Focus, Tone};
 use crate::run::findings::Finding;
+use crate::sandbox::Freshness;
 
 const MAX_TRAIL: usize = 100;
 
@@ -56,8 +57,21 @@ impl App {
         match view {
             View::Overview => self.list_mut().go_to(0),
             View::Runs => self.effects.push(Effect::ListRuns),
+            View::Sandbox => {
+                self.effects.push(Effect::ListReceipts);
+                if self.proof.is_none() {
+                    self.check_sandbox(Freshness::Cached);
+                }
+            }
             _ => {}
         }
+    }
+
+    pub(super) fn check_sandbox(&mut self, freshness: Freshness) {
+        if !std::mem::replace(&mut self.is_proving, true) {
+            self.effects.push(Effect::Prove(freshness));
+        }
+        self.revision += 1;
     }
 
     /// Shows a view such that Esc returns here.
@@ -75,6 +89,7 @@ impl App {
             Key::Record(_) => View::Findings,
             Key::Unit(_) => View::Units,
             Key::Agent(_) => View::Agents,
+            Key::Receipt(_) => View::Sandbox,
             _ => View::Documents,
         });
         self.reveal(key);
@@ -128,6 +143,7 @@ impl App {
                 let location = self.selected_listing().map(|listing| listing.location.clone());
                 self.effects.extend(location.map(Effect::Open));
             }
+            (Some(Key::Pane(_)), Focus::Detail) => self.perform(Action::Decide),
             (Some(Key::Step(_)), Focus::Detail) => self.perform(Action::Edit),
             (Some(Key::News(_) | Key::MapRow(_)), _) | (_, Focus::Detail) => self.perform(Action::Related),
             (_, Focus::List) => self.focus = Focus::Detail,

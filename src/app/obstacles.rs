@@ -20,6 +20,15 @@ impl App {
                 .without_record()
                 .filter(|_| self.chosen_records().is_empty())
                 .or(self.decisions.unavailable.clone()),
+            Reproduce => {
+                self.without_record().or_else(|| self.target.as_ref().err().map(ToString::to_string))
+            }
+            ClosePane => unless(self.selected_pane().is_some(), "select a pane in Sandbox first"),
+            CompareReceipts => {
+                unless(matches!(selected, Some(Key::Receipt(_))), "select a receipt in Sandbox first")
+                    .or_else(|| unless(self.earlier_receipt().is_some(), "its record has no earlier receipt"))
+            }
+            Edit if self.selected_pane().is_some() => self.without_record(),
             Blockers => self
                 .without_record()
                 .or_else(|| {
@@ -58,6 +67,7 @@ impl App {
             _ if self.current_record().is_some() => return None,
             Some(Key::Record(_)) if self.shows_marks() => "this candidate has no record yet",
             _ if self.shows_marks() => "select a record first",
+            Some(Key::Pane(_) | Key::Receipt(_)) => "its record is not in this run",
             _ => "select a record in Findings or Leads first",
         };
         Some(reason.into())

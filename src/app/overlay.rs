@@ -1,5 +1,7 @@
 //! What can lie over the views: help, a menu, or a question.
 
+use super::launcher::Confirmed;
+use crate::repro::Harness;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
@@ -46,6 +48,10 @@ pub struct Entry {
 #[derive(Clone)]
 pub enum Choice {
     Action(Action),
+    Nothing,
+    Quit,
+    Launch(Confirmed),
+    CopyHarness(Prose, Harness),
     Go(Key),
     Decide(Vec<Prose>, State),
     Priority(Vec<Prose>, Option<Severity>),
@@ -65,6 +71,8 @@ pub enum Question {
     Answer { lead: Prose, blocker: Prose },
     ExportTo(Exportable, Options),
     ImportFrom,
+    Command,
+    Keep,
 }
 
 impl Prompt {

@@ -115,6 +115,14 @@ impl App {
                     under("evidence", (steps..all).map(Key::Step)),
                 ]
             }
+            View::Sandbox => vec![
+                Group { heading: None, keys: vec![Key::Proof] },
+                Group { heading: None, keys: self.panes.iter().map(|pane| Key::Pane(pane.id)).collect() },
+                under(
+                    "receipts",
+                    self.decisions.receipts.iter().map(|receipt| Key::Receipt(receipt.id.clone())),
+                ),
+            ],
             View::Compare => self.change_groups(),
             View::Union => self.union_groups(),
         }
@@ -282,6 +290,12 @@ impl App {
             ),
             (Key::Run(path), Some(Field::Status)) => {
                 words(self.listing(path).map(|listing| &listing.state_label))
+            }
+            (Key::Receipt(id), None | Some(Field::Fingerprint)) => {
+                words(self.receipt(id).map(|it| format!("{} {}", it.fingerprint, it.summary())))
+            }
+            (Key::Pane(id), None | Some(Field::Fingerprint)) => {
+                words(self.pane(*id).map(|it| &it.order.prepared.subject.fingerprint))
             }
             (Key::News(serial), None) => words(self.news(*serial).map(|item| &item.news.text)),
             (Key::Step(index), None | Some(Field::Path)) => {

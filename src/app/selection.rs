@@ -53,6 +53,11 @@ impl App {
     pub fn current_record(&self) -> Option<&Finding> {
         match (self.view, self.list().selected()) {
             (View::Trace, _) => self.traced(),
+            (_, Some(Key::Receipt(id))) => self.run.record(&self.receipt(id)?.fingerprint),
+            (_, Some(Key::Pane(id))) => {
+                let subject = &self.pane(*id)?.order.prepared.subject;
+                self.run.record(&subject.fingerprint).filter(|_| subject.repo == self.run.repo)
+            }
             (View::Findings | View::Leads, Some(Key::Record(fingerprint))) => self.run.record(fingerprint),
             _ => None,
         }

@@ -77,6 +77,17 @@ impl App {
             Event::Recorded(outcome) => self.recorded(outcome),
             Event::Undone(outcome) => self.undone(outcome),
             Event::NoteWritten(records, note) => self.save_note(records, &note),
+            Event::Proved(proof) => {
+                (self.proof, self.is_proving) = (Some(proof), false);
+                self.revision += 1;
+            }
+            Event::Prepared(serial, prepared) => self.prepared(serial, prepared),
+            Event::Harnesses(harnesses) => self.harnesses_listed(harnesses),
+            Event::HarnessEdited => self.harness_edited(),
+            Event::Pane(id, stage) => self.pane_advanced(id, stage),
+            Event::PaneNotice(id, notice) => self.pane_noticed(id, notice),
+            Event::TypedInPane => self.notice = None,
+            Event::Action(action) => self.perform(action),
             Event::Told(outcome) => self.tell_outcome(outcome),
         }
         if looked_at != (self.view, self.list().selected().cloned()) {
@@ -92,7 +103,7 @@ impl App {
             self.run.quiet_for(self.now).map(text::age),
             self.notice.is_some(),
             self.was_stalled,
-            self.view == View::Runs,
+            (self.view == View::Sandbox && !self.panes.is_empty()).then_some(self.now),
         )
     }
 
@@ -135,6 +146,7 @@ impl App {
         self.offered_run.take_if(|offered| offered.path == run.location.path || run.repo != self.run.repo);
         self.run = run;
         self.was_stalled = self.stalled_for().is_some();
+        (self.proof, self.launcher) = (None, None);
         self.feed.clear();
         self.trail.clear();
         self.marks.clear();
@@ -172,6 +184,10 @@ impl App {
     fn fetch_what_is_shown(&mut self) {
         let wanted = match self.list().selected() {
             Some(Key::File(path)) => self.run.inventory().file(path).cloned().map(Want::RunFile),
+            Some(key @ Key::Receipt(id)) => {
+                let since = self.earlier_receipt().filter(|_| self.compared_receipt.as_ref() == Some(key));
+                Some(Want::Receipt { id: id.clone(), since: since.map(|receipt| receipt.id.clone()) })
+            }
             Some(Key::Step(index)) => {
                 let file = self.step(*index).and_then(|step| step.file.clone());
                 self.target.clone().ok().zip(file).map(|(target, file)| Want::Source(target, file))

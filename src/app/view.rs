@@ -13,6 +13,7 @@ pub enum View {
     Agents,
     Documents,
     Runs,
+    Sandbox,
     Trace,
     Compare,
     Union,
@@ -44,7 +45,7 @@ pub enum Sort {
 }
 
 /// The views that have a place in the tab bar, by the action that shows each.
-pub const TABS: [(Action, &str); 7] = [
+pub const TABS: [(Action, &str); 8] = [
     (Action::Overview, "Overview"),
     (Action::Coverage, "Coverage"),
     (Action::Findings, "Findings"),
@@ -52,6 +53,7 @@ pub const TABS: [(Action, &str); 7] = [
     (Action::Agents, "Agents"),
     (Action::Documents, "Documents"),
     (Action::Runs, "Runs"),
+    (Action::Sandbox, "Sandbox"),
 ];
 
 impl View {
@@ -65,6 +67,7 @@ impl View {
             Self::Agents => Action::Agents,
             Self::Documents => Action::Documents,
             Self::Runs | Self::Compare | Self::Union => Action::Runs,
+            Self::Sandbox => Action::Sandbox,
             Self::Trace => return None,
         })
     }
@@ -77,6 +80,7 @@ impl View {
             Self::Findings => &[Scope::Findings, Scope::Records, Scope::Global],
             Self::Leads => &[Scope::Leads, Scope::Records, Scope::Global],
             Self::Trace => &[Scope::Trace, Scope::Records, Scope::Global],
+            Self::Sandbox => &[Scope::Sandbox, Scope::Global],
             Self::Agents => &[Scope::Agents, Scope::Global],
             Self::Documents => &[Scope::Documents, Scope::Global],
             Self::Runs | Self::Compare | Self::Union => &[Scope::Runs, Scope::Global],
@@ -93,7 +97,7 @@ impl View {
             Self::Leads => &[Blocker, Settler, Priority, Decision, File, Title],
             Self::Agents => &[Role, Wave, Name],
             Self::Documents | Self::Runs => &[Name, Newest],
-            Self::Overview | Self::Trace | Self::Compare | Self::Union => &[],
+            Self::Overview | Self::Sandbox | Self::Trace | Self::Compare | Self::Union => &[],
         }
     }
 
@@ -115,13 +119,16 @@ impl View {
             Self::Overview => &[Leads, SwitchPanel, Export, Copy, Zoom, Palette, Quit],
             Self::Map => &[Open, ToggleMap, MapAxis, Filter, Zoom, Palette, Quit],
             Self::Units => &[Open, Related, ToggleMap, Filter, Sort, Raw, Copy, Edit, Palette, Quit],
-            Self::Findings => {
-                &[Trace, Decide, Related, Edit, Copy, Filter, Sort, Note, Raw, Export, Palette, Quit]
-            }
-            Self::Leads => &[
-                Decide, Trace, Blockers, Note, Filter, Undo, Mark, Priority, Sort, Related, Edit, Copy,
-                Export, Palette, Quit,
+            Self::Findings => &[
+                Trace, Decide, Reproduce, Related, Edit, Copy, Filter, Sort, Note, Raw, Export, Palette, Quit,
             ],
+            Self::Leads => &[
+                Reproduce, Decide, Trace, Blockers, Filter, Note, Undo, Mark, Priority, Sort, Related, Edit,
+                Copy, Export, Palette, Quit,
+            ],
+            Self::Sandbox => {
+                &[Open, Reproduce, Decide, ClosePane, CompareReceipts, CheckSandbox, Copy, Filter, Quit]
+            }
             Self::Agents => &[Open, Related, Filter, Sort, Copy, Palette, Quit],
             Self::Documents => &[Open, Zoom, Raw, Related, Edit, Copy, Filter, Sort, Palette, Quit],
             Self::Runs => &[Open, Compare, Union, Filter, Sort, Copy, Palette, Quit],

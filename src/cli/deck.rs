@@ -1,5 +1,6 @@
 //! Starting the deck, on a run or on the demo, in a way that suits the terminal.
 
+use crate::pane::ClipboardMode;
 use std::env;
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -100,7 +101,21 @@ fn show(
     let is_free =
         |folder: &std::path::PathBuf| run.as_ref().is_some_and(|run| !session.is_audited(run, folder));
     let export_folder = env::current_dir().ok().filter(is_free).or_else(paths::home).unwrap_or_default();
-    let setup = Setup { settings, keymap, mistakes, time_zone: jiff::tz::TimeZone::system(), export_folder };
+    let flag = looks.iter().find_map(|look| look.clipboard.as_deref());
+    let (clipboard, doubt) = ClipboardMode::choose(
+        flag,
+        variable(ClipboardMode::VARIABLE).as_deref(),
+        settings.clipboard.as_deref(),
+    );
+    mistakes.extend(doubt);
+    let setup = Setup {
+        clipboard,
+        settings,
+        keymap,
+        mistakes,
+        time_zone: jiff::tz::TimeZone::system(),
+        export_folder,
+    };
     Ok(runtime::show(session, run, setup, Screen::new(theme, repertoire))?.into())
 }
 

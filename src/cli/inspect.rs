@@ -160,9 +160,10 @@ pub fn leads(session: &Session, arguments: &Leads) -> anyhow::Result<()> {
     if run.findings().is_none() {
         anyhow::ensure!(problems.is_empty(), "{}: {}", run.name(), run.why_no(FINDINGS));
         output::notice(format_args!("{}: the leads are unknown: {}", run.name(), run.absence(FINDINGS)));
-        return Ok(if arguments.json {
-            output::json(&Body { leads: None })?
-        });
+        if arguments.json {
+            output::json(&Body { leads: None })?;
+        }
+        return Ok(());
     }
     problems.iter().for_each(output::notice);
     let (decisions, filter) =

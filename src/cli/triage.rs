@@ -1,5 +1,6 @@
 //! `triage`: decisions from the command line. Success is reported only once a change is on disk.
 
+use crate::repro::{Evidence, ReceiptId};
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
@@ -27,6 +28,9 @@ pub enum Command {
         /// Why
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: Option<String>,
+        /// The reproduction that it rests on
+        #[arg(long, value_name = "ID")]
+        receipt: Option<ReceiptId>,
         /// A priority of your own, to go with it
         #[arg(long, ignore_case = true)]
         priority: Option<Severity>,
@@ -116,13 +120,22 @@ fn priority(word: &str) -> Result<Priority, String> {
 
 pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Set { fingerprint, state, note, priority, run } => {
+        Command::Set { fingerprint, state, note, receipt, priority, run } => {
             append(session, &run, &fingerprint, |run, record| {
+                if let Some(id) = &receipt {
+                    let of = Evidence::read(session, id)?.receipt;
+                    anyhow::ensure!(
+                        (&of.repo, &of.fingerprint) == (&run.repo, &record.fingerprint),
+                        "receipt {id} is of {} in {}",
+                        of.fingerprint,
+                        of.repo
+                    );
+                }
                 let basis = Basis::of(record, run, &mut session.cited_code(run));
                 let priority = priority.map(|priority| Act::Prioritize { priority: Some(priority) });
                 Ok(priority
                     .into_iter()
-                    .chain([Act::Decide { state, note: note.map(Prose::from), basis }])
+                    .chain([Act::Decide { state, note: note.map(Prose::from), basis, receipt }])
                     .collect())
             })
         }

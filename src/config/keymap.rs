@@ -33,6 +33,7 @@ pub enum Scope {
     Documents,
     Runs,
     Trace,
+    Sandbox,
 }
 
 #[derive(Clone, Debug)]

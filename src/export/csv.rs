@@ -4,7 +4,7 @@ use super::Export;
 use crate::run::findings::Finding;
 use crate::text::{self, Prose};
 
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 18] = [
     "repo",
     "run",
     "fingerprint",
@@ -22,6 +22,7 @@ const COLUMNS: [&str; 17] = [
     "local_plan",
     "deployment_plan",
     "description",
+    "receipts",
 ];
 
 pub fn write(export: &Export) -> anyhow::Result<String> {
@@ -58,6 +59,12 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
         raw(record.plan().and_then(|plan| plan.local.as_ref())),
         raw(record.plan().and_then(|plan| plan.deployment.as_ref())),
         raw(record.description.as_ref()),
+        export
+            .decisions
+            .receipts_of(&record.fingerprint)
+            .map(|it| it.summary().to_string())
+            .collect::<Vec<_>>()
+            .join(" | "),
     ]
 }
 

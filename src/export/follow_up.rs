@@ -111,6 +111,9 @@ fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdo
     ));
     decision.priority.iter().for_each(|it| markdown.detail("Operator's priority", &it.to_string().into()));
     decision.note.iter().for_each(|note| markdown.detail("Operator's note", note));
+    for receipt in export.decisions.receipts_of(&record.fingerprint) {
+        markdown.detail("Operator's reproduction", &receipt.summary().to_string().into());
+    }
     if task != Task::Validate {
         return;
     }

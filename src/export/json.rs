@@ -1,5 +1,6 @@
 //! Records with their decisions, as JSON. `show`, `triage list` and `export` share these shapes.
 
+use crate::repro::{Receipt, Summary};
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
@@ -44,6 +45,7 @@ pub struct RecordJson<'a> {
     record: &'a Finding,
     /// Null while the store cannot be read.
     decision: Option<DecisionJson<'a>>,
+    receipts: Vec<Summary>,
 }
 
 impl<'a> DecisionJson<'a> {
@@ -65,7 +67,11 @@ impl<'a> RecordJson<'a> {
     pub fn of(record: &'a Finding, decisions: &'a Decisions) -> Self {
         let decision =
             decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
-        Self { record, decision }
+        Self {
+            record,
+            decision,
+            receipts: decisions.receipts_of(&record.fingerprint).map(Receipt::summary).collect(),
+        }
     }
 }
 

@@ -95,6 +95,7 @@ impl<'a> Export<'a> {
         }
         let mut remarks: Vec<String> = self.run.problems().map(ToString::to_string).collect();
         remarks.extend(self.decisions.unavailable.iter().map(|why| format!("decisions are unknown: {why}")));
+        remarks.extend(self.decisions.unreadable_receipts.iter().map(ToString::to_string));
         let content = match format {
             Format::Markdown => report::report(self),
             Format::Issue => report::issue(self, self.only_record()?),

@@ -109,6 +109,18 @@ impl Pane {
         self.link.state().hints()
     }
 
+    /// Whether keys go to the program.
+    pub fn is_typing(&self) -> bool {
+        self.link.state().keyboard == command::Keyboard::Typing
+    }
+
+    /// Whether it is in the command mode, with no selection or search under way.
+    pub fn awaits_a_command(&self) -> bool {
+        let state = self.link.state();
+        state.keyboard == command::Keyboard::Command
+            && !state.review.as_ref().is_some_and(review::Review::is_selecting)
+    }
+
     /// Leaves the command mode and the scrollback, so that keys go to the program again.
     pub fn resume(&mut self) {
         self.link.state().resume();

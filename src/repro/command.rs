@@ -34,7 +34,7 @@ pub fn show_command(words: &[String]) -> String {
 }
 
 /// Every word, with the `sh -c` that [`show_command`] leaves out.
-pub(super) fn exact(words: &[String]) -> String {
+pub fn exact(words: &[String]) -> String {
     let quote = |(index, word): (usize, &String)| {
         let is_plain =
             |it: char| it.is_alphanumeric() || "_-+.,:/@%".contains(it) || (it == '=' && index > 0);

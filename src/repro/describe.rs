@@ -154,14 +154,14 @@ fn facets(receipt: &Receipt) -> [(&'static str, String); 12] {
     ]
 }
 
-fn sandbox(proof: &Proof, notes: &[Prose]) -> Outline {
+pub fn sandbox(proof: &Proof, notes: &[Prose]) -> Outline {
     let mut outline = Outline::default();
     let passed = proof.controls.len() - proof.shortfalls().count();
     outline
         .field("Backend", format!("{}, {passed} of {} controls pass", proof.backend, proof.controls.len()));
     outline.field("Limits", proof.limits.to_string());
-    let caveat = |toolchain| format!("{toolchain}; its versions may not be those that the target pins");
-    outline.optional("Toolchain and dependencies", proof.toolchain.as_ref().map(caveat));
+    let caveat = |toolchain| format!("{toolchain}; versions may differ from those pinned");
+    outline.optional("Toolchain", proof.toolchain.as_ref().map(caveat));
     notes.iter().for_each(|note| outline.warning(note.clone()));
     proof.warnings.iter().for_each(|warning| outline.warning(warning.to_string()));
     outline

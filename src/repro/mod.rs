@@ -1,7 +1,7 @@
 //! From a record's plan to evidence: commands to offer, harnesses, the revision to run at, and receipts.
 //!
 //! [`prepare`] gives a [`Prepared`], which says what would run where. Launching it gives a
-//! [`Reproduction`], waiting for that a [`Finished`], and storing that a [`Receipt`].
+//! reproduction, waiting for that a [`Finished`], and storing that a [`Receipt`].
 //!
 //! Nothing here prints, installs a signal handler or records a decision.
 
@@ -22,10 +22,10 @@ mod tests;
 mod tree;
 
 pub use self::archive::{Archive, Evidence, Listing};
-pub use self::command::{parse_command, show_command};
-pub use self::describe::Comparison;
+pub use self::command::{exact as exact_command, parse_command, show_command};
+pub use self::describe::{Comparison, sandbox as describe_sandbox};
 pub use self::harness::Harness;
-pub use self::launch::{Finished, Inputs, Order, Reproduction};
+pub use self::launch::{Finished, Inputs, Order};
 pub use self::offers::{Offer, Origin, offers};
 pub use self::prepare::{Clearance, Prepared, Subject, prepare};
 pub use self::receipt::{Receipt, ReceiptId, Summary};

@@ -25,7 +25,17 @@ fn stored_receipt() -> Receipt {
 #[test]
 fn the_deck_can_move_everything_between_threads() {
     fn is_send<T: Send>() {}
-    is_send::<(Subject, Prepared, Order, Reproduction, Finished, Listing, Evidence, Harness, Offer)>();
+    is_send::<(
+        Subject,
+        Prepared,
+        Order,
+        super::launch::Reproduction,
+        Finished,
+        Listing,
+        Evidence,
+        Harness,
+        Offer,
+    )>();
 }
 
 #[test]

@@ -74,6 +74,10 @@ pub enum Fault {
     TrailingComma,
     #[error("JSON allows no comments")]
     Comment,
+    #[error("the JSON is inside a Markdown fence, which has to go")]
+    Fence,
+    #[error("JSON has no NaN or Infinity")]
+    NotANumber,
     #[error("a string holds a raw line break or control character, which must be escaped")]
     RawControl,
     #[error("a backslash starts no valid escape; write a literal one as \\\\")]
@@ -223,6 +227,12 @@ impl Parser<'_> {
         match self.peek() {
             None => Fault::CutOff,
             Some(b'/' | b'#') => Fault::Comment,
+            Some(b'`') => Fault::Fence,
+            Some(_)
+                if [&b"NaN"[..], b"Infinity"].iter().any(|word| self.bytes[self.at..].starts_with(word)) =>
+            {
+                Fault::NotANumber
+            }
             Some(_) => Fault::Expected(what),
         }
     }
@@ -360,6 +370,8 @@ mod tests {
     #[test]
     fn faults_name_their_place_and_cause() {
         assert_eq!(fault(" "), Some((Fault::Empty, 1, 2)));
+        assert_eq!(fault("```json\n[]\n```"), Some((Fault::Fence, 1, 1)));
+        assert_eq!(fault("[-Infinity]"), Some((Fault::NotANumber, 1, 3)));
         assert_eq!(fault("[1,\n ]"), Some((Fault::TrailingComma, 2, 2)));
         assert_eq!(fault("[ // é\n]"), Some((Fault::Comment, 1, 3)));
         assert_eq!(fault("[\"é\n\"]"), Some((Fault::RawControl, 1, 4)));

@@ -71,7 +71,8 @@ fn commit_in(sentence: &str) -> Option<Commit> {
     if sentence.to_ascii_lowercase().contains("no-vcs") {
         return None;
     }
-    let words = sentence.split(|character: char| character.is_whitespace() || "@(),;=".contains(character));
+    let words =
+        sentence.split(|character: char| character.is_whitespace() || "@(),;=*<>[]".contains(character));
     let words = words.filter(|word| !word.starts_with("sha256:")).map(|word| {
         let word = word.rsplit(':').find(|part| !part.is_empty()).unwrap_or(word);
         word.trim_end_matches('.').trim_end_matches("-dirty").trim_matches(['`', '\'', '"'])
@@ -110,6 +111,7 @@ mod tests {
             (r#""7D03A9F (dirty)""#, Some("7d03a9f"), Some(true)),
             (r#""main @ 9c1d7e2 (worktree dirty: no)""#, Some("9c1d7e2"), Some(false)),
             (r#""20261103, at 9c1d7e2. Clean, no local changes""#, Some("9c1d7e2"), Some(false)),
+            (r#""**9c1d7e2**""#, Some("9c1d7e2"), None),
             (r#""9c1d7e2-dirty""#, Some("9c1d7e2"), Some(true)),
             (r#"{"commit": "4f2a91c", "branch": "main", "worktree": "clean"}"#, Some("4f2a91c"), Some(false)),
             (r#"{"sha": "e3b7c19", "dirty": true}"#, Some("e3b7c19"), Some(true)),

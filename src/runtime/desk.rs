@@ -26,6 +26,8 @@ pub enum Errand {
     ForgetTarget,
     /// Looks whether someone else has written.
     Refresh,
+    /// Reads decisions and receipts again, regardless.
+    Publish,
     Record(Vec<(Prose, Request)>),
     Undo,
     Export {
@@ -83,7 +85,7 @@ impl Clerk {
             Errand::Follow(run) => return self.follow(run),
             Errand::ForgetTarget => return self.session.chosen_target = None,
             Errand::Refresh if self.stamp == self.session.store().stamp() => return,
-            Errand::Refresh => return self.publish(),
+            Errand::Refresh | Errand::Publish => return self.publish(),
             Errand::Record(requests) => Event::Recorded(for_user(self.record(requests))),
             Errand::Undo => Event::Undone(for_user(self.undo())),
             Errand::Import(path) => Event::Told(for_user(self.import(&path))),
@@ -114,7 +116,7 @@ impl Clerk {
     }
 
     fn decisions(&mut self) -> Decisions {
-        Decisions::load(&self.session.store(), &self.run, &mut self.code)
+        self.session.decisions_with(&self.run, &mut self.code)
     }
 
     fn publish(&mut self) {
@@ -127,9 +129,14 @@ impl Clerk {
         let act = |(fingerprint, request): (Prose, Request)| {
             let act = match request {
                 Request::Other(act) => act,
-                Request::Decide(state) => {
+                Request::Decide(state, receipt) => {
                     let record = crate::session::find_record(&self.run, fingerprint.raw())?;
-                    Act::Decide { state, note: None, basis: Basis::of(record, &self.run, &mut self.code) }
+                    Act::Decide {
+                        state,
+                        receipt,
+                        note: None,
+                        basis: Basis::of(record, &self.run, &mut self.code),
+                    }
                 }
             };
             Ok((fingerprint, act))

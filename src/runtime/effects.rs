@@ -1,5 +1,6 @@
 //! Performing what the app asks for. Whatever may be slow happens on another thread.
 
+use crate::app::panes::Stage;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -31,10 +32,11 @@ impl Workers {
         };
         let (fetched, listed, compared, united) = (teller(), teller(), teller(), teller());
         let (list_finder, union_finder) = (session.finder.clone(), session.finder.clone());
+        let session = session.clone();
         let mut catalogue = Catalogue::default();
         Self {
             fetch: Worker::start(move |(want, run): (Want, std::path::PathBuf)| {
-                files::fetch(&want, &run, |content| fetched(Event::Fetched(want.clone(), content)));
+                files::fetch(&want, &session, &run, |content| fetched(Event::Fetched(want.clone(), content)));
             }),
             list: Worker::start(move |open| listed(Event::Listed(catalogue.list(&list_finder, Some(&open))))),
             compare: Worker::start(move |(old, new)| {
@@ -85,6 +87,22 @@ impl Deck {
             Effect::Undo => self.desk.send(Errand::Undo),
             Effect::Export { what, options, to } => self.desk.send(Errand::Export { what, options, to }),
             Effect::Import(path) => self.desk.send(Errand::Import(path)),
+            Effect::Prove(freshness) => self.prove(freshness),
+            Effect::Prepare { serial, fingerprint, at, like } => {
+                self.prepare(serial, &fingerprint, at, like.as_ref())
+            }
+            Effect::ListHarnesses => return Ok(Some(self.list_harnesses())),
+            Effect::ListReceipts => self.desk.send(Errand::Publish),
+            Effect::EditHarness { fingerprint, copy_of } => {
+                return self.edit_harness(&fingerprint, copy_of.as_ref()).await.map(Some);
+            }
+            Effect::Launch(id, order) => {
+                return Ok(self
+                    .launch(id, &order)
+                    .err()
+                    .map(|error| Event::Pane(id, Stage::Failed(format!("{error:#}")))));
+            }
+            Effect::ClosePane(id) => self.panes.close(id),
             Effect::CaptureMouse(true) => self.terminal()?.capture_mouse()?,
             Effect::CaptureMouse(false) => self.terminal()?.release_mouse()?,
             Effect::Bell => self.terminal()?.send("\x07")?,

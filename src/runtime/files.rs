@@ -1,5 +1,7 @@
 //! Reading what the detail panel shows.
 
+use crate::repro::{Comparison, Evidence};
+use crate::session::Session;
 use std::io::Read;
 use std::path::Path;
 
@@ -12,7 +14,7 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_HEX_BYTES: usize = 1 << 16;
 
 /// Source is delivered twice: plain at once, and again when it is highlighted.
-pub fn fetch(want: &Want, run: &Path, deliver: impl Fn(Result<Content, String>)) {
+pub fn fetch(want: &Want, session: &Session, run: &Path, deliver: impl Fn(Result<Content, String>)) {
     match want {
         Want::Source(target, cited) => match target.read(cited) {
             Ok(file) => {
@@ -21,6 +23,13 @@ pub fn fetch(want: &Want, run: &Path, deliver: impl Fn(Result<Content, String>))
             }
             Err(error) => deliver(Err(format!("{cited} in {}: {error}", text::path(&target.root)))),
         },
+        Want::Receipt { id, since } => {
+            let outline = Evidence::read(session, id).and_then(|new| match since {
+                Some(old) => Ok(Comparison::of(&Evidence::read(session, old)?, &new).outline()),
+                None => Ok(new.outline()),
+            });
+            deliver(outline.map(Content::Outline).map_err(|error| format!("{error:#}")));
+        }
         Want::RunFile(file) => {
             deliver(run_file(run, &file.path).map_err(|error| format!("{}: {error}", text::path(&file.path))))
         }

@@ -3,12 +3,16 @@
 mod desk;
 mod editor;
 mod effects;
-mod files;
+pub mod files;
+mod panes;
+mod reproduce;
 mod waiting;
 mod worker;
 
+use crate::app::panes::PaneId;
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 use std::time::{Duration, SystemTime};
 
 use crossterm::event::{Event as Input, EventStream};
@@ -30,10 +34,16 @@ use crate::ui::Screen;
 /// Bounds the work between two frames, so that a noisy source cannot freeze the screen.
 const MAX_EVENTS_PER_FRAME: usize = 256;
 
+/// The least time between two frames that only a pane's output asks for.
+const PANE_FRAME: Duration = Duration::from_millis(16);
+/// A sandbox that is told to stop is killed after ten seconds.
+const WIND_UP_PATIENCE: Duration = Duration::from_secs(20);
+
 /// What workers hand back. Each message answers a request, so the queue cannot run away.
 enum Message {
     Event(Event),
     Copy(String),
+    Pane(PaneId, panes::Report),
     Open(Arc<Run>, Arc<crate::triage::Decisions>),
 }
 
@@ -53,6 +63,7 @@ struct Deck {
     stops: Stops,
     updates: mpsc::Receiver<Update>,
     clipboard: Clipboard,
+    panes: panes::Panes,
     desk: desk::Desk,
     workers: effects::Workers,
     outbox: Outbox,
@@ -78,6 +89,7 @@ pub fn show(session: Session, run: Option<Run>, setup: Setup, screen: Screen) ->
         let decisions = Arc::new(session.decisions(&run));
         let deck = Deck {
             desk: desk::Desk::open(session.clone(), Arc::clone(&run), outbox.clone()),
+            panes: panes::Panes::new(setup.clipboard),
             workers: effects::Workers::start(&session, &outbox),
             app: App::new(setup, Arc::clone(&run), session.target(&run), decisions, SystemTime::now()),
             console: Some(console),
@@ -123,6 +135,7 @@ impl Deck {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
         let outcome = self.turn_until_exit(&mut inbox).await;
         self.console = None;
+        let _ = tokio::time::timeout(WIND_UP_PATIENCE, self.end_panes(&mut inbox)).await;
         // The last keys before quitting may still be on their way to the disk.
         self.desk.close();
         while let Ok(message) = inbox.try_recv() {
@@ -133,17 +146,42 @@ impl Deck {
         outcome
     }
 
+    /// Ends every pane and waits for its receipt. Other messages go back into the queue.
+    async fn end_panes(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) {
+        self.panes.close_all();
+        let (woken, mut others) = (Arc::clone(&self.panes.woken), Vec::new());
+        while !self.panes.are_settled() {
+            self.poll_panes();
+            tokio::select! {
+                () = woken.notified() => {}
+                Some(message) = inbox.recv() => match message {
+                    Message::Pane(id, report) => drop(self.pane_reported(id, report)),
+                    other => others.push(other),
+                },
+            }
+        }
+        others.into_iter().for_each(|message| drop(self.outbox.send(message)));
+    }
+
     async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
         let mut told_to_suspend = signal(SignalKind::from_raw(libc::SIGTSTP))?;
         let mut clock = tokio::time::interval(Duration::from_secs(1));
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut undrawn = 1;
+        let (mut undrawn, mut next_pane_frame, woken) = (1, Instant::now(), Arc::clone(&self.panes.woken));
         loop {
             if let Some(status) = self.exit {
                 return Ok(status);
             }
             let console = self.console.as_mut().ok_or(io::ErrorKind::NotConnected)?;
             let has_room = undrawn < MAX_EVENTS_PER_FRAME;
+            let deadline = self.panes.deadline();
+            let pane_has_news = async {
+                tokio::time::sleep_until(next_pane_frame.into()).await;
+                match deadline {
+                    Some(deadline) => drop(tokio::time::timeout_at(deadline.into(), woken.notified()).await),
+                    None => woken.notified().await,
+                }
+            };
             tokio::select! {
                 biased;
                 signal = self.stops.next() => return Ok(signals::status(signal)),
@@ -157,16 +195,37 @@ impl Deck {
                     }
                 }
                 Some(message) = inbox.recv(), if has_room => self.receive(message).await?,
-                input = console.next(), if has_room => self.dispatch(Event::Input(input?)).await?,
+                input = console.next(), if has_room => for event in self.route(input?) {
+                    self.dispatch(event).await?;
+                },
                 Some(update) = self.updates.recv(), if has_room => self.follow(update).await?,
                 () = std::future::ready(()), if undrawn > 0 => {
-                    console.terminal.draw(|buffer| self.screen.draw(&mut self.app, buffer))?;
-                    undrawn = 0;
+                    let start = Instant::now();
+                    self.draw().await?;
+                    // A slow link spends its time on output rather than on ever more frames.
+                    (undrawn, next_pane_frame) = (0, Instant::now() + PANE_FRAME.max(start.elapsed()));
                     continue;
                 }
+                () = pane_has_news, if !self.panes.terminals.is_empty() => {}
             }
             undrawn += 1;
         }
+    }
+
+    async fn draw(&mut self) -> io::Result<()> {
+        for event in self.poll_panes() {
+            self.dispatch(event).await?;
+        }
+        let (console, before) =
+            (self.console.as_mut().ok_or(io::ErrorKind::NotConnected)?, self.app.geometry.pane);
+        console
+            .terminal
+            .draw(|buffer| self.screen.draw(&mut self.app, &self.panes.terminals, Instant::now(), buffer))?;
+        // The next frame shows the pane at its new size.
+        if self.app.geometry.pane != before {
+            self.panes.woken.notify_one();
+        }
+        self.fit_pane()
     }
 
     async fn follow(&mut self, update: Update) -> io::Result<()> {
@@ -186,6 +245,10 @@ impl Deck {
         let event = match message {
             Message::Event(event) => event,
             Message::Copy(text) => self.copy(&text),
+            Message::Pane(id, report) => match self.pane_reported(id, report) {
+                Some(event) => event,
+                None => return Ok(()),
+            },
             Message::Open(run, decisions) => {
                 // `--target` names the checkout of one repository.
                 if run.repo != self.app.run.repo && self.session.chosen_target.take().is_some() {

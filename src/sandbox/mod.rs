@@ -42,11 +42,10 @@ pub use self::streams::{Attachment, Pipes, Streams, open_pty};
 
 pub use self::{
     backend::Toolchain,
-    control::Observation,
-    launch::{Running, Sandbox, Stopper},
-    promote::{Promoted, Refusal, Refused},
+    launch::{Running, Stopper},
+    promote::{Promoted, Refused},
     proof::Proven,
-    survey::{Warning, WarningKind},
+    survey::Warning,
 };
 
 /// The user and group that a command runs as.

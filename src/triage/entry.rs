@@ -1,5 +1,6 @@
 //! One line of the history. The serde form of these types is stored and exchanged, so it only ever grows.
 
+use crate::repro::ReceiptId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, VariantNames};
@@ -58,12 +59,30 @@ pub struct EntryId(pub Prose);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
-    Decide { state: State, note: Option<Prose>, basis: Basis },
-    Note { note: Prose },
-    Prioritize { priority: Option<Severity> },
-    Tick { blocker: Prose, cleared: bool },
-    Answer { blocker: Prose, answer: Prose },
-    Undo { undoes: EntryId },
+    Decide {
+        state: State,
+        note: Option<Prose>,
+        basis: Basis,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        receipt: Option<ReceiptId>,
+    },
+    Note {
+        note: Prose,
+    },
+    Prioritize {
+        priority: Option<Severity>,
+    },
+    Tick {
+        blocker: Prose,
+        cleared: bool,
+    },
+    Answer {
+        blocker: Prose,
+        answer: Prose,
+    },
+    Undo {
+        undoes: EntryId,
+    },
 }
 
 impl State {
@@ -83,8 +102,13 @@ impl Act {
     pub fn describe(&self) -> String {
         let brief = |blocker: &Prose| text::shorten(&blocker.to_string(), 50).into_owned();
         match self {
-            Self::Decide { state, note: Some(note), .. } => format!("{state}: {}", note.paragraphs()),
-            Self::Decide { state, .. } => state.to_string(),
+            Self::Decide { state, note, receipt, .. } => {
+                let receipt = receipt.as_ref().map(|id| format!(", on receipt {id}")).unwrap_or_default();
+                format!(
+                    "{state}{receipt}{}",
+                    note.as_ref().map(|note| format!(": {}", note.paragraphs())).unwrap_or_default()
+                )
+            }
             Self::Note { note } if note.is_blank() => "note removed".into(),
             Self::Note { note } => format!("note: {}", note.paragraphs()),
             Self::Prioritize { priority: Some(priority) } => format!("priority {priority}"),

@@ -10,6 +10,7 @@ pub mod store;
 #[cfg(test)]
 mod tests;
 
+use crate::repro::Receipt;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -28,6 +29,10 @@ pub struct Decisions {
     pub by_fingerprint: BTreeMap<Prose, Decision>,
     /// Why the store could not be read. Every decision is then unknown, which is not the same as open.
     pub unavailable: Option<String>,
+    /// The repository's reproductions, newest first.
+    pub receipts: Vec<Receipt>,
+    /// Why each of the others cannot be read.
+    pub unreadable_receipts: Vec<Prose>,
 }
 
 #[derive(Debug, Default)]
@@ -76,7 +81,7 @@ impl Decisions {
     }
 
     pub fn unknown(reason: String) -> Self {
-        Self { by_fingerprint: BTreeMap::new(), unavailable: Some(reason) }
+        Self { unavailable: Some(reason), ..Self::default() }
     }
 
     fn fold(entries: Vec<Entry>, run: &Run, code: &mut CitedCode) -> Self {
@@ -91,12 +96,16 @@ impl Decisions {
             }
             (fingerprint, decision)
         };
-        Self { by_fingerprint: histories.into_iter().map(decide).collect(), unavailable: None }
+        Self { by_fingerprint: histories.into_iter().map(decide).collect(), ..Self::default() }
     }
 
     pub fn of(&self, fingerprint: &Prose) -> &Decision {
         static UNTOUCHED: std::sync::LazyLock<Decision> = std::sync::LazyLock::new(Decision::default);
         self.by_fingerprint.get(fingerprint).unwrap_or(&UNTOUCHED)
+    }
+
+    pub fn receipts_of<'a>(&'a self, fingerprint: &'a Prose) -> impl Iterator<Item = &'a Receipt> {
+        self.receipts.iter().filter(move |receipt| receipt.fingerprint == *fingerprint)
     }
 
     /// `None` while the store cannot be read.

@@ -1,5 +1,6 @@
 //! The detail panel: everything about the selection.
 
+use super::sandbox;
 use ratatui::layout::Rect;
 
 use super::sheet::{Page, Sheet};
@@ -31,6 +32,9 @@ pub fn title(app: &App) -> String {
         Some(Key::Unit(_)) => "Unit".into(),
         Some(Key::File(path)) => text::path(path),
         Some(Key::Run(_)) => "Run".into(),
+        Some(Key::Proof) => "Proof".into(),
+        Some(Key::Receipt(id)) => format!("Receipt {id}"),
+        Some(Key::Pane(id)) => app.pane(*id).map(|pane| sandbox::pane_title(app, pane)).unwrap_or_default(),
         Some(Key::MapRow(row)) => {
             app.map.columns.get(app.map.column()).map(|class| format!("{row}: {class}")).unwrap_or_default()
         }
@@ -47,7 +51,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut Cache) {
         return;
     }
     let selected = app.list().selected();
-    let revision = if matches!(selected, Some(Key::File(_))) { app.viewer.revision } else { app.revision };
+    let revision = if matches!(selected, Some(Key::File(_) | Key::Receipt(_))) {
+        app.viewer.revision
+    } else {
+        app.revision
+    };
     // The Overview and a run's age follow the clock.
     let of = (!matches!(app.view, View::Overview | View::Runs))
         .then(|| (selected.cloned(), revision, app.raw, area.width));
@@ -90,12 +98,18 @@ fn compose(sheet: &mut Sheet, app: &App, key: &Key) {
         },
         Key::Unit(id) => app.unit(id).into_iter().for_each(|found| unit(sheet, app, found)),
         Key::Agent(id) => app.run.agent(id).into_iter().for_each(|found| agent(sheet, app, found)),
-        Key::File(path) => document::compose(sheet, app, path),
+        Key::File(path) => document::compose(
+            sheet,
+            app,
+            app.run.inventory().file(path).is_some_and(|file| file.is_markdown()),
+        ),
+        Key::Receipt(_) => document::compose(sheet, app, false),
+        Key::Proof => sandbox::proof(sheet, app),
         Key::Step(index) => source::compose(sheet, app, *index),
         Key::Run(path) => app.listing(path).into_iter().for_each(|listing| run(sheet, app, listing)),
         Key::MapRow(_) => return cell(sheet, app),
         Key::Group(_) => sheet.styled("muted", format!("Folded. {} unfolds it.", app.way_to(Action::Fold))),
-        Key::News(_) => {}
+        Key::News(_) | Key::Pane(_) => {}
     }
     sheet.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
 }

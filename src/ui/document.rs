@@ -1,7 +1,5 @@
 //! A file of the run: Markdown rendered, text as it is, anything else in hex.
 
-use std::path::Path;
-
 use super::markdown;
 use super::sheet::Sheet;
 use super::wrap;
@@ -9,11 +7,11 @@ use crate::app::App;
 use crate::app::action::Action;
 use crate::app::event::Content;
 
-pub fn compose(sheet: &mut Sheet, app: &App, path: &Path) {
-    let is_markdown = app.run.inventory().file(path).is_some_and(|file| file.is_markdown());
+pub fn compose(sheet: &mut Sheet, app: &App, is_markdown: bool) {
     let is_cut = match &app.viewer.content {
         None | Some(Ok(Content::Source { .. })) => return sheet.styled("muted", "Reading…"),
         Some(Err(why)) => return sheet.warning(why),
+        Some(Ok(Content::Outline(outline))) => return sheet.outline(outline),
         Some(Ok(Content::Text { text, cut })) => {
             match text.raw() {
                 "" => sheet.styled("muted", "The file is empty."),

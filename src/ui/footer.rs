@@ -26,7 +26,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
         };
         let lines = wrap::wrap(
             [theme.span(style, format!(" {sign} {}", notice.text))],
-            Flow::prose(area.width, 3).at_most(lines),
+            // A pane would be resized by a notice that grows.
+            Flow::prose(area.width, 3).at_most(if app.selected_pane().is_some() { 1 } else { lines }),
         );
         let (rest, own) = split_top(area, area.height.saturating_sub(lines.len() as u16));
         canvas.lines(own, &lines);
@@ -55,7 +56,16 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
         Some(Overlay::Help { .. }) => {
             bound(canvas, own, &[Action::Down, Action::Up, Action::PageDown, Action::Back])
         }
-        None if app.pending_keys.is_empty() => bound(canvas, own, app.view.hints()),
+        None if app.launcher.is_some() => fixed(canvas, own, &crate::app::launcher::KEYS),
+        None if app.pending_keys.is_empty() => match super::sandbox::pane_hints(canvas) {
+            Some((question, hints)) => {
+                let asked = canvas
+                    .line(own, (!question.is_empty()).then(|| theme.span("warning", format!(" {question}"))));
+                let hints: Vec<_> = hints.iter().map(|(keys, label)| (keys.as_str(), *label)).collect();
+                fixed(canvas, split_left(own, asked.width).1, &hints);
+            }
+            None => bound(canvas, own, app.view.hints()),
+        },
         None => {
             let next = app.setup.keymap.continuations(app.view.scopes(), &app.pending_keys);
             let next = next.iter().flat_map(|(keys, action)| hint(canvas, keys, action.hint()));
@@ -71,7 +81,14 @@ fn hint(canvas: &Canvas, keys: &str, label: &str) -> [Span<'static>; 2] {
 }
 
 fn fixed(canvas: &mut Canvas, area: Rect, hints: &[(&str, &str)]) {
-    canvas.line(area, hints.iter().flat_map(|(keys, label)| hint(canvas, keys, label)).collect::<Vec<_>>());
+    let mut spans = Vec::new();
+    for next in hints.iter().map(|(keys, label)| hint(canvas, keys, label)) {
+        if wrap::width(&spans) + wrap::width(&next) > area.width + 1 {
+            break;
+        }
+        spans.extend(next);
+    }
+    canvas.line(area, spans);
 }
 
 /// As many as fit, and always the palette and help. One that cannot run is muted, and says why when pressed.

@@ -65,6 +65,13 @@ fn identity(canvas: &mut Canvas, area: Rect, phase: Option<&Inference>) {
     if app.offered_run.is_some() {
         right.push(theme.span("key", format!("new run: {}  ", app.way_to(Action::SwitchRun))));
     }
+    let live = app.panes.iter().filter(|pane| pane.is_live()).count();
+    right.extend(
+        (live > 0).then(|| theme.span("unit.in_progress", format!("{}  ", text::count(live, "pane")))),
+    );
+    if area.width >= 100 {
+        right.extend([theme.span("muted", "sandbox: "), super::sandbox::standing(app, theme), "  ".into()]);
+    }
     right.push(match (run.quiet_for(app.now).map(text::age), app.stalled_for()) {
         (Some(age), Some(_)) => theme.span("warning", format!("stalled? quiet for {age} ")),
         (Some(age), None) if area.width >= 70 => theme.span("muted", format!("last change {age} ago ")),
@@ -132,13 +139,16 @@ fn tabs(canvas: &mut Canvas, area: Rect) {
         })
     };
     let fits = |(labels, gap): &([Span; TABS.len()], u16)| {
-        wrap::width(labels) + gap * TABS.len() as u16 <= area.width
+        wrap::width(labels) + gap * (TABS.len() as u16 - 2) <= area.width
     };
-    let styles = [(" ", usize::MAX, 0), (" ", 6, 0), (" ", 4, 0), (" ", 3, 0), ("", 0, 1)];
+    let styles = [(" ", usize::MAX, 0), ("", usize::MAX, 1), ("", 4, 1), ("", 0, 1)];
     let fitting = styles.into_iter().map(|(margin, letters, gap)| (labels(margin, letters), gap)).find(fits);
     let (labels, gap) = fitting.unwrap_or_else(|| (labels("", 0), 0));
-    let mut rest = area;
+    let (mut rest, mut follows_active) = (area, false);
     for (label, (action, _)) in labels.into_iter().zip(TABS) {
+        // The active tab brings its own margins.
+        let is_active = app.tab() == Some(action);
+        let gap = if std::mem::replace(&mut follows_active, is_active) || is_active { 0 } else { gap };
         let taken = canvas.line(split_left(rest, gap).1, [label]);
         canvas.spot(taken, Spot::Action(action));
         rest = split_left(rest, taken.width + gap).1;

@@ -32,6 +32,7 @@ pub fn title(app: &App) -> String {
         (View::Agents, ..) => counted("Agents", list.total > 0),
         (View::Documents, ..) => counted("Documents", true),
         (View::Runs, ..) => counted("Runs", app.listings.is_some()),
+        (View::Sandbox, ..) => "Sandbox".into(),
         (View::Trace, ..) => "Trace".into(),
         (View::Compare, Some(it), _) => format!("{} → {}", it.old.name(), it.new.folder_name()),
         (View::Union, _, Some(it)) => {
@@ -74,7 +75,7 @@ fn emptiness(app: &App) -> String {
         View::Leads => "No record needs validation.".into(),
         View::Documents => "The run has no files yet.".into(),
         View::Trace => "The record is no longer in the run.".into(),
-        View::Runs | View::Compare | View::Union => "Nothing to list yet.".into(),
+        View::Runs | View::Sandbox | View::Compare | View::Union => "Nothing to list yet.".into(),
     }
 }
 
@@ -86,7 +87,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, max_lines: usize) {
         return canvas
             .lines(area, &wrap::wrap([theme.span("muted", emptiness(app))], Flow::prose(area.width, 0)));
     }
-    let columns = row::Columns::of(app);
+    let columns = row::Columns::of(app, theme);
     rows(canvas, area, |index| {
         let row = &app.list().rows[index];
         let (lead, text) = row::text(app, theme, row, &columns);

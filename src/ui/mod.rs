@@ -6,6 +6,7 @@ mod detail;
 mod document;
 mod footer;
 mod header;
+mod launcher;
 mod list;
 mod map;
 mod markdown;
@@ -13,14 +14,19 @@ mod overview;
 mod panels;
 mod popup;
 mod row;
+mod sandbox;
 mod sheet;
 mod source;
 mod wrap;
 
+use crate::app::panes::PaneId;
+use crate::pane::Pane;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use std::collections::BTreeMap;
+use std::time::Instant;
 
 pub use cells::Repertoire;
 
@@ -39,6 +45,9 @@ pub struct Screen {
 struct Canvas<'a> {
     app: &'a App,
     theme: &'a Theme,
+    terminals: &'a BTreeMap<PaneId, Pane>,
+    /// For the countdown of a held clipboard write.
+    instant: Instant,
     buffer: &'a mut Buffer,
     geometry: Geometry,
     cursor: Option<Position>,
@@ -50,14 +59,30 @@ impl Screen {
     }
 
     /// Draws a frame, tells the app where things landed, and returns where the cursor shows.
-    pub fn draw(&mut self, app: &mut App, buffer: &mut Buffer) -> Option<Position> {
+    pub fn draw(
+        &mut self,
+        app: &mut App,
+        terminals: &BTreeMap<PaneId, Pane>,
+        instant: Instant,
+        buffer: &mut Buffer,
+    ) -> Option<Position> {
         let area = buffer.area;
         buffer.set_style(area, self.theme.style("text"));
-        let mut canvas =
-            Canvas { app, theme: &self.theme, buffer, geometry: Geometry::default(), cursor: None };
+        let mut canvas = Canvas {
+            app,
+            theme: &self.theme,
+            terminals,
+            instant,
+            buffer,
+            geometry: Geometry::default(),
+            cursor: None,
+        };
         let body = header::draw(&mut canvas, area);
         let body = footer::draw(&mut canvas, body);
-        panels::draw(&mut canvas, body, &mut self.detail);
+        match &app.launcher {
+            Some(launcher) => launcher::draw(&mut canvas, body, launcher),
+            None => panels::draw(&mut canvas, body, &mut self.detail),
+        }
         popup::draw(&mut canvas, body);
         let Canvas { geometry, cursor, .. } = canvas;
         cells::finish(buffer, self.repertoire);

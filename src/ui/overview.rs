@@ -16,7 +16,7 @@ use crate::run::metadata::RunState;
 use crate::run::status::{Status, UnitCounts};
 use crate::text::{self, count};
 
-const LABEL_WIDTH: u16 = 10;
+const LABEL_WIDTH: u16 = 11;
 
 fn label(sheet: &Sheet, label: &str) -> Vec<Span<'static>> {
     vec![sheet.theme.span("label", format!("{label:width$}", width = LABEL_WIDTH.into()))]
@@ -95,6 +95,7 @@ fn warnings(app: &App) -> Vec<String> {
     }));
     warnings
         .extend(app.polling.iter().map(|why| format!("Polling for changes, since file events fail: {why}")));
+    warnings.extend(app.decisions.unreadable_receipts.iter().map(ToString::to_string));
     warnings.extend(app.setup.mistakes.iter().cloned());
     warnings
 }

@@ -1,5 +1,6 @@
 //! The list and the detail: how they share the screen, and their frames.
 
+use super::sandbox;
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, Widget};
 
@@ -40,7 +41,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut detail::Cache) {
             if list_area.height >= area.height && area.height >= 14 { 3 } else { 1 },
         ),
     }
-    detail::draw(canvas, detail_area.inner(Margin::new(2, 1)), cache);
+    match app.selected_pane() {
+        Some(pane) => {
+            canvas.geometry.detail = detail_area;
+            sandbox::pane(canvas, detail_area, pane);
+        }
+        None => detail::draw(canvas, detail_area.inner(Margin::new(2, 1)), cache),
+    }
 }
 
 /// What a view says above its panels. Returns the area that is left.
@@ -75,7 +82,7 @@ fn divide(canvas: &Canvas, area: Rect) -> (Rect, Rect) {
                 let (summary, feed) = split_left(area, share(area.width, 56));
                 (feed, summary)
             }
-            View::Documents | View::Trace => split_left(area, share(area.width, 32)),
+            View::Documents | View::Trace | View::Sandbox => split_left(area, share(area.width, 32)),
             _ => split_left(area, share(area.width, 42)),
         };
     }
@@ -84,6 +91,9 @@ fn divide(canvas: &Canvas, area: Rect) -> (Rect, Rect) {
         + if app.view == View::Map { map::HEADER_LINES } else { 0 };
     let rows = match (app.view, app.focus) {
         (View::Overview, Focus::List) | (View::Map | View::Runs, Focus::List) => share(area.height, 68),
+        // A program keeps its size when the focus moves.
+        (View::Sandbox, _) if app.selected_pane().is_some() => share(area.height, 10),
+        (View::Sandbox, Focus::List) => share(area.height, 25),
         (View::Overview, Focus::Detail) => share(area.height, 22),
         (View::Map, Focus::Detail) => share(area.height, 30),
         (View::Trace, Focus::List) => share(area.height, 24),
@@ -120,6 +130,9 @@ pub fn scrollbar(canvas: &mut Canvas, column: u16, inner: Rect, shown: std::ops:
     let length = (height * shown.len() / total).max(1);
     let start = ((height - length) * shown.start).div_ceil(total - shown.len()).min(height - length);
     for y in start..start + length {
-        canvas.buffer.cell_mut((column, inner.y + y as u16)).map(|cell| cell.set_symbol("┃"));
+        canvas
+            .buffer
+            .cell_mut((column, inner.y + y as u16))
+            .map(|cell| cell.set_symbol("┃").set_style(canvas.theme.style("label")));
     }
 }

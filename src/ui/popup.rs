@@ -64,7 +64,7 @@ fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
         scroll..scroll + usize::from(inner.height),
         sheet.lines.len(),
     );
-    canvas.geometry.help_last = last;
+    canvas.geometry.overlay_last = last;
 }
 
 fn keys(sheet: &mut Sheet, app: &App) {
@@ -134,6 +134,10 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
         Question::Note { subject, .. } => ("Note", subject.clone()),
         Question::Answer { blocker, .. } => ("Answer", blocker.to_string()),
         Question::ExportTo(..) => ("Export", "To this new file, or with no path to the clipboard.".into()),
+        Question::Command => ("Command", "It runs in /src, which is read-only; /scratch is writable.".into()),
+        Question::Keep => {
+            ("Keep", "Files to bring out of /scratch and into the receipt, separated by spaces.".into())
+        }
         Question::ImportFrom => ("Import", "The file of decisions to merge.".into()),
     };
     let width = inner_width(body);

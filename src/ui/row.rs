@@ -18,12 +18,20 @@ type Spans = Vec<Span<'static>>;
 /// Widths that all rows of a frame share.
 pub struct Columns {
     agent: u16,
+    decision: u16,
 }
 
 impl Columns {
-    pub fn of(app: &App) -> Self {
+    pub fn of(app: &App, theme: &Theme) -> Self {
+        let decided =
+            app.decisions.by_fingerprint.keys().filter(|fingerprint| app.record(fingerprint).is_some());
+        let decision =
+            decided.map(|it| badges::decision(theme, &app.decisions, it).width() as u16).fold(10, u16::max);
         let agents = if app.view == View::Agents { app.run.agents() } else { &[] };
-        Self { agent: agents.iter().map(|agent| agent.id.raw().len().min(30)).max().unwrap_or(0) as u16 }
+        Self {
+            decision,
+            agent: agents.iter().map(|agent| agent.id.raw().len().min(30)).max().unwrap_or(0) as u16,
+        }
     }
 }
 
@@ -42,7 +50,7 @@ pub fn text(app: &App, theme: &Theme, row: &Row, columns: &Columns) -> (Spans, S
                 vec![theme.span("heading", heading), theme.span("muted", format!(" ({})", row.members))],
             ))
         }
-        Key::Record(fingerprint) => Some(record(app, theme, fingerprint)),
+        Key::Record(fingerprint) => Some(record(app, theme, fingerprint, columns)),
         Key::Unit(id) => app.unit(id).map(|unit| {
             let status = format!("{} {}", badges::unit_glyph(unit.status()), unit.status().label());
             (column(badges::unit(theme, unit.status(), status), 16), vec![unit.name().into()])
@@ -82,15 +90,34 @@ pub fn text(app: &App, theme: &Theme, row: &Row, columns: &Columns) -> (Spans, S
             let scope = step.scope.as_ref().map(|scope| format!("  {scope}")).unwrap_or_default();
             (column(theme.span("label", kind), 11), vec![step.location().into(), theme.span("muted", scope)])
         }),
+        Key::Proof => {
+            Some((column(theme.span("label", "proof"), 8), vec![super::sandbox::standing(app, theme)]))
+        }
+        Key::Pane(id) => app.pane(*id).map(|pane| {
+            let status = theme.span(
+                if pane.is_live() { "unit.in_progress" } else { "text" },
+                format!("{}  ", pane.status(app.now)),
+            );
+            (
+                column(theme.span("label", format!("pane {}", id.0)), 8),
+                vec![status, pane.order.prepared.subject.fingerprint.to_string().into()],
+            )
+        }),
+        Key::Receipt(id) => app.receipt(id).map(|receipt| {
+            (
+                column(theme.span("muted", id.to_string()), 8),
+                vec![format!("{}  {}", receipt.ending(), receipt.fingerprint).into()],
+            )
+        }),
         Key::MapRow(_) => None,
     };
     parts.unwrap_or_default()
 }
 
-fn record(app: &App, theme: &Theme, fingerprint: &Prose) -> (Spans, Spans) {
+fn record(app: &App, theme: &Theme, fingerprint: &Prose, columns: &Columns) -> (Spans, Spans) {
     let Some((record, _)) = app.record(fingerprint) else {
         return (
-            column(theme.span("verdict.candidate", "candidate"), 20),
+            column(theme.span("verdict.candidate", "candidate"), 10 + columns.decision),
             vec![fingerprint.to_string().into()],
         );
     };
@@ -102,9 +129,7 @@ fn record(app: &App, theme: &Theme, fingerprint: &Prose) -> (Spans, Spans) {
     };
     // Another repository's decisions are not loaded, and must not look open.
     if app.has_decisions_for(fingerprint) {
-        let badge = badges::decision(theme, &app.decisions, fingerprint);
-        let width = (badge.width() as u16).max(10);
-        lead.extend(column(badge, width));
+        lead.extend(column(badges::decision(theme, &app.decisions, fingerprint), columns.decision));
     }
     let priority = decision.priority.filter(|_| app.has_decisions_for(fingerprint));
     let priority = priority.map(|it| theme.span("mark", format!("[yours: {}] ", badges::short_severity(it))));

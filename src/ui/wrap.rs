@@ -53,7 +53,15 @@ pub fn pad(spans: impl IntoIterator<Item = Span<'static>>, width: u16) -> Vec<Sp
 pub fn wrap(spans: impl IntoIterator<Item = Span<'static>>, flow: Flow) -> Vec<Line<'static>> {
     let width = usize::from(flow.width.max(1));
     let indent = if flow.indent < flow.width / 2 { flow.indent } else { flow.width.min(8) / 4 }.into();
-    let mut filler = Filler { lines: vec![Line::default()], used: 0, width, indent, flow, is_cut: false };
+    let mut filler = Filler {
+        lines: vec![Line::default()],
+        used: 0,
+        width,
+        indent,
+        flow,
+        is_cut: false,
+        is_mid_word: false,
+    };
     // A title of a megabyte is not worth measuring for a row of two lines. Combining marks take no cell.
     let most = flow.max_lines.saturating_mul(width * 8);
     'spans: for span in spans {
@@ -84,15 +92,21 @@ struct Filler {
     indent: usize,
     flow: Flow,
     is_cut: bool,
+    /// The last piece did not end in a space, which a full line may have swallowed.
+    is_mid_word: bool,
 }
 
 impl Filler {
     fn add(&mut self, word: &str, style: Style) {
         let (whole, ink) = (word.width(), word.trim_end_matches(' ').width());
+        let is_mid_word = std::mem::replace(&mut self.is_mid_word, !word.ends_with(' '));
         let is_last_line = self.lines.len() == self.flow.max_lines;
         let moves_whole = !self.flow.is_code && !is_last_line && self.indent + ink <= self.width;
         if self.used + ink > self.width && moves_whole {
+            // Punctuation after a styled word takes that word along.
+            let begun = if is_mid_word { self.take_begun_word(self.width - self.indent - ink) } else { None };
             self.break_line();
+            begun.into_iter().for_each(|span| self.put(&span.content, span.width(), span.style));
         }
         if self.used + whole <= self.width {
             return self.put(word, whole, style);
@@ -109,6 +123,14 @@ impl Filler {
             }
             self.put(cluster, cluster.width(), style);
         }
+    }
+
+    /// Removes the unfinished word that ends the line, if it is no wider than `room`.
+    fn take_begun_word(&mut self, room: usize) -> Option<Span<'static>> {
+        let last = self.lines.last_mut()?.spans.last_mut()?;
+        let start = last.content.rfind(' ').map_or(0, |space| space + 1);
+        let width = last.content[start..].width();
+        (1..=room).contains(&width).then(|| Span::styled(last.content.to_mut().split_off(start), last.style))
     }
 
     fn put(&mut self, text: &str, width: usize, style: Style) {
@@ -166,6 +188,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn words_that_fit_are_neither_split_nor_joined(text in "([a-z]{1,6} ){0,30}", width in 8u16..30) {
+            let wrapped = lines(&text, Flow::prose(width, 2)).join(" ");
+            prop_assert!(wrapped.split_whitespace().eq(text.split_whitespace()), "{}", wrapped);
+        }
 
         #[test]
         fn nothing_is_lost_and_nothing_overflows(text in "([a-z]{1,12}| |\n|語|é|\u{1b}){0,30}", width in 4u16..30) {

@@ -94,3 +94,47 @@ pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or("test").to_owned();
     let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {reason}");
 }
+
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
+}
+
+impl Home {
+    /// With these sample repositories under the default root.
+    pub fn with(samples: &[&str]) -> Self {
+        let home = Self::new();
+        fs::create_dir(home.runs("")).unwrap();
+        for sample in samples {
+            assert!(
+                Command::new("cp")
+                    .arg("-R")
+                    .arg(fixture("runs").join(sample))
+                    .arg(home.runs(""))
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        home
+    }
+
+    /// A path below the default root.
+    pub fn runs(&self, relative: &str) -> PathBuf {
+        self.path.join("security-audit-skill").join(relative)
+    }
+
+    /// Runs a command that has to succeed.
+    #[track_caller]
+    pub fn ok(&self, arguments: &[&str]) -> Outcome {
+        let outcome = self.run(arguments);
+        assert_eq!(outcome.code, Some(0), "{outcome:?}");
+        outcome
+    }
+
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        use std::os::unix::fs::PermissionsExt;
+        let path = self.write(name, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+}

@@ -3,9 +3,9 @@
 use base64::Engine;
 
 /// Switched when the terminal is taken and given back. A program's own switch would make one more.
-const SET_ONCE: [&str; 5] = ["?1049h", "?2004h", "?1000h", "?1002h", "?1006h"];
-const RESET_ONCE: [&str; 9] =
-    ["?1049l", "?2004l", "?1000l", "?1002l", "?1003l", "?1004l", "?1006l", "?1015l", "0 q"];
+const SET_ONCE: [&str; 6] = ["?1049h", "?2004h", "?1000h", "?1002h", "?1006h", "?7l"];
+const RESET_ONCE: [&str; 10] =
+    ["?1049l", "?2004l", "?1000l", "?1002l", "?1003l", "?1004l", "?1006l", "?1015l", "0 q", "?7h"];
 const DRAWING: [&str; 5] = ["?25h", "?25l", "?2026h", "?2026l", "2J"];
 
 /// What `bytes` put on the clipboard, or the first thing in them that is not auditdeck's.

@@ -12,7 +12,11 @@ mod common;
 #[path = "../sandbox/rig.rs"]
 mod rig;
 
+mod deck;
 mod receipts;
 mod revisions;
 mod running;
 mod shop;
+mod ssh;
+#[path = "../pane/wire.rs"]
+mod wire;

@@ -71,6 +71,8 @@ wire! {
     }
     struct OutcomeProperties {
         verdict: VerdictKind,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        receipts: Vec<String>,
         ; severity: Severity, likelihood: Severity, impact: Severity,
         decision: State, decision_stale: bool, operator_priority: Severity, operator_note: String,
         not_rechecked_since: String,

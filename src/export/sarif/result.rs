@@ -83,7 +83,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         locations: record.trace.iter().rev().chain(&record.evidence).find_map(location).into_iter().collect(),
         related_locations,
         code_flows: (!steps.is_empty())
-            .then(|| [CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
+            .then_some([CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
         fingerprints: [("securityAudit/v1", record.fingerprint.to_string())].into(),
         // Derived from the fingerprint, it survives an agent citing another line.
         partial_fingerprints: [("primaryLocationLineHash", format!("{}:1", short_hash(&record.fingerprint)))]
@@ -97,6 +97,8 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         baseline_state: chosen.baseline_state,
         properties: OutcomeProperties {
             verdict: record.kind(),
+            // Only the ids: a command may hold a payload.
+            receipts: export.decisions.receipts_of(&record.fingerprint).map(|it| it.id.to_string()).collect(),
             severity: record.severity(),
             likelihood: score(record.confirmation().map(|it| &it.likelihood)),
             impact: score(record.confirmation().map(|it| &it.impact)),

@@ -1,0 +1,12 @@
+//! The real binary: its subcommands, its store, and the deck on a PTY.
+
+#![allow(clippy::unwrap_used)]
+
+mod commands;
+#[path = "../common/mod.rs"]
+mod common;
+mod live;
+mod store;
+mod terminal;
+
+const LEAD: &str = "auth/reset/token-survives-use";

@@ -1,0 +1,143 @@
+use std::fs;
+
+use base64::Engine;
+use rustix::process::{Signal, kill_process};
+
+use crate::common::pty::Pty;
+use crate::common::{BINARY, Home, skip, wait_until};
+
+fn is_restored(pty: &Pty) -> bool {
+    let echoes = format!("{:?}", pty.master.get_termios().unwrap().local_flags).contains("ICANON");
+    pty.look(|received| {
+        let screen = received.terminal.screen();
+        echoes
+            && !screen.alternate_screen()
+            && !screen.hide_cursor()
+            && !screen.bracketed_paste()
+            && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
+    })
+}
+
+fn sent(pty: &Pty) -> String {
+    String::from_utf8_lossy(&pty.bytes()).into_owned()
+}
+
+#[test]
+fn the_terminal_is_restored_on_quitting_and_on_every_stopping_signal() {
+    let home = Home::with(&["shop"]);
+    for (signal, code) in [
+        (None, 0),
+        (Some(Signal::TERM), 143),
+        (Some(Signal::INT), 130),
+        (Some(Signal::HUP), 129),
+        (Some(Signal::QUIT), 131),
+    ] {
+        let mut deck = Pty::start(&home.auditdeck(&[]), 80, 24);
+        deck.wait_for("shop/run-2");
+        assert!(!is_restored(&deck));
+        match signal {
+            Some(signal) => kill_process(deck.pid(), signal).unwrap(),
+            None => deck.send("q"),
+        }
+        assert_eq!((deck.exit_code(), is_restored(&deck)), (code, true));
+    }
+}
+
+#[test]
+fn suspending_gives_the_shell_a_sane_terminal_and_resuming_repaints() {
+    let home = Home::with(&["shop"]);
+    let mut shell = Pty::start(home.program("bash").args(["--norc", "--noediting", "-i"]), 80, 24);
+    shell.send(format!("{BINARY}\n"));
+    shell.wait_for("shop/run-2");
+    shell.send("\x1a");
+    shell.wait_for("Stopped");
+    assert!(is_restored(&shell));
+    shell.send("fg\n");
+    shell.wait_for("Phase");
+    shell.send("4");
+    shell.wait_for("Blocked by");
+    shell.send("q");
+}
+
+#[test]
+fn the_editor_gets_the_terminal_the_line_and_an_absolute_path() {
+    let home = Home::with(&["shop"]);
+    let editor = home.script(
+        "my editor",
+        r#"echo "editing $*"; read words; case $1 in +*) ;; *) echo "$words" >"$1";; esac"#,
+    );
+    let mut command = home.auditdeck(&["--target", "security-audit-skill/shop/target", "shop/run-1"]);
+    let mut deck =
+        Pty::start(command.env("EDITOR", "false").env("VISUAL", format!("'{}'", editor.display())), 160, 40);
+    deck.wait_for("Overview");
+    deck.send("3e");
+    deck.wait_for(&format!("editing +16 {}", home.runs("shop/target/shop/exports.py").display()));
+    deck.send("\n");
+    deck.wait_for("Findings 30");
+    deck.send("N");
+    deck.wait_for("auditdeck-note-");
+    deck.send("from the editor\n");
+    deck.wait_for("Note  from the editor");
+}
+
+#[test]
+fn a_recorded_target_in_the_home_folder_is_refused() {
+    let home = Home::with(&["shop"]);
+    home.write("shop/exports.py", "SECRET\n".repeat(20));
+    home.write(home.runs("shop/run-1/run-metadata.json"), r#"{"target": "~"}"#);
+    let mut deck = Pty::start(&home.auditdeck(&["shop/run-1"]), 160, 40);
+    deck.wait_for("Overview");
+    deck.send("3tj");
+    deck.wait_for("No source: the target");
+    assert!(deck.screen().contains("home folder") && !sent(&deck).contains("SECRET"));
+}
+
+#[test]
+fn a_run_sends_no_sequence_of_its_own_and_only_y_reaches_the_clipboard() {
+    let home = Home::with(&["awkward"]);
+    let mut deck = Pty::start(&home.auditdeck(&[]), 200, 50);
+    deck.wait_for("Overview");
+    for (keys, text) in
+        [("4/osc52\r", r"\x1b]52;c;"), ("6/output\r", "output.txt"), ("/\x15REPORT\r", "Security audit")]
+    {
+        deck.send(keys);
+        deck.wait_for(text);
+    }
+    assert!(!sent(&deck).contains("\x1b]") && !sent(&deck).contains(['\u{202e}', '\x07']));
+    deck.send("4y");
+    deck.wait_for("OSC 52");
+    let all = sent(&deck);
+    let encoded = all.split_once("\x1b]52;c;").unwrap().1.split('\x07').next().unwrap();
+    let copied =
+        String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded).unwrap()).unwrap();
+    assert!(copied.contains("Fingerprint: terminal/osc52") && !copied.contains('\x1b'));
+}
+
+#[test]
+fn copying_works_in_tmux_as_it_comes() {
+    let home = Home::with(&["shop"]);
+    if home.program("tmux").arg("-V").output().is_err() {
+        return skip("tmux is not installed");
+    }
+    let script = ["-S", "tmux.sock", "-f", "/dev/null", "-u", "new", BINARY];
+    let mut deck = Pty::start(home.program("tmux").args(script), 100, 30);
+    deck.wait_for("Overview");
+    deck.send("4y");
+    deck.wait_for("through tmux");
+    wait_until("tmux to set the clipboard", || sent(&deck).contains("\x1b]52;"));
+    deck.send("q");
+    assert_eq!(deck.exit_code(), 0);
+}
+
+#[test]
+fn the_deck_follows_a_resize_and_reports_a_mistake_in_its_keymap() {
+    let home = Home::with(&["shop"]);
+    home.write(".config/auditdeck/keymap.toml", "[global]\n\"f2\" = \"leads\"\n\"w\" = \"qiut\"\n");
+    let mut deck = Pty::start(&home.auditdeck(&[]), 110, 24);
+    deck.wait_for("keymap.toml:3: unknown action \"qiut\"");
+    deck.send("\x1bOQ");
+    deck.wait_for("Blocked by");
+    deck.resize(200, 50);
+    deck.wait_for("┐┌");
+    assert!(fs::read_dir(home.runs("shop/run-2")).unwrap().count() == 8, "the deck wrote into the run");
+}
