@@ -144,7 +144,7 @@ impl Comparison {
                 |run: &Run| run.metadata().is_some_and(|metadata| metadata.source.dirty == Some(true));
             let upshot = match is_dirty(&self.old) || is_dirty(&self.new) {
                 true => "but a working tree was dirty, so the code may still differ",
-                false => "so no change is a fix",
+                false => "so none of the changes is a fix",
             };
             caveats.push(format!("Both runs audited the same commit, {}, {upshot}.", commit.short()));
         }

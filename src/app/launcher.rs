@@ -97,7 +97,7 @@ impl App {
 
     fn prepare(&mut self) {
         let Some(launcher) = &mut self.launcher else { return };
-        (launcher.prepared, launcher.is_seen) = (None, false);
+        launcher.prepared = None;
         self.preparation += 1;
         let Launcher { fingerprint, at, stored, .. } = &*launcher;
         self.effects.push(Effect::Prepare {
@@ -109,9 +109,9 @@ impl App {
     }
 
     pub(super) fn prepared(&mut self, serial: u64, prepared: Result<Box<Prepared>, String>) {
-        if let Some(launcher) = self.launcher.as_mut().filter(|_| serial == self.preparation) {
+        if serial == self.preparation {
             self.proof = prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.proof.take());
-            (launcher.prepared, launcher.is_seen) = (Some(prepared), false);
+            self.amend_launcher(|launcher| launcher.prepared = Some(prepared));
         }
     }
 
@@ -120,7 +120,8 @@ impl App {
         let Some(record) = self.run.record(&launcher.fingerprint) else { return };
         let (own, others): (Vec<_>, Vec<_>) =
             harnesses.into_iter().partition(|it| it.fingerprint == launcher.fingerprint);
-        (launcher.harness, launcher.others, launcher.is_seen) = (own.into_iter().next(), others, false);
+        (launcher.harness, launcher.others) = (own.into_iter().next(), others);
+        (launcher.is_seen, launcher.scroll) = (false, 0);
         launcher.offers = offers(record, &self.decisions.receipts, launcher.harness.as_ref());
         if launcher.line.is_empty() {
             launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();

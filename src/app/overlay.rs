@@ -129,7 +129,8 @@ impl Menu {
             let score = pattern.score(Utf32Str::new(&text, &mut buffer), &mut matcher)?;
             // Typing an action's name or key, as in `:q`, means that action.
             let is_exact = !query.is_empty() && (entry.name == query || entry.key == query);
-            Some((std::cmp::Reverse((is_exact, score)), index))
+            let begins_name = !query.is_empty() && entry.name.starts_with(&query);
+            Some((std::cmp::Reverse((is_exact, begins_name, score)), index))
         };
         let mut ranked: Vec<_> = self.entries.iter().enumerate().filter_map(rank).collect();
         ranked.sort();

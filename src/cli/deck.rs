@@ -39,7 +39,7 @@ pub struct Look {
     bell: bool,
     /// What becomes of a reproduction's clipboard writes: gesture, confirm or off
     #[arg(long, value_name = "MODE")]
-    clipboard: Option<String>,
+    pub clipboard: Option<String>,
 }
 
 #[derive(clap::Args)]

@@ -125,7 +125,13 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };
 
     let Some(command) = arguments.command else {
-        return deck::open(session, arguments.run.run.as_deref(), &arguments.look, settings, mistakes);
+        let run = arguments.run.run.as_deref();
+        if let Some(meant) =
+            run.and_then(resembled_subcommand).filter(|_| session.finder.resolve(run).is_err())
+        {
+            anyhow::bail!("{meant}");
+        }
+        return deck::open(session, run, &arguments.look, settings, mistakes);
     };
     anyhow::ensure!(arguments.run.run.is_none(), "RUN comes last, after the subcommand");
     mistakes.iter().for_each(output::notice);
@@ -133,7 +139,10 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Demo(demo) => return deck::demo(&demo, &arguments.look, settings, mistakes),
         Command::Status(arguments) => return status::run(&session, &arguments, &settings),
         Command::Sandbox(command) => return sandbox::run(command),
-        Command::Shell(arguments) => return shell::run(arguments, settings.clipboard.as_deref()),
+        Command::Shell(mut shell) => {
+            shell.clipboard = shell.clipboard.or(arguments.look.clipboard);
+            return shell::run(shell, settings.clipboard.as_deref());
+        }
         Command::Repro(arguments) => return repro::run(&session, arguments),
         Command::Receipts(command) => return repro::receipts(&session, command),
         Command::Runs(arguments) => inspect::runs(&session, &arguments)?,
@@ -152,6 +161,14 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Man => clap_mangen::Man::new(Arguments::command()).render(&mut io::stdout().lock())?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A mistyped subcommand parses as `RUN`.
+fn resembled_subcommand(word: &std::path::Path) -> Option<String> {
+    let (word, command) = (word.to_str()?, Arguments::command());
+    let mut names = command.get_subcommands().map(clap::Command::get_name);
+    let name = names.find(|name| strsim::damerau_levenshtein(name, word) == 1)?;
+    Some(crate::text::unknown("command or run", word, [name]))
 }
 
 impl RunArgument {

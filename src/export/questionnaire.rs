@@ -20,7 +20,7 @@ pub fn write(export: &Export) -> String {
             continue;
         }
         asked += 1;
-        markdown.heading(2, &format!("{asked}. {}", lead.title.raw()));
+        markdown.block(format!("## {asked}. {}", inline(lead.title.raw())));
         let label = export.decisions.label(&lead.fingerprint);
         markdown.block(format!("Reference: {}. Decision so far: {label}.", inline(lead.fingerprint.raw())));
         decision

@@ -43,6 +43,11 @@ impl Location {
         holds_runs.then_some(parent)
     }
 
+    /// Whether the place alone says which repository the run is of.
+    pub fn names_repository(&self) -> bool {
+        self.name_under_root.is_some()
+    }
+
     pub fn repository(&self, metadata: Option<&Metadata>) -> Prose {
         let is_a_name = |name: &&Prose| !name.raw().starts_with('<') && !is_generic(name.raw());
         let stated = metadata.and_then(|metadata| metadata.repo.as_ref()).filter(is_a_name);

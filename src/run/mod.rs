@@ -123,6 +123,13 @@ impl Run {
         self.ledger().map(|ledger| ledger.producers(fingerprint).collect()).unwrap_or_default()
     }
 
+    /// False while metadata that may name another repository cannot be read.
+    pub fn knows_repository(&self) -> bool {
+        self.location.names_repository()
+            || self.metadata().is_some()
+            || self.contents.metadata.problems.is_empty()
+    }
+
     /// `shop/run-2`, as one safe line.
     pub fn name(&self) -> String {
         format!("{}/{}", self.repo, self.folder_name())

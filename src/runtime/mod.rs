@@ -195,9 +195,7 @@ impl Deck {
                     }
                 }
                 Some(message) = inbox.recv(), if has_room => self.receive(message).await?,
-                input = console.next(), if has_room => for event in self.route(input?) {
-                    self.dispatch(event).await?;
-                },
+                input = console.next(), if has_room => self.take_input(input?).await?,
                 Some(update) = self.updates.recv(), if has_room => self.follow(update).await?,
                 () = std::future::ready(()), if undrawn > 0 => {
                     let start = Instant::now();
@@ -210,6 +208,17 @@ impl Deck {
             }
             undrawn += 1;
         }
+    }
+
+    async fn take_input(&mut self, input: Input) -> io::Result<()> {
+        // Keys typed right behind the one that focused a pane are the pane's, and it needs its area first.
+        if self.app.focused_pane().is_some() && self.app.geometry.pane.is_none() {
+            self.draw().await?;
+        }
+        for event in self.route(input) {
+            self.dispatch(event).await?;
+        }
+        Ok(())
     }
 
     async fn draw(&mut self) -> io::Result<()> {

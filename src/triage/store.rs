@@ -11,7 +11,7 @@ use jiff::{Timestamp, Unit};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, TransactionBehavior, params};
 
 use super::entry::{self, Act, Entry, EntryId};
-use crate::run::Run;
+use crate::run::{Run, layout};
 use crate::text::{self, Prose};
 
 const VERSION: i32 = 1;
@@ -69,6 +69,8 @@ enum Fault {
     Conflict(EntryId),
     #[error("a note or an answer is over the limit of {} MiB, and nothing was recorded", MAX_TEXT_BYTES >> 20)]
     TooLong,
+    #[error("nothing was recorded, since the run's repository is unknown ({0})")]
+    UnknownRepository(String),
     #[error("{0}")]
     Other(String),
 }
@@ -129,6 +131,9 @@ impl Store {
 
     /// Appends all of the acts or none.
     pub fn append(&self, run: &Run, acts: Vec<(Prose, Act)>) -> Result<Vec<Entry>, StoreError> {
+        if !run.knows_repository() {
+            return self.attempt(|_| Err(Fault::UnknownRepository(run.why_no(layout::METADATA))));
+        }
         self.write(|connection| {
             let (now, who) = (Timestamp::now(), entry::operator());
             let append = |(fingerprint, act): (Prose, Act)| {

@@ -14,7 +14,7 @@ use crate::app::overlay::{Entry, Menu, Overlay, Prompt, Question};
 use crate::filter;
 use crate::text;
 
-const MAX_WIDTH: u16 = 100;
+const MAX_WIDTH: u16 = 96;
 
 pub fn draw(canvas: &mut Canvas, body: Rect) {
     match &canvas.app.overlay {
@@ -26,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, body: Rect) {
 }
 
 fn inner_width(body: Rect) -> u16 {
-    body.width.saturating_sub(if body.width >= 60 { 4 } else { 0 }).min(MAX_WIDTH).saturating_sub(4)
+    body.width.min(MAX_WIDTH).saturating_sub(4)
 }
 
 /// Clears and frames room for `lines`, or as many as fit, and returns its inside.

@@ -83,10 +83,14 @@ fn no_output_holds_a_control_or_bidi_character() {
 #[test]
 fn mistakes_exit_2_and_suggest_the_nearest() {
     let home = Home::with(&["shop"]);
+    home.write("nameless/run-metadata.json", r#"{"repo": "half"#);
+    home.write("nameless/findings.json", r#"[{"fingerprint": "f"}]"#);
     home.write("broken/findings.json", "[{\"verdict\": 1,}]");
     for (arguments, message) in [
         (&["triage", "set", "auth/reset/token-survive", "fixed"][..], format!("did you mean \"{LEAD}\"?")),
         (&["triage", "set", LEAD, "refutd"], "did you mean \"refuted\"?".into()),
+        (&["stauts"], "did you mean \"status\"?".into()),
+        (&["triage", "set", "f", "fixed", "nameless"], "repository is unknown".into()),
         (&["status", "shp"], "did you mean \"shop\"?".into()),
         (&["leads", "--filter", "sevrity:high"], "did you mean \"severity\"?".into()),
         (&["status", "broken"], "findings.json, line 1, column 16: JSON allows no comma".into()),

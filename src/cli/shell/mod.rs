@@ -35,7 +35,7 @@ pub struct Arguments {
     /// you press Ctrl-]. confirm holds every write. off discards them. Without this flag,
     /// SANDBOX_CLIPBOARD decides, then the config. The default is gesture.
     #[arg(long, value_name = "MODE")]
-    clipboard: Option<String>,
+    pub clipboard: Option<String>,
 
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
