@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::revision::Checkout;
-use super::{Archive, At, Receipt, Revision, settings};
+use super::{Archive, At, Receipt, Revision};
 use crate::run::Run;
 use crate::run::findings::Finding;
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Proof, Proven, Settings};
@@ -72,7 +72,7 @@ pub enum Clearance {
 /// Blocks for seconds. Without `at`, it takes the commit where that is available and notes why it is not.
 pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Attachment) -> Result<Prepared> {
     let target = &subject.target;
-    let own_settings = Settings::load(Some(&target.root), flags.clone())?;
+    let settings = Settings::load(Some(&target.root), flags)?;
     let mut notes = Vec::new();
     let checkout = match at {
         Some(At::Commit) => Some(Checkout::of(target)?),
@@ -82,7 +82,7 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
             .ok(),
     };
     let (revision, settings) = match &checkout {
-        None => (Revision::of_worktree(&target.root), own_settings),
+        None => (Revision::of_worktree(&target.root), settings),
         Some(Checkout { path, commit, submodules, .. }) => {
             if target.was_dirty {
                 notes.push("The audit saw changes that this commit does not hold.".into());
@@ -90,8 +90,7 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
             if *submodules > 0 {
                 notes.push(format!("The copy leaves {} empty.", text::count(*submodules, "submodule")));
             }
-            let settings = settings::for_copy(&target.root, path, flags, attachment)?;
-            (Revision::Commit { commit: commit.clone() }, settings)
+            (Revision::Commit { commit: commit.clone() }, settings.mounting_copy(path)?)
         }
     };
     let proven = sandbox::prove(&settings, attachment, Freshness::Cached)?;

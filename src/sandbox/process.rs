@@ -22,14 +22,17 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Looks `name` up in `PATH`, but never in a relative folder or in the target.
 pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
-    let path = env::var_os("PATH").filter(|_| !sealed).unwrap_or_else(|| SYSTEM_PATH.into());
     let in_target = |program: &Path| {
         target
             .is_some_and(|target| program.canonicalize().map_or(true, |program| program.starts_with(target)))
     };
-    let candidates =
-        env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(name));
-    candidates.into_iter().find(|program| is_program(program) && !in_target(program))
+    candidates(name, sealed).into_iter().find(|program| is_program(program) && !in_target(program))
+}
+
+/// Every path at which [`find`] looks for `name`.
+pub fn candidates(name: &str, sealed: bool) -> Vec<PathBuf> {
+    let path = env::var_os("PATH").filter(|_| !sealed).unwrap_or_else(|| SYSTEM_PATH.into());
+    env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).collect()
 }
 
 pub fn is_program(path: &Path) -> bool {

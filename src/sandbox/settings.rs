@@ -25,6 +25,8 @@ pub type Environment = BTreeMap<String, OsString>;
 pub struct Settings {
     /// `None` stands for an empty folder, which is enough for a check.
     pub(super) target: Option<PathBuf>,
+    /// What is mounted in the target's place.
+    pub(super) copy: Option<PathBuf>,
     pub(super) backend: BackendKind,
     pub(super) image: String,
     pub(super) runtime: Option<String>,
@@ -105,7 +107,33 @@ impl Settings {
         add_variables(&mut environment, &choices.env);
         let Choices { runtime, wrapper, toolchain, .. } = choices;
         let image = image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned());
-        Ok(Self { target, backend, image, runtime, wrapper, environment, toolchain, limits, consent, sealed })
+        Ok(Self {
+            target,
+            copy: None,
+            backend,
+            image,
+            runtime,
+            wrapper,
+            environment,
+            toolchain,
+            limits,
+            consent,
+            sealed,
+        })
+    }
+
+    /// Mounts `copy` in the target's place. Configuration and policy stay those of the target itself.
+    pub fn mounting_copy(self, copy: &Path) -> Result<Self, Error> {
+        let Some(target) = &self.target else {
+            return Err(Error::Settings("a copy needs a target".into()));
+        };
+        let mut engines =
+            ["bwrap", "docker", "podman"].into_iter().flat_map(|name| process::candidates(name, self.sealed));
+        if let Some(found) = engines.find(|it| it.canonicalize().is_ok_and(|it| it.starts_with(target))) {
+            let found = text::path(&found);
+            return Err(Error::Guard(format!("{found} lies in the target; take its folder off PATH")));
+        }
+        Ok(Self { copy: Some(guard::admit_mount(copy)?), ..self })
     }
 
     /// Refuses what this backend cannot do. A launch asks too, but asking first saves waiting for a proof.

@@ -15,4 +15,5 @@ mod rig;
 mod receipts;
 mod revisions;
 mod running;
+mod settings;
 mod shop;

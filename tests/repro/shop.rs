@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::common::{BINARY, Outcome};
+use crate::common::Outcome;
 use crate::rig::Rig;
 
 pub const FINDING: &str = "orders/search/tenant-id-from-body";
@@ -25,6 +25,7 @@ impl Shop {
             assert!(Command::new("cp").arg("-R").arg(sample.join(from)).arg(to).status().unwrap().success());
         }
         fs::create_dir(shop.temporary()).unwrap();
+        shop.rig.hand_over_home();
         shop.git(&["init", "-q"]);
         shop.audit(&shop.commit());
         shop
@@ -74,7 +75,7 @@ impl Shop {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.rig.program(BINARY);
+        let mut command = self.rig.auditdeck();
         command.args(arguments).env("TMPDIR", self.temporary());
         command
     }

@@ -1,7 +1,5 @@
 //! The user's `sandbox.toml`, and the system policy above it.
 
-use std::process::Command;
-
 use crate::common::Outcome;
 use crate::rig::{Rig, assert_refused, is_root, need, set_mode};
 
@@ -56,15 +54,6 @@ fn a_mistake_stops_the_launch_and_names_its_line() {
     }
 }
 
-/// Runs `command` where the rig's `etc` folder lies over `/etc`, in a mount namespace of its own.
-fn under_policy(rig: &Rig, command: &Command) -> Outcome {
-    let mut outer = rig.program("unshare");
-    outer.args(["--mount", "--propagation=private", "sh", "-c"]);
-    outer.arg("mount -t overlay -o lowerdir=\"$HOME/etc\":/etc overlay /etc && exec \"$@\"").arg("sh");
-    outer.arg(command.get_program()).args(command.get_args());
-    Outcome::of(outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))))
-}
-
 #[test]
 fn the_system_policy_caps_configuration_flags_and_environment() {
     let Some(rig) = need(is_root(), "root, to own the policy").and_then(|()| Rig::bubblewrap()) else {
@@ -73,7 +62,7 @@ fn the_system_policy_caps_configuration_flags_and_environment() {
     let toml =
         format!("env = ['CI']\ntargets = [{:?}]\n[limits]\nmemory = '4g'\nfile_size = '1m'", rig.target);
     let policy = rig.home.write("etc/auditdeck/sandbox.toml", toml);
-    let run = |flags: &[&str]| under_policy(&rig, &rig.command(flags, &["sh", "-c", "ulimit -f"]));
+    let run = |flags: &[&str]| rig.under_policy(&rig.command(flags, &["sh", "-c", "ulimit -f"]));
 
     // It would fail the check, if PATH still had a say.
     rig.weaken("bwrap", "--unshare-net) continue");
@@ -93,7 +82,7 @@ fn the_system_policy_caps_configuration_flags_and_environment() {
         assert_refused(&run(flags), &format!("/etc/auditdeck/sandbox.toml does not allow {forbidden}"));
     }
     let drop_in = |target: &str, image: &str| {
-        under_policy(&rig, rig.program(rig.drop_in()).args([target, "echo", "ran"]).env("AUDIT_IMAGE", image))
+        rig.under_policy(rig.program(rig.drop_in()).args([target, "echo", "ran"]).env("AUDIT_IMAGE", image))
     };
     assert_refused(&drop_in("project", "anything"), "does not allow the image anything");
     assert_refused(&drop_in("tools", ""), "does not allow the target");

@@ -96,8 +96,15 @@ impl Rig {
         let rig = Self { user: Some(ORDINARY_USER), ..Self::bubblewrap()? };
         // Another process copies it, so that no thread of ours holds it open while it is run.
         assert!(succeeds("install", &[BINARY, rig.programs.path.to_str().unwrap()]));
-        assert!(succeeds("chown", &["-R", &ORDINARY_USER.to_string(), rig.home.path.to_str().unwrap()]));
+        rig.hand_over_home();
         Some(rig)
+    }
+
+    /// Gives the ordinary user, if there is one, what the test has written in the home so far.
+    pub fn hand_over_home(&self) {
+        if let Some(user) = self.user {
+            assert!(succeeds("chown", &["-R", &user.to_string(), self.home.path.to_str().unwrap()]));
+        }
     }
 
     /// Limits need a cgroup, which under bubblewrap only root can count on.
@@ -134,9 +141,12 @@ impl Rig {
         command
     }
 
+    pub fn auditdeck(&self) -> Command {
+        self.program(self.user.map_or(BINARY.into(), |_| self.programs.path.join("auditdeck")))
+    }
+
     pub fn sandbox(&self, verb: &str, flags: &[&str]) -> Command {
-        let mut command =
-            self.program(self.user.map_or(BINARY.into(), |_| self.programs.path.join("auditdeck")));
+        let mut command = self.auditdeck();
         command.args(["sandbox", verb]);
         if !flags.contains(&"--wrapper") {
             command.args(["--backend", self.backend]);
@@ -166,6 +176,15 @@ impl Rig {
     pub fn check(&self, flags: &[&str]) -> Proof {
         let outcome = Outcome::of(&mut self.sandbox("check", &[&["--json"], flags].concat()));
         Proof { json: outcome.json(), code: outcome.code }
+    }
+
+    /// Runs `command` where the home's `etc` folder lies over `/etc`, in a mount namespace of its own.
+    pub fn under_policy(&self, command: &Command) -> Outcome {
+        let mut outer = self.program("unshare");
+        outer.args(["--mount", "--propagation=private", "sh", "-c"]);
+        outer.arg("mount -t overlay -o lowerdir=\"$HOME/etc\":/etc overlay /etc && exec \"$@\"").arg("sh");
+        outer.arg(command.get_program()).args(command.get_args());
+        Outcome::of(outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))))
     }
 
     pub fn drop_in(&self) -> PathBuf {

@@ -6,7 +6,7 @@ mod container;
 mod wrapper;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 
 use serde::{Deserialize, Serialize};
@@ -96,9 +96,9 @@ pub trait Session {
 }
 
 impl Backend {
-    pub fn find(settings: &Settings, target: &Path) -> Result<Self, Error> {
+    pub fn find(settings: &Settings) -> Result<Self, Error> {
         let installed = |name: &str, advice: &str| {
-            let program = process::find(name, settings.sealed, Some(target));
+            let program = process::find(name, settings.sealed, settings.target.as_deref());
             program
                 .ok_or_else(|| Error::Unavailable(format!("{} is not installed; {advice}", settings.backend)))
         };

@@ -118,7 +118,7 @@ fn may_be_consented_to(control: &Observation) -> bool {
 /// `obstacle`.
 pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) -> Result<Proven, Error> {
     let mut stand_in = None;
-    let target = match &settings.target {
+    let target = match settings.copy.as_ref().or(settings.target.as_ref()) {
         Some(target) => target.clone(),
         None => guard::admit_mount(stand_in.insert(empty_target().during("make an empty target")?).path())?,
     };
@@ -137,7 +137,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         checked_at: jiff::Timestamp::now(),
         cached: false,
     };
-    let sandbox = Backend::find(settings, &target).and_then(|backend| {
+    let sandbox = Backend::find(settings).and_then(|backend| {
         proof.toolchain = Some(backend.toolchain.clone());
         // A probe may run with any limit weaker. That is for its report to say.
         let weaker = Control::iter().filter(|control| control.is_limit()).collect();
