@@ -20,6 +20,13 @@ pub struct Group {
     top: PathBuf,
 }
 
+#[cfg(test)]
+impl Group {
+    pub fn unified(controller: &'static str, folder: &Path) -> Self {
+        Self { controller, folder: folder.into(), unified: true, top: folder.into() }
+    }
+}
+
 /// Where the `cpu`, `memory` and `pids` controllers keep a process, given by its name in `/proc`.
 pub fn groups_of(process: &str) -> Vec<Group> {
     locate(&fs::read_to_string(format!("/proc/{process}/cgroup")).unwrap_or_default(), &mountinfo::own())

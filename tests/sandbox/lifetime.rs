@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::{Outcome, wait_until};
-use crate::rig::{Rig, is_root, processes_with};
+use crate::rig::{Rig, assert_ends, gets_cgroups, processes_with};
 
 under_both_engines!(nothing_outlives_a_launch, the_keeper_may_be_killed_too, twenty_launches_at_once);
 
@@ -50,7 +50,7 @@ impl Launch {
             ["/auditdeck-", "/docker"].iter().any(|it| folder.to_str().unwrap().contains(it))
         };
         let cgroups: Vec<_> = folders.filter(|folder| folder.exists() && is_its_own(folder)).collect();
-        assert!(!cgroups.is_empty() || !is_root());
+        assert!(!cgroups.is_empty() || !gets_cgroups());
         let container = (rig.backend == "docker").then(|| {
             docker(&["ps", "--format={{.Names}}", &format!("--filter=volume={}", rig.target.display())])
         });
@@ -104,11 +104,7 @@ fn nothing_outlives_a_launch(rig: Rig) {
 fn the_keeper_may_be_killed_too(rig: Rig) {
     let mut launch = Launch::start(&rig, &[]);
     let _input = launch.auditdeck.stdin.take();
-    let parent = format!("PPid:\t{}\n", launch.auditdeck.id());
-    let is_ours =
-        |process: &&PathBuf| fs::read_to_string(process.join("status")).is_ok_and(|it| it.contains(&parent));
-    let keeper = processes_with("__sandbox-keeper").iter().find(is_ours).map(|it| process_id(it)).unwrap();
-    kill_process(keeper, Signal::KILL).unwrap();
+    kill_process(keeper_of(&launch.auditdeck), Signal::KILL).unwrap();
     assert_eq!(launch.auditdeck.wait().unwrap().code(), Some(125));
     wait_until("every process to end", || !launch.is_running());
     match &launch.container {
@@ -118,6 +114,50 @@ fn the_keeper_may_be_killed_too(rig: Rig) {
             rig.says(&[], "true").is_empty() && launch.is_gone()
         }),
     }
+}
+
+/// Scratch belongs to no process, so the kernel kills the largest: the sandbox's first. Under systemd the
+/// scope and its counters are then gone before a slow keeper reads them.
+#[test]
+fn a_slow_keeper_still_names_the_memory_that_scratch_used_up() {
+    let Some(rig) = Rig::bubblewrap().filter(Rig::has_cgroups) else { return };
+    let marker = uuid::Uuid::new_v4().to_string();
+    let script = "echo ready; read _; head -c 100000000 /dev/zero >/scratch/large";
+    let mut command = rig.command(&["--memory", "32m"], &["sh", "-c", script, &marker]);
+    let mut auditdeck =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(auditdeck.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
+    let shell =
+        processes_with(&marker).into_iter().find(|it| process_id(it) != Pid::from_child(&auditdeck)).unwrap();
+    let membership = fs::read_to_string(shell.join("cgroup")).unwrap();
+    let scope = membership
+        .lines()
+        .find_map(|line| line.strip_prefix("0::"))
+        .filter(|it| it.contains("/auditdeck-") && it.ends_with(".scope"));
+
+    let keeper = keeper_of(&auditdeck);
+    kill_process(keeper, Signal::STOP).unwrap();
+    drop(auditdeck.stdin.take());
+    // Gone or a zombie, it has no arguments.
+    wait_until("the shell to end", || !processes_with(&marker).contains(&shell));
+    wait_until("the scope to go", || {
+        scope.is_none_or(|it| !Path::new(&format!("/sys/fs/cgroup{it}")).exists())
+    });
+    kill_process(keeper, Signal::CONT).unwrap();
+    let output = auditdeck.wait_with_output().unwrap();
+    let outcome = Outcome {
+        code: output.status.code(),
+        stdout: String::new(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    };
+    assert_ends(&outcome, 137, "the memory limit (32 MiB) ended the command");
+}
+
+fn keeper_of(auditdeck: &Child) -> Pid {
+    let parent = format!("PPid:\t{}\n", auditdeck.id());
+    let is_ours =
+        |process: &&PathBuf| fs::read_to_string(process.join("status")).is_ok_and(|it| it.contains(&parent));
+    processes_with("__sandbox-keeper").iter().find(is_ours).map(|it| process_id(it)).unwrap()
 }
 
 fn process_id(process: &Path) -> Pid {

@@ -47,6 +47,14 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+pub fn gets_cgroups() -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    let manager = format!("/sys/fs/cgroup/user.slice/user-{user}.slice/user@{user}.service");
+    let delegated = fs::read_to_string(manager + "/cgroup.controllers").unwrap_or_default();
+    is_root()
+        || ["cpu", "memory", "pids"].iter().all(|name| delegated.split_whitespace().any(|it| it == *name))
+}
+
 /// Whether the test may go on, having said why not.
 pub fn need(holds: bool, what: &str) -> Option<()> {
     if !holds {
@@ -78,7 +86,7 @@ impl Rig {
         let works = succeeds("bwrap", &["--unshare-all", "--ro-bind", "/", "/", "true"]);
         need(works, "a bubblewrap that can start; see .ci/sandbox-setup")?;
         let rig = Self::bare();
-        if !is_root() {
+        if !gets_cgroups() {
             rig.configure("allow_weaker_limits = true\n");
         }
         Some(rig)
@@ -107,9 +115,10 @@ impl Rig {
         }
     }
 
-    /// Limits need a cgroup, which under bubblewrap only root can count on.
+    /// Limits need a cgroup, which under bubblewrap takes root or systemd's manager for this user.
     pub fn has_cgroups(&self) -> bool {
-        need(self.backend == "docker" || is_root(), "root, for cgroups").is_some()
+        need(self.backend == "docker" || gets_cgroups(), "root or a systemd user session, for cgroups")
+            .is_some()
     }
 
     pub fn configure(&self, toml: impl AsRef<[u8]>) -> PathBuf {

@@ -40,7 +40,17 @@ impl Sighting {
             (Some(found), _) if !account.shortfalls(limits).contains(&control) => {
                 Pass(format!("its cgroup allows {found}"))
             }
-            (_, Some(stand_in)) => Weaker(format!("weaker: no cgroup enforces it; {stand_in}")),
+            (_, Some(stand_in)) => {
+                // `cpu` is weaker whenever systemd could help, so the advice stands there alone.
+                let asks_systemd = control == Control::Cpu
+                    && self.plan.backend.kind == BackendKind::Bubblewrap
+                    && !rustix::process::geteuid().is_root();
+                let user = rustix::process::geteuid().as_raw();
+                let advice = asks_systemd.then(|| systemd_advice(Path::new("/"), user)).flatten();
+                let advice =
+                    advice.map(|it| format!(". To mend that, {it}, and run `auditdeck sandbox check`"));
+                Weaker(format!("weaker: no cgroup enforces it; {stand_in}{}", advice.unwrap_or_default()))
+            }
             _ if self.outside.is_none() && account == Account::default() => {
                 Unevaluated("its cgroup shows neither from the host nor from inside".into())
             }
@@ -123,6 +133,21 @@ impl Sighting {
     }
 }
 
+/// What would let systemd give `user` a scope with all three controllers, on the machine at `root`.
+fn systemd_advice(root: &Path, user: u32) -> Option<&'static str> {
+    let cgroups = root.join("sys/fs/cgroup");
+    if !root.join("run/systemd/system").is_dir() || !cgroups.join("cgroup.controllers").exists() {
+        return None;
+    }
+    let manager = cgroups.join(format!("user.slice/user-{user}.slice/user@{user}.service"));
+    let Ok(delegated) = std::fs::read_to_string(manager.join("cgroup.controllers")) else {
+        return Some("log in as this user or run `loginctl enable-linger`");
+    };
+    delegated.split_whitespace().all(|controller| controller != "cpu").then_some(
+        "add `Delegate=cpu memory pids` under `[Service]` with `sudo systemctl edit user@.service`, reboot",
+    )
+}
+
 /// The limit in a command line of `timeout`, and whether it ends in SIGKILL.
 fn own_timeout(command_line: &str) -> Option<(Seconds, bool)> {
     let mut words = command_line.split(' ');
@@ -144,6 +169,22 @@ fn own_timeout(command_line: &str) -> Option<(Seconds, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_advice_names_what_systemd_lacks() {
+        let root = tempfile::tempdir().unwrap();
+        let advice_after = |path: &str, content: &str| {
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, content).unwrap();
+            systemd_advice(root.path(), 7)
+        };
+        let delegated = "sys/fs/cgroup/user.slice/user-7.slice/user@7.service/cgroup.controllers";
+        assert_eq!(advice_after("sys/fs/cgroup/cgroup.controllers", "cpu memory pids\n"), None);
+        assert!(advice_after("run/systemd/system/unit", "").unwrap().contains("enable-linger"));
+        assert!(advice_after(delegated, "cpuset memory pids\n").unwrap().contains("Delegate=cpu"));
+        assert_eq!(advice_after(delegated, "cpu memory pids\n"), None);
+    }
 
     #[test]
     fn a_timeout_is_read_however_its_options_are_spelled() {

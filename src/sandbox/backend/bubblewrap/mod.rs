@@ -4,6 +4,7 @@
 //! process, which waits until the keeper has seen the limits in force before it runs the command.
 
 mod arguments;
+mod counters;
 pub mod enter;
 pub mod init;
 mod own_cgroups;
@@ -23,10 +24,11 @@ use std::time::Duration;
 use rustix::fs::{Gid, MemfdFlags, Mode, Uid};
 use rustix::process::WaitOptions;
 
+use self::counters::Counters;
 use self::own_cgroups::OwnCgroups;
 use self::scratch::Scratch;
 use super::Session;
-use crate::sandbox::cgroup::{self, Account, Group};
+use crate::sandbox::cgroup::{self, Account};
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::{Event, Plan};
 use crate::sandbox::process::{self, PATIENCE};
@@ -38,7 +40,7 @@ use crate::sandbox::{During, Error, NOBODY, wire};
 pub struct Bubblewrap {
     tree: Tree,
     scratch: Scratch,
-    groups: Vec<Group>,
+    counters: Counters,
     /// Dropped after `tree`, once they are empty.
     _own_cgroups: OwnCgroups,
 }
@@ -59,10 +61,10 @@ impl Bubblewrap {
         let in_scope = scope.and_then(|scope| start(plan, Some(scope), Vec::new()).ok());
         let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.entrances()), Ok)?;
         let groups = cgroup::groups_of(&tree.bwrap.id().to_string());
-        let sandbox = Self { tree, scratch, groups, _own_cgroups: own_cgroups };
+        let stand_ins = Account::of(&groups).shortfalls(&plan.limits);
+        let sandbox = Self { tree, scratch, counters: Counters::watch(groups), _own_cgroups: own_cgroups };
 
         // The proof may come from another session, whose cgroups were not these.
-        let stand_ins = Account::of(&sandbox.groups).shortfalls(&plan.limits);
         if let Some(limit) = stand_ins.iter().find(|limit| !plan.weaker.contains(limit)) {
             return Err(Error::NeedsConsent(format!(
                 "no cgroup enforces the {limit} limit here, though one did for the proof; \
@@ -196,20 +198,7 @@ impl Session for Bubblewrap {
 
     fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>> {
         // Read first, since systemd removes a scope as soon as it is empty.
-        let mut reached = Vec::new();
-        for group in &self.groups {
-            let file = match (group.controller, group.unified) {
-                ("memory", true) => "memory.events",
-                ("memory", false) => "memory.oom_control",
-                ("pids", _) => "pids.events",
-                _ => continue,
-            };
-            // A cgroup that we share with others counts their events too.
-            if own_cgroups::is_ours(&group.folder) {
-                let events = fs::read_to_string(group.folder.join(file)).unwrap_or_default();
-                reached.extend(events.lines().filter_map(|line| cgroup::limit_reached(file, line)));
-            }
-        }
+        let mut reached = self.counters.limits_reached();
         self.tree.end();
         reached.extend(self.scratch.is_full().then_some(Control::Disk));
         if let Some(promotion) = promotion {
