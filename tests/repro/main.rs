@@ -16,6 +16,7 @@ mod deck;
 mod receipts;
 mod revisions;
 mod running;
+mod settings;
 mod shop;
 mod ssh;
 #[path = "../pane/wire.rs"]

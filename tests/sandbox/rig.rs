@@ -47,6 +47,14 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+pub fn gets_cgroups() -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    let manager = format!("/sys/fs/cgroup/user.slice/user-{user}.slice/user@{user}.service");
+    let delegated = fs::read_to_string(manager + "/cgroup.controllers").unwrap_or_default();
+    is_root()
+        || ["cpu", "memory", "pids"].iter().all(|name| delegated.split_whitespace().any(|it| it == *name))
+}
+
 /// Whether the test may go on, having said why not.
 pub fn need(holds: bool, what: &str) -> Option<()> {
     if !holds {
@@ -78,7 +86,7 @@ impl Rig {
         let works = succeeds("bwrap", &["--unshare-all", "--ro-bind", "/", "/", "true"]);
         need(works, "a bubblewrap that can start; see .ci/sandbox-setup")?;
         let rig = Self::bare();
-        if !is_root() {
+        if !gets_cgroups() {
             rig.configure("allow_weaker_limits = true\n");
         }
         Some(rig)
@@ -96,13 +104,21 @@ impl Rig {
         let rig = Self { user: Some(ORDINARY_USER), ..Self::bubblewrap()? };
         // Another process copies it, so that no thread of ours holds it open while it is run.
         assert!(succeeds("install", &[BINARY, rig.programs.path.to_str().unwrap()]));
-        assert!(succeeds("chown", &["-R", &ORDINARY_USER.to_string(), rig.home.path.to_str().unwrap()]));
+        rig.hand_over_home();
         Some(rig)
     }
 
-    /// Limits need a cgroup, which under bubblewrap only root can count on.
+    /// Gives the ordinary user, if there is one, what the test has written in the home so far.
+    pub fn hand_over_home(&self) {
+        if let Some(user) = self.user {
+            assert!(succeeds("chown", &["-R", &user.to_string(), self.home.path.to_str().unwrap()]));
+        }
+    }
+
+    /// Limits need a cgroup, which under bubblewrap takes root or systemd's manager for this user.
     pub fn has_cgroups(&self) -> bool {
-        need(self.backend == "docker" || is_root(), "root, for cgroups").is_some()
+        need(self.backend == "docker" || gets_cgroups(), "root or a systemd user session, for cgroups")
+            .is_some()
     }
 
     pub fn configure(&self, toml: impl AsRef<[u8]>) -> PathBuf {
@@ -134,9 +150,12 @@ impl Rig {
         command
     }
 
+    pub fn auditdeck(&self) -> Command {
+        self.program(self.user.map_or(BINARY.into(), |_| self.programs.path.join("auditdeck")))
+    }
+
     pub fn sandbox(&self, verb: &str, flags: &[&str]) -> Command {
-        let mut command =
-            self.program(self.user.map_or(BINARY.into(), |_| self.programs.path.join("auditdeck")));
+        let mut command = self.auditdeck();
         command.args(["sandbox", verb]);
         if !flags.contains(&"--wrapper") {
             command.args(["--backend", self.backend]);
@@ -166,6 +185,15 @@ impl Rig {
     pub fn check(&self, flags: &[&str]) -> Proof {
         let outcome = Outcome::of(&mut self.sandbox("check", &[&["--json"], flags].concat()));
         Proof { json: outcome.json(), code: outcome.code }
+    }
+
+    /// Runs `command` where the home's `etc` folder lies over `/etc`, in a mount namespace of its own.
+    pub fn under_policy(&self, command: &Command) -> Outcome {
+        let mut outer = self.program("unshare");
+        outer.args(["--mount", "--propagation=private", "sh", "-c"]);
+        outer.arg("mount -t overlay -o lowerdir=\"$HOME/etc\":/etc overlay /etc && exec \"$@\"").arg("sh");
+        outer.arg(command.get_program()).args(command.get_args());
+        Outcome::of(outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))))
     }
 
     pub fn drop_in(&self) -> PathBuf {
