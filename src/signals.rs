@@ -29,3 +29,13 @@ impl Stops {
 pub fn status(signal: SignalKind) -> u8 {
     128 + signal.as_raw_value() as u8
 }
+
+/// The session's own process group, as under `ssh -t host auditdeck`, has no shell above it to resume it.
+pub fn has_job_control() -> bool {
+    rustix::process::getsid(None).is_ok_and(|session| session != rustix::process::getpgrp())
+}
+
+/// Returns once the shell resumes us. The whole job stops, so that the shell returns even from `cargo run`.
+pub fn stop_job() -> io::Result<()> {
+    Ok(rustix::process::kill_current_process_group(rustix::process::Signal::STOP)?)
+}

@@ -85,6 +85,7 @@ pub struct App {
     pub zoomed: bool,
     pub raw: bool,
     pub marks: BTreeSet<Prose>,
+    marked_in: View,
     triage: triage::InFlight,
 
     /// The last proof of the sandbox, for this target.
@@ -190,6 +191,7 @@ impl App {
             zoomed: false,
             raw: false,
             marks: BTreeSet::new(),
+            marked_in: View::Leads,
             triage: triage::InFlight::default(),
             proof: None,
             is_proving: false,

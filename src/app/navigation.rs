@@ -48,7 +48,9 @@ impl App {
 
     pub(super) fn show(&mut self, view: View) {
         // Marks that cannot be seen must not be decided on.
-        if view.tab().is_some() && view.tab() != self.tab() && self.view != View::Trace {
+        if matches!(view, View::Findings | View::Leads)
+            && std::mem::replace(&mut self.marked_in, view) != view
+        {
             self.marks.clear();
         }
         (self.view, self.zoomed, self.raw) = (view, false, false);

@@ -1,12 +1,12 @@
 //! `coverage-ledger.json`: the units of work, and what became of each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde::Serialize;
 use strum::{Display, EnumIter, EnumString};
 
 use super::json::Node;
-use super::reading::{Excerpt, Extra, Fields, Reader, Word, prose, trimmed, whole_number};
+use super::reading::{Excerpt, Extra, Fields, Names, Reader, Word, prose, trimmed, whole_number};
 use crate::text::Prose;
 
 const NO_LABEL: &str = "?";
@@ -110,14 +110,13 @@ impl UnitStatus {
 
 impl Ledger {
     pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
-        let mut ids = HashSet::new();
+        let mut ids = Names::default();
         let wrappers = ["units", "coverage_units", "ledger", "coverage"];
         let records = reader.records(root, &wrappers, "coverage_id", |reader, node| {
             let mut unit = Unit::read(reader, node)?;
-            if !ids.insert(unit.id.clone()) {
+            if let Some(distinct) = ids.distinguish(&unit.id) {
                 reader.report(".coverage_id", "an earlier unit has the same id; both are shown");
-                unit.id = format!("{}~{}", unit.id.raw(), ids.len()).into();
-                ids.insert(unit.id.clone());
+                unit.id = distinct;
             }
             Some(unit)
         })?;

@@ -49,26 +49,29 @@ impl Location {
     }
 
     pub fn repository(&self, metadata: Option<&Metadata>) -> Prose {
-        let is_a_name = |name: &&Prose| !name.raw().starts_with('<') && !is_generic(name.raw());
+        let is_a_name = |name: &&Prose| !name.raw().starts_with('<') && !is_audit_folder(name.raw());
         let stated = metadata.and_then(|metadata| metadata.repo.as_ref()).filter(is_a_name);
         self.name_under_root.as_ref().or(stated).cloned().unwrap_or_else(|| {
-            // With no checkout either, the nearest folder whose name could be a project's stands in.
-            let start = self.checkout.as_deref().or(self.path.parent()).unwrap_or(&self.path);
-            let name = start.file_name().map(|name| name.to_string_lossy()).filter(|name| !is_generic(name));
-            let is_named_by_parent = self.checkout.is_some() || layout::run_number(&self.path).is_some();
-            match name.filter(|_| is_named_by_parent) {
-                Some(name) => name.into(),
-                None => start.to_string_lossy().into(),
+            let folder = self.checkout.as_deref().or(self.folder_of_runs()).unwrap_or(&self.path);
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            // With no checkout, a numbered run's parent stands in, unless it only says what it is for.
+            let names_a_project = self.checkout.is_some() || (folder != self.path && !is_generic(&name));
+            if names_a_project && !is_audit_folder(&name) {
+                name.into()
+            } else {
+                folder.to_string_lossy().into()
             }
         })
     }
 }
 
-/// A name that says what a folder is for, and nothing of whose it is.
+fn is_audit_folder(name: &str) -> bool {
+    ["", "security_audit"].contains(&&*text::keyword(name.trim_start_matches('.')))
+}
+
 fn is_generic(name: &str) -> bool {
     let name = text::keyword(name.trim_start_matches('.'));
-    name.starts_with("security_audit")
-        || ["", "audit", "audits", "security", "runs", "docs"].contains(&&*name)
+    name.starts_with("security_audit") || ["audit", "audits", "security", "runs", "docs"].contains(&&*name)
 }
 
 fn checkout_of(folder: &Path) -> Option<PathBuf> {
@@ -97,7 +100,7 @@ impl Finder {
         let below_root = resolved.strip_prefix(&root).or_else(|_| path.strip_prefix(&self.root)).ok();
         let name = below_root.filter(|below| below.iter().count() == 2).and_then(|below| below.iter().next());
         let name_under_root =
-            name.map(|name| name.to_string_lossy()).filter(|name| !is_generic(name)).map(Prose::from);
+            name.map(|name| name.to_string_lossy()).filter(|name| !is_audit_folder(name)).map(Prose::from);
         // A root that is kept in git is not the project that its runs audit.
         let holds_root = |checkout: &PathBuf| name_under_root.is_some() && root.starts_with(checkout);
         let checkout =

@@ -1,6 +1,7 @@
 //! Generous reading of JSON that a model wrote: the slips that all three files share are absorbed here.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -193,6 +194,20 @@ fn unwrap_list<'a>(root: Node<'a>, wrappers: &[&str], telltale: &str) -> Result<
     match named.or_else(|| telling.next().filter(|_| telling.next().is_none())) {
         Some((key, list)) => Ok((format!("$.{}", text::one_line(&key)), list)),
         None => Err(format!("expected a list of {}, found {} without one", wrappers[0], root.kind())),
+    }
+}
+
+/// The fingerprints or ids of a file so far, with how often each has come.
+#[derive(Default)]
+pub struct Names(HashMap<Prose, usize>);
+
+impl Names {
+    /// `None` for a new name. A repeated one becomes `name~2`, whatever else the file holds.
+    pub fn distinguish(&mut self, name: &Prose) -> Option<Prose> {
+        let times = self.0.entry(name.clone()).or_default();
+        *times += 1;
+        let distinct = (*times > 1).then(|| Prose::from(format!("{}~{times}", name.raw())))?;
+        Some(self.distinguish(&distinct).unwrap_or(distinct))
     }
 }
 

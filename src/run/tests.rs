@@ -86,6 +86,7 @@ fn a_bad_record_or_value_costs_only_itself() {
             {"verdict": "rejected", "fingerprint": "a", "reason": "r"}]"#,
     );
     assert_eq!(run.records().iter().map(|it| it.title.raw()).collect::<Vec<_>>(), ["x\u{fffd}", "r"]);
+    assert_eq!(run.records()[1].fingerprint.raw(), "a~2");
     assert_eq!(
         problems(&run),
         [
@@ -188,6 +189,8 @@ fn a_run_belongs_to_its_project_and_never_to_a_folder_called_security_audit() {
     workspace.write("../alpha/.git/HEAD", "");
     workspace.write("../beta/.git/HEAD", "");
     assert_eq!(repo_of("root/shop/run-1", json!({"repo": "other"})), "shop");
+    assert_eq!(repo_of("root/docs/run-1", json!({})), "docs");
+    assert_eq!(repo_of("root/security-audit-skill/run-1", json!({})), "security-audit-skill");
     assert_eq!(repo_of("alpha/security-audit/run-1", json!({})), "alpha");
     assert_eq!(repo_of("alpha/security-audit/run-2", json!({"repo": "owner/name"})), "owner/name");
     assert_eq!(repo_of("beta/docs/security-audit", json!({"repo": "<repo>"})), "beta");

@@ -29,6 +29,10 @@ impl Deck {
                     self.exit = Some(signals::status(signal));
                     return Ok(Ok(()));
                 },
+                // The editor has suspended itself, and the shell waits for us to stop too.
+                _ = self.suspensions.recv() => if signals::has_job_control() {
+                    signals::stop_job()?;
+                },
                 status = &mut editing => break status?,
             }
         };

@@ -14,7 +14,7 @@ use crate::run::Run;
 use crate::run::catalogue::{self, Catalogue};
 use crate::run::locate::Location;
 use crate::session::Session;
-use crate::text;
+use crate::{signals, text};
 
 pub struct Workers {
     /// With the path of the open run.
@@ -152,15 +152,13 @@ impl Deck {
     }
 
     pub(super) fn suspend(&mut self) -> io::Result<()> {
-        // A session's leader, as under `ssh -t host auditdeck`, has no shell above it to bring it back.
-        if rustix::process::getsid(None)? == rustix::process::getpid() {
+        if !signals::has_job_control() {
             let refusal = Event::Told(Err("there is no shell to suspend to".into()));
             let _ = self.outbox.send(Message::Event(refusal));
             return Ok(());
         }
         self.console = None;
-        // The whole job stops, so that the shell returns even from `cargo run`.
-        rustix::process::kill_current_process_group(rustix::process::Signal::STOP)?;
+        signals::stop_job()?;
         self.console = Some(Console::take(self.app.setup.settings.mouse)?);
         Ok(())
     }

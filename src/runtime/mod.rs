@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 
 use crossterm::event::{Event as Input, EventStream};
 use futures_util::StreamExt;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 
@@ -61,6 +61,7 @@ struct Deck {
     session: Session,
     console: Option<Console>,
     stops: Stops,
+    suspensions: Signal,
     updates: mpsc::Receiver<Update>,
     clipboard: Clipboard,
     panes: panes::Panes,
@@ -94,6 +95,7 @@ pub fn show(session: Session, run: Option<Run>, setup: Setup, screen: Screen) ->
             app: App::new(setup, Arc::clone(&run), session.target(&run), decisions, SystemTime::now()),
             console: Some(console),
             clipboard: Clipboard::default(),
+            suspensions: signal(SignalKind::from_raw(libc::SIGTSTP))?,
             exit: None,
             screen,
             session,
@@ -164,7 +166,6 @@ impl Deck {
     }
 
     async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
-        let mut told_to_suspend = signal(SignalKind::from_raw(libc::SIGTSTP))?;
         let mut clock = tokio::time::interval(Duration::from_secs(1));
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut undrawn, mut next_pane_frame, woken) = (1, Instant::now(), Arc::clone(&self.panes.woken));
@@ -185,7 +186,7 @@ impl Deck {
             tokio::select! {
                 biased;
                 signal = self.stops.next() => return Ok(signals::status(signal)),
-                _ = told_to_suspend.recv() => self.suspend()?,
+                _ = self.suspensions.recv() => self.suspend()?,
                 _ = clock.tick() => {
                     let face = self.app.clock_face();
                     self.desk.send(desk::Errand::Refresh);

@@ -31,22 +31,16 @@ use std::process::ExitCode;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::backend::BackendKind;
+pub use self::backend::{BackendKind, Toolchain};
 pub use self::config::{Choices, Variable};
 pub use self::control::{Control, Verdict};
-pub use self::launch::{Keep, Launch, Outcome, Status};
+pub use self::launch::{Keep, Launch, Outcome, Running, Status, Stopper};
 pub use self::limits::{Cpus, LimitChoices, Limits, Processes, Seconds, Size};
-pub use self::proof::{Freshness, Proof, prove};
+pub use self::promote::{Promoted, Refused};
+pub use self::proof::{Freshness, Proof, Proven, prove};
 pub use self::settings::Settings;
 pub use self::streams::{Attachment, Pipes, Streams, open_pty};
-
-pub use self::{
-    backend::Toolchain,
-    launch::{Running, Stopper},
-    promote::{Promoted, Refused},
-    proof::Proven,
-    survey::Warning,
-};
+pub use self::survey::Warning;
 
 /// The user and group that a command runs as.
 const NOBODY: u32 = 65534;

@@ -141,3 +141,28 @@ fn the_deck_follows_a_resize_and_reports_a_mistake_in_its_keymap() {
     deck.wait_for("┐┌");
     assert!(fs::read_dir(home.runs("shop/run-2")).unwrap().count() == 8, "the deck wrote into the run");
 }
+
+#[test]
+fn suspending_the_editor_suspends_the_deck_with_it() {
+    let home = Home::with(&["shop"]);
+    let editor = home.script("editor", "echo editing; read words");
+    let mut bash = home.program("bash");
+    let mut shell = Pty::start(bash.args(["--norc", "--noediting", "-i"]).env("EDITOR", editor), 80, 24);
+    shell.send(format!("{BINARY}\n"));
+    shell.wait_for("shop/run-2");
+    shell.send("6e");
+    shell.wait_for("editing");
+    shell.send("\x1a");
+    shell.wait_for("Stopped");
+    shell.send("fg\ndone\n");
+    shell.wait_for("Documents 1");
+    shell.send("q");
+}
+
+#[test]
+fn a_terminal_with_sixteen_colours_is_sent_no_others() {
+    let home = Home::with(&["shop"]);
+    let deck = Pty::start(home.auditdeck(&[]).env("TERM", "xterm"), 80, 24);
+    deck.wait_for("Coverage  ");
+    assert!(sent(&deck).contains(";32m") && !sent(&deck).contains("38;5") && !sent(&deck).contains("38;2"));
+}

@@ -28,7 +28,7 @@ fn marked_records_are_decided_together_and_only_while_their_marks_show() {
     deck.keys("4 space space").shows("2 marked");
     deck.keys("d").shows("Decide: 2 marked records");
     deck.keys("a").shows("2 of 24 decided");
-    deck.keys("* 3 F");
+    deck.keys("* t 3 F");
     assert_eq!(deck.app.decisions.by_fingerprint.len(), 3);
     assert_eq!(deck.decision("exports/download/path-join-escapes-tenant-folder"), "fixed");
 }

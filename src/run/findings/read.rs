@@ -1,26 +1,21 @@
 //! From JSON to records.
 
-use std::collections::HashSet;
-
 use super::*;
 use crate::run::json::{Kind, Node};
-use crate::run::reading::{Fields, Reader, one_or_many, prose, whole_number};
+use crate::run::reading::{Fields, Names, Reader, one_or_many, prose, whole_number};
 use crate::text;
 
 impl Findings {
     pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
-        let mut fingerprints = HashSet::new();
+        let mut fingerprints = Names::default();
         let mut records =
             reader.records(root, &["findings", "records", "results"], "verdict", |reader, node| {
                 let mut record = finding(reader, node)?;
-                if !fingerprints.insert(record.fingerprint.clone()) {
+                if let Some(distinct) = fingerprints.distinguish(&record.fingerprint) {
                     if !record.fingerprint_derived {
                         reader.report(".fingerprint", "an earlier record has the same one; both are shown");
                     }
-                    // No valid fingerprint has a tilde.
-                    record.fingerprint =
-                        format!("{}~{}", record.fingerprint.raw(), fingerprints.len()).into();
-                    fingerprints.insert(record.fingerprint.clone());
+                    record.fingerprint = distinct;
                 }
                 Some(record)
             })?;

@@ -1,5 +1,7 @@
 //! The real terminal: taking it over, drawing on it, and giving it back whatever happens.
 
+mod cells;
+
 use std::io::{self, BufWriter, Stdout, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -41,8 +43,6 @@ impl Terminal {
                 }
             }));
         });
-        // `NO_COLOR` is the theme's to honour; crossterm's way of doing it also resets bold and reverse.
-        crossterm::style::force_color_output(true);
         terminal::enable_raw_mode()?;
         TAKEN.store(true, Ordering::SeqCst);
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
@@ -90,12 +90,7 @@ impl Terminal {
             self.backend.clear_region(ClearType::All)?;
             self.shown = Buffer::empty(frame.area);
         }
-        // A terminal may disagree on the width of a rare character. Starting afresh after each one places
-        // the next cell by its coordinates, so that the text cannot push a border aside.
-        let changes: Vec<_> = self.shown.diff_iter(&frame).collect();
-        for stretch in changes.split_inclusive(|(_, _, cell)| !has_a_certain_width(cell.symbol())) {
-            self.backend.draw(stretch.iter().copied())?;
-        }
+        cells::write(&mut self.backend, self.shown.diff_iter(&frame))?;
         match (cursor, self.cursor) {
             (Some(at), _) => queue!(self.backend, crossterm::cursor::MoveTo(at.x, at.y), Show)?,
             (None, Some(_)) => queue!(self.backend, crossterm::cursor::Hide)?,
@@ -111,13 +106,6 @@ impl Drop for Terminal {
         let _ = Write::flush(&mut self.backend);
         restore();
     }
-}
-
-/// Latin, Greek, Cyrillic, and the lines and shapes that the deck draws with.
-fn has_a_certain_width(symbol: &str) -> bool {
-    symbol.chars().all(
-        |character| matches!(character, ..'\u{300}' | '\u{370}'..'\u{483}' | '─'..='◯' | '✓' | '✗' | '…'),
-    )
 }
 
 /// Errors are ignored: after a hang-up there is no terminal left to restore.
