@@ -14,7 +14,7 @@ use portable_pty::{CommandBuilder, PtySize};
 
 const TEXT_BYTES: usize = 100_000_000;
 const HOSTILE_BYTES: usize = 10_000_000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const SIZES: [(u16, u16); 2] = [(80, 24), (200, 50)];
 const MOST_TIMES_BARE: f64 = 1.3;
 

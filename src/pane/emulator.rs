@@ -22,7 +22,7 @@ pub const MARK_LIMIT: usize = 4;
 
 /// Two columns hold a wide character.
 const SMALLEST: Size = Size::new(2, 1);
-const LARGEST: Size = Size::new(1000, 500);
+pub const LARGEST: Size = Size::new(1000, 500);
 
 pub struct Emulator {
     term: Term<Replies>,

@@ -70,6 +70,11 @@ impl Filter {
         }
     }
 
+    /// Whether printable bytes would now be text, rather than part of a sequence or a character.
+    pub fn expects_text(&self) -> bool {
+        self.place == Place::Ground
+    }
+
     /// Returns false if `byte` only ended something, and must be read again in the new place.
     #[inline]
     fn step(&mut self, byte: u8, emit: &mut impl FnMut(Token)) -> bool {

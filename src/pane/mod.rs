@@ -8,6 +8,7 @@ mod cells;
 mod command;
 mod emulator;
 mod filter;
+mod flood;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod gate;

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 use rustix::pty::OpenptFlags;
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
+use super::flood::{self, Flood};
 use super::state::State;
 
 const READ_BUFFER: usize = 64 << 10;
@@ -59,7 +60,14 @@ impl Link {
             closing: false.into(),
             ended: false.into(),
         });
-        let pump = Pump { shared: Arc::clone(&shared), bell, wake, update_ends: None };
+        let pump = Pump {
+            shared: Arc::clone(&shared),
+            bell,
+            wake,
+            update_ends: None,
+            flood: Flood::default(),
+            expects_text: true,
+        };
         let thread = thread::Builder::new().name("pane".into()).spawn(move || pump.run())?;
         Ok((Self { shared, doorbell, thread: Some(thread) }, slave))
     }
@@ -132,6 +140,9 @@ struct Pump {
     wake: Box<dyn Fn() + Send>,
     /// Set while a wake-up is owed but a synchronized update puts it off.
     update_ends: Option<Instant>,
+    flood: Flood,
+    /// Of the output that has been parsed.
+    expects_text: bool,
 }
 
 impl Pump {
@@ -143,7 +154,10 @@ impl Pump {
             let finishing = self.shared.finishing.load(SeqCst);
             match rustix::io::read(&self.shared.master, &mut buffer[..]) {
                 Ok(length @ 1..) => {
-                    self.parse(&buffer[..length]);
+                    if !self.flood.absorbs(&buffer[..length], self.expects_text, Instant::now()) {
+                        self.catch_up();
+                        self.parse(&buffer[..length]);
+                    }
                     self.send_input();
                     allowance = if finishing { allowance.saturating_sub(length) } else { allowance };
                 }
@@ -159,13 +173,21 @@ impl Pump {
         }
     }
 
+    fn catch_up(&mut self) {
+        if self.flood.has_backlog() {
+            let mut flood = std::mem::take(&mut self.flood);
+            flood.drain(|backlog| self.parse(backlog));
+            self.flood = flood;
+        }
+    }
+
     fn parse(&mut self, output: &[u8]) {
         let now = Instant::now();
         let mut may_wait = false;
         for slice in output.chunks(SLICE).take_while(|_| !self.shared.closing.load(SeqCst)) {
             let mut state = self.shared.state.lock();
             state.feed(slice, now);
-            may_wait = state.emulator.is_mid_update();
+            (may_wait, self.expects_text) = (state.emulator.is_mid_update(), state.expects_text());
         }
         if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_PATIENCE) {
             self.announce();
@@ -188,9 +210,14 @@ impl Pump {
     fn wait(&mut self) -> io::Result<()> {
         let wanted = if self.send_input() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
         let patience = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
+        let patience = if self.flood.has_backlog() { Some(flood::LULL) } else { patience };
         let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
         let mut sources = [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.bell, PollFlags::IN)];
         match rustix::event::poll(&mut sources, timeout.as_ref()) {
+            Ok(0) if self.flood.has_backlog() => {
+                self.catch_up();
+                self.flood = Flood::default();
+            }
             Ok(0) => self.announce(),
             Ok(_) if !sources[1].revents().is_empty() => _ = self.bell.read(&mut [0; 256])?,
             Ok(_) | Err(Errno::INTR) => {}
@@ -210,6 +237,9 @@ impl Pump {
 impl Drop for Pump {
     /// However the thread ends, nobody is left waiting for more output.
     fn drop(&mut self) {
+        if !thread::panicking() {
+            self.catch_up();
+        }
         self.shared.state.lock().input.close();
         self.shared.ended.store(true, SeqCst);
         self.announce();

@@ -37,6 +37,21 @@ fn one_wake_up_is_pending_however_much_arrives() {
 }
 
 #[test]
+fn the_end_of_a_flood_shows_both_when_it_pauses_and_when_it_ends() {
+    let (mut pane, mut slave, woken) = open();
+    let flood = "flood\n".repeat(50_000);
+    write!(slave, "{flood}paused").unwrap();
+    while !pane.transcript().text.ends_with("paused\n") {
+        woken.recv_timeout(PATIENCE).unwrap();
+        let _ = pane.poll(Instant::now());
+    }
+    write!(slave, "{flood}ended").unwrap();
+    drop(slave);
+    await_end(&mut pane, &woken);
+    assert!(pane.transcript().text.ends_with("flood\nended\n"));
+}
+
+#[test]
 fn output_ends_when_the_slave_closes() {
     let (mut pane, mut slave, woken) = open();
     slave.write_all(b"last words").unwrap();
