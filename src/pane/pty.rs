@@ -25,6 +25,10 @@ const READ_BUFFER: usize = 64 << 10;
 /// The lock is released after each slice, so that a frame waits for one slice at most.
 const SLICE: usize = 512;
 
+/// Reading a flood in scraps keeps the writer waiting for the PTY's locks, so after one we let it fill.
+const SCANT_READ: usize = 2048;
+const BREATH: Duration = Duration::from_micros(1);
+
 /// More than a PTY can hold, so all that an ended process wrote is read, but not a survivor's flood.
 const LAST_OUTPUT: usize = 256 << 10;
 
@@ -157,6 +161,8 @@ impl Pump {
                     if !self.flood.absorbs(&buffer[..length], self.expects_text, Instant::now()) {
                         self.catch_up();
                         self.parse(&buffer[..length]);
+                    } else if length < SCANT_READ {
+                        thread::sleep(BREATH);
                     }
                     self.send_input();
                     allowance = if finishing { allowance.saturating_sub(length) } else { allowance };
