@@ -57,28 +57,31 @@ fn full_screen_programs_and_a_prompt_work_in_a_pane(rig: Rig) {
     launch(&mut deck, None);
     deck.wait_for(" left · ");
     deck.wait_for("$ ");
-    deck.send("PS1=ready-$((6*7))\\ ; clear\r");
-    deck.wait_for("ready-42");
+    // Numbered prompts, so that an old one on the screen cannot pass for the next.
+    deck.send("PS1='ready-\\# '\r");
+    deck.wait_for("ready-2");
     for (keys, shown) in [
         ("vim -u NONE -n /scratch/a\r", "~"),
-        ("ihello from vim\x1b:wq\r", "ready-42"),
-        ("clear; less -N /scratch/a\r", "1 hello from vim"),
-        ("q", "ready-42"),
+        ("ihello from vim\x1b:wq\r", "ready-3"),
+        ("less -N /scratch/a\r", "1 hello from vim"),
+        ("q", "ready-4"),
         ("top\r", "load average"),
-        ("q", "ready-42"),
-        ("clear; python3 -B\r", ">>>"),
+        ("q", "ready-5"),
+        ("python3 -B\r", ">>>"),
         ("import app; app.ANSWER * 1000\r", "42000"),
-        ("\x04", "ready-42"),
-        ("clear; stty size\r", " 98"),
+        ("\x04", "ready-6"),
+        ("stty size\r", " 98"),
     ] {
         deck.send(keys);
         deck.wait_for(shown);
     }
     deck.resize(110, 40);
+    // crossterm reads a key that arrives together with a resize only with the key after it.
+    deck.wait_for(&format!("│{}│", " ".repeat(108)));
     deck.send(format!("{CHORD}+"));
     deck.wait_for_no("pane 1");
     wait_until("the program to see its new size", || {
-        deck.send("clear; stty size\r");
+        deck.send("stty size\r");
         std::thread::sleep(std::time::Duration::from_millis(200));
         deck.screen().contains("34 108")
     });
@@ -177,7 +180,7 @@ for _ in range(200000): sys.stdout.write('\x1b]0;t\x07\x1b[999;999H\x1b[6n\x1bPt
 #[test]
 fn a_drag_in_a_sandbox_pane_copies_what_is_seen_and_is_no_gesture() {
     let Some(rig) = Rig::bubblewrap() else { return };
-    let bait = r"printf '\033[?1002h\033[?1006hselect this'; read -r key; printf '\033]52;c;ZXZpbA==\007'; sleep 500";
+    let bait = r"printf '\033[?1002h\033[?1006hselect this'; read -r key; printf '\033]52;c;ZXZpbA==\007'; read -r key";
     rig.home.write("project/bait.sh", bait);
     let mut deck = open(&rig, "Run `sh bait.sh`.", |_| {});
     launch(&mut deck, None);
@@ -185,7 +188,7 @@ fn a_drag_in_a_sandbox_pane_copies_what_is_seen_and_is_no_gesture() {
     let row = deck.screen().lines().position(|line| line.contains("│select this")).unwrap() + 1;
     deck.send(format!("\x1b[<0;2;{row}M\x1b[<32;7;{row}M\x1b[<0;7;{row}m\r"));
     deck.wait_for("Clipboard write held");
-    deck.send("\x03");
+    deck.send("\r");
     deck.wait_for("It has ended.");
     deck.send("\r");
     deck.wait_for("What did it show?");
