@@ -122,7 +122,11 @@ pub fn keyword(word: &str) -> String {
 }
 
 pub fn sha256(content: impl AsRef<[u8]>) -> String {
-    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(content))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// "12s", "5m", "3h 20m", "4d": no finer than a glance needs, so the text seldom changes.

@@ -12,9 +12,7 @@ use std::time::{Duration, Instant};
 use alacritty_terminal::sync::FairMutex;
 use ratatui::layout::Size;
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::pty::OpenptFlags;
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 use super::flood::{self, Flood};
@@ -115,23 +113,14 @@ impl Drop for Link {
 }
 
 fn open_pty() -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
-    // At once where that is possible, since another thread may be starting a sandbox.
-    #[cfg(target_os = "linux")]
-    let flags = flags | OpenptFlags::CLOEXEC;
-    let master = rustix::pty::openpt(flags)?;
-    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-    rustix::pty::grantpt(&master)?;
-    rustix::pty::unlockpt(&master)?;
-    let name = rustix::pty::ptsname(&master, Vec::new())?;
-    let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    let (master, slave) = crate::sandbox::open_pty()?;
     rustix::io::ioctl_fionbio(&master, true)?;
 
     // Backspace then erases a whole character rather than its last byte.
     let mut settings = termios::tcgetattr(&slave)?;
     settings.input_modes |= InputModes::IUTF8;
     termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
-    Ok((master, slave))
+    Ok((master.into(), slave))
 }
 
 fn window(size: Size) -> Winsize {

@@ -41,6 +41,7 @@ pub use self::proof::{Freshness, Proof, Proven, prove};
 pub use self::settings::Settings;
 pub use self::streams::{Attachment, Pipes, Streams, open_pty};
 pub use self::survey::Warning;
+use crate::text::hex;
 
 /// The user and group that a command runs as.
 const NOBODY: u32 = 65534;
@@ -99,10 +100,6 @@ pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
 
 /// The exit status that says "the sandbox itself failed".
 pub const FAILURE_STATUS: u8 = 125;
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
 
 /// A name that no other launch has.
 fn unique_token() -> String {

@@ -73,6 +73,7 @@ impl Streams {
 /// The master and the slave of a new PTY. Neither becomes our controlling terminal.
 pub fn open_pty() -> io::Result<(File, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+    // At once where that is possible, since another thread may be starting a sandbox.
     #[cfg(target_os = "linux")]
     let flags = flags | OpenptFlags::CLOEXEC;
     let master = pty::openpt(flags)?;
