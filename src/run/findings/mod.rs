@@ -1,10 +1,12 @@
 //! The records of `findings.json`, in the current and the earlier format.
 
+mod plan;
 mod read;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
+pub use self::plan::Plan;
 use super::blocker::Blocker;
 use super::excerpt::Excerpt;
 use super::reading::{Extra, Word};
@@ -140,12 +142,6 @@ pub struct Remediation {
 pub struct CodeChange {
     pub file_name: Option<Prose>,
     pub fixed_code: Prose,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Plan {
-    pub local: Option<Prose>,
-    pub deployment: Option<Prose>,
 }
 
 /// A step of the trace or a piece of evidence.

@@ -1,10 +1,13 @@
 //! What would clear a blocker, guessed from its words.
 
+mod settler;
+
 use std::sync::OnceLock;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use strum::{Display, EnumIter};
 
+pub use self::settler::Settler;
 use crate::text::Prose;
 
 #[derive(Debug)]
@@ -150,7 +153,8 @@ mod tests {
     #[test]
     fn the_model_labelled_blockers_get_their_kinds() {
         let labels: BTreeMap<String, String> =
-            serde_json::from_str(include_str!("../../tests/fixtures/runs/shop/blocker-kinds.json")).unwrap();
+            serde_json::from_str(include_str!("../../../tests/fixtures/runs/shop/blocker-kinds.json"))
+                .unwrap();
         assert_eq!(labels.len(), 37);
         for (text, kind) in labels {
             assert_eq!(guess(&text)[0].to_string(), kind, "{text}");
