@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, ExitStatus};
 
-use tokio::signal::unix::SignalKind;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Deck, take_terminal};
 use crate::{files, signals};
@@ -20,21 +21,9 @@ impl Deck {
             Err(why) => return Ok(Err(why)),
         };
         self.terminal = None;
-        let mut editing = tokio::task::spawn_blocking(move || command.status());
-        let status = loop {
-            tokio::select! {
-                biased;
-                // Ctrl-C and Ctrl-\ reach the whole job, and are meant for the editor.
-                signal = self.stops.next() => if ![SignalKind::interrupt(), SignalKind::quit()].contains(&signal) {
-                    self.exit = Some(signals::status(signal));
-                    return Ok(Ok(()));
-                },
-                // The editor has suspended itself, and the shell waits for us to stop too.
-                _ = self.suspensions.recv() => if signals::has_job_control() {
-                    signals::stop_job()?;
-                },
-                status = &mut editing => break status?,
-            }
+        let status = match self.wait_for_editor(&mut command).await.transpose() {
+            Some(status) => status,
+            None => return Ok(Ok(())),
         };
         self.terminal = Some(take_terminal(&self.app.setup.settings)?);
         Ok(match status {
@@ -42,6 +31,31 @@ impl Deck {
             Ok(status) => Err(format!("{editor} ended with {status}")),
             Err(error) => Err(format!("cannot start {editor}: {error}; set VISUAL or EDITOR")),
         })
+    }
+
+    /// `None` if a signal ends the deck first.
+    async fn wait_for_editor(&mut self, command: &mut Command) -> io::Result<Option<ExitStatus>> {
+        let mut children = signal(SignalKind::child())?;
+        let mut editor = command.spawn()?;
+        loop {
+            tokio::select! {
+                biased;
+                // Ctrl-C and Ctrl-\ reach the whole job, and are meant for the editor.
+                signal = self.stops.next() => if ![SignalKind::interrupt(), SignalKind::quit()].contains(&signal) {
+                    self.exit = Some(signals::status(signal));
+                    return Ok(None);
+                },
+                // So is Ctrl-Z. If we stopped first, the shell would get the terminal back while the editor is
+                // still reading from it or restoring it.
+                _ = self.suspensions.recv() => {}
+                _ = children.recv() => {
+                    if let Some(status) = editor.try_wait()? {
+                        return Ok(Some(status));
+                    }
+                    follow_suspension(&editor)?;
+                }
+            }
+        }
     }
 
     pub(super) async fn edit_text(&mut self, draft: &str) -> io::Result<Result<String, String>> {
@@ -54,6 +68,18 @@ impl Deck {
         let edited = self.edit(file.path(), None).await?;
         Ok(edited
             .and_then(|()| std::fs::read(file.path()).map(|bytes| files::decode(bytes).text).map_err(cannot)))
+    }
+}
+
+/// If the editor has stopped, stops the deck too, which is what the shell is waiting for.
+fn follow_suspension(editor: &Child) -> io::Result<()> {
+    let editor = Pid::from_child(editor);
+    // An editor that has just ended gives an error here, and its own SIGCHLD follows.
+    match waitid(WaitId::Pid(editor), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG) {
+        Ok(Some(_)) if signals::has_job_control() => signals::stop_job(),
+        // No shell would ever resume it.
+        Ok(Some(_)) => Ok(kill_process(editor, Signal::CONT)?),
+        Ok(None) | Err(_) => Ok(()),
     }
 }
 
