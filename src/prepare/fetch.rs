@@ -106,6 +106,9 @@ fn reporter(recipe: &Recipe, store: &Store, tell: fn(Progress)) -> Result<impl F
     Ok(move |incident: Incident| {
         let message = match incident {
             Incident::Unreachable(endpoint, cause) => format!("cannot reach {endpoint}: {cause}"),
+            Incident::NotAccepted(cause) => {
+                format!("the proxy cannot accept a connection, and will retry: {cause}")
+            }
             Incident::Refused(endpoint, refusal) => {
                 let what = endpoint.map_or("a request".to_owned(), |endpoint| endpoint.to_string());
                 let line =

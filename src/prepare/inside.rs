@@ -135,10 +135,19 @@ fn relay(listener: TcpListener, endpoint: Option<Endpoint>) {
         Ok(())
     };
     thread::spawn(move || {
-        for client in listener.incoming().flatten() {
+        let mut has_complained = false;
+        for client in listener.incoming() {
             let endpoint = endpoint.clone();
             // At the limit on threads the connection is dropped, and its owner tries again.
-            let _ = thread::Builder::new().spawn(move || pass(client, endpoint));
+            let served =
+                client.and_then(|client| thread::Builder::new().spawn(move || pass(client, endpoint)));
+            if let Err(error) = served {
+                if !std::mem::replace(&mut has_complained, true) {
+                    let _ =
+                        writeln!(io::stderr(), "the relay to the proxy cannot accept a connection: {error}");
+                }
+                thread::sleep(proxy::ACCEPT_PAUSE);
+            }
         }
     });
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
@@ -16,6 +17,8 @@ use super::routes::{Endpoint, Refusal, Rules};
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const MAX_CONNECTIONS: usize = 128;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The wait before accepting again, after a failure or with too many connections open.
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
 
 /// Headers that are about the connection or a body, or that would carry credentials.
 const DROPPED_HEADERS: &[&str] = &[
@@ -36,6 +39,8 @@ const DROPPED_HEADERS: &[&str] = &[
 pub enum Incident {
     Refused(Option<Endpoint>, Refusal),
     Unreachable(Endpoint, String),
+    /// The proxy could not take a connection, as when it is out of descriptors or threads. It tries again.
+    NotAccepted(String),
 }
 
 /// Takes no more connections once it is dropped.
@@ -51,21 +56,32 @@ impl Proxy {
     ) -> io::Result<Self> {
         let (dropped, alive) = io::pipe()?;
         let shared = Arc::new((rules, report));
-        thread::spawn(move || -> io::Result<()> {
-            loop {
+        thread::Builder::new().spawn(move || {
+            let accept_one = || -> io::Result<ControlFlow<()>> {
                 let mut ready = [PollFd::new(&dropped, PollFlags::IN), PollFd::new(&listener, PollFlags::IN)];
                 rustix::io::retry_on_intr(|| rustix::event::poll(&mut ready, None))?;
                 if !ready[0].revents().is_empty() {
-                    return Ok(());
+                    return Ok(ControlFlow::Break(()));
                 }
                 if Arc::strong_count(&shared) > MAX_CONNECTIONS {
-                    thread::sleep(Duration::from_millis(10));
-                    continue;
+                    thread::sleep(ACCEPT_PAUSE);
+                } else {
+                    let (client, shared) = (listener.accept()?.0, shared.clone());
+                    thread::Builder::new().spawn(move || serve(client, &shared.0, &shared.1))?;
                 }
-                let (client, shared) = (listener.accept()?.0, shared.clone());
-                thread::spawn(move || serve(client, &shared.0, &shared.1));
+                Ok(ControlFlow::Continue(()))
+            };
+            loop {
+                match accept_one() {
+                    Ok(ControlFlow::Break(())) => break,
+                    Ok(ControlFlow::Continue(())) => {}
+                    Err(error) => {
+                        (shared.1)(Incident::NotAccepted(error.to_string()));
+                        thread::sleep(ACCEPT_PAUSE);
+                    }
+                }
             }
-        });
+        })?;
         Ok(Self { _alive: alive })
     }
 }
@@ -94,7 +110,7 @@ fn serve(mut client: UnixStream, rules: &Rules, report: &impl Fn(Incident)) -> i
         Err(incident) => {
             let status = match incident {
                 Incident::Refused(..) => "403 Refused by auditdeck",
-                Incident::Unreachable(..) => "502 Unreachable",
+                Incident::Unreachable(..) | Incident::NotAccepted(_) => "502 Unreachable",
             };
             report(incident);
             write!(client, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
@@ -215,6 +231,27 @@ mod tests {
         let host = server.local_addr().unwrap();
         let expected = format!("GET /a?b HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nAccept: y\r\n\r\n");
         assert_eq!(ask(&server, mirror, request).0, expected);
+    }
+
+    #[test]
+    fn a_failed_accept_is_reported_and_the_next_connection_is_served() {
+        use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("proxy");
+        // Accepting fails on a socket that does not listen yet.
+        let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None).unwrap();
+        rustix::net::bind(&socket, &SocketAddrUnix::new(&path).unwrap()).unwrap();
+        let (sender, incidents) = std::sync::mpsc::channel();
+        let (listener, rules) = (socket.try_clone().unwrap().into(), Routes::default().rules(Ecosystem::Npm));
+        let _proxy = Proxy::start(listener, rules, move |incident| drop(sender.send(incident))).unwrap();
+        assert!(matches!(incidents.recv(), Ok(Incident::NotAccepted(_))));
+
+        rustix::net::listen(&socket, 1).unwrap();
+        let mut client = UnixStream::connect(&path).unwrap();
+        client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        client.write_all(b"nonsense\r\n\r\n").unwrap();
+        assert!(read_head(&mut client).unwrap().starts_with(b"HTTP/1.1 403"));
     }
 
     #[test]
