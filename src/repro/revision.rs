@@ -1,10 +1,12 @@
 //! Which code runs: a copy of the audited commit, or the working tree as it is.
 
+mod changes;
+
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
@@ -13,13 +15,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::temporary::Temporary;
-use super::tree::{self, Entry, Kind};
-use crate::files::Folder;
+use super::tree::{self, Kind};
 use crate::run::source_ref::Commit;
 use crate::source::Target;
-
-const MAX_COMPARED_BYTES: u64 = 64 << 20;
-const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum At {
@@ -49,7 +47,7 @@ impl Revision {
 
     pub(super) fn of_worktree(root: &Path) -> Self {
         let commit = tree::resolve(root, "HEAD").ok();
-        Self::Worktree { dirty: commit.as_ref().and_then(|head| is_dirty(root, head)), commit }
+        Self::Worktree { dirty: commit.as_ref().and_then(|head| changes::is_dirty(root, head)), commit }
     }
 }
 
@@ -120,50 +118,4 @@ impl Checkout {
 fn bytes(content: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     content.read_to_end(&mut bytes).map(|_| bytes)
-}
-
-/// Compares bytes, since `git status` would run the repository's filters.
-fn is_dirty(root: &Path, head: &Commit) -> Option<bool> {
-    let entries = tree::entries(root, head).ok().filter(|entries| !entries.is_empty())?;
-    let committed: HashSet<&Path> = entries.iter().map(|entry| entry.path.as_path()).collect();
-    let names = tree::present_names(root).ok();
-    if names.iter().flatten().any(|name| !committed.contains(name.as_path())) {
-        return Some(true);
-    }
-    let folder = Folder::open(root).ok()?;
-    let mut is_certain = names.is_some() && entries.iter().all(|entry| entry.kind != Kind::Submodule);
-    let mut has_changed = false;
-    let compared = tree::each_blob(root, &entries, |entry, content| {
-        match differs(root, &folder, entry, content) {
-            Some(true) => has_changed = true,
-            Some(false) => {}
-            None => is_certain = false,
-        }
-        // One change settles it.
-        if has_changed { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
-    });
-    (has_changed || (is_certain && compared.is_ok())).then_some(has_changed)
-}
-
-/// `None` where a checkout's conversions could explain the difference.
-fn differs(root: &Path, folder: &Folder, entry: &Entry, content: &mut dyn Read) -> Option<bool> {
-    let place = root.join(&entry.path);
-    let about = match place.symlink_metadata() {
-        Err(error) => return (error.kind() != io::ErrorKind::PermissionDenied).then_some(true),
-        Ok(about) => about,
-    };
-    let committed = bytes((entry.size <= MAX_COMPARED_BYTES).then_some(content)?).ok()?;
-    let Kind::File { executable } = entry.kind else {
-        return Some(place.read_link().map_or(true, |to| to.into_os_string().into_vec() != committed));
-    };
-    if !about.is_file() || (about.permissions().mode() & 0o100 != 0) != executable {
-        return Some(true);
-    }
-    let present = folder.read(&entry.path, MAX_COMPARED_BYTES).ok()?;
-    if present == committed {
-        return Some(false);
-    }
-    let is_content = |byte: &&u8| **byte != b'\r';
-    let only_line_ends = present.iter().filter(is_content).eq(committed.iter().filter(is_content));
-    (!only_line_ends && !committed.starts_with(LFS_POINTER)).then_some(true)
 }

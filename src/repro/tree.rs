@@ -1,10 +1,11 @@
 //! A commit's files, read with plumbing that runs nothing of the repository's. The tree may be hostile.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdout, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -50,8 +51,17 @@ pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
 
 /// What `commit` holds below `target`, which may be a subfolder of its repository.
 pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
+    entries_except(target, commit, &HashSet::new())
+}
+
+/// A partial clone may lack the content of the files that are left out.
+pub fn entries_except(target: &Path, commit: &Commit, left_out: &HashSet<&Path>) -> Result<Vec<Entry>> {
     let listing = ask(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", SLOW, whole)?;
-    let entries = records(&listing).take(MAX_ENTRIES + 1).map(entry).collect::<Result<Vec<_>>>()?;
+    let is_wanted = |record: &&[u8]| {
+        memchr::memchr(b'\t', record).is_none_or(|tab| !left_out.contains(path_of(&record[tab + 1..])))
+    };
+    let entries =
+        records(&listing).filter(is_wanted).take(MAX_ENTRIES + 1).map(entry).collect::<Result<Vec<_>>>()?;
     let total = entries.iter().fold(0u64, |total, entry| total.saturating_add(entry.size));
     ensure!(
         entries.len() <= MAX_ENTRIES && total <= MAX_TOTAL_BYTES,
@@ -61,11 +71,48 @@ pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// The working tree's files that are staged or not ignored. Only names are read, so no filter runs.
-pub fn present_names(target: &Path) -> Result<Vec<PathBuf>> {
-    let arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-    let listing = ask(target, &arguments, "", SLOW, whole)?;
-    Ok(records(&listing).map(|name| OsStr::from_bytes(name).into()).collect())
+/// A file of the working tree that is in the index, or is not ignored.
+pub struct Listed {
+    pub path: PathBuf,
+    /// It has the skip-worktree bit, as do the files outside a sparse checkout.
+    pub is_skipped: bool,
+}
+
+/// Only names are read, so no filter runs.
+pub fn listed_files(target: &Path) -> Result<Vec<Listed>> {
+    let listing =
+        ask_as_user(target, &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"], b"")?;
+    let listed = |record: &[u8]| {
+        let (tag, name) = record.split_at_checked(2).context("git's listing is damaged")?;
+        Ok(Listed { path: path_of(name).into(), is_skipped: tag == b"S " })
+    };
+    records(&listing).map(listed).collect()
+}
+
+/// A setting that is `true`, `false` or a word.
+pub fn setting(target: &Path, key: &str, default: bool) -> Result<String> {
+    let arguments = ["config", "--type=bool-or-str", "--default", &default.to_string(), "--get", key];
+    Ok(String::from_utf8_lossy(&ask_as_user(target, &arguments, b"")?).trim().to_owned())
+}
+
+/// The values that `.gitattributes` and its like give, by path and attribute. Unspecified ones are left out.
+pub fn attributes<'a>(
+    target: &Path,
+    paths: impl Iterator<Item = &'a Path>,
+    names: &[&str],
+) -> Result<HashMap<(PathBuf, String), String>> {
+    let question: Vec<u8> = paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+    let answer = ask_as_user(target, &[&["check-attr", "-z", "--stdin"], names].concat(), &question)?;
+    let fields: Vec<_> = answer.split(|byte| *byte == 0).collect();
+    let word = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let specified = fields.as_chunks().0.iter().filter(|[_, _, value]| *value != b"unspecified");
+    Ok(specified.map(|[path, name, value]| ((path_of(path).into(), word(name)), word(value))).collect())
+}
+
+/// Absolute, or relative to `target`.
+pub fn index_path(target: &Path) -> Result<PathBuf> {
+    let answer = ask(target, &["rev-parse", "--git-path", "index"], "", QUICK, whole)?;
+    Ok(path_of(answer.trim_ascii_end()).into())
 }
 
 /// Calls `visit` with the content of each file and link, in order.
@@ -87,6 +134,10 @@ pub fn each_blob(
             Ok(answer.read_exact(&mut [0])?)
         })
     })
+}
+
+fn path_of(name: &[u8]) -> &Path {
+    OsStr::from_bytes(name).as_ref()
 }
 
 fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -118,7 +169,10 @@ fn whole(answer: &mut BufReader<ChildStdout>) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Runs git, and ends it if it takes too long or if `read` gives up.
+fn ask_as_user(target: &Path, arguments: &[&str], question: &[u8]) -> Result<Vec<u8>> {
+    run(git::command_with_user_settings(target).args(arguments), question, SLOW, whole)
+}
+
 fn ask<T>(
     target: &Path,
     arguments: &[&str],
@@ -126,13 +180,22 @@ fn ask<T>(
     patience: Duration,
     read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
 ) -> Result<T> {
-    let mut command = git::command(target);
-    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    run(git::command(target).args(arguments), question.as_bytes(), patience, read)
+}
+
+/// Runs git, and ends it if it takes too long or if `read` gives up.
+fn run<T>(
+    command: &mut Command,
+    question: &[u8],
+    patience: Duration,
+    read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+) -> Result<T> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut git = command.spawn().map_err(GitError::Unavailable)?;
     let (mut input, output) = git.stdin.take().zip(git.stdout.take()).context("git has no streams")?;
     let (done, is_done) = mpsc::channel();
     thread::scope(|scope| {
-        scope.spawn(move || input.write_all(question.as_bytes()));
+        scope.spawn(move || input.write_all(question));
         let watchdog = scope.spawn(move || {
             let verdict = is_done.recv_timeout(patience);
             if verdict != Ok(true) {

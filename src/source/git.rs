@@ -71,6 +71,19 @@ pub fn command(target: &Path) -> Command {
     git
 }
 
+/// Like [`command`], but git also reads the user's and the system's configuration, which say what is ignored
+/// and how line ends are written. Only for plumbing that reads names, settings and attributes.
+pub fn command_with_user_settings(target: &Path) -> Command {
+    let mut git = command(target);
+    for name in ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"] {
+        match std::env::var_os(name) {
+            Some(value) => git.env(name, value),
+            None => git.env_remove(name),
+        };
+    }
+    git
+}
+
 fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
     output(command(target).args(["cat-file", mode]).arg(object), limit)
 }

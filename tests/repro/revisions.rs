@@ -69,6 +69,59 @@ fn nothing_that_the_repository_configures_runs() {
 }
 
 #[test]
+fn what_git_leaves_out_or_ignores_is_no_change() {
+    let Some(shop) = Rig::bubblewrap().map(Shop::new) else { return };
+    shop.write("left/out", "text\n");
+    shop.write("kept/in", "text\n");
+    shop.audit(&shop.commit());
+    shop.git(&["sparse-checkout", "set", "--sparse-index", "kept"]);
+    assert!(!shop.rig.target.join("left").exists());
+    shop.rig.home.write(".config/git/ignore", "*.swp\n");
+    shop.write("notes.swp", "");
+    shop.write(".git/info/exclude", "private\n");
+    shop.write("private", "");
+    assert_eq!(dirtiness(&shop), false);
+
+    shop.rig.home.write(".gitconfig", "[core]\nexcludesFile = ~/ignored\n");
+    assert_eq!(dirtiness(&shop), true);
+    shop.rig.home.write("ignored", "*.swp\n");
+    assert_eq!(dirtiness(&shop), false);
+
+    // git would hide this change, but it is in the code that runs.
+    shop.git(&["update-index", "--skip-worktree", "kept/in"]);
+    shop.write("kept/in", "other\n");
+    assert_eq!(dirtiness(&shop), true);
+}
+
+#[test]
+fn what_a_checkout_converts_is_no_change() {
+    let Some(shop) = Rig::bubblewrap().map(Shop::new) else { return };
+    symlink("README", shop.rig.target.join("link")).unwrap();
+    shop.audit(&shop.commit());
+    let check_out_again = |name: &str| {
+        fs::remove_file(shop.rig.target.join(name)).unwrap();
+        shop.git(&["checkout", "--", name]);
+        fs::read_to_string(shop.rig.target.join(name)).unwrap()
+    };
+    shop.git(&["config", "--global", "core.autocrlf", "true"]);
+    shop.git(&["config", "core.symlinks", "false"]);
+    shop.git(&["config", "core.fileMode", "false"]);
+    assert_eq!([check_out_again("README"), check_out_again("link")], ["a small target\r\n", "README"]);
+    set_mode(&shop.rig.target.join("README"), 0o755);
+    assert_eq!(dirtiness(&shop), false);
+
+    shop.git(&["config", "--global", "core.autocrlf", "false"]);
+    shop.write(".git/info/attributes", "README eol=crlf\n");
+    assert_eq!(dirtiness(&shop), false);
+
+    // Only running the filter could tell.
+    shop.write(".git/info/attributes", "README filter=upper\n");
+    shop.git(&["config", "filter.upper.smudge", "tr a-z A-Z"]);
+    assert_eq!(check_out_again("README"), "A SMALL TARGET\n");
+    assert_eq!(dirtiness(&shop), Value::Null);
+}
+
+#[test]
 fn no_tree_writes_outside_its_copy() {
     let shop = Shop::new(Rig::bare());
     let outside = shop.rig.home.write("outside/file", "untouched").parent().unwrap().to_owned();
