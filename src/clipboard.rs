@@ -1,22 +1,52 @@
 //! auditdeck's own writes to the user's clipboard. It never reads one.
+//!
+//! Only a desktop confirms a copy. A terminal that ignores OSC 52 says nothing, so every other route is
+//! reported as sent, and never as copied.
 
-use std::env;
-use std::io::{self, Write};
-use std::process::{Command, Stdio};
+mod osc52;
+mod tmux;
 
-use base64::Engine;
+use std::{env, io};
 
+use self::osc52::Receiver;
 use crate::terminal::{Terminal, is_remote};
 
-/// The way that a copy went. Only the desktop confirms that it arrived.
+/// The way that a copy went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Route {
     #[strum(to_string = "to the clipboard")]
     Desktop,
     #[strum(to_string = "through tmux")]
     Tmux,
-    #[strum(to_string = "through the terminal (OSC 52)")]
+    /// tmux has it, but may not or cannot pass it on.
+    #[strum(to_string = "to tmux's paste buffer only")]
+    TmuxBuffer(&'static str),
+    #[strum(to_string = "through screen")]
+    Screen,
+    #[strum(to_string = "to the terminal")]
     Terminal,
+}
+
+impl Route {
+    /// What to tell the user, where `what` is such as "12 lines".
+    pub fn describe(self, what: &str) -> String {
+        match self {
+            Self::Desktop => format!("copied {what} {self}"),
+            Self::TmuxBuffer(why) => format!("saved {what} {self}: {why}"),
+            Self::Tmux | Self::Screen | Self::Terminal => {
+                format!("sent {what} {self} (OSC 52), unconfirmed: paste to check")
+            }
+        }
+    }
+
+    /// The same in a few words, for a notice that also shows the text. `None` if the copy is confirmed.
+    pub fn caveat(self) -> Option<&'static str> {
+        match self {
+            Self::Desktop => None,
+            Self::TmuxBuffer(_) => Some("In tmux's buffer only"),
+            Self::Tmux | Self::Screen | Self::Terminal => Some("Sent, unconfirmed"),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -30,11 +60,21 @@ impl Clipboard {
         if at_a_desktop() && self.copy_to_desktop(text).is_ok() {
             return Ok(Route::Desktop);
         }
-        if is_set("TMUX") && tmux_ignores_osc52() && copy_through_tmux(text).unwrap_or(false) {
-            return Ok(Route::Tmux);
+        // The variable may have outlived its server.
+        if is_set("TMUX")
+            && let Some(route) = tmux::copy(text)
+        {
+            return Ok(route);
         }
-        terminal.send(format!("\x1b]52;c;{}\x07", base64::engine::general_purpose::STANDARD.encode(text)))?;
-        Ok(Route::Terminal)
+        let mut receiver = Receiver::of(&env::var("TERM").unwrap_or_default(), std::process::id());
+        if is_set("STY") {
+            receiver.program = osc52::Program::Screen;
+        }
+        terminal.send(receiver.sequence(text).map_err(io::Error::other)?)?;
+        if receiver.may_garble_the_screen() {
+            terminal.invalidate();
+        }
+        Ok(if receiver.program == osc52::Program::Screen { Route::Screen } else { Route::Terminal })
     }
 
     fn copy_to_desktop(&mut self, text: &str) -> Result<(), arboard::Error> {
@@ -51,27 +91,4 @@ fn is_set(variable: &str) -> bool {
 
 fn at_a_desktop() -> bool {
     !is_remote() && (cfg!(target_os = "macos") || is_set("WAYLAND_DISPLAY") || is_set("DISPLAY"))
-}
-
-fn tmux() -> Command {
-    let mut tmux = Command::new("tmux");
-    tmux.env("PATH", crate::paths::absolute_search_path());
-    tmux
-}
-
-/// With tmux's default of `set-clipboard external`, only tmux itself may send OSC 52.
-fn tmux_ignores_osc52() -> bool {
-    let answer = tmux().args(["show-options", "-sv", "set-clipboard"]).output();
-    answer.is_ok_and(|answer| answer.status.success() && answer.stdout.trim_ascii() != b"on")
-}
-
-fn copy_through_tmux(text: &str) -> io::Result<bool> {
-    let mut loading = tmux()
-        .args(["load-buffer", "-w", "-"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let written = loading.stdin.take().is_some_and(|mut input| input.write_all(text.as_bytes()).is_ok());
-    Ok(loading.wait()?.success() && written)
 }

@@ -18,6 +18,7 @@ use super::gate::{Edge, HeldWrite};
 use super::input::Refusal;
 use super::mouse::MouseOwner;
 use super::request::Fault;
+use crate::clipboard::Route;
 use crate::text;
 
 const PREVIEW_CHARACTERS: usize = 600;
@@ -33,6 +34,11 @@ pub enum Notice {
     Copied(Summary),
     /// A write by the program.
     Applied(Summary),
+    /// One of the two above, where the text is not known to have reached the clipboard.
+    Unconfirmed {
+        caveat: &'static str,
+        copy: Box<Notice>,
+    },
     Held {
         bytes: usize,
     },
@@ -62,6 +68,18 @@ pub enum Dropped {
 }
 
 impl Notice {
+    /// The notice of a copy, once it is known which way the text went.
+    pub fn sent_by(self, route: Route) -> Self {
+        match route.caveat() {
+            Some(caveat) => Self::Unconfirmed { caveat, copy: Box::new(self) },
+            None => self,
+        }
+    }
+
+    pub fn is_copy(&self) -> bool {
+        matches!(self, Self::Copied(_) | Self::Applied(_) | Self::Unconfirmed { .. })
+    }
+
     /// Whether `later` says the same again, so that one line can stand for both.
     pub fn repeats(&self, later: &Self) -> bool {
         match (self, later) {
@@ -89,6 +107,10 @@ impl fmt::Display for Notice {
         match self {
             Self::Copied(summary) => write!(out, "Copied {summary}"),
             Self::Applied(summary) => write!(out, "Clipboard write applied, {summary}"),
+            Self::Unconfirmed { caveat, copy } => match &**copy {
+                Self::Copied(summary) => write!(out, "{caveat}: {summary}"),
+                applied => write!(out, "{caveat}: {applied}"),
+            },
             Self::Held { bytes } => {
                 write!(out, "Clipboard write held, {}: {APPLY} applies it", text::count(*bytes, "byte"))
             }

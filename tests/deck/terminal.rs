@@ -4,7 +4,7 @@ use base64::Engine;
 use rustix::process::{Signal, kill_process};
 
 use crate::common::pty::Pty;
-use crate::common::{BINARY, Home, skip, wait_until};
+use crate::common::{BINARY, Home};
 
 fn sent(pty: &Pty) -> String {
     String::from_utf8_lossy(&pty.bytes()).into_owned()
@@ -102,22 +102,6 @@ fn a_run_sends_no_sequence_of_its_own_and_only_y_reaches_the_clipboard() {
 }
 
 #[test]
-fn copying_works_in_tmux_as_it_comes() {
-    let home = Home::with(&["shop"]);
-    if home.program("tmux").arg("-V").output().is_err() {
-        return skip("tmux is not installed");
-    }
-    let script = ["-S", "tmux.sock", "-f", "/dev/null", "-u", "new", BINARY];
-    let mut deck = Pty::start(home.program("tmux").args(script), 100, 30);
-    deck.wait_for("Overview");
-    deck.send("4y");
-    deck.wait_for("through tmux");
-    wait_until("tmux to set the clipboard", || sent(&deck).contains("\x1b]52;"));
-    deck.send("q");
-    assert_eq!(deck.exit_code(), 0);
-}
-
-#[test]
 fn the_deck_follows_a_resize_and_reports_a_mistake_in_its_keymap() {
     let home = Home::with(&["shop"]);
     home.write(".config/auditdeck/keymap.toml", "[global]\n\"f2\" = \"leads\"\n\"w\" = \"qiut\"\n");
@@ -143,6 +127,26 @@ fn suspending_the_editor_suspends_the_deck_with_it() {
     shell.send("\x1a");
     shell.wait_for("Stopped");
     shell.send("fg\ndone\n");
+    shell.wait_for("Documents 1");
+    shell.send("q");
+}
+
+#[test]
+fn the_shell_gets_the_terminal_only_after_the_editor_has_let_go_of_it() {
+    let home = Home::with(&["shop"]);
+    // Like a full-screen editor, it catches the signal and takes a while to restore the terminal.
+    let script = "trap 'sleep 0.5; echo restored; kill -STOP $$; exit' TSTP; echo editing; read words";
+    let mut bash = home.program("bash");
+    bash.args(["--norc", "--noediting", "-i"]).env("EDITOR", home.script("editor", script));
+    let mut shell = Pty::start(&bash, 80, 24);
+    shell.send(format!("{BINARY}\n"));
+    shell.wait_for("shop/run-2");
+    shell.send("6e");
+    shell.wait_for("editing");
+    shell.send("\x1a");
+    shell.wait_for("Stopped");
+    assert!(shell.screen().contains("restored"), "{}", shell.screen());
+    shell.send("fg\n");
     shell.wait_for("Documents 1");
     shell.send("q");
 }

@@ -81,11 +81,8 @@ impl Overlay {
         }
         // Only the latest copy is on the clipboard, and only the latest owner has the mouse.
         self.notices.retain(|(earlier, _)| {
-            !matches!(
-                (earlier, &notice),
-                (Notice::Copied(_) | Notice::Applied(_), Notice::Copied(_) | Notice::Applied(_))
-                    | (Notice::Mouse(_), Notice::Mouse(_))
-            )
+            let both_copy = earlier.is_copy() && notice.is_copy();
+            !(both_copy || matches!((earlier, &notice), (Notice::Mouse(_), Notice::Mouse(_))))
         });
         self.notices.push((notice, now + SHOWN_FOR));
         self.notices.drain(..self.notices.len().saturating_sub(MOST_NOTICES));
