@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use unicode_width::UnicodeWidthStr;
 
 use super::output;
+use super::sandbox::TargetFlag;
 use crate::config::Settings;
 use crate::doctor::{self, Check, Report, Target};
 use crate::sandbox::Verdict;
@@ -22,14 +23,16 @@ pub struct Arguments {
     /// Print the checks and the paths as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    flag: TargetFlag,
     /// The repository to be audited [default: --target, else the current folder if it can be one]
-    #[arg(value_name = "TARGET", conflicts_with = "checkout")]
+    #[arg(value_name = "TARGET")]
     folder: Option<PathBuf>,
 }
 
 pub fn run(session: &Session, arguments: Arguments, _: &Settings) -> anyhow::Result<ExitCode> {
-    let target = match arguments.folder.as_ref().or(session.chosen_target.as_ref()) {
-        Some(named) => Some(Target::open(named)?),
+    let target = match arguments.flag.or_argument(arguments.folder)? {
+        Some(named) => Some(Target::open(&named)?),
         None => Target::open(Path::new(".")).ok(),
     };
     let report = doctor::examine(target.as_ref(), &session.finder.root);

@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::IntoEnumIterator;
 
 use super::consent::Consent;
+use super::sandbox::TargetFlag;
 use super::{change, output};
 use crate::export::{Export, Format, Options};
 use crate::request::{self, Offer, Request, wrapper};
@@ -44,8 +45,10 @@ pub struct Arguments {
     link: Option<PathBuf>,
     #[command(flatten)]
     consent: Consent,
+    #[command(flatten)]
+    flag: TargetFlag,
     /// The repository to audit [default: --target, else the current folder]
-    #[arg(value_name = "TARGET", conflicts_with = "checkout")]
+    #[arg(value_name = "TARGET")]
     folder: Option<PathBuf>,
 }
 
@@ -59,7 +62,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     if budget.map(|budget| request::beyond_reserves(budget, profile)).transpose()? == Some(0) {
         output::notice("warning: this budget funds only the reserves, and leaves no agent to hunt");
     }
-    let given = arguments.folder.as_deref().or(session.chosen_target.as_deref()).unwrap_or(Path::new("."));
+    let given = &arguments.flag.or_argument(arguments.folder)?.unwrap_or(".".into());
     let settings = sandbox::Settings::load_for_drop_in(given)?;
     let target = given.canonicalize().with_context(|| text::path(given))?;
     wrapper::require_legible(&target)?;
@@ -94,6 +97,13 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     }
     if Agent::iter().all(|agent| skill::status(agent).is_ok_and(|status| status.state == State::Absent)) {
         output::notice("warning: the skill is not installed; run `auditdeck skill install`");
+    }
+    if skill::status(Agent::Codex).is_ok_and(|status| status.state != State::Absent) {
+        output::notice(format_args!(
+            "Codex runs 3 subagents at once unless agents.max_threads is raised. In its workspace-write sandbox, \
+             the wrapper needs {}; docs/sandbox.md has the other settings",
+            sandbox::CODEX_NETWORK_SETTING
+        ));
     }
     output::notice("audit only code that you own or have permission to test");
     Ok(ExitCode::SUCCESS)

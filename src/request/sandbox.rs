@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::code;
 use super::wrapper::quoted;
-use crate::sandbox::{BackendKind, Proof, Proven, Toolchain, Verdict};
+use crate::sandbox::{BackendKind, CODEX_NETWORK_SETTING, Proof, Proven, Toolchain, Verdict};
 use crate::shell_line::WRAPPER;
 
 /// The sandbox that the agent is offered.
@@ -36,18 +36,10 @@ impl Offer<'_> {
 
     fn calling(&self, target: &Path) -> String {
         let proof = self.proven.proof();
-        let (call, alias) = match self.link {
-            Some(link) => {
-                let image = image(proof).map(|name| format!("AUDIT_IMAGE={} ", quoted(name.as_ref())));
-                (
-                    format!("{}{} {} CMD...", image.unwrap_or_default(), quoted(link), quoted(target)),
-                    String::new(),
-                )
-            }
-            None => (
-                format!("{} {} -- CMD...", self.sandbox_run(), quoted(target)),
-                format!(" It stands for `{WRAPPER}`, wherever you meet that name."),
-            ),
+        let call = self.call("", target, "CMD...");
+        let alias = match self.link {
+            Some(_) => String::new(),
+            None => format!(" It stands for `{WRAPPER}`, wherever you meet that name."),
         };
         let toolchain = proof.toolchain.iter().map(|toolchain| format!("- The toolchain is {toolchain}.\n"));
         let prepared = proof.dependencies.iter().map(|prepared| {
@@ -63,6 +55,8 @@ impl Offer<'_> {
              {}- Fetch and install nothing. A missing tool or dependency is a blocker to record.\n\
              - The exit status is the command's, 124 after the time limit, and 125 if the sandbox failed. Never fall \
              back to the host.\n\
+             - Inside Codex's `workspace-write` sandbox the wrapper needs `{CODEX_NETWORK_SETTING}`. If it says \
+             so, tell the operator.\n\
              - Reading files, git and the skill's two validators need no wrapper.\n",
             toolchain.chain(prepared).collect::<String>(),
         )
@@ -75,28 +69,49 @@ impl Offer<'_> {
                     needs_validation, with promotion as its blocker.\n"
                 .into();
         }
+        let call = self.call(
+            " --scratch RUN/agents/ID/scratch --keep out.txt",
+            target,
+            "sh -c 'exec \"$@\" >/scratch/out.txt 2>&1' sh CMD...",
+        );
         format!(
-            "### Evidence\n\nauditdeck is the trusted parent-side code that promotes evidence. Name each file before the \
-             call:\n\n    {} --scratch RUN/agents/ID/scratch --keep out.txt --artifacts RUN/agents/ID/artifacts {} -- \
-             CMD...\n\nRUN is the run directory and ID the agent's id. `--scratch` copies that folder's contents into \
-             `/scratch` first. Once every sandboxed process has ended, each `--keep` file is promoted from `/scratch` \
-             to `--artifacts`, and its size and SHA-256 go to standard error. Its path is walked from a retained \
+            "### Evidence\n\nauditdeck is the trusted parent-side code that promotes evidence. This call runs CMD \
+             with your scratch folder, and promotes what CMD prints to `RUN/agents/ID/artifacts/out.txt`. RUN is \
+             the run directory and ID your agent id.\n\n    {call}\n\n\
+             - Put your harness and its inputs in `RUN/agents/ID/scratch` first. `--scratch` copies them into \
+             `/scratch`, so CMD might be `python3 /scratch/check.py`. Nothing is copied back.\n\
+             - Name each file to promote with its own `--keep`. The command has to write it under `/scratch`, inside \
+             the sandbox. A redirection outside the quotes writes on the host, and is no evidence. An empty file is \
+             refused, and so is one of your own that the command did not change.\n\
+             - No artifact is overwritten. For another attempt use a new name, such as `out-2.txt`, in both places. \
+             With a name that is taken, nothing runs.\n\
+             - Cite only a file that standard error reports as `kept`, with its size and SHA-256. That happens even \
+             if CMD fails, so read the file. If one is refused, the exit status is never 0.\n\
+             - Files are promoted once every sandboxed process has ended. Each path is walked from a retained \
              descriptor without following links. It must be a regular file with one link that does not change while \
-             it is copied, of at most {}, and {} in all. The destination is created exclusively. A refused file is \
-             named on standard error and is no evidence. Put nothing into `artifacts/` in any other way.\n",
-            self.sandbox_run(),
-            quoted(target),
-            proof.limits.keep_file,
-            proof.limits.keep_total,
+             it is copied, of at most {}, and {} in all. The destination is created exclusively. Put nothing into \
+             `artifacts/` in any other way.\n",
+            proof.limits.keep_file, proof.limits.keep_total,
         )
     }
 
-    /// An image is named outright, since the agent's environment may not choose the one that was proven.
-    fn sandbox_run(&self) -> String {
+    /// A whole command line. An image is named outright, since the agent's environment may not choose the one
+    /// that was proven.
+    fn call(&self, flags: &str, target: &Path, command: &str) -> String {
         let proof = self.proven.proof();
-        let engine = image(proof)
-            .map(|name| format!(" --backend {} --image {}", proof.backend, quoted(name.as_ref())));
-        format!("{} sandbox run{}", quoted(self.program), engine.unwrap_or_default())
+        let (image, target) = (image(proof).map(|name| quoted(name.as_ref())), quoted(target));
+        match self.link {
+            Some(link) => {
+                let variable = image.map(|name| format!("AUDIT_IMAGE={name} ")).unwrap_or_default();
+                format!("{variable}{}{flags} {target} {command}", quoted(link))
+            }
+            None => {
+                let engine = image
+                    .map(|name| format!(" --backend {} --image {name}", proof.backend))
+                    .unwrap_or_default();
+                format!("{} sandbox run{engine}{flags} {target} -- {command}", quoted(self.program))
+            }
+        }
     }
 }
 

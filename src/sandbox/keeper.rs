@@ -78,7 +78,8 @@ fn restore_signals() {
 
 fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
     let seed = plan.seed.as_deref().map(|folder| Seed::list(folder, plan.limits.disk)).transpose()?;
-    let mut promotion = plan.keep.as_ref().map(|keep| Promotion::prepare(keep, plan)).transpose()?;
+    let mut promotion =
+        plan.keep.as_ref().map(|keep| Promotion::prepare(keep, plan, seed.as_ref())).transpose()?;
     let mut session = plan.backend.open(plan, seed.as_ref())?;
 
     let start = Instant::now();

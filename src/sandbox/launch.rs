@@ -16,11 +16,13 @@ use super::config::Variable;
 use super::control::Control;
 use super::keeper::{self, Plan};
 use super::limits::GRACE;
-use super::promote::{Promoted, Refused};
+use super::promote::{self, Promoted, Refused};
 use super::settings::{self, Settings};
 use super::streams::{Attachment, Streams};
 use super::survey::{Mount, View, Warning};
 use super::{During, Error, guard, process, wire};
+use crate::run::layout;
+use crate::text;
 
 const TIMEOUT_STATUS: u8 = 124;
 
@@ -95,6 +97,20 @@ impl Sandbox {
 }
 
 impl Keep {
+    /// For an agent's `agents/<id>/scratch`: its evidence goes to the `artifacts` folder beside it.
+    pub fn beside(scratch: &Path, files: Vec<String>) -> Result<Self, Error> {
+        let scratch: PathBuf =
+            std::path::absolute(scratch).during("find the scratch folder")?.iter().collect();
+        // Through a symlink, one agent's result could come from another's files.
+        match promote::agent_folder(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
+            Some(agent) => Ok(Self { files, artifacts: agent.join(layout::ARTIFACTS) }),
+            None => Err(Error::Settings(format!(
+                "--keep needs --artifacts, since {} is not a run's agents/ID/scratch directory",
+                text::path(&scratch)
+            ))),
+        }
+    }
+
     /// The keeper has no working directory in common with us.
     fn anchored(self) -> Result<Self, Error> {
         Ok(Self {

@@ -6,10 +6,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Error;
+
 /// How long a command has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(10);
 
 const MIB: u64 = 1 << 20;
+
+/// The least that Docker accepts.
+const MIN_MEMORY: Size = Size(6 * MIB);
+/// A tmpfs holds whole pages.
+const MIN_DISK: Size = Size(4096);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
@@ -41,6 +48,19 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Refuses sizes under which no sandbox can start. They are nearly always a forgotten unit.
+    pub(super) fn require_usable(&self) -> Result<(), Error> {
+        for (name, size, least) in [("memory", self.memory, MIN_MEMORY), ("disk", self.disk, MIN_DISK)] {
+            if size < least {
+                return Err(Error::Settings(format!(
+                    "the {name} limit of {size} is too small: the sandbox needs at least {least}. A size without \
+                     a unit is in bytes; give --{name}, or `{name}` in sandbox.toml, a unit, as in 2048MiB"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// A fetch unpacks every dependency into scratch, which counts as memory.
     pub(super) fn for_fetch() -> Self {
         let (memory, disk, file_size) = (Size(6144 * MIB), Size(4096 * MIB), Size(2048 * MIB));

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Error;
 use super::backend::{BackendKind, DEFAULT_IMAGE};
 use super::config::{self, Choices, Source};
 use super::limits::{LimitChoices, Limits};
+use super::{Error, NOBODY};
 use crate::text;
 
 pub const FOLDER: &str = "/etc/auditdeck";
@@ -48,11 +48,20 @@ pub fn file() -> PathBuf {
     Path::new(FOLDER).join(config::FILE_NAME)
 }
 
+/// In a user namespace that does not map root, such as Codex's sandbox, root's files show as user 65534's.
+fn is_root(owner: u32) -> bool {
+    let root_is_unmapped = || {
+        Path::new("/usr").metadata().is_ok_and(|usr| usr.uid() == NOBODY)
+            && rustix::process::geteuid().as_raw() != NOBODY
+    };
+    owner == 0 || (owner == NOBODY && root_is_unmapped())
+}
+
 impl Policy {
     pub fn load() -> Result<Option<Self>, Error> {
         let (folder, path) = (Path::new(FOLDER), file());
         let Some(file) = config::open(&path)? else { return Ok(None) };
-        let is_roots = |metadata: Metadata| metadata.uid() == 0 && metadata.mode() & 0o022 == 0;
+        let is_roots = |metadata: Metadata| is_root(metadata.uid()) && metadata.mode() & 0o022 == 0;
         if !(file.metadata().is_ok_and(is_roots) && folder.metadata().is_ok_and(is_roots)) {
             let path = text::path(&path);
             return Err(Error::Settings(format!(

@@ -1,5 +1,6 @@
 //! Trusted promotion: named files leave scratch by the skill's rules, after every process has ended.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
@@ -13,8 +14,9 @@ use sha2::{Digest, Sha256};
 use super::keeper::Plan;
 use super::launch::Keep;
 use super::limits::Size;
+use super::seed::Seed;
 use super::survey::TARGET;
-use super::{Error, hex};
+use super::{During, Error, hex};
 use crate::run::layout;
 use crate::text;
 
@@ -52,6 +54,10 @@ pub enum Refusal {
     OverTotal(Size),
     #[error("it changed while it was copied")]
     Changed,
+    #[error("it was copied in with --scratch, and the command did not change it")]
+    Unchanged,
+    #[error("it is empty, so it is no evidence")]
+    Empty,
     #[error("the artifacts folder already has that name, and nothing is overwritten")]
     Exists,
     #[error("its place in the artifacts folder lies behind a link or a file")]
@@ -91,6 +97,10 @@ pub trait Source: Read {
 pub struct Promotion {
     artifacts: OwnedFd,
     names: Vec<String>,
+    /// The SHA-256 of each named file that was copied into scratch before the command ran.
+    seeded: HashMap<String, String>,
+    /// An agent cites its artifacts as results. Anyone else may want a marker file.
+    accepts_empty: bool,
     file_cap: Size,
     total_cap: Size,
     promoted: Vec<Promoted>,
@@ -98,7 +108,7 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    pub fn prepare(keep: &Keep, plan: &Plan) -> Result<Self, Error> {
+    pub fn prepare(keep: &Keep, plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
         let mut names = Vec::new();
         for name in &keep.files {
             let name = scratch_relative(name)?;
@@ -107,10 +117,28 @@ impl Promotion {
             }
         }
         let artifacts = open_artifacts(&keep.artifacts, plan).map_err(|error| {
-            Error::Settings(format!("cannot keep files in {}: {error}", text::path(&keep.artifacts)))
+            let advice = match error.kind() {
+                io::ErrorKind::ReadOnlyFilesystem => "; under Codex, make the run writable with --add-dir",
+                _ => "",
+            };
+            Error::Settings(format!("cannot keep files in {}: {error}{advice}", text::path(&keep.artifacts)))
         })?;
-        let (file_cap, total_cap) = (plan.limits.keep_file, plan.limits.keep_total);
-        Ok(Self { artifacts, names, file_cap, total_cap, promoted: Vec::new(), refused: Vec::new() })
+        let mut seeded = HashMap::new();
+        for name in &names {
+            require_unused(&artifacts, name, &keep.artifacts)?;
+            let sha256 = seed.map_or(Ok(None), |seed| seed.sha256(name.as_ref()));
+            seeded.extend(sha256.during("read the scratch folder")?.map(|sha256| (name.clone(), sha256)));
+        }
+        Ok(Self {
+            artifacts,
+            names,
+            seeded,
+            accepts_empty: agent_folder(&keep.artifacts, layout::ARTIFACTS).is_none(),
+            file_cap: plan.limits.keep_file,
+            total_cap: plan.limits.keep_total,
+            promoted: Vec::new(),
+            refused: Vec::new(),
+        })
     }
 
     /// Promotes or refuses every name. `open` must not follow a link.
@@ -136,6 +164,9 @@ impl Promotion {
         if facts.links != 1 {
             return Err(Refusal::HardLink);
         }
+        if facts.size == 0 && !self.accepts_empty {
+            return Err(Refusal::Empty);
+        }
         if facts.size > self.file_cap.0 {
             return Err(Refusal::TooLarge(self.file_cap));
         }
@@ -147,7 +178,10 @@ impl Promotion {
         let created = rustix::fs::openat(&folder, leaf, flags, Mode::from_raw_mode(0o644));
         let file =
             created.map_err(|errno| if errno == Errno::EXIST { Refusal::Exists } else { errno.into() })?;
-        let sha256 = copy_unchanged(&mut source, facts, File::from(file)).inspect_err(|_| {
+        let copied = copy_unchanged(&mut source, facts, File::from(file)).and_then(|sha256| {
+            if self.seeded.get(name) == Some(&sha256) { Err(Refusal::Unchanged) } else { Ok(sha256) }
+        });
+        let sha256 = copied.inspect_err(|_| {
             let _ = rustix::fs::unlinkat(&folder, leaf, AtFlags::empty());
         })?;
         Ok(Promoted { name: name.to_owned(), size: facts.size, sha256 })
@@ -166,6 +200,30 @@ impl Promotion {
         }
         Ok((folder, leaf))
     }
+}
+
+/// `agents/<id>`, if `folder` is its subfolder called `name`.
+pub fn agent_folder<'a>(folder: &'a Path, name: &str) -> Option<&'a Path> {
+    let agent = folder.parent().filter(|_| folder.ends_with(name))?;
+    agent.parent()?.ends_with(layout::AGENTS).then_some(agent)
+}
+
+/// Refuses a name that is taken before the command runs, since its result could only be thrown away.
+fn require_unused(artifacts: &OwnedFd, name: &str, shown_as: &Path) -> Result<(), Error> {
+    let is_taken = |name: &Path| rustix::fs::statat(artifacts, name, AtFlags::SYMLINK_NOFOLLOW).is_ok();
+    let path = Path::new(name);
+    if !is_taken(path) {
+        return Ok(());
+    }
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let extension = path.extension().map(|it| format!(".{}", it.to_string_lossy())).unwrap_or_default();
+    let mut numbered = (2u64..).map(|number| path.with_file_name(format!("{stem}-{number}{extension}")));
+    Err(Error::Settings(format!(
+        "nothing was run: {} already exists, and evidence is never overwritten; write and keep a new name, \
+         such as {}",
+        text::path(&shown_as.join(name)),
+        text::path(&numbered.find(|name| !is_taken(name)).unwrap_or_default()),
+    )))
 }
 
 /// Judges a file by the type bits of its mode.
@@ -228,6 +286,7 @@ fn open_artifacts(artifacts: &Path, plan: &Plan) -> io::Result<OwnedFd> {
         return Err(io::Error::other("it lies in the target, which is never written to"));
     }
     fs::create_dir_all(&resolved)?;
+    rustix::fs::access(&resolved, rustix::fs::Access::WRITE_OK)?;
     Ok(rustix::fs::open(&resolved, FOLDER, Mode::empty())?)
 }
 
@@ -264,6 +323,8 @@ mod tests {
             let mut promotion = Promotion {
                 artifacts: File::open(folder.path()).unwrap().into(),
                 names: vec!["log".into()],
+                seeded: HashMap::new(),
+                accepts_empty: true,
                 file_cap: Size(9),
                 total_cap: Size(9),
                 promoted: Vec::new(),

@@ -70,6 +70,14 @@ impl Seed {
         if io::copy(&mut file.take(size), sink)? == size { Ok(()) } else { Err(fault("it shrank".into())) }
     }
 
+    /// The SHA-256 of the file at `path`, if there is one.
+    pub fn sha256(&self, path: &Path) -> io::Result<Option<String>> {
+        let is_it = |entry: &&Entry| entry.path == path && matches!(entry.kind, Kind::File { .. });
+        let Some(entry) = self.entries.iter().find(is_it) else { return Ok(None) };
+        let mut content = Vec::new();
+        self.copy(entry, &mut content).map(|()| Some(text::sha256(content)))
+    }
+
     /// As a GNU tar archive, which is what an image can unpack.
     pub fn write_tar(&self, sink: &mut impl Write) -> io::Result<()> {
         for entry in &self.entries {

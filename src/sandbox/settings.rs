@@ -161,6 +161,7 @@ impl Settings {
             Some(policy) => policy.admit(backend, &choices, target.as_deref(), defaults)?,
             None => choices.limits.or(defaults),
         };
+        limits.require_usable()?;
         // Called as someone's wrapper, we must give exactly what their proof expects.
         let is_supplied =
             choices.dependencies != Some(false) && backend != BackendKind::Wrapper && !serves_as_wrapper();

@@ -9,8 +9,8 @@ use std::{env, fmt, io};
 use serde::{Deserialize, Serialize};
 
 use super::mountinfo::{self, Mounted};
+use super::run_files::AuditResults;
 use super::{Error, Settings, guard};
-use crate::run::layout;
 use crate::text;
 
 pub const TARGET: &str = "/src";
@@ -41,15 +41,6 @@ const SECRETS: &[&str] = &[
     "id_rsa",
 ];
 pub const AGENT_HOOKS: &[&str] = &[".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
-const RUN_FILES: &[&str] = &[
-    layout::METADATA,
-    layout::LEDGER,
-    layout::FINDINGS,
-    layout::ARCHITECTURE,
-    layout::REPORT,
-    layout::FINDINGS_DETAIL,
-    layout::NEEDS_VALIDATION,
-];
 
 /// The part of the host that a sandbox sees. Paths named `inside` are the sandbox's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -184,15 +175,13 @@ impl View {
                     continue;
                 }
             };
-            let is_run_file = |name: &OsStr| RUN_FILES.iter().any(|file| name == *file);
-            let is_run = entries.iter().any(|(name, _)| is_run_file(name)) && layout::is_run(&folder);
-            if is_run && !is_top {
+            let relative = folder.strip_prefix(&mount.source).unwrap_or(&folder);
+            let results = AuditResults::find(&folder, relative, &entries);
+            // The top folder cannot be hidden whole.
+            if results.is_whole_folder && !is_top {
                 self.mask(inside, true, WarningKind::HiddenRun);
                 continue;
             }
-            // The top folder cannot be hidden whole. Its `agents` is a run's only beside a run's records.
-            let has_agents =
-                is_run && [layout::METADATA, layout::LEDGER].iter().any(|it| folder.join(it).exists());
             seen += entries.len();
             for (name, kind) in entries {
                 if kind.is_symlink() {
@@ -202,7 +191,7 @@ impl View {
                     }
                     continue;
                 }
-                if (is_run && is_run_file(&name)) || (has_agents && name == layout::AGENTS) {
+                if results.names.iter().any(|hidden| name == *hidden) {
                     self.mask(inside.join(&name), kind.is_dir(), WarningKind::HiddenRun);
                     continue;
                 }

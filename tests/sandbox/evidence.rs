@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use crate::common::Outcome;
 use crate::rig::{BUSYBOX_IMAGE, Rig, assert_ends, assert_refused, set_mode};
 
 const SHA256_OF_ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
@@ -11,6 +12,7 @@ under_both_engines!(
     a_harness_goes_in_and_evidence_comes_out,
     each_broken_rule_is_refused_by_name,
     files_leave_only_after_every_process_has_ended,
+    an_agent_gets_only_what_its_command_wrote,
 );
 
 fn a_harness_goes_in_and_evidence_comes_out(rig: Rig) {
@@ -47,8 +49,6 @@ fn each_broken_rule_is_refused_by_name(rig: Rig) {
         ("absent", "the command did not leave it"),
         ("*", "the command did not leave it"),
         ("large", "it is larger than the cap of 1 KiB"),
-        ("taken", "the artifacts folder already has that name"),
-        ("dangling", "the artifacts folder already has that name"),
         ("folder/file", "its place in the artifacts folder lies behind a link"),
         ("second", "it would take the kept files over the cap of 1.5 KiB"),
     ];
@@ -62,12 +62,16 @@ fn each_broken_rule_is_refused_by_name(rig: Rig) {
         vec!["--artifacts", "kept", "--keep-file", "1k", "--keep-total", "1.5k", "--keep", "first"];
     flags.extend(expected.iter().flat_map(|(name, _)| ["--keep", name]));
     let script = "cd /scratch; ln -s /src/README link; ln -s /src behind; echo >one; ln one hard; mkfifo fifo
-        mkdir folder; echo >folder/file; echo >taken; echo >dangling
+        mkdir folder; echo >folder/file
         truncate -s 1025 large; truncate -s 1024 first second";
     let outcome = rig.shell(&flags, script);
-    assert_ends(&outcome, 0, "kept first (1024 bytes");
+    assert_ends(&outcome, 125, "kept first (1024 bytes");
     for (name, reason) in expected {
-        assert_ends(&outcome, 0, &format!("refused to keep {name}: {reason}"));
+        assert_ends(&outcome, 125, &format!("refused to keep {name}: {reason}"));
+    }
+    for name in ["taken", "dangling"] {
+        let outcome = rig.shell(&["--artifacts", "kept", "--keep", name], "echo ran");
+        assert_refused(&outcome, &format!("kept/{name} already exists"));
     }
     assert_eq!(fs::read(taken).unwrap(), b"mine");
     assert_eq!(fs::read_dir(elsewhere).unwrap().count(), 0);
@@ -108,4 +112,35 @@ fn a_run_inside_the_target_may_receive_evidence() {
         "printf abc >/scratch/log",
     );
     assert_eq!(fs::read(rig.target.join("audit/agents/v1/artifacts/log")).unwrap(), b"abc");
+}
+
+fn an_agent_gets_only_what_its_command_wrote(rig: Rig) {
+    rig.home.write("run/agents/h1/scratch/seeded", "forged");
+    let image = if rig.backend == "docker" { rig.image } else { "" };
+    let keeping = |name: &str, script: &str| {
+        let mut command = rig.program(rig.drop_in());
+        command.env("AUDIT_IMAGE", image).args(["--scratch", "run/agents/h1/scratch/", "--keep", name]);
+        Outcome::of(command.args(["project", "sh", "-c", script, "--keep"]))
+    };
+    let artifacts = rig.home.path.join("run/agents/h1/artifacts");
+    assert_ends(&keeping("seeded", "false"), 1, "the command did not change it");
+    assert_ends(&keeping("seeded", "true"), 125, "the command did not change it");
+    assert_ends(&keeping("log", ": >/scratch/log"), 125, "it is empty");
+    assert_eq!(fs::read_dir(&artifacts).unwrap().count(), 0);
+
+    assert_ends(&keeping("seeded", "printf %s \"$0\" >>/scratch/seeded; exit 3"), 3, "kept seeded");
+    assert_eq!(fs::read(artifacts.join("seeded")).unwrap(), b"forged--keep");
+}
+
+#[test]
+fn only_an_agents_own_scratch_has_a_default_destination() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    let scratch = rig.home.write("run/agents/h1/scratch/input", "").with_file_name("");
+    fs::create_dir(rig.home.path.join("run/agents/h2")).unwrap();
+    symlink(scratch, rig.home.path.join("run/agents/h2/scratch")).unwrap();
+    for folder in ["run", "run/agents/h2/scratch"] {
+        assert_refused(&rig.shell(&["--scratch", folder, "--keep", "x"], "echo ran"), "needs --artifacts");
+    }
+    // Elsewhere, an empty marker file is a result.
+    assert_ends(&rig.shell(&["--keep", "x", "--artifacts", "kept"], ": >/scratch/x"), 0, "kept x (0 bytes");
 }

@@ -17,4 +17,5 @@ mod isolation;
 mod lifetime;
 mod limits;
 mod streams;
+mod target;
 mod wrapper;

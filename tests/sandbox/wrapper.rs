@@ -106,3 +106,19 @@ fn audit_sandbox_as_its_own_wrapper_stops_at_once() {
     let outcome = Outcome::of(rig.program(rig.drop_in()).args(["project", "echo", "ran"]));
     assert_refused(&outcome, "would call the wrapper again");
 }
+
+/// As in Codex's sandbox, whose user namespace maps only the user's own id.
+#[test]
+fn the_system_policy_holds_where_root_is_not_mapped() {
+    let Some(rig) = Rig::ordinary_user() else { return };
+    let policy = rig.programs.write("etc/auditdeck/sandbox.toml", "allow_weaker_limits = true\n");
+    let run = |flags: &[&str]| {
+        let mut outer = rig.program("bwrap");
+        outer.env_remove("AUDIT_IMAGE").args(["--unshare-user", "--dev-bind", "/", "/", "--ro-bind"]);
+        outer.arg(rig.programs.path.join("etc")).arg("/etc").arg(rig.programs.path.join("auditdeck"));
+        Outcome::of(outer.args(["sandbox", "run"]).args(flags).args(["project", "--", "true"]))
+    };
+    assert_refused(&run(&["--memory", "3g"]), "its cap is 2 GiB");
+    std::os::unix::fs::chown(policy, Some(crate::rig::ORDINARY_USER), None).unwrap();
+    assert_refused(&run(&[]), "must belong to root");
+}

@@ -14,6 +14,7 @@ mod rig;
 #[path = "../prepare/registry.rs"]
 mod registry;
 
+mod account;
 mod hook;
 mod hook_settings;
 mod request;

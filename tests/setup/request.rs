@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::common::{BINARY, Home, Outcome};
-use crate::rig::Rig;
+use crate::rig::{Rig, assert_ends};
 use crate::{assert_has, assert_refused, names, read};
 
 /// With a wrapper that cannot start, which is quick and needs no engine.
@@ -28,13 +28,33 @@ fn the_controls_are_those_of_the_check_and_the_commands_work() {
         let [name, result] = ["name", "result"].map(|field| control[field].as_str().unwrap());
         assert_has(&request.stdout, &[&format!("- {name}: {result},")]);
     }
+}
 
-    home.write("run/agents/h1/scratch/probe.sh", "cat README > /scratch/out.txt");
-    let [plain, promoting] = commands(&request.stdout)[..] else { panic!("{request:?}") };
-    let run = |line: String| Outcome::of(home.program("sh").args(["-c", &line]));
-    assert_eq!(run(plain.replace("CMD...", "cat README")).stdout, "a small target\n");
-    run(promoting.replace("RUN/agents/ID", "run/agents/h1").replace("CMD...", "sh /scratch/probe.sh"));
-    assert_eq!(read(home.path.join("run/agents/h1/artifacts/out.txt")), "a small target\n");
+#[test]
+fn the_printed_commands_run_and_promote_evidence() {
+    for flags in [&[][..], &["--link", "--yes"]] {
+        let Some(Rig { home, .. }) = Rig::bubblewrap() else { return };
+        let request = home.ok(&[&["request", "project"], flags].concat());
+        let [plain, promoting] = commands(&request.stdout)[..] else { panic!("{request:?}") };
+        assert_eq!(promoting.contains("/audit-sandbox --scratch "), !flags.is_empty(), "{promoting}");
+        let run = |example: &str, command: &str| {
+            let line = example.replace("RUN/agents/ID", "run/agents/h1").replace("CMD...", command);
+            Outcome::of(home.program("sh").args(["-c", &line]))
+        };
+        assert_eq!(run(plain, "cat README").stdout, "a small target\n");
+
+        let artifacts = home.path.join("run/agents/h1/artifacts");
+        home.write("run/agents/h1/scratch/probe.sh", "cat README; echo \"$1\" >&2");
+        home.write("run/agents/h1/scratch/out.txt", "written by the agent");
+        assert_ends(&run(promoting, "false"), 1, "refused to keep out.txt");
+        assert_eq!(names(&artifacts), [""; 0]);
+        assert_ends(&run(promoting, "sh /scratch/probe.sh 'first try'"), 0, "kept out.txt");
+        assert_ends(&run(promoting, "sh /scratch/probe.sh again"), 125, "such as out-2.txt");
+        let renamed = promoting.replace("out.txt", "out-2.txt");
+        assert_ends(&run(&renamed, "sh /scratch/probe.sh again"), 0, "kept out-2.txt");
+        assert_eq!(read(artifacts.join("out.txt")), "a small target\nfirst try\n");
+        assert_eq!(read(artifacts.join("out-2.txt")), "a small target\nagain\n");
+    }
 }
 
 #[test]
@@ -83,6 +103,12 @@ fn a_budget_has_to_fund_the_reserves() {
         assert_has(&enough.stdout, &[&format!("- Budget: {least} "), &profile.to_lowercase()]);
         assert_has(&enough.stderr, &["no agent to hunt"]);
     }
+}
+
+#[test]
+fn the_request_states_the_reserves_and_codexs_cap() {
+    let request = without_sandbox(Home::new()).ok(&["request", "--budget", "40", "shop"]).stdout;
+    assert_has(&request, &["2 for critics, and 10 for validation", "Codex runs at most 3"]);
 }
 
 #[test]

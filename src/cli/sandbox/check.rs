@@ -1,11 +1,29 @@
 //! A proof as text.
 
 use std::io;
+use std::path::Path;
 
 use crate::cli::output;
 use crate::sandbox::{Proof, Verdict};
+use crate::text;
 
-pub fn print(proof: &Proof) -> io::Result<()> {
+#[derive(serde::Serialize)]
+pub struct Report<'a> {
+    /// `None` if the check used an empty folder.
+    pub target: Option<&'a Path>,
+    #[serde(flatten)]
+    pub proof: &'a Proof,
+}
+
+impl Report<'_> {
+    pub fn print(&self) -> io::Result<()> {
+        let target = self.target.map_or("none; an empty folder stood in".into(), text::path);
+        output::line(format_args!("target     {target}"))?;
+        print(self.proof)
+    }
+}
+
+fn print(proof: &Proof) -> io::Result<()> {
     output::line(format_args!("backend    {}", proof.backend))?;
     if let Some(toolchain) = &proof.toolchain {
         output::line(format_args!("toolchain  {toolchain}"))?;

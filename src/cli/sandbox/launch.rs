@@ -17,8 +17,13 @@ use crate::sandbox::{
 };
 use crate::text;
 
-pub fn run(settings: Result<Settings, Error>, launch: Launch, attachment: Attachment) -> ExitCode {
-    exit_code(settings.map_err(Into::into).and_then(|settings| supervise(&settings, launch, attachment)))
+pub fn run(
+    settings: Result<Settings, Error>,
+    launch: Result<Launch, Error>,
+    attachment: Attachment,
+) -> ExitCode {
+    let status = || supervise(&settings?, launch?, attachment);
+    exit_code(status())
 }
 
 /// Every failure of ours exits 125, since any other status could be the command's.
@@ -40,7 +45,11 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
     attend(proven.proof(), None, start, |outcome| {
         let outcome = outcome?;
         report(&outcome, &proven.proof().limits);
-        Ok(outcome.exit_code())
+        // Status 0 would tell the caller that it has its evidence.
+        Ok(match outcome.exit_code() {
+            0 if !outcome.refused.is_empty() => FAILURE_STATUS,
+            status => status,
+        })
     })
 }
 

@@ -2,55 +2,69 @@
 
 pub mod capture;
 mod check;
+mod evidence;
 mod filter;
 pub mod launch;
 mod options;
 mod prepare;
 mod relay;
+mod target;
 
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 
+use self::evidence::Evidence;
 pub use self::options::Options;
+pub use self::target::TargetFlag;
 use super::output;
-use crate::sandbox::{self, Attachment, Choices, Keep, Launch, Settings};
+use crate::sandbox::{self, Attachment, Choices, Settings};
 
 const DROP_IN_NAME: &str = "audit-sandbox";
 
 const DROP_IN_USAGE: &str = "\
 usage: audit-sandbox TARGET CMD...
+       audit-sandbox --scratch RUN/agents/ID/scratch [--keep FILE]... TARGET CMD...
 
 Runs CMD with TARGET read-only at /src, no network, and only /scratch writable.
+--scratch copies a folder's contents into /scratch first. Each --keep FILE that CMD
+writes in /scratch is then promoted to RUN/agents/ID/artifacts, or to --artifacts DIR.
 Set AUDIT_IMAGE to use a container image. Exits with CMD's status, 124 after a
-timeout, or 125 if the sandbox failed. See `auditdeck sandbox --help` for more.";
+timeout, or 125 if the sandbox failed, or if CMD succeeded but a file was not kept.
+See `auditdeck sandbox --help` for more.";
+
+/// The arguments of `audit-sandbox`, when they begin with a flag.
+#[derive(Parser)]
+#[command(name = DROP_IN_NAME, override_help = DROP_IN_USAGE)]
+struct DropIn {
+    #[command(flatten)]
+    evidence: Evidence,
+    #[arg(trailing_var_arg = true, value_name = "TARGET CMD")]
+    words: Vec<OsString>,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a command with the target read-only at /src, no network, and only /scratch writable
     #[command(
-        after_help = "Exits with the command's status, 124 after a timeout, or 125 if the sandbox failed."
+        after_help = "Exits with the command's status, 124 after a timeout, or 125 if the sandbox failed, or if \
+                      the command succeeded but a file was not kept."
     )]
     Run {
-        /// Copy this folder's contents into /scratch first
-        #[arg(long, value_name = "DIR")]
-        scratch: Option<PathBuf>,
-        /// Bring this file out of /scratch afterwards; may be repeated
-        #[arg(long, value_name = "FILE", requires = "artifacts")]
-        keep: Vec<String>,
-        /// Where kept files go; nothing in it is overwritten
-        #[arg(long, value_name = "DIR", requires = "keep")]
-        artifacts: Option<PathBuf>,
+        #[command(flatten)]
+        evidence: Evidence,
         /// Run even if a limit is weaker or unevaluated
         #[arg(long)]
         allow_weaker_limits: bool,
         #[command(flatten)]
         options: Options,
-        /// The folder to mount at /src
-        target: PathBuf,
+        #[command(flatten)]
+        flag: TargetFlag,
+        /// The folder to mount at /src [default: --target]
+        target: Option<PathBuf>,
         /// The program and its arguments, which no shell reads
         #[arg(last = true, required = true, value_name = "CMD")]
         command: Vec<OsString>,
@@ -63,7 +77,9 @@ pub enum Command {
         json: bool,
         #[command(flatten)]
         options: Options,
-        /// Check with this folder and its configuration [default: an empty folder]
+        #[command(flatten)]
+        flag: TargetFlag,
+        /// Check with this folder and its configuration [default: --target, else an empty folder]
         target: Option<PathBuf>,
     },
     /// Fetch a target's locked dependencies, which later launches then use offline
@@ -74,15 +90,18 @@ pub enum Command {
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     if Path::new(&arguments.next()?).file_name().is_some_and(|name| name == DROP_IN_NAME) {
-        return Some(drop_in(&arguments.collect::<Vec<_>>()));
+        return Some(drop_in(arguments.collect()));
     }
     let stage = arguments.next()?;
     sandbox::run_stage(&stage).or_else(|| crate::prepare::run_stage(&stage))
 }
 
-fn drop_in(arguments: &[OsString]) -> ExitCode {
-    let (target, command) = match arguments {
-        [flag] if flag == "--help" || flag == "-h" => {
+fn drop_in(words: Vec<OsString>) -> ExitCode {
+    let has_flags = words.first().is_some_and(|word| word.as_encoded_bytes().starts_with(b"--"));
+    let DropIn { evidence, words } =
+        if has_flags { DropIn::parse() } else { DropIn { evidence: Evidence::default(), words } };
+    let (target, command) = match &words[..] {
+        [flag] if flag == "-h" => {
             let _ = output::line(DROP_IN_USAGE);
             return ExitCode::SUCCESS;
         }
@@ -93,27 +112,28 @@ fn drop_in(arguments: &[OsString]) -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let launch = Launch { command: command.to_vec(), ..Launch::default() };
+    let launch = evidence.launch(command.to_vec());
     launch::run(Settings::load_for_drop_in(target.as_ref()), launch, Attachment::Pipes)
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Prepare(arguments) => prepare::run(arguments),
-        Command::Run { scratch, keep, artifacts, allow_weaker_limits, options, target, command } => {
+        Command::Run { evidence, allow_weaker_limits, options, flag, target, command } => {
+            let target = flag.required(target)?;
             let attachment = options.attachment();
             let choices =
                 Choices { allow_weaker_limits: allow_weaker_limits.then_some(true), ..options.choices() };
-            let keep = artifacts.map(|artifacts| Keep { files: keep, artifacts });
-            let launch = Launch { command, scratch, keep, env: Vec::new() };
-            Ok(launch::run(Settings::load(Some(&target), choices), launch, attachment))
+            Ok(launch::run(Settings::load(Some(&target), choices), evidence.launch(command), attachment))
         }
-        Command::Check { json, options, target } => {
+        Command::Check { json, options, flag, target } => {
+            let target = flag.or_argument(target)?;
             let attachment = options.attachment();
             let settings = Settings::load(target.as_deref(), options.choices())?;
             let proven = sandbox::prove(&settings, attachment, sandbox::Freshness::Fresh)?;
             let proof = proven.proof();
-            let printed = if json { output::json(proof) } else { check::print(proof) };
+            let report = check::Report { target: settings.target(), proof };
+            let printed = if json { output::json(&report) } else { report.print() };
             // A closed pipe must not turn a failed check into a success.
             if proof.passes() {
                 printed.map(|()| ExitCode::SUCCESS).map_err(Into::into)

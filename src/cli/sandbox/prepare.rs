@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use strum::IntoEnumIterator;
 
+use super::TargetFlag;
 use super::options::Tools;
 use crate::cli::consent::Consent;
 use crate::cli::output;
@@ -58,8 +59,10 @@ pub struct Arguments {
     /// Time for one ecosystem [default: 30m]
     #[arg(long, visible_alias = "timeout", value_name = "TIME", help_heading = "Limits")]
     wall_clock: Option<Seconds>,
-    /// The folder whose dependencies to fetch
-    target: PathBuf,
+    #[command(flatten)]
+    flag: TargetFlag,
+    /// The folder whose dependencies to fetch [default: --target]
+    target: Option<PathBuf>,
 }
 
 fn mirror(text: &str) -> Result<(Ecosystem, Mirror), String> {
@@ -81,7 +84,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         wall_clock,
         ..
     } = arguments;
-    let target = arguments.target.as_path();
+    let target = &*arguments.flag.required(arguments.target)?;
     if arguments.remove {
         return remove(target, &only, consent);
     }

@@ -37,6 +37,9 @@ pub struct Arguments {
     #[arg(long, value_name = "MODE")]
     pub clipboard: Option<String>,
 
+    #[command(flatten)]
+    target: super::sandbox::TargetFlag,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -51,6 +54,11 @@ enum Ending {
 }
 
 pub fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
+    ensure!(
+        !arguments.target.is_given(),
+        "shell takes no --target, since it runs the program outside the sandbox; use `sandbox run --tty` for a \
+         target's code"
+    );
     ensure!(
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "shell needs a terminal on standard input and output; over SSH, use ssh -t"
@@ -191,7 +199,7 @@ impl Session<'_> {
         for outcome in outcomes {
             match outcome {
                 Outcome::Copy { text, notice } => match self.clipboard.copy(&text, &mut self.terminal) {
-                    Ok(_) => self.overlay.tell(notice, now),
+                    Ok(route) => self.overlay.tell(notice.sent_by(route), now),
                     Err(error) => self.overlay.warn(format!("Nothing was copied: {error}"), now),
                 },
                 Outcome::Notice(notice) => self.overlay.tell(notice, now),

@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -55,7 +55,10 @@ impl Slot {
         let copied_to =
             settings.copy.as_ref().map(|copy| copy.metadata().map(|it| it.dev())).transpose().ok()?;
         let stocks: Vec<_> = settings.supplies.stocks.iter().map(|stock| &stock.files).collect();
-        let mounts = (&settings.target, copied_to, stocks);
+        // Another project may be moved, cloned or mounted to a path that was proven before.
+        let folders = settings.target.iter().chain(&settings.toolchain);
+        let identities = folders.map(|folder| identity(folder)).collect::<Option<Vec<_>>>()?;
+        let mounts = (&settings.target, identities, copied_to, stocks);
         let policy = (settings.limits, settings.environment.keys().collect::<Vec<_>>(), attachment, mounts);
         let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
         let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));
@@ -96,6 +99,11 @@ impl Slot {
             }
         }
     }
+}
+
+/// The time of birth tells apart two folders that got the same inode, one after the other.
+fn identity(folder: &Path) -> Option<(u64, u64, Option<SystemTime>)> {
+    folder.metadata().ok().map(|folder| (folder.dev(), folder.ino(), folder.created().ok()))
 }
 
 /// Changes whenever the file is replaced or rewritten.

@@ -9,6 +9,8 @@ use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
@@ -23,6 +25,9 @@ use super::streams::Attachment;
 use super::survey::{View, Warning};
 use super::{During, Error, NOBODY, guard, policy};
 use crate::text;
+
+/// Without it, Codex's `workspace-write` sandbox refuses the socket calls that a launch makes.
+pub const CODEX_NETWORK_SETTING: &str = "sandbox_workspace_write.network_access=true";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proof {
@@ -141,7 +146,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         checked_at: jiff::Timestamp::now(),
         cached: false,
     };
-    let sandbox = Backend::find(settings).and_then(|backend| {
+    let sandbox = require_sockets().and_then(|()| Backend::find(settings)).and_then(|backend| {
         proof.toolchain = Some(backend.toolchain.clone());
         // A probe may run with any limit weaker. That is for its report to say.
         let weaker = Control::iter().filter(|control| control.is_limit()).collect();
@@ -160,6 +165,18 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         other => Ok(other?),
     };
     Ok(Proven { proof, sandbox })
+}
+
+/// An outer sandbox that forbids sockets would otherwise fail some later step, with no word of the cause.
+fn require_sockets() -> Result<(), Error> {
+    match rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None) {
+        Err(Errno::PERM) => Err(Error::Unavailable(format!(
+            "auditdeck is itself inside a sandbox that forbids sockets, so it cannot build its own. If that is \
+             Codex's workspace-write sandbox, start Codex with `-c {CODEX_NETWORK_SETTING}`. The target's code \
+             still gets no network"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn empty_target() -> std::io::Result<tempfile::TempDir> {

@@ -94,12 +94,12 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
             if said.is_empty() { "it printed nothing" } else { &said },
         )));
     }
-    Ok(Sighting {
-        plan: probe.plan,
-        inside: probe.output.facts,
-        outside,
-        reached_listener: listener.accept().is_ok(),
-    })
+    // Only an empty queue shows that the probe did not get through.
+    let reached_listener = match listener.accept() {
+        Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => false,
+        accepted => accepted.map(|_| true).during("ask the check's listener")?,
+    };
+    Ok(Sighting { plan: probe.plan, inside: probe.output.facts, outside, reached_listener })
 }
 
 /// What became of a probe that outstayed its time limit.

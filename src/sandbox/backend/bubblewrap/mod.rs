@@ -167,9 +167,11 @@ fn explain(complaint: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
     let advice = if mentions(&["Unknown option"]) {
         "It is too old: install bubblewrap 0.8 or later"
     } else if is_about_namespaces && is("kernel/apparmor_restrict_unprivileged_userns", "1") {
-        "AppArmor restricts user namespaces here, as it does on Ubuntu 24.04. To allow them for bubblewrap \
-         alone, put `abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in \
-         /etc/apparmor.d/bwrap and run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`"
+        "AppArmor restricts user namespaces here, as it does on Ubuntu 24.04. Load the distribution's profile for \
+         bubblewrap. If /etc/apparmor.d/bwrap-userns-restrict is missing, run `sudo apt-get install \
+         apparmor-profiles` and `sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
+         /etc/apparmor.d/`. Then run `sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`. That profile \
+         does not let one bubblewrap start inside another, such as Codex's sandbox: run auditdeck outside it"
     } else if is_about_namespaces && is("kernel/unprivileged_userns_clone", "0") {
         "User namespaces are off: run `sudo sysctl kernel.unprivileged_userns_clone=1`"
     } else if is_about_namespaces && is("user/max_user_namespaces", "0") {
@@ -236,7 +238,8 @@ mod tests {
             "bwrap: setting up uid map: Permission denied",
             "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted",
         ] {
-            assert!(explain(complaint, restricted).to_string().contains("apparmor_parser"));
+            let advice = explain(complaint, restricted).to_string();
+            assert!(advice.contains("apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"), "{advice}");
             assert!(!explain(complaint, |_| None).to_string().contains("AppArmor"));
         }
         assert!(!explain("bwrap: Can't find source path", restricted).to_string().contains("AppArmor"));

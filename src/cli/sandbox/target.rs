@@ -1,0 +1,37 @@
+//! The target of a command that takes it either as an argument or from the global `--target`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct TargetFlag {
+    #[arg(from_global)]
+    checkout: Option<PathBuf>,
+}
+
+impl TargetFlag {
+    /// The folder that either names. Two different folders are an error.
+    pub fn or_argument(self, argument: Option<PathBuf>) -> anyhow::Result<Option<PathBuf>> {
+        if let (Some(flag), Some(argument)) = (&self.checkout, &argument) {
+            let resolved = |folder: &Path| folder.canonicalize().ok();
+            ensure!(
+                resolved(flag) == resolved(argument),
+                "--target {} and TARGET {} are different folders; give only one",
+                text::path(flag),
+                text::path(argument)
+            );
+        }
+        Ok(argument.or(self.checkout))
+    }
+
+    pub fn required(self, argument: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+        self.or_argument(argument)?.context("no target was given; name its folder as TARGET or with --target")
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.checkout.is_some()
+    }
+}

@@ -1,0 +1,73 @@
+//! Which folder a command is about, and what of it the sandbox shows.
+
+use std::fs;
+
+use crate::common::Outcome;
+use crate::rig::{Rig, assert_ends, assert_refused};
+
+#[test]
+fn the_target_flag_is_never_ignored() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    rig.home.write("other/README", "another target\n");
+    rig.home.write(".ssh/id", "");
+    let run = |line: &str| Outcome::of(rig.auditdeck().env_remove("AUDIT_IMAGE").args(line.split(' ')));
+    for line in ["sandbox check --json --target project", "--target project sandbox check --json"] {
+        assert_eq!(run(line).json()["target"], rig.target.to_str().unwrap(), "{line}");
+    }
+    assert_ends(&run("sandbox check --target .ssh"), 2, "credential folder");
+    assert_ends(&run("sandbox prepare --target .ssh"), 2, "credential folder");
+    assert_eq!(run("sandbox run --target other -- cat README").stdout, "another target\n");
+    assert_eq!(run("sandbox run --target ./other/ other -- cat README").stdout, "another target\n");
+    assert_ends(&run("sandbox run -- true"), 2, "no target");
+    assert_ends(&run("shell --target project true"), 2, "outside the sandbox");
+    for (command, rest) in [
+        ("sandbox check", ""),
+        ("sandbox run", " -- true"),
+        ("sandbox prepare", ""),
+        ("doctor", ""),
+        ("request", ""),
+    ] {
+        assert_ends(&run(&format!("--target other {command} project{rest}")), 2, "different folders");
+        assert_ends(&run(&format!("{command} --target other project{rest}")), 2, "different folders");
+    }
+}
+
+#[test]
+fn another_folder_at_the_same_path_gets_its_own_proof() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    let proofs_after_a_launch = || {
+        rig.says(&[], "true");
+        let files = fs::read_dir(rig.home.path.join(".cache/auditdeck/proofs")).unwrap().flatten();
+        files.filter(|file| file.path().extension().is_none()).count()
+    };
+    assert_eq!((proofs_after_a_launch(), proofs_after_a_launch()), (1, 1));
+    fs::rename(&rig.target, rig.home.path.join("moved")).unwrap();
+    rig.home.write("project/README", "");
+    assert_eq!(proofs_after_a_launch(), 2);
+}
+
+#[test]
+fn source_beside_a_findings_file_is_shown_and_audit_results_are_not() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    for (path, content) in [
+        ("a/findings.json", r#"{"semgrep":1}"#),
+        ("a/harness", " source"),
+        ("b/findings.json", r#"[{"verdict": "confirmed"}]"#),
+        ("b/harness", " more"),
+        ("c/findings.json", r#"[{"verdict": "confirmed"}]"#),
+        ("c/REPORT.md", "the report"),
+        ("c/notes", "the notes"),
+    ] {
+        rig.home.write(rig.target.join(path), content);
+    }
+    assert_eq!(rig.shell(&[], "cat a/* b/* c/*").stdout, r#"{"semgrep":1} source more"#);
+}
+
+#[test]
+fn a_size_that_lacks_its_unit_is_named_as_the_cause() {
+    let rig = Rig::bare();
+    assert_refused(&rig.shell(&["--memory", "2048"], "true"), "the memory limit of 2 KiB is too small");
+    assert_refused(&rig.shell(&["--disk", "512"], "true"), "the disk limit of 512 bytes is too small");
+    rig.configure("limits.memory = 2048");
+    assert_refused(&rig.shell(&[], "true"), "without a unit is in bytes");
+}
