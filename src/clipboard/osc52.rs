@@ -46,13 +46,11 @@ impl Receiver {
             return Err(Unsendable::TooLongForMosh);
         }
         let plain = format!("\x1b]{content}\x07").into_bytes();
-        let wrapped =
-            || plain.chunks(SCREEN_CHUNK_BYTES).flat_map(|chunk| [b"\x1bP", chunk, b"\x1b\\"].concat());
         match self.program {
             Program::LinuxConsole => Err(Unsendable::LinuxConsole),
             Program::Terminal => Ok(plain),
-            Program::Screen => Ok(wrapped().collect()),
-            Program::ScreenOrTmux => Ok(wrapped().chain(plain.iter().copied()).collect()),
+            Program::Screen => Ok(wrap_for_screen(&plain)),
+            Program::ScreenOrTmux => Ok([wrap_for_screen(&plain), plain].concat()),
         }
     }
 
@@ -60,6 +58,24 @@ impl Receiver {
     pub fn may_garble_the_screen(self) -> bool {
         self.program == Program::ScreenOrTmux
     }
+}
+
+/// Cuts `sequence` into DCS strings, whose contents screen joins again. `TERM` may be wrong about screen, so no
+/// string may mean anything to another terminal: the ESC goes alone, and no string starts like a query or an
+/// image, that is with `+`, a digit, `p` or `q`.
+fn wrap_for_screen(sequence: &[u8]) -> Vec<u8> {
+    let (mut wrapped, mut length) = (b"\x1bP".to_vec(), 0);
+    for &byte in sequence {
+        let may_start = byte.is_ascii_alphabetic() && !matches!(byte, b'p' | b'q');
+        if byte == b']' || (length >= SCREEN_CHUNK_BYTES && may_start) {
+            wrapped.extend(b"\x1b\\\x1bP");
+            length = 0;
+        }
+        wrapped.push(byte);
+        length += 1;
+    }
+    wrapped.extend(b"\x1b\\");
+    wrapped
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,4 +94,26 @@ fn descends_from(name: &str, process: u32) -> bool {
     std::iter::successors(status_of(&process.to_string()), |status| status_of(&field(status, "PPid:")?))
         .take(MAX_ANCESTORS)
         .any(|status| field(&status, "Name:").is_some_and(|it| it == name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_text_turns_a_piece_for_screen_into_a_command() {
+        // In base64 these have `+`, `p`, `q` and digits.
+        let text = "~~~>>>jjjéääª".repeat(500);
+        let receiver = Receiver { program: Program::Screen, is_behind_mosh: false };
+        let wrapped = String::from_utf8(receiver.sequence(&text).unwrap()).unwrap();
+        let pieces: Vec<_> =
+            wrapped.split("\x1bP").skip(1).map(|it| it.strip_suffix("\x1b\\").unwrap()).collect();
+        let plain = Receiver { program: Program::Terminal, ..receiver }.sequence(&text).unwrap();
+        assert_eq!((pieces.concat().into_bytes(), pieces[0]), (plain, "\x1b"));
+        for piece in pieces {
+            assert!(
+                piece.len() < 256 && !piece.starts_with(|it: char| "+pq".contains(it) || it.is_ascii_digit())
+            );
+        }
+    }
 }

@@ -62,8 +62,13 @@ fn a_proven_image_is_named_in_each_command() {
     let Some(rig) = Rig::docker() else { return };
     let request = Outcome::of(rig.auditdeck().args(["request", "--link", "--yes", "project"]));
     let [plain, promoting] = commands(&request.stdout)[..] else { panic!("{request:?}") };
-    assert!(plain.starts_with(&format!("AUDIT_IMAGE={} /", rig.image)), "{plain}");
-    assert_has(promoting, &[&format!("--backend docker --image {}", rig.image)]);
+    for command in [plain, promoting] {
+        assert!(command.starts_with(&format!("AUDIT_IMAGE={} /", rig.image)), "{command}");
+    }
+    fs::remove_file(rig.home.path.join(".local/bin/audit-sandbox")).unwrap();
+    let request = Outcome::of(rig.auditdeck().args(["request", "project"]));
+    let flags = format!("--backend docker --image {}", rig.image);
+    assert_eq!(commands(&request.stdout).iter().filter(|command| command.contains(&flags)).count(), 2);
 }
 
 #[test]
