@@ -10,6 +10,8 @@ use crate::shell_line::WRAPPER;
 use crate::{paths, text};
 
 const AS_ROOT: &str = "Run the agent, and this check, as a user other than root.";
+/// Where many guides, and the manual of version 0.1.0, put an AppArmor profile that confines nothing.
+const UNCONFINED_PROFILE: &str = "/etc/apparmor.d/bwrap";
 
 pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&Path>) -> Outcome {
     let proven = match proven {
@@ -22,6 +24,17 @@ pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&
         return Outcome::fail(obstacle, "Mend that, and check again:").run(check.trim_end());
     }
     if proof.passes() {
+        if has_unconfined_profile() {
+            return Outcome::fail(
+                format!(
+                    "all controls pass, but {UNCONFINED_PROFILE} gives user namespaces, with every capability, to \
+                     anything that starts bubblewrap"
+                ),
+                "Use the distribution's profile instead. On Ubuntu 24.04, first install it as docs/sandbox.md says:",
+            )
+            .run(format!("sudo rm {UNCONFINED_PROFILE}"))
+            .run("sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict");
+        }
         return Outcome::pass(format!("all {} controls pass under {}", proof.controls.len(), proof.backend));
     }
     let names = |verdict| {
@@ -44,6 +57,10 @@ pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&
         Outcome::fail(format!("{detail}; a launch needs consent to these weaker limits"), fix)
     };
     outcome.run("sudo loginctl enable-linger \"$USER\"")
+}
+
+fn has_unconfined_profile() -> bool {
+    std::fs::read_to_string(UNCONFINED_PROFILE).is_ok_and(|profile| profile.contains("flags=(unconfined)"))
 }
 
 pub fn wrapper(proof: Option<&Proof>) -> Outcome {

@@ -7,7 +7,7 @@ use crate::common::{Home, Outcome};
 use crate::hook::{ask, event};
 use crate::registry::{GREETING, Registry};
 use crate::request::commands;
-use crate::rig::{Rig, need};
+use crate::rig::{Rig, is_root, need};
 use crate::upstream::Upstream;
 
 const TESTS: &str = "python3 -m unittest";
@@ -56,4 +56,20 @@ fn from_an_empty_home_to_the_targets_tests_offline() {
     assert_eq!((tests.code, tests.stdout.trim()), (Some(0), GREETING), "{tests:?}");
     assert_has(&tests.stderr, &["Ran 1 test"]);
     assert_eq!(registry.requests(), fetched);
+}
+
+#[test]
+fn the_doctor_objects_to_an_apparmor_profile_that_confines_nothing() {
+    let Some(rig) = need(is_root(), "root, to mount").and_then(|()| Rig::bubblewrap()) else { return };
+    let objects_to = |profile: &str| {
+        rig.home.write("etc/apparmor.d/bwrap", profile);
+        let mut doctor = rig.auditdeck();
+        doctor
+            .args(["doctor", "--json", "project"])
+            .env("AUDIT_IMAGE", "")
+            .env("TMUX_TMPDIR", &rig.home.path);
+        rig.under_policy(&doctor).stdout.contains("sudo rm /etc/apparmor.d/bwrap")
+    };
+    assert!(objects_to("profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"));
+    assert!(!objects_to("profile bwrap /usr/bin/bwrap flags=(attach_disconnected) { userns, }"));
 }
