@@ -82,8 +82,10 @@ impl App {
         let running = self.subagents().iter().filter(|agent| self.state_of(agent) == State::Running);
         let face = |agent| is_timed.then(|| self.duration_of(agent).map(text::age));
         let wait = self.limit().and_then(|hit| hit.resets?.duration_since(self.now).ok()).map(text::age);
-        let burn =
-            self.account().filter(|_| is_timed || self.view == View::Overview).map(|it| it.burn(self.now));
+        let burn = self
+            .account()
+            .filter(|_| is_timed || self.view == View::Overview)
+            .map(|it| it.burn_of(&self.run, self.now));
         (running.map(face).collect::<Vec<_>>(), wait, burn)
     }
 

@@ -13,7 +13,7 @@ use crate::run::Run;
 use crate::session::Session;
 use crate::usage::outline::{self, Clock};
 use crate::usage::report::Report;
-use crate::usage::spend::{Spend, compact};
+use crate::usage::spend::Spend;
 use crate::usage::subagent::{State, Subagent};
 use crate::usage::{Account, Prices, Reader, Sources, Usage};
 use crate::{paths, text};
@@ -67,16 +67,8 @@ fn print(usage: &Usage, run: &Run, clock: &Clock) -> io::Result<()> {
 }
 
 fn total(name: &str, spend: &Spend) -> [String; 6] {
-    let [input, written, read] =
-        [spend.tokens.input, spend.tokens.cache_write, spend.tokens.cache_read].map(compact);
-    [
-        format!("  {name}"),
-        aligned(input),
-        aligned(spend.output_label()),
-        aligned(written),
-        aligned(read),
-        aligned(spend.cost_label()),
-    ]
+    let [input, output, written, read] = spend.labels().map(aligned);
+    [format!("  {name}"), input, output, written, read, aligned(spend.cost_label())]
 }
 
 /// Leaves the mark of a lower bound hanging, so that the digits line up.

@@ -88,11 +88,10 @@ fn by_transcripts(sheet: &mut Sheet, app: &App, account: &Account) {
     if invocations.budget.is_some() {
         field(sheet, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
     }
-    let burn =
-        account.burn(app.now).filter(|_| !app.run.has_reported()).map(|burn| match burn.dollars_per_hour {
-            Some(hourly) => format!(", now {} an hour", dollars(hourly)),
-            None => format!(", now {} a minute", compact(burn.tokens_per_minute)),
-        });
+    let burn = account.burn_of(&app.run, app.now).map(|burn| match burn.dollars_per_hour {
+        Some(hourly) => format!(", now {} an hour", dollars(hourly)),
+        None => format!(", now {} a minute", compact(burn.tokens_per_minute)),
+    });
     let cost = total.dollars().map_or("no price".into(), |_| format!("about {}", total.cost_label()));
     field(
         sheet,

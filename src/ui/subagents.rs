@@ -13,7 +13,7 @@ use crate::app::view::Sort;
 use crate::config::theme::Theme;
 use crate::text::{self, count};
 use crate::usage::outline;
-use crate::usage::spend::{Spend, compact};
+use crate::usage::spend::Spend;
 use crate::usage::subagent::Subagent;
 
 const MAX_NAME: usize = 28;
@@ -75,12 +75,13 @@ impl Column {
     }
 
     fn of_spend(self, spend: &Spend) -> Option<String> {
+        let [input, output, cache_write, cache_read] = spend.labels();
         Some(match self {
             Self::Tokens => spend.tokens_label(),
-            Self::Input => compact(spend.tokens.input),
-            Self::Output => spend.output_label(),
-            Self::CacheWrite => compact(spend.tokens.cache_write),
-            Self::CacheRead => compact(spend.tokens.cache_read),
+            Self::Input => input,
+            Self::Output => output,
+            Self::CacheWrite => cache_write,
+            Self::CacheRead => cache_read,
             Self::Cost => spend.cost_label(),
             Self::Role | Self::Model | Self::Time => return None,
         })

@@ -10,6 +10,7 @@ use super::spend::Spend;
 use super::subagent::{State, Subagent};
 use crate::run::Run;
 use crate::run::agents::Role;
+use crate::run::metadata::RunState;
 use crate::run::phase::{Inference, Phase};
 use crate::text::{Prose, count};
 
@@ -157,6 +158,12 @@ impl Account {
 
     pub fn count(&self, state: State, now: SystemTime, patience: Duration) -> usize {
         self.agents.iter().filter(|agent| agent.state(now, patience) == state).count()
+    }
+
+    /// The burn rate to show. A finished run has none, even if its conversation goes on.
+    pub fn burn_of(&self, run: &Run, now: SystemTime) -> Option<Burn> {
+        let is_over = run.has_reported() || run.state().is_some_and(RunState::has_ended);
+        self.burn(now).filter(|_| !is_over)
     }
 
     /// `None` when no model has answered within [`BURN_WINDOW`].

@@ -5,6 +5,7 @@
 
 pub mod account;
 mod json;
+mod model_name;
 pub mod outline;
 mod prices;
 mod read;

@@ -9,12 +9,13 @@ use strum::IntoEnumIterator;
 use super::account::{Account, Estimate, Invocations, LimitHit, ShellCall, ShellCounts};
 use super::spend::{Spend, compact, dollars};
 use super::subagent::{State, Subagent};
-use super::{Searched, Usage};
+use super::{Searched, Usage, model_name};
 use crate::outline::Outline;
 use crate::run::Run;
 use crate::text::{self, Prose, count};
 
 const UNREAD_NAMED: usize = 3;
+const UNRECORDED: &str = "Some tokens are not in the transcripts, as when a reply is killed or under way, so + marks a lower bound.";
 
 /// When, and where, the outlines are read.
 #[derive(Clone, Debug)]
@@ -69,7 +70,7 @@ fn totals(outline: &mut Outline, account: &Account, run: &Run, clock: &Clock) {
     outline.field("Cost", format!("{}{dated}", cost(&account.total)));
     outline.optional(
         "Burn rate",
-        account.burn(clock.now).map(|burn| {
+        account.burn_of(run, clock.now).map(|burn| {
             let hourly = burn.dollars_per_hour.map(|it| format!(", {} an hour", dollars(it)));
             format!("{} tokens a minute{}", compact(burn.tokens_per_minute), hourly.unwrap_or_default())
         }),
@@ -119,6 +120,7 @@ pub fn gaps(usage: &Usage) -> Vec<String> {
         ] {
             gaps.extend((number > 0).then(|| format!("{} {fault}.", count(number, noun))));
         }
+        gaps.extend(account.total.has_unrecorded.then(|| UNRECORDED.into()));
         let unpriced = account.by_model.iter().filter(|(_, spend)| spend.unpriced > 0);
         gaps.extend(unpriced.map(|(model, _)| match model {
             Some(model) => format!("{model} has no price; add one to prices.toml."),
@@ -259,9 +261,8 @@ pub fn budget(invocations: &Invocations) -> Option<String> {
 }
 
 fn tokens(spend: &Spend) -> String {
-    let [input, written, read] =
-        [spend.tokens.input, spend.tokens.cache_write, spend.tokens.cache_read].map(compact);
-    format!("{input} input, {} output, {written} cache write, {read} cache read", spend.output_label())
+    let [input, output, written, read] = spend.labels();
+    format!("{input} input, {output} output, {written} cache write, {read} cache read")
 }
 
 fn cost(spend: &Spend) -> String {
@@ -288,8 +289,6 @@ fn shell(counts: &ShellCounts) -> String {
 
 /// "haiku-4-5" for "claude-haiku-4-5-20251001", where room is short.
 pub fn short_model(model: &Prose) -> String {
-    let name = model.to_string();
-    let is_date = |end: &str| end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit());
-    let undated = name.rsplit_once('-').filter(|(_, end)| is_date(end)).map_or(&*name, |it| it.0);
-    undated.strip_prefix("claude-").unwrap_or(undated).into()
+    let name = model_name::plain(&model.to_string());
+    name.strip_prefix("claude-").unwrap_or(&name).into()
 }

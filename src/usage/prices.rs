@@ -6,7 +6,8 @@ use std::path::Path;
 use jiff::civil::Date;
 use serde::Deserialize;
 
-use super::read::tally::Sum;
+use super::model_name;
+use super::read::tally::{LONG_PROMPT_SIZES, Sum};
 use super::spend::Spend;
 use crate::config::Mistakes;
 use crate::config::sheet::{Entry, Sheet};
@@ -28,6 +29,17 @@ struct Price {
     cache_write: Option<f64>,
     cache_write_1h: Option<f64>,
     cache_read: Option<f64>,
+    long: Option<LongPrompt>,
+}
+
+/// A request whose prompt, cache included, has more than `above` tokens costs a multiple of the price.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LongPrompt {
+    above: u64,
+    /// For the cache too.
+    input_times: f64,
+    output_times: f64,
 }
 
 #[derive(Deserialize)]
@@ -65,30 +77,29 @@ impl Prices {
     }
 
     fn set(&mut self, entry: &Entry) -> Result<(), String> {
-        let is_dotted =
-            entry.entries().is_some_and(|fields| fields.iter().any(|field| field.entries().is_some()));
+        let is_name = |field: &Entry| field.key != "long" && field.entries().is_some();
+        let is_dotted = entry.entries().is_some_and(|fields| fields.iter().any(is_name));
         if is_dotted {
             return Err(format!("{}: a model's name needs quotes if it has a dot", entry.key));
         }
         let price: Price = entry.parse()?;
-        if !price.rates().iter().all(|rate| rate.is_finite() && *rate >= 0.0) {
+        if ![0, u64::MAX]
+            .iter()
+            .flat_map(|size| price.rates(*size))
+            .all(|rate| rate.is_finite() && rate >= 0.0)
+        {
             return Err(format!("{}: a price is a number from 0 up", entry.key));
+        }
+        if price.long.is_some_and(|long| !LONG_PROMPT_SIZES.contains(&long.above)) {
+            return Err(format!("{}: long.above is one of {LONG_PROMPT_SIZES:?}", entry.key));
         }
         self.models.insert(entry.key.to_lowercase(), price);
         Ok(())
     }
 
-    /// A name is tried whole, and then without its snapshot's date. No model borrows the price of another.
+    /// A name is tried whole, and then without its affixes. No model borrows the price of another.
     fn of(&self, model: &str) -> Option<&Price> {
-        let name = model.to_lowercase();
-        let undated = |pattern: &str| {
-            let (stem, end) = name.split_at_checked(name.len().checked_sub(pattern.len())?)?;
-            let fits =
-                |(byte, shape): (u8, u8)| if shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
-            end.bytes().zip(pattern.bytes()).all(fits).then_some(stem)
-        };
-        let stem = || ["-00000000", "@00000000", "-0000-00-00", "[1m]"].into_iter().find_map(undated);
-        self.models.get(&name).or_else(|| self.models.get(stem()?))
+        model_name::spellings(model).find_map(|name| self.models.get(&name))
     }
 
     pub(super) fn spend(&self, model: Option<&str>, sum: Sum) -> Spend {
@@ -101,11 +112,13 @@ impl Prices {
             tokens.cache_read,
         ];
         let price = model.and_then(|model| self.of(model));
-        let parts = price.into_iter().flat_map(|price| price.rates().into_iter().zip(amounts));
+        let parts =
+            price.into_iter().flat_map(|price| price.rates(sum.prompts_above).into_iter().zip(amounts));
         Spend {
             tokens,
             responses: sum.responses,
             unfinished: sum.unfinished,
+            has_unrecorded: false,
             unpriced: if price.is_some() { 0 } else { sum.responses },
             nanodollars: parts
                 .map(|(rate, amount)| ((rate * 1000.0).round() as u64).saturating_mul(amount))
@@ -115,14 +128,16 @@ impl Prices {
 }
 
 impl Price {
-    fn rates(&self) -> [f64; 5] {
+    fn rates(&self, prompts_above: u64) -> [f64; 5] {
+        let long = self.long.filter(|long| prompts_above >= long.above);
+        let (input_times, output_times) = long.map_or((1.0, 1.0), |it| (it.input_times, it.output_times));
         let write = self.cache_write.unwrap_or(self.input);
         [
-            self.input,
-            self.output,
-            write,
-            self.cache_write_1h.unwrap_or(write),
-            self.cache_read.unwrap_or(self.input),
+            self.input * input_times,
+            self.output * output_times,
+            write * input_times,
+            self.cache_write_1h.unwrap_or(write) * input_times,
+            self.cache_read.unwrap_or(self.input) * input_times,
         ]
     }
 }

@@ -44,6 +44,7 @@ pub struct Report<'a> {
 #[derive(Serialize)]
 struct Spent {
     tokens: Option<Tokens>,
+    input_is_lower_bound: Option<bool>,
     output_is_lower_bound: Option<bool>,
     cost_usd: Option<f64>,
     cost_is_lower_bound: Option<bool>,
@@ -157,7 +158,7 @@ impl<'a> Report<'a> {
             by_model: account
                 .map(|it| totals(&it.by_model, |model| model.as_ref().map(|it| it.raw().into()))),
             by_unit: account.map(|it| totals(&it.by_unit, |unit| Some(unit.raw().into()))),
-            burn: account.and_then(|it| it.burn(clock.now)),
+            burn: account.and_then(|it| it.burn_of(run, clock.now)),
             remaining: account.and_then(|it| it.estimate.as_ref()).map(|it| Remaining {
                 tokens: it.tokens.clone().into_inner().into(),
                 cost_usd: it.dollars.clone().map(|range| range.into_inner().into()),
@@ -205,6 +206,7 @@ impl Spent {
         let cost_usd = spend.and_then(Spend::dollars);
         Self {
             tokens: spend.map(|it| it.tokens),
+            input_is_lower_bound: spend.map(|it| it.has_unrecorded),
             output_is_lower_bound: spend.map(Spend::output_is_lower_bound),
             cost_usd,
             cost_is_lower_bound: cost_usd.and(spend).map(Spend::cost_is_lower_bound),

@@ -21,6 +21,8 @@ pub struct Spend {
     pub responses: u64,
     /// Responses whose final output count was never written.
     pub unfinished: u64,
+    /// Some request's tokens are missing altogether, so that all four counts are lower bounds.
+    pub has_unrecorded: bool,
     /// Responses of a model that has no price.
     pub unpriced: u64,
     /// Billionths of a dollar, so that a sum does not depend on its order.
@@ -40,11 +42,11 @@ impl Spend {
     }
 
     pub fn output_is_lower_bound(&self) -> bool {
-        self.unfinished > 0
+        self.unfinished > 0 || self.has_unrecorded
     }
 
     pub fn cost_is_lower_bound(&self) -> bool {
-        self.unfinished > 0 || self.unpriced > 0
+        self.output_is_lower_bound() || self.unpriced > 0
     }
 
     /// "$12.40", "$12.40+" for a lower bound, or "no price".
@@ -59,6 +61,13 @@ impl Spend {
 
     pub fn output_label(&self) -> String {
         at_least(compact(self.tokens.output), self.output_is_lower_bound())
+    }
+
+    /// Input, output, cache write and cache read, each marked if it is a lower bound.
+    pub fn labels(&self) -> [String; 4] {
+        let label = |count| at_least(compact(count), self.has_unrecorded);
+        let Tokens { input, cache_write, cache_read, .. } = self.tokens;
+        [label(input), self.output_label(), label(cache_write), label(cache_read)]
     }
 
     /// An even share, for an agent that worked on several units.
@@ -85,6 +94,7 @@ impl AddAssign for Spend {
         ] {
             *sum = sum.saturating_add(more);
         }
+        self.has_unrecorded |= other.has_unrecorded;
     }
 }
 

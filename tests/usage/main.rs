@@ -4,6 +4,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod recorded;
 
 use std::fs;
 use std::process::Command;

@@ -79,6 +79,9 @@ fn a_finished_run_is_not_said_to_be_spending() {
     deck.reload();
     deck.shows("about $1.50");
     assert!(!deck.text().contains("an hour"));
+    let mut deck = deck.size(200, 50);
+    deck.keys("5").shows("Shell calls");
+    assert!(!deck.text().contains("Burn rate"));
 }
 
 #[test]

@@ -44,6 +44,11 @@ pub struct Desk {
     spare: Option<OpenCall>,
 }
 
+/// A request to the model that makes its span's tokens a lower bound until it is closed.
+pub struct OpenRequest {
+    span: u32,
+}
+
 /// Enters records in one log.
 pub struct Pen<'a> {
     pub log: &'a mut Log,
@@ -94,7 +99,7 @@ impl Pen<'_> {
     }
 
     pub fn open(&mut self, opening: Opening) {
-        let span = Span { opening, start: None, last: None, ending: None, ..*self.span() };
+        let span = Span { opening, start: None, last: None, ending: None, unrecorded: 0, ..*self.span() };
         self.log.spans.push(span);
         self.touch();
     }
@@ -120,6 +125,17 @@ impl Pen<'_> {
             let after = self.log.now.zip(self.log.start).map_or(0, |(now, start)| now - start);
             self.log.trail.push((slot, after.clamp(0, u32::MAX.into()) as u32));
         }
+    }
+
+    pub fn open_request(&mut self) -> OpenRequest {
+        let span = self.span();
+        span.unrecorded = span.unrecorded.saturating_add(1);
+        OpenRequest { span: self.span_id().index }
+    }
+
+    /// The request's tokens are recorded, or it used none.
+    pub fn close_request(&mut self, request: OpenRequest) {
+        self.log.spans[request.span as usize].unrecorded -= 1;
     }
 
     /// Figures that do not count here.
@@ -165,6 +181,11 @@ impl Pen<'_> {
 
     pub fn refused(&mut self, call: Key) {
         self.tally.call(call, None, Verdict::Refused);
+    }
+
+    /// Takes back a call that a script names but did not reach.
+    pub fn not_reached(&mut self, call: Key) {
+        self.tally.call(call, None, Verdict::NotReached);
     }
 
     pub fn called(&mut self, key: Key, name: Text, subject: &str) {

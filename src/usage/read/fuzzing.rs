@@ -26,7 +26,8 @@ pub fn fuzz(bytes: &[u8]) {
     let (mut books, mut parser) = (Books::new(Place::of(&RUN), TimeZone::UTC), Parser::default());
     for (number, file) in bytes.split(|byte| *byte == b'\x0c').take(8).enumerate() {
         let agent = Shape::Agent { folder: None, workflow: None };
-        for (shape, letter) in [(Shape::Conversation, 's'), (agent, 'a'), (Shape::Rollout, 't')] {
+        let claude = [(Shape::Conversation, 's'), (Shape::ModelCalls, 's'), (agent, 'a')];
+        for (shape, letter) in claude.into_iter().chain([(Shape::Rollout, 't')]) {
             let name = Name { shape, id: format!("{letter}{number}"), is_packed: false };
             let mut format = Format::new(Path::new(&name.id).into(), &name, &mut books);
             format.enter(file, &mut parser, &mut books);

@@ -34,6 +34,8 @@ pub enum Shape {
         workflow: Option<Key>,
     },
     Meta,
+    /// The requests that Claude Code makes for itself in a session. The name's id is the session's.
+    ModelCalls,
     /// Any of Codex's threads.
     Rollout,
 }
@@ -85,6 +87,9 @@ impl Root {
         let (agent, stem) = (plain.strip_prefix("agent-"), plain.strip_suffix(".jsonl"));
         let (shape, id) = match (self.program, agent, folders) {
             (Program::Codex, ..) => (Shape::Rollout, codex::thread_in(stem?.strip_prefix("rollout-")?)),
+            (_, None, [_, session, _, calls]) if calls == "model-calls" && plain == "calls.jsonl.record" => {
+                (Shape::ModelCalls, &**session)
+            }
             (_, None, [_]) => (Shape::Conversation, stem?),
             (_, Some(agent), [_, ..]) if stem.is_none() && !is_packed => {
                 (Shape::Meta, agent.strip_suffix(".meta.json")?)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::brief::Brief;
 use super::keyed::{Key, Slot};
 use super::place::Target;
-use super::tally::Model;
+use super::tally::{Counts, Model};
 use crate::text::Prose;
 use crate::usage::Program;
 use crate::usage::account::LimitKind;
@@ -49,6 +49,8 @@ pub struct Log {
     /// Each response, and how many milliseconds after [`Log::start`] it came.
     pub trail: Vec<(Slot, u32)>,
     pub unanswered: Vec<OpenCall>,
+    /// Claude Code's own totals for the whole session, as last written.
+    pub session_totals: Vec<(Model, Counts)>,
     pub model: Model,
     pub failure: Option<Prose>,
     pub start: Option<Moment>,
@@ -84,6 +86,8 @@ pub struct Span {
     /// Codex names the model once for a turn, not on each response.
     pub model: Model,
     pub origin: Origin,
+    /// Requests to the model whose tokens are not in the transcript: stopped, cut off or still under way.
+    pub unrecorded: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -184,6 +188,7 @@ impl Log {
             unwrapped: VecDeque::new(),
             trail: Vec::new(),
             unanswered: Vec::new(),
+            session_totals: Vec::new(),
             model: Model::default(),
             failure: None,
             start: None,

@@ -1,11 +1,17 @@
 //! Whether a path that a transcript wrote to lies in this run, in another, or in none.
 
-use std::path::Path;
+use std::path::{Component, Path};
+use std::slice;
 
 use memchr::memmem::Finder;
 
 use crate::run::{Run, layout};
 use crate::shell_line;
+
+/// The name of the folder in which the skill keeps runs unless it is told otherwise.
+const DEFAULT_ROOT: &str = "security-audit-skill";
+/// How far below the top of its checkout a target is looked for.
+const MAX_TARGET_DEPTH: usize = 8;
 
 /// How a run is known in a transcript, which may be from another machine or from before the run was copied.
 #[derive(Clone, Debug)]
@@ -40,24 +46,38 @@ impl PartialEq for Place {
 
 impl Place {
     pub fn of(run: &Run) -> Self {
-        let names = |path: &Path| Vec::from_iter(path.iter().map(|name| name.to_string_lossy().into_owned()));
-        let (path, repo) = (names(&run.location.path), run.repo.raw());
+        let (path, repos) = (segments(&run.location.path), repository_names(run));
+        let (last_two, folder) =
+            (&path[path.len().saturating_sub(2)..], &path[path.len().saturating_sub(1)..]);
+        let below = |start: &[String], rest: &[String]| [start, rest].concat();
+        let checkout = run.location.checkout.as_deref().filter(|it| run.location.path.starts_with(it));
+        let target = run.metadata().and_then(|it| it.target.as_ref()).map(|it| segments(it.raw().as_ref()));
+        let target = target.unwrap_or_default();
+
         let mut suffixes = Vec::new();
         if run.number().is_some() {
-            suffixes.push([repo.into()].into_iter().chain(path.last().cloned()).collect());
+            suffixes.extend(repos.iter().map(|repo| below(slice::from_ref(repo), folder)));
+        }
+        // The run may be a copy of one under the default root, in a folder named after the target.
+        if run.number().is_some() && !run.location.names_repository() {
+            let names = target.last().cloned().into_iter().chain(checkout.and_then(|it| segments(it).pop()));
+            suffixes.extend(names.map(|name| below(&[DEFAULT_ROOT.into(), name], folder)));
         }
         // Many projects have a `security-audit/run-1`, so there the project's name is part of the suffix.
-        let last_two = &path[path.len().saturating_sub(2)..];
-        let is_generic =
-            |name: &String| name != repo && (name.contains("audit") || name == "docs" || name == "runs");
-        match run.location.checkout.as_deref().filter(|checkout| run.location.path.starts_with(checkout)) {
-            Some(checkout) if last_two.first().is_some_and(is_generic) => {
-                let within = &path[names(checkout).len() - 1..];
-                suffixes.push(within.into());
-                suffixes.push([repo.into()].into_iter().chain(within[1..].iter().cloned()).collect());
-            }
-            _ => suffixes.push(last_two.into()),
+        let is_generic = |name: &String| {
+            !repos.contains(name) && (name.contains("audit") || name == "docs" || name == "runs")
+        };
+        if let Some(checkout) = checkout {
+            let mut above = segments(checkout);
+            let within = &path[above.len()..];
+            let names = above.pop().into_iter().chain(repos.iter().cloned()).map(|name| vec![name]);
+            let starts = names.chain(checkout_paths(&target, checkout)).filter(|_| !within.is_empty());
+            suffixes.extend(starts.map(|start| below(&start, within)));
         }
+        if checkout.is_none_or(|it| it == run.location.path) || !last_two.first().is_some_and(is_generic) {
+            suffixes.push(last_two.into());
+        }
+        suffixes.retain(|suffix| !suffix.is_empty());
         Self::new(suffixes)
     }
 
@@ -130,6 +150,33 @@ impl Place {
         let first = named.next()?;
         Some([first].into_iter().chain(named).find(|(_, is_scratch)| *is_scratch).unwrap_or(first).0)
     }
+}
+
+/// The names in a path, without a leading home folder.
+fn segments(path: &Path) -> Vec<String> {
+    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    let names = names.map(|name| name.as_os_str().to_string_lossy().into_owned());
+    names.skip_while(|name| name == "~" || name == "$HOME").collect()
+}
+
+/// What the run's repository is called. The metadata may give `owner/name` or an address.
+fn repository_names(run: &Run) -> Vec<String> {
+    let stated = run.metadata().and_then(|it| it.repo.as_ref()).filter(|_| !run.location.names_repository());
+    let name = |repo: &str| {
+        let last = repo.rsplit(['/', ':']).find(|part| !part.is_empty())?;
+        Some(last.strip_suffix(".git").unwrap_or(last).to_owned())
+    };
+    let stated = stated.and_then(|repo| name(repo.raw())).filter(|name| !name.contains("security-audit"));
+    let mut names = Vec::from_iter(name(run.repo.raw()).into_iter().chain(stated));
+    names.dedup();
+    names
+}
+
+/// Where the agent may have seen the checkout, as in a container: at `target`, or above it if that is a subfolder.
+fn checkout_paths(target: &[String], checkout: &Path) -> impl Iterator<Item = Vec<String>> {
+    let holds = |subfolder: &[String]| checkout.join(subfolder.join("/")).is_dir();
+    let splits = (1..=target.len()).rev().take(MAX_TARGET_DEPTH).map(|length| target.split_at(length));
+    splits.filter(move |(_, subfolder)| holds(subfolder)).map(|(top, _)| top.to_vec())
 }
 
 fn is_numbered(name: &str) -> bool {

@@ -12,6 +12,8 @@ use crate::usage::account::ShellCounts;
 use crate::usage::spend::Tokens;
 
 const LONGEST_MODEL_NAME: usize = 100;
+/// The prompt sizes above which a maker may charge more. Responses are summed apart by these.
+pub const LONG_PROMPT_SIZES: [u64; 3] = [100_000, 200_000, 272_000];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -25,6 +27,8 @@ pub struct Sum {
     pub counts: Counts,
     pub responses: u64,
     pub unfinished: u64,
+    /// The largest of [`LONG_PROMPT_SIZES`] that each response's prompt exceeds, or 0.
+    pub prompts_above: u64,
 }
 
 /// 0 is no model.
@@ -61,6 +65,8 @@ pub enum Verdict {
     Wrapped,
     Unwrapped,
     Refused,
+    /// It is no call after all.
+    NotReached,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -92,7 +98,7 @@ pub struct Tally {
 }
 
 impl Counts {
-    fn each(&mut self) -> [&mut u64; 5] {
+    pub fn each(&mut self) -> [&mut u64; 5] {
         let Tokens { input, output, cache_write, cache_read } = &mut self.tokens;
         [input, output, cache_write, cache_read, &mut self.cache_write_1h]
     }
@@ -116,7 +122,9 @@ impl Response {
         for (count, [a, b, c, d, e]) in counts.each().into_iter().zip(self.counts) {
             *count = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]);
         }
-        Sum { counts, responses: 1, unfinished: (!self.is_finished).into() }
+        let prompt = counts.tokens.input + counts.tokens.cache_write + counts.tokens.cache_read;
+        let prompts_above = LONG_PROMPT_SIZES.into_iter().rfind(|size| prompt > *size).unwrap_or(0);
+        Sum { counts, responses: 1, unfinished: (!self.is_finished).into(), prompts_above }
     }
 
     fn raise(&mut self, mut counts: Counts) {
@@ -183,12 +191,15 @@ impl Tally {
 
     fn post(&mut self, response: &Response, operation: impl Fn(u64, u64) -> u64) {
         let Some(Holding { sums, .. }) = self.holding_mut(response.holding) else { return };
-        let index = sums.iter().rposition(|sum| sum.0 == response.model).unwrap_or_else(|| {
+        let part = response.sum();
+        let fits =
+            |(model, sum): &(Model, Sum)| *model == response.model && sum.prompts_above == part.prompts_above;
+        let index = sums.iter().rposition(fits).unwrap_or_else(|| {
             sums.reserve_exact(1);
-            sums.push((response.model, Sum::default()));
+            sums.push((response.model, Sum { prompts_above: part.prompts_above, ..Sum::default() }));
             sums.len() - 1
         });
-        sums[index].1.apply(response.sum(), operation);
+        sums[index].1.apply(part, operation);
     }
 
     /// Without a span, this is a verdict on a call that may not have been seen.
@@ -200,6 +211,7 @@ impl Tally {
         for (call, change) in [(before, -1), (self.calls[slot], 1)] {
             let Some(Holding { shell, .. }) = self.holding_mut(call.holding) else { continue };
             let class = match call.verdict {
+                Verdict::NotReached => continue,
                 Verdict::Plain => None,
                 Verdict::Wrapped => Some(&mut shell.wrapped),
                 Verdict::Unwrapped => Some(&mut shell.unwrapped),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::books::Books;
-use super::claude::{self, Claude, Meta};
+use super::claude::{self, Claude, Meta, ModelCalls};
 use super::codex::{Codex, Head};
 use super::keyed::Key;
 use super::layout::{Name, Shape};
@@ -51,6 +51,7 @@ enum Stage {
 
 pub enum Format {
     Claude(Claude),
+    ModelCalls(ModelCalls),
     Codex(Codex),
 }
 
@@ -87,7 +88,7 @@ impl Transcript {
             Shape::Conversation => (Stage::Searching, [None; 2]),
             Shape::Agent { folder: None, .. } | Shape::Rollout => (Stage::Opening, [None; 2]),
             Shape::Agent { folder, workflow } => (Stage::Dormant, [folder, workflow]),
-            Shape::Meta => (Stage::Dormant, [None; 2]),
+            Shape::Meta | Shape::ModelCalls => (Stage::Dormant, [None; 2]),
         };
         let ties = folders.into_iter().flatten().chain([Key::of(&name.id)]).collect();
         Self { path, name, ties, is_kin: false, fault: None, stage, stamp: None, tail: Tail::default() }
@@ -259,6 +260,9 @@ impl Stamp {
 
 impl Format {
     pub fn new(path: Arc<Path>, name: &Name, books: &mut Books) -> Self {
+        if name.shape == Shape::ModelCalls {
+            return Self::ModelCalls(ModelCalls::new(path, &name.id, books));
+        }
         let mut log = |program, kind, ties| {
             books.add(Log::new(program, path.clone(), kind, name.id.as_str().into(), ties))
         };
@@ -277,6 +281,7 @@ impl Format {
     fn log(&self) -> u32 {
         match self {
             Self::Claude(reader) => reader.log,
+            Self::ModelCalls(reader) => reader.log,
             Self::Codex(reader) => reader.log,
         }
     }
@@ -286,6 +291,7 @@ impl Format {
         while !lines.is_empty() {
             let understood = match self {
                 Self::Claude(reader) => reader.enter(lines, parser, books),
+                Self::ModelCalls(reader) => reader.enter(lines, parser, books),
                 Self::Codex(reader) => reader.enter(lines, parser, books),
             };
             let (line, rest) = lines.split_at(parser.line_length());

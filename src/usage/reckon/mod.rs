@@ -10,6 +10,7 @@ mod launches;
 mod life;
 mod limits;
 mod phases;
+mod session_totals;
 mod tree;
 
 use std::cmp::Reverse;
@@ -35,7 +36,7 @@ use crate::text::Prose;
 
 /// How many subagents each runs at once by default.
 const CLAUDE_CAP: usize = 20;
-const CODEX_CAP: usize = 6;
+const CODEX_CAP: usize = 3;
 const MOST_LISTED_CALLS: usize = 1000;
 
 struct Reckoning<'a> {
@@ -112,33 +113,62 @@ impl<'a> Reckoning<'a> {
         (model, self.prices.spend(model.map(Prose::raw), sum))
     }
 
+    /// Everything that the run spent: its responses, and what shows that they are not all.
+    fn spends(&self) -> Vec<(SpanId, Option<&'a Prose>, Spend)> {
+        let (cast, mut spends) = (&self.belonging.cast, Vec::new());
+        let mut add = |span, model, sum| {
+            let (model, spend) = self.price(span, model, sum);
+            spends.push((span, model, spend));
+        };
+        for (id, holding) in cast.books.tally.holdings() {
+            for span in self.belonging.owners(id) {
+                let sums = holding.sums.iter().filter(|(_, sum)| sum.responses > 0);
+                sums.for_each(|(model, sum)| add(span, *model, *sum));
+            }
+        }
+        let spans = self.logs.iter().flat_map(|log| cast.spans(*log));
+        let spans = spans.filter(|(id, span)| span.unrecorded > 0 && self.belonging.is_ours(*id));
+        let mut incomplete = Vec::from_iter(spans.map(|(id, _)| id));
+        for remainder in session_totals::remainders(&self.belonging, &self.logs) {
+            if remainder.is_shared {
+                incomplete.push(remainder.span);
+                continue;
+            }
+            for (model, counts) in remainder.by_model {
+                add(remainder.span, model, Sum { counts, responses: 1, ..Sum::default() });
+            }
+        }
+        spends.extend(incomplete.into_iter().map(|span| {
+            let model = cast.books.tally.model_name(cast.log(span.log).model);
+            (span, model, Spend { has_unrecorded: true, ..Spend::default() })
+        }));
+        spends
+    }
+
     fn sum_up(&mut self, account: &mut Account) {
         let phases = Phases::trace(&self.belonging, &mut self.tree);
         let (mut by_phase, mut by_role, mut by_model) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         let cast = &self.belonging.cast;
+        for (span, model, spend) in self.spends() {
+            let (phase, role) = match self.place(span).map(|place| &mut self.tree.agents[place]) {
+                Some(agent) => {
+                    *agent.spend.get_or_insert_default() += spend;
+                    (agent.phase, agent.role)
+                }
+                None => (Some(phases.at(cast.log(span.log).spans[span.index as usize].start)), Role::Parent),
+            };
+            *by_phase.entry((phase.is_none(), phase)).or_default() += spend;
+            *by_role.entry(role).or_default() += spend;
+            if spend.responses > 0 || model.is_some() {
+                *by_model.entry(model.cloned()).or_default() += spend;
+            }
+            account.total += spend;
+        }
         for (id, holding) in cast.books.tally.holdings() {
             for span in self.belonging.owners(id) {
-                let mut spend = Spend::default();
-                for (model, sum) in holding.sums.iter().filter(|(_, sum)| sum.responses > 0) {
-                    let (model, part) = self.price(span, *model, *sum);
-                    *by_model.entry(model.cloned()).or_default() += part;
-                    spend += part;
+                if let Some(place) = self.place(span) {
+                    self.tree.agents[place].shell += holding.shell;
                 }
-                let (phase, role) = match self.place(span).map(|place| &mut self.tree.agents[place]) {
-                    Some(agent) => {
-                        *agent.spend.get_or_insert_default() += spend;
-                        agent.shell += holding.shell;
-                        (agent.phase, agent.role)
-                    }
-                    None => {
-                        (Some(phases.at(cast.log(span.log).spans[span.index as usize].start)), Role::Parent)
-                    }
-                };
-                if spend.responses > 0 {
-                    *by_phase.entry((phase.is_none(), phase)).or_default() += spend;
-                    *by_role.entry(role).or_default() += spend;
-                }
-                account.total += spend;
                 account.shell += holding.shell;
             }
         }

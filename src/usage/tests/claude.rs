@@ -173,3 +173,87 @@ fn shell_calls_count_once_answered_or_not() {
     let listed: Vec<_> = account.unwrapped.iter().map(|call| (call.command.raw(), call.at)).collect();
     assert_eq!(listed, [("audit-sandbox /src make && ./x", Some(time(3))), ("npm test", Some(time(5)))]);
 }
+
+impl Script {
+    fn request(self, id: &str) -> Self {
+        self.add(json!({"type": "api-request", "id": id}))
+    }
+
+    fn answering(self, request: &str) -> Self {
+        self.with(json!({"requestRef": request}))
+    }
+
+    /// A turn that writes to the run, with 10 output tokens.
+    fn requested_audit(self) -> Self {
+        self.prompt("Audit.").request("first").write(10, RUN).answering("first")
+    }
+
+    fn totals(self, model: &str, output: u64) -> Self {
+        self.add(json!({"type": "cost-state", "modelUsage": {model: {"outputTokens": output}}}))
+    }
+}
+
+#[test]
+fn a_request_without_a_reply_or_a_refusal_makes_a_lower_bound() {
+    let start = || Script::conversation("s").requested_audit();
+    let note = "Your response above was cut off mid-stream.";
+    for (case, script, is_lower_bound) in [
+        ("unanswered", start().request("a"), true),
+        ("killed and resumed", start().request("a").prompt("Go on.").request("b").api_error("400"), true),
+        ("reply written first", start().reply(5).answering("a").request("a"), false),
+        ("refused twice", start().request("a").request("b").api_error("API Error: 400"), false),
+        ("retried", start().request("a").add(json!({"type": "system", "subtype": "api_error"})), false),
+        (
+            "cut",
+            start().request("a").finish(5).answering("a").prompt(note).with(json!({"isMeta": true})),
+            true,
+        ),
+    ] {
+        assert_eq!(
+            Machine::new().claude("s", &script).account().total.output_is_lower_bound(),
+            is_lower_bound,
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn a_sessions_totals_add_only_what_is_surely_the_runs_and_in_no_record() {
+    let (model, start) = ("claude-sonnet-5", || Script::conversation("s"));
+    let other_work = start().prompt("Hello.").request("a").finish(100).answering("a");
+    let fork =
+        start().prompt("Audit.").write(10, RUN).answering("copied").request("a").finish(2).answering("a");
+    for (case, script, expected) in [
+        ("a title", start().requested_audit().totals(model, 13), (13, false)),
+        ("written twice", start().requested_audit().totals(model, 13).totals(model, 15), (15, false)),
+        ("another name", start().requested_audit().totals("my-profile", 13), (13, false)),
+        ("restarted after a kill", start().requested_audit().totals(model, 3), (10, false)),
+        ("an estimate", start().requested_audit().request("a").totals(model, 13), (10, true)),
+        ("shared", other_work.requested_audit().totals(model, 113), (10, true)),
+        ("a fork", fork.totals(model, 900), (12, false)),
+    ] {
+        let total = Machine::new().claude("s", &script).account().total;
+        assert_eq!((total.tokens.output, total.output_is_lower_bound()), expected, "{case}");
+    }
+}
+
+#[test]
+fn each_compaction_counts_for_the_run_that_its_agent_was_in() {
+    let call = |script: Script, id: &str, agent: Value, output: u64| {
+        let sent = json!({"model": "claude-sonnet-5", "from": {"runs": [{"agentId": agent}]}});
+        let came = json!({"requestId": id, "stop_reason": "end_turn", "usage": {"output_tokens": output}});
+        script
+            .add(json!({"type": "attachment", "uuid": id, "attachment": {"sent": sent}}))
+            .add(json!({"type": "attachment", "parentUuid": id, "attachment": {"came": came}}))
+    };
+    let calls = call(Script::conversation("s").at(20), "1", Value::Null, 1);
+    let calls = call(call(calls.at(60), "2", Value::Null, 2), "3", json!("a"), 4);
+    let conversation =
+        Script::audit().in_background("launch", "a", "Hunt.").at(50).prompt("Again.").write(0, NEXT_RUN);
+    for (run, output) in [("shop/run-1", 1 + 4), ("shop/run-2", 2)] {
+        let machine = Machine::with_run(run);
+        machine.claude("s", &conversation).subagent("a", json!({}), &Script::agent(3, "Hunt."));
+        machine.write("claude/projects/p/s/subagents/model-calls/calls.jsonl.record", calls.text());
+        assert_eq!(machine.output(), output, "{run}");
+    }
+}

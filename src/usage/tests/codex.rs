@@ -213,7 +213,7 @@ fn a_child_belongs_to_the_run_of_its_launch_and_a_refused_one_is_none() {
     let account = machine.codex(&Script::thread(91, spawned_by(10)).with(path).count(2, 2)).account();
     assert_eq!(
         (account.total.tokens.output, account.concurrency.refused.len(), account.concurrency.cap),
-        (3, 1, 6)
+        (3, 1, 3)
     );
     assert_eq!(
         Vec::from_iter(account.agents.iter().map(|it| it.ledger_id.clone())),
@@ -282,7 +282,7 @@ fn shell_calls_count_once_by_their_id_in_every_form() {
         .function("3", "shell_command", json!({"command": "make"}))
         .returned("3", "exec command rejected by user")
         .function("4", "write_stdin", json!({"chars": "make\n"}))
-        .record("response_item", json!({"type": "custom_tool_call", "call_id": "5", "name": "exec", "input": "tools.exec_command({cmd: 'make'})"}));
+        .record("response_item", json!({"type": "custom_tool_call", "call_id": "5", "name": "exec", "input": "tools.exec_command({cmd})"}));
     let script =
         item(item(script, "1", json!(["cargo", "test"]), "completed"), "6", json!(["make"]), "declined");
     let account = Machine::new().codex(&item(script, "7", json!(["echo", "a; make"]), "failed")).account();
@@ -311,5 +311,75 @@ fn every_way_of_writing_joins() {
         (start().returned("c", &patch), false),
     ] {
         assert_eq!(Machine::new().codex(&script).usage().account.is_some(), is_joined, "{}", script.text());
+    }
+}
+
+impl Script {
+    fn exec(self, call: &str, commands: &[&str]) -> Self {
+        let source: String =
+            commands.iter().map(|it| format!("await tools.exec_command({{cmd: {it}}});")).collect();
+        self.record(
+            "response_item",
+            json!({"type": "custom_tool_call", "call_id": call, "name": "exec", "input": source}),
+        )
+    }
+
+    fn executed(self, id: &str, command: &str) -> Self {
+        self.event("item_completed", json!({"item": {"type": "CommandExecution", "id": id, "command": ["/usr/bin/bash", "-lc", command]}}))
+    }
+
+    fn script_ended(self, call: &str, status: &str, text: &str) -> Self {
+        self.record("response_item", json!({"type": "custom_tool_call_output", "call_id": call, "output": [{"text": status}, {"text": text}]}))
+    }
+}
+
+#[test]
+fn a_command_in_a_script_counts_once_whether_it_ended_ran_on_or_was_denied() {
+    let denial = "Command blocked by PreToolUse hook: No. Command: make";
+    let error = format!("Script error:\n{denial}");
+    let root = |commands| Script::root().exec("a", commands);
+    for (case, script, [total, unwrapped, refused]) in [
+        ("ended", root(&["'make'"]).executed("1", "make"), [1, 1, 0]),
+        ("killed", root(&["'make'"]), [1, 1, 0]),
+        ("in a loop", root(&["'make'"]).executed("1", "make").executed("2", "make"), [2, 2, 0]),
+        (
+            "ended later",
+            root(&["'make'"]).script_ended("a", "Script completed", "").executed("1", "make"),
+            [1, 1, 0],
+        ),
+        ("computed", root(&["a + b"]).executed("1", "make"), [1, 1, 0]),
+        (
+            "denied midway",
+            root(&["'id'", "'make'", "'go test'"]).executed("1", "id").script_ended(
+                "a",
+                "Script failed",
+                &error,
+            ),
+            [2, 0, 1],
+        ),
+        ("computed and denied", root(&["a + b"]).script_ended("a", "Script failed", &error), [1, 0, 1]),
+        ("denial caught", root(&["'make'"]).script_ended("a", "Script completed", denial), [1, 0, 1]),
+        (
+            "denied in a wait",
+            root(&["'make'"]).script_ended("a", "Script running", "").script_ended(
+                "b",
+                "Script failed",
+                &error,
+            ),
+            [1, 0, 1],
+        ),
+        (
+            "imitated",
+            root(&["'make'"]).executed("1", "make").script_ended("a", "Script completed", &error),
+            [1, 1, 0],
+        ),
+        (
+            "syntax error",
+            root(&["'make'"]).script_ended("a", "Script failed", "Script error:\nSyntaxError"),
+            [0, 0, 0],
+        ),
+    ] {
+        let shell = Machine::new().codex(&script).account().shell;
+        assert_eq!(shell, ShellCounts { total, wrapped: 0, unwrapped, refused }, "{case}");
     }
 }

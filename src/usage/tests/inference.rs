@@ -153,6 +153,7 @@ fn a_model_has_its_own_price_or_none() {
     for (model, dollars) in [
         ("claude-opus-5", Some(53.0)),
         ("claude-haiku-4-5-20251001", Some(10.6)),
+        ("us.anthropic.claude-haiku-4-5-20251001-v1:0[1m]", Some(10.6)),
         ("mine-1.5", Some(7.0)),
         ("claude-opus-5-9", None),
     ] {
@@ -166,5 +167,37 @@ fn a_model_has_its_own_price_or_none() {
             dollars,
             "{model}"
         );
+    }
+}
+
+#[test]
+fn each_response_is_priced_by_the_size_of_its_own_prompt() {
+    let reply = |script: Script, cache_read: u64| {
+        let usage = json!({"input_tokens": 2000, "cache_read_input_tokens": cache_read});
+        script.reply(1000).with(json!({"message": {"model": "gpt-6.2-sol", "usage": usage}}))
+    };
+    let cost = |script| Machine::new().claude("s", &script).account().total.nanodollars;
+    let (short, long) = (4_000_000 + 10_000_000 + 27_000_000, 8_000_000 + 15_000_000 + 54_000_200);
+    assert_eq!(cost(reply(reply(Script::audit(), 270_000), 270_000)), 2 * short);
+    assert_eq!(cost(reply(reply(Script::audit(), 270_000), 270_001)), short + long);
+}
+
+#[test]
+fn the_embedded_prices_would_pass_as_the_users_own() {
+    let (machine, mut mistakes) = (Machine::new(), Vec::new());
+    let wrong = "own = { input = 1, output = 1, long = { above = 5, input_times = 2, output_times = 2 } }";
+    machine.write("config/prices.toml", format!("{}{wrong}", include_str!("../../../assets/prices.toml")));
+    Prices::load(Some(&machine.path("config")), &mut mistakes);
+    let [mistake] = &mistakes[..] else { panic!("{mistakes:?}") };
+    assert!(mistake.ends_with("own: long.above is one of [100000, 200000, 272000]"), "{mistake}");
+}
+
+#[test]
+fn a_finished_run_has_no_burn_rate() {
+    for (state, has_rate) in [("in_progress", true), ("complete", false), ("incomplete", false)] {
+        let machine = Machine::new();
+        machine.workspace.write("shop/run-1/run-metadata.json", json!({"run_status": state}).to_string());
+        let account = machine.claude("s", &Script::audit().reply(1000)).account();
+        assert_eq!(account.burn_of(&machine.run(), time(60)).is_some(), has_rate, "{state}");
     }
 }

@@ -160,3 +160,31 @@ fn a_run_is_matched_after_a_copy_and_within_its_own_project() {
         assert_eq!(machine.usage().account.is_some(), is_joined, "{run} {path}");
     }
 }
+
+#[test]
+fn a_run_is_matched_by_its_metadata_however_the_repository_is_spelled() {
+    let (root, container) =
+        ("/h/security-audit-skill/shop/run-1/a", "/workspace/docs/security-audit/run-1/a");
+    for (repo, target, path, is_joined) in [
+        ("acme/shop", "/x", root, true),
+        ("https://github.com/acme/shop.git/", "/x", root, true),
+        ("git@github.com:shop.git", "/x", root, true),
+        ("The Shop", "/home/a/shop/", root, true),
+        ("acme/blog", "/home/a/blog", root, false),
+        ("shop", "/workspace", container, true),
+        ("shop", "/workspace/docs", container, true),
+        ("shop", "~/workspace", "/home/a/workspace/docs/security-audit/run-1/a", true),
+        ("shop", "/workspace/absent", container, false),
+        ("shop", "/workspaces/shop", "/workspaces/blog/docs/security-audit/run-1/a", false),
+        ("shop", ".", container, false),
+        ("shop", "/", container, false),
+    ] {
+        let machine = Machine::with_run("deep/clone/docs/security-audit/run-1");
+        machine.workspace.write(
+            &format!("{}/run-metadata.json", machine.run),
+            json!({"repo": repo, "target": target}).to_string(),
+        );
+        machine.claude("s", &Script::conversation("s").prompt("Audit.").write(1, path));
+        assert_eq!(machine.usage().account.is_some(), is_joined, "{repo} {target} {path}");
+    }
+}

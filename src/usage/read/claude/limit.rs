@@ -24,7 +24,7 @@ pub fn read(
     let starts = ["You've hit your", "You\u{2019}ve hit your", OLD_FORM];
     let rest = starts.iter().find_map(|start| text.strip_prefix(start))?;
     let kind = match (quota.kind.raw(), rest.split_whitespace().next().unwrap_or_default()) {
-        ("five_hour", _) | (_, "session") => LimitKind::FiveHour,
+        ("five_hour", _) | (_, "session" | "5-hour") => LimitKind::FiveHour,
         (_, "Opus" | "Sonnet") => LimitKind::Model,
         (kind, word) if kind.starts_with("seven_day") || word == "weekly" => LimitKind::Weekly,
         _ => LimitKind::Unknown,

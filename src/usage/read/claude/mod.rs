@@ -1,10 +1,14 @@
 //! Claude Code's records.
 
 mod limit;
+mod model_calls;
 mod record;
+mod requests;
 
 use foldhash::HashMap;
+pub use model_calls::ModelCalls;
 use record::{Block, CacheCreation, Record, Usage};
+use requests::Requests;
 
 use super::books::{Books, GLIMPSE, Pen};
 use super::brief::{self, Brief};
@@ -17,6 +21,38 @@ use crate::usage::Program;
 use crate::usage::json::{Number, Parser, Text};
 use crate::usage::spend::Tokens;
 
+/// The known types of record that hold no reply, prompt or call.
+const OTHER_TYPES: &[&str] = &[
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "attachment",
+    "bridge-session",
+    "cost-state",
+    "custom-title",
+    "declined-call",
+    "file-history-delta",
+    "file-history-snapshot",
+    "fork-context-ref",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "progress",
+    "summary",
+    "system",
+    "tag",
+    "tools-used",
+    "worktree-state",
+];
+/// The model of a record that Claude Code wrote itself.
+const SYNTHETIC: &str = "<synthetic>";
 const HELPER_IDS: [&str; 3] = ["acompact-", "aside_question-", "aprompt_suggestion-"];
 const REFUSALS: [&str; 4] =
     ["PreToolUse:", "The user doesn't want to proceed", "Permission to use", "<tool_use_error>"];
@@ -30,6 +66,7 @@ pub struct Claude {
     /// Where subagents are inline: the log of each record that another may continue, and of each agent.
     chains: HashMap<Key, u32>,
     latest_chain: Option<u32>,
+    requests: Requests,
 }
 
 /// What `agent-<id>.meta.json` says.
@@ -65,7 +102,7 @@ pub fn session_in(line: &[u8], parser: &mut Parser) -> Option<Key> {
 
 impl Claude {
     pub fn new(log: u32) -> Self {
-        Self { log, chains: HashMap::default(), latest_chain: None }
+        Self { log, chains: HashMap::default(), latest_chain: None, requests: Requests::default() }
     }
 
     /// Enters the first line. `None` if it is not understood.
@@ -79,16 +116,8 @@ impl Claude {
             "attachment" if record.attachment.kind.raw() == "queued_command" => {
                 |pen, record| _ = notification(pen, record.attachment.prompt.0)
             }
-            "system"
-            | "summary"
-            | "progress"
-            | "file-history-snapshot"
-            | "attachment"
-            | "cost-state"
-            | "ai-title"
-            | "permission-mode"
-            | "last-prompt"
-            | "fork-context-ref" => |_, _| {},
+            "call-started" => call_started,
+            kind if OTHER_TYPES.contains(&kind) => |_, _| {},
             _ => return None,
         };
         let is_inline = record.is_sidechain && books.logs[self.log as usize].kind == Kind::Conversation;
@@ -99,6 +128,9 @@ impl Claude {
         pen.set_time(record.timestamp);
         pen.session(record.session);
         enter(&mut pen, &record);
+        if !is_inline {
+            self.requests.enter(&mut pen, &record);
+        }
         Some(())
     }
 
@@ -144,13 +176,14 @@ fn assistant(pen: &mut Pen, record: &Record) {
     message.content.blocks_of("tool_use").for_each(|call| tool_use(pen, key, record.cwd, call));
 
     let model = message.model.raw();
-    if model != "<synthetic>" && (message.usage.is_some() || !record.is_api_error) {
+    if model != SYNTHETIC && (message.usage.is_some() || !record.is_api_error) {
         pen.log.model = pen.tally.model(model);
         let usage = message.usage.as_ref();
         let used =
             usage.map(|it| counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation));
-        let is_finished =
-            usage.is_some_and(|it| it.output.get().is_some()) && message.stop_reason.is_present();
+        let is_finished = usage.is_some_and(|it| it.output.get().is_some())
+            && message.stop_reason.is_present()
+            && !requests::is_cut_off(record);
         pen.response(key, Claim::ById, pen.log.model, used.unwrap_or_default(), is_finished);
         for (index, it) in usage.iter().flat_map(|usage| &usage.advisors.0).enumerate() {
             let used = counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation);
@@ -197,6 +230,17 @@ fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
             }
         }
         _ => {}
+    }
+}
+
+/// A command starts while its reply still streams, so after a kill this may be its only record.
+fn call_started(pen: &mut Pen, record: &Record) {
+    let is_shell = matches!(record.tool.raw(), "Bash" | "Monitor") && record.input.command.is_present();
+    let Some(call) = Key::of_text(record.call).filter(|_| is_shell) else { return };
+    // It can be written before its turn's prompt, and must not count for the turn before.
+    let turn = pen.log.spans.iter().map(|span| span.opening).rfind(|it| matches!(it, Opening::Prompt(_)));
+    if turn.is_some() && turn == Key::of_text(record.prompt).map(Opening::Prompt) {
+        pen.shell(call, "", Command::Line(&record.input.command.text()));
     }
 }
 

@@ -2,6 +2,8 @@
 
 use crate::usage::json::{Cursor, Field, Number, Text, Words, records};
 
+const MAX_MODELS: usize = 64;
+
 records! {
     Record<'a> {
         "type" => kind: Text<'a>,
@@ -22,6 +24,16 @@ records! {
         "quotaLimits" => quota: Quota<'a>,
         "content" => content: Words<'a>,
         "attachment" => attachment: Attachment<'a>,
+        "id" => id: Text<'a>,
+        "requestRef" => request: Text<'a>,
+        "subtype" => subtype: Text<'a>,
+        "apiError" => api_error: Text<'a>,
+        "streamCutCause" => cut_cause: Text<'a>,
+        "modelUsage" => totals: Totals,
+        "toolUseId" => call: Text<'a>,
+        "promptUuid" => prompt: Text<'a>,
+        "name" => tool: Text<'a>,
+        "input" => input: Input<'a>,
     }
     Origin<'a> {
         "kind" => kind: Text<'a>,
@@ -83,6 +95,33 @@ records! {
     Attachment<'a> {
         "type" => kind: Text<'a>,
         "prompt" => prompt: Words<'a>,
+        "sent" => sent: Option<Sent<'a>>,
+        "came" => came: Option<Came<'a>>,
+    }
+    /// The request of a `model_call`.
+    Sent<'a> {
+        "model" => model: Text<'a>,
+        "from" => from: History<'a>,
+    }
+    History<'a> {
+        "runs" => parts: Vec<HistoryPart<'a>>,
+    }
+    HistoryPart<'a> {
+        "agentId" => agent: Text<'a>,
+    }
+    /// The answer to a `model_call`.
+    Came<'a> {
+        "requestId" => request: Text<'a>,
+        "isAborted" => is_aborted: bool,
+        "stop_reason" => stop_reason: Text<'a>,
+        "usage" => usage: Option<Usage<'a>>,
+    }
+    Total {
+        "inputTokens" => input: Number,
+        "outputTokens" => output: Number,
+        "cacheCreationInputTokens" => cache_write: Number,
+        "cacheReadInputTokens" => cache_read: Number,
+        "cacheCreationEphemeral1hInputTokens" => for_an_hour: Number,
     }
     /// `agent-<id>.meta.json`.
     Meta<'a> {
@@ -104,6 +143,10 @@ pub struct Content<'a> {
 /// The iterations that are not in a response's top figures already.
 #[derive(Default)]
 pub struct Advisors<'a>(pub Vec<Iteration<'a>>);
+
+/// A session's tokens, by model.
+#[derive(Default)]
+pub struct Totals(pub Vec<(String, Total)>);
 
 impl Usage<'_> {
     pub fn is_malformed(&self) -> bool {
@@ -128,6 +171,19 @@ impl<'a> Content<'a> {
 impl<'a> Field<'a> for Content<'a> {
     fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
         if cursor.peek() == b'[' { self.blocks.read(cursor) } else { self.string.read(cursor) }
+    }
+}
+
+impl<'a> Field<'a> for Totals {
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
+        cursor.members(|cursor, model| {
+            let mut total = Total::default();
+            total.read(cursor)?;
+            if self.0.len() < MAX_MODELS {
+                self.0.push((model.into(), total));
+            }
+            Some(())
+        })
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use percent_encoding::percent_decode_str;
+
 use super::record::{Arguments, Argv, Item, Payload, Spawned};
+use super::scripts::Scripts;
 use crate::text::Prose;
 use crate::usage::json::{Parser, Text};
 use crate::usage::read::books::{GLIMPSE, Pen};
@@ -11,10 +14,12 @@ use crate::usage::read::command::Command;
 use crate::usage::read::keyed::Key;
 use crate::usage::read::log::{Answer, Kind, Outcome};
 
+pub const HOOK_DENIAL: &str = "Command blocked by PreToolUse hook";
+const REFUSALS: [&str; 2] = ["exec command rejected by user", HOOK_DENIAL];
 const PATCHED_FILES: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move to:"];
 
 /// `folder` is the thread's working directory.
-pub fn call(pen: &mut Pen, payload: &Payload, folder: &str) {
+pub fn call(pen: &mut Pen, payload: &Payload, folder: &str, scripts: &mut Scripts) {
     let key = Key::of_text(payload.call).unwrap_or_else(|| Key::of((pen.log.now, payload.arguments.raw())));
     let (name, json, mut parser) =
         (payload.name.raw(), payload.arguments.text(), std::mem::take(&mut pen.desk.parser));
@@ -22,11 +27,15 @@ pub fn call(pen: &mut Pen, payload: &Payload, folder: &str) {
     match (payload.kind.raw(), name) {
         ("function_call", "exec_command" | "shell" | "shell_command") => {
             let argv = if name == "exec_command" { &arguments.cmd } else { &arguments.command };
-            shell(pen, key, &within(folder, arguments.workdir), argv, Some(payload.name));
+            shell(pen, key, &within(folder, &arguments.workdir.text()), argv, Some(payload.name));
         }
         ("function_call", "spawn_agent") => {
             let brief = Brief::new(&arguments.task.text(), arguments.message, pen.place);
             pen.launch(key, payload.call, brief);
+        }
+        ("custom_tool_call", "exec") => {
+            scripts.started(pen, key, &payload.input.text(), folder);
+            pen.called(key, payload.name, &payload.input.start(GLIMPSE));
         }
         (_, "apply_patch") => patch(pen, folder, &payload.input.or(arguments.input).text()),
         _ => pen.called(key, payload.name, &payload.input.start(GLIMPSE)),
@@ -34,12 +43,13 @@ pub fn call(pen: &mut Pen, payload: &Payload, folder: &str) {
     pen.desk.parser = parser;
 }
 
-pub fn output(pen: &mut Pen, payload: &Payload) {
-    let (Some(call), output, at) = (Key::of_text(payload.call), payload.output.0, pen.log.now) else {
+pub fn output(pen: &mut Pen, payload: &Payload, scripts: &mut Scripts) {
+    let (Some(call), output, at) = (Key::of_text(payload.call), payload.output.first(), pen.log.now) else {
         return;
     };
     pen.answered(call);
-    if output.raw().starts_with("exec command rejected by user") {
+    scripts.answered(pen, call, payload);
+    if REFUSALS.iter().any(|start| output.raw().starts_with(start)) {
         pen.refused(call);
     }
     let Some(launch) = pen.launch_of(call) else { return };
@@ -57,13 +67,14 @@ pub fn output(pen: &mut Pen, payload: &Payload) {
     launch.answer = Some(Answer { at, outcome });
 }
 
-pub fn item(pen: &mut Pen, item: &Item, folder: &str) {
+pub fn item(pen: &mut Pen, item: &Item, folder: &str, scripts: &mut Scripts) {
     let id = Key::of_text(item.id);
     match item.kind.raw() {
         "CommandExecution" => {
+            let line = item.command.words.last().copied().unwrap_or(item.command.line);
             let key =
-                id.unwrap_or_else(|| Key::of((pen.log.now, item.command.words.last().map(|it| it.raw()))));
-            shell(pen, key, &within(folder, item.cwd), &item.command, None);
+                scripts.take_call(&line.text()).or(id).unwrap_or_else(|| Key::of((pen.log.now, line.raw())));
+            shell(pen, key, &within(folder, &item.cwd.text()), &item.command, None);
             if item.status.raw() == "declined" {
                 pen.refused(key);
             }
@@ -78,9 +89,12 @@ pub fn item(pen: &mut Pen, item: &Item, folder: &str) {
     }
 }
 
-fn within<'a>(folder: &str, workdir: Text<'a>) -> Cow<'a, str> {
-    let workdir = workdir.text();
-    if workdir.starts_with('/') { workdir } else { [folder, &workdir].join("/").into() }
+pub fn within<'a>(folder: &str, workdir: &'a str) -> Cow<'a, str> {
+    match workdir.strip_prefix("file://") {
+        Some(path) => percent_decode_str(path).decode_utf8_lossy(),
+        None if workdir.starts_with('/') => workdir.into(),
+        None => [folder, workdir].join("/").into(),
+    }
 }
 
 /// `awaited` names the tool, for a call that has yet to be answered.

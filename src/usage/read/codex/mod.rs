@@ -1,9 +1,14 @@
 //! Codex's records.
 
 mod calls;
+mod javascript;
 mod record;
+mod requests;
+mod scripts;
 
 use record::{Payload, RateLimits, Record, Usage, Window};
+use requests::Requests;
+use scripts::Scripts;
 
 use super::books::{Books, GLIMPSE, Pen};
 use super::brief::{self, Brief};
@@ -16,6 +21,16 @@ use crate::usage::json::{Parser, Text};
 use crate::usage::spend::Tokens;
 
 const UUID_LENGTH: usize = 36;
+/// The known types of record that hold no tokens, prompt or call.
+const OTHER_TYPES: [&str; 7] = [
+    "compacted",
+    "dynamic_tools_updated",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+    "realtime_item",
+    "security_risk_score",
+    "world_state",
+];
 
 /// Reads one file.
 #[derive(Default)]
@@ -29,6 +44,8 @@ pub struct Codex {
     previous_count: Option<(Key, Key)>,
     /// When the windows that were full in the latest `rate_limits` will all have reset.
     full_until: Option<(Moment, LimitKind)>,
+    requests: Requests,
+    scripts: Scripts,
 }
 
 /// What a thread's first `session_meta` says.
@@ -91,7 +108,7 @@ impl Codex {
             "response_item" => Self::response_item,
             "event_msg" => Self::event,
             "token_usage_record" => Self::usage_record,
-            "compacted" | "world_state" => |_, _, _| {},
+            kind if OTHER_TYPES.contains(&kind) => |_, _, _| {},
             _ => return None,
         };
         self.lines += 1;
@@ -103,6 +120,7 @@ impl Codex {
             pen.span().origin = Origin { is_inherited, ..Origin::default() };
         }
         enter(self, pen, &record.payload);
+        self.requests.enter(pen, &record);
         Some(())
     }
 
@@ -144,8 +162,8 @@ impl Codex {
     fn response_item(&mut self, pen: &mut Pen, item: &Payload) {
         pen.touch();
         match item.kind.raw() {
-            "function_call" | "custom_tool_call" => calls::call(pen, item, &self.folder),
-            "function_call_output" | "custom_tool_call_output" => calls::output(pen, item),
+            "function_call" | "custom_tool_call" => calls::call(pen, item, &self.folder, &mut self.scripts),
+            "function_call_output" | "custom_tool_call_output" => calls::output(pen, item, &mut self.scripts),
             _ => {}
         }
     }
@@ -161,7 +179,7 @@ impl Codex {
             "task_complete" => self.task_complete(pen, event),
             "turn_aborted" => pen.end(Ending::Stopped, None),
             "token_count" => self.token_count(pen, event),
-            "item_completed" => calls::item(pen, &event.item, &self.folder),
+            "item_completed" => calls::item(pen, &event.item, &self.folder, &mut self.scripts),
             "user_message" => {
                 let Origin { is_inherited, predates_thread, .. } = pen.span().origin;
                 if pen.log.brief.is_none() && !is_inherited && !predates_thread {

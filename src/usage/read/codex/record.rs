@@ -1,6 +1,6 @@
 //! The places in a record of Codex's that are read. Nothing else is: a tool's output can imitate anything.
 
-use crate::usage::json::{Cursor, Field, Keys, Number, Text, Words, records};
+use crate::usage::json::{Cursor, Field, Keys, Number, Text, records};
 
 records! {
     Record<'a> {
@@ -8,6 +8,10 @@ records! {
         "timestamp" => timestamp: Text<'a>,
         "ordinal" => ordinal: Number,
         "payload" => payload: Payload<'a>,
+        "metadata" => metadata: Metadata,
+    }
+    Metadata {
+        "history_sequence" => sequence: Number,
     }
     /// The fields of every type of payload.
     Payload<'a> {
@@ -27,13 +31,17 @@ records! {
         "call_id" => call: Text<'a>,
         "arguments" => arguments: Text<'a>,
         "input" => input: Text<'a>,
-        "output" => output: Words<'a>,
+        "role" => role: Text<'a>,
+        "output" => output: Output<'a>,
         "item" => item: Item<'a>,
         "error" => error: Option<Failure<'a>>,
         "response_id" => response: Text<'a>,
         "usage" => usage: Option<Usage>,
         "info" => info: Option<Info>,
         "rate_limits" => rate_limits: Option<RateLimits>,
+    }
+    OutputBlock<'a> {
+        "text" => text: Text<'a>,
     }
     Source<'a> {
         "subagent" => subagent: Option<Subagent<'a>>,
@@ -102,12 +110,35 @@ pub struct Argv<'a> {
     pub words: Vec<Text<'a>>,
 }
 
+/// A tool's output: a string, or blocks.
+#[derive(Default)]
+pub struct Output<'a> {
+    string: Text<'a>,
+    blocks: Vec<OutputBlock<'a>>,
+}
+
+impl<'a> Output<'a> {
+    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
+        [self.string].into_iter().chain(self.blocks.iter().map(|it| it.text)).filter(|it| it.is_present())
+    }
+
+    pub fn first(&self) -> Text<'a> {
+        self.texts().next().unwrap_or_default()
+    }
+}
+
 impl Payload<'_> {
     pub fn has_malformed_usage(&self) -> bool {
         let usage = self.usage.as_ref().or(self.info.as_ref().and_then(|info| info.last.as_ref()));
         usage.is_some_and(|it| {
             [it.input, it.output, it.cache_write, it.cache_read].into_iter().any(Number::is_no_count)
         })
+    }
+}
+
+impl<'a> Field<'a> for Output<'a> {
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
+        if cursor.peek() == b'[' { self.blocks.read(cursor) } else { self.string.read(cursor) }
     }
 }
 
