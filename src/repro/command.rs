@@ -1,5 +1,6 @@
 //! A command as one editable line, and back.
 
+use crate::run::findings::commands::is_assignment;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,13 +48,6 @@ pub fn exact(words: &[String]) -> String {
         }
     };
     words.iter().enumerate().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-pub(super) fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| {
-        name.starts_with(|first: char| !first.is_ascii_digit())
-            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
-    })
 }
 
 fn needs_shell(line: &str) -> bool {

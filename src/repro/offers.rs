@@ -2,20 +2,15 @@
 
 use std::fmt;
 
-use super::command::is_assignment;
 use super::{Harness, Receipt, ReceiptId, parse_command, show_command};
 use crate::run::findings::Finding;
+use crate::run::findings::commands::commands_in;
 use crate::sandbox::{Dependencies, Ecosystem, Proof};
 use crate::text;
 
 const MAX_PER_SOURCE: usize = 12;
 const MAX_LINE_BYTES: usize = 4096;
 const SHELL: &str = "command -v bash >/dev/null && exec bash -i; exec sh -i";
-
-/// What tells a command from the identifiers and paths that plans put in backticks too.
-const PROGRAMS: &str = "bash bun bundle cargo cat cc cd clang cmake composer cp curl deno dotnet echo elixir \
-    env gcc git go gradle grep java jest make mix mkdir mvn node npm npx perl php phpunit pnpm poetry printf \
-    pytest python rails rake rspec ruby sh sqlite swift timeout tox ts-node tsx uv vitest wget yarn";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
@@ -68,9 +63,9 @@ pub fn offers(record: &Finding, receipts: &[Receipt], harness: Option<&Harness>)
         (parse_command(&line).ok()? == receipt.command).then(|| (line, Origin::Earlier(receipt.id.clone())))
     }));
     let plan = record.plan().and_then(|plan| plan.local.as_ref());
-    add(&mut plan.into_iter().flat_map(|it| commands_in(it.raw())).map(|it| (it.into(), Origin::Plan)));
+    add(&mut plan.into_iter().flat_map(|it| commands_in(it.raw())).map(|it| (it, Origin::Plan)));
     let steps = record.confirmation().into_iter().flat_map(|it| &it.execution.instructions);
-    add(&mut steps.flat_map(|it| commands_in(it.raw())).map(|it| (it.into(), Origin::Instructions)));
+    add(&mut steps.flat_map(|it| commands_in(it.raw())).map(|it| (it, Origin::Instructions)));
     offers.push(Offer { line: SHELL.into(), origin: Origin::Shell });
     offers
 }
@@ -98,23 +93,4 @@ fn test_line(dependencies: &Dependencies) -> String {
         }
         _ => command.into(),
     }
-}
-
-/// Spans in backticks, and whole lines, that start with a program.
-fn commands_in(text: &str) -> impl Iterator<Item = &str> {
-    let pieces = text.lines().flat_map(|line| {
-        let is_sentence =
-            line.contains('`') || line.trim_end().ends_with(['.', ':']) && !line.contains(" ./");
-        line.split('`').skip(1).step_by(2).chain((!is_sentence).then_some(line))
-    });
-    pieces.map(|piece| piece.trim().trim_start_matches("$ ")).filter(|piece| {
-        let mut words = piece.split_whitespace().skip_while(|word| is_assignment(word));
-        words.next().is_some_and(|program| {
-            let name = program.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
-            let stands_alone = matches!(name, "pytest" | "make" | "rspec" | "phpunit" | "tox");
-            let is_known = PROGRAMS.split(' ').any(|known| known == name);
-            (is_known && (stands_alone || words.next().is_some()))
-                || (program.starts_with("./") && (program.ends_with(".sh") || words.next().is_some()))
-        })
-    })
 }

@@ -16,7 +16,10 @@ pub enum Settler {
 impl Settler {
     /// `kinds` are those of every blocker that is still open and unanswered, whether guessed or corrected.
     pub fn of(kinds: impl IntoIterator<Item = BlockerKind>, plan: Option<&Plan>) -> Self {
-        let (local, remote): (Vec<_>, Vec<_>) = kinds.into_iter().partition(|kind| kind.is_local());
+        // Where the run says that the owner is not needed, what is left of `other` is a condition of the attack.
+        let is_local_only = plan.is_some_and(Plan::is_local_only);
+        let is_local = |kind: &BlockerKind| kind.is_local() || (is_local_only && *kind == BlockerKind::Other);
+        let (local, remote): (Vec<_>, Vec<_>) = kinds.into_iter().partition(is_local);
         let only_the_owner_has_a_check =
             plan.is_some_and(|plan| plan.local_check().is_none() && plan.deployment_check().is_some());
         match (local.is_empty(), remote.is_empty()) {

@@ -1,5 +1,6 @@
 //! The records of `findings.json`, in the current and the earlier format.
 
+pub mod commands;
 mod plan;
 mod read;
 

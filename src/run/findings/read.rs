@@ -1,5 +1,7 @@
 //! From JSON to records.
 
+use std::sync::Arc;
+
 use super::*;
 use crate::run::json::{Kind, Node};
 use crate::run::reading::{Fields, Names, Reader, member_or_object, one_or_many, prose, whole_number};
@@ -72,10 +74,13 @@ fn verdict(reader: &mut Reader, fields: &mut Fields) -> Verdict {
     let stated_verdict = fields.label(&[Key::Verdict]);
     match stated_verdict.as_ref().map(|word| text::keyword(word.raw())).as_deref() {
         Some("confirmed") => Verdict::Confirmed(Box::new(confirmation(reader, fields))),
-        Some("needs_validation" | "needsvalidation") => Verdict::NeedsValidation {
-            blockers: fields.texts(&[Key::Blockers, Key::Blocker]).into_iter().map(Blocker::new).collect(),
-            plan: fields.take(Key::ValidationPlan).map(plan).unwrap_or_default(),
-        },
+        Some("needs_validation" | "needsvalidation") => {
+            let plan = fields.take(Key::ValidationPlan).map(plan).unwrap_or_default();
+            let shared = Arc::new(plan.clone());
+            let texts = fields.texts(&[Key::Blockers, Key::Blocker]).into_iter();
+            let blockers = texts.map(|text| Blocker::new(text, Arc::clone(&shared))).collect();
+            Verdict::NeedsValidation { blockers, plan }
+        }
         Some("rejected") => Verdict::Rejected { reason: fields.text(&[Key::Reason]) },
         _ => Verdict::Unknown { stated_verdict },
     }
