@@ -33,7 +33,7 @@ pub enum Involvement {
 }
 
 /// A guess: no file states a role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, strum::EnumIter)]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
     Parent,
@@ -129,14 +129,15 @@ impl Spending {
         Self {
             budget: metadata.and_then(|metadata| metadata.budget),
             spent: stated.max(named),
-            is_lower_bound: stated < named,
+            is_lower_bound: stated < named || metadata.is_some_and(|metadata| metadata.spent_is_lower_bound),
             critics_reserved: if metadata.is_some_and(Metadata::is_quick) { 1 } else { 2 },
         }
     }
 
-    /// The skill aims to keep about 30% for validation, and always at least one verifier.
+    /// The skill keeps 30% of what remains after reconnaissance and the critics, and at least one verifier.
     pub fn validation_reserved(&self) -> Option<u32> {
-        self.budget.map(|budget| ((u64::from(budget) * 3 + 5) / 10).max(1) as u32)
+        let remaining = self.budget?.saturating_sub(Self::RECON_RESERVED + self.critics_reserved);
+        Some(((u64::from(remaining) * 3 + 5) / 10).max(1) as u32)
     }
 
     /// "at least 7 of 45", "35 of 35", "12, no budget".
@@ -156,6 +157,12 @@ impl Spending {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_validation_reserve_is_taken_from_what_the_critics_leave() {
+        let spending = |budget| Spending { budget: Some(budget), ..Spending::of(None, None) };
+        assert_eq!([45, 40, 7].map(|budget| spending(budget).validation_reserved()), [12, 10, 1].map(Some));
+    }
 
     #[test]
     fn roles_follow_the_prefix_and_then_the_ledger() {

@@ -299,6 +299,24 @@ pub fn prose(node: Node) -> Prose {
     }
 }
 
+/// The lower-case words of a name that a model made up: `agentsUsed` and `agents_used_2` both give `agents` and `used`.
+pub fn key_words(key: &str) -> Vec<String> {
+    let (mut spaced, mut previous) = (String::new(), ' ');
+    for character in key.chars().take(200) {
+        if character.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if character.is_alphabetic() { character } else { ' ' });
+        previous = character;
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// Whether each of `words` is in one of `lists`, which are separated by spaces.
+pub fn is_made_of(words: &[String], lists: &[&str]) -> bool {
+    words.iter().all(|word| lists.iter().flat_map(|list| list.split(' ')).any(|listed| listed == word))
+}
+
 /// A whole number, in quotes or not.
 pub fn whole_number(node: Node) -> Option<u32> {
     let number: f64 = node.string().unwrap_or(node.source().into()).trim().parse().ok()?;

@@ -50,8 +50,8 @@ pub enum Key {
     // What models write instead or besides, which only the readers take
     Findings, Records, Results, Id, Name, Summary, Blocker, Overall, Path, Components,
     Units, CoverageUnits, Ledger, Coverage,
-    AgentsSpent, AgentsUsed, BudgetSpent, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
-    Commit, Sha, Hash, Head, Revision, Ref, Dirty, SourceDirty, WorktreeDirty, Worktree,
+    AgentsSpent, AgentsUsed, BudgetSpent, AgentBudget, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
+    Commit, Sha, Hash, Head, Revision, Ref, SourceCommit, Dirty, SourceDirty, WorktreeDirty, Worktree,
 }
 
 impl Key {

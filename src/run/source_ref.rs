@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::json::{Kind, Node};
-use super::reading::{Fields, prose};
+use super::reading::{Fields, is_made_of, key_words, prose};
 use super::schema::Key;
 use crate::text::Prose;
 
@@ -55,16 +55,48 @@ impl SourceRef {
         }
         let mut fields = Fields::of(node);
         let commit = fields.text(&[Key::Commit, Key::Sha, Key::Hash, Key::Head, Key::Revision, Key::Ref]);
-        let dirty = fields.first(&[Key::Dirty, Key::WorktreeDirty, Key::Worktree]).and_then(Self::dirtiness);
+        let dirty = Self::dirtiness_among(node);
         Self { commit: commit.and_then(|commit| commit_in(commit.raw())), dirty, stated }
     }
 
+    /// What the members of `object` say, under names such as `dirty`, `worktree_clean` or `git_status`. If they
+    /// disagree, the tree was dirty.
+    pub fn dirtiness_among(object: Node) -> Option<bool> {
+        const TREE: &str = "worktree tree git source repo checkout workdir";
+        const FILLERS: &str =
+            "working work directory copy ref is was has had state status changes files paths at start";
+        let stated = |(key, value): (std::borrow::Cow<str>, Node)| {
+            let words = key_words(&key);
+            let has = |wanted: &str| words.iter().any(|word| word == wanted);
+            if !is_made_of(&words, &[TREE, FILLERS, "dirty clean uncommitted"]) {
+                None
+            } else if has("dirty") || has("uncommitted") {
+                answer(value).or_else(|| Self::dirtiness(value))
+            } else if has("clean") {
+                answer(value).map(|is_clean| !is_clean).or_else(|| Self::dirtiness(value))
+            } else if has("worktree") || has("tree") || has("git") {
+                dirtiness_in(prose(value).raw())
+            } else {
+                None
+            }
+        };
+        object.members().filter_map(stated).max()
+    }
+
     pub fn dirtiness(node: Node) -> Option<bool> {
-        match prose(node).raw().to_ascii_lowercase().trim() {
-            "true" | "yes" => Some(true),
-            "false" | "no" => Some(false),
-            words => dirtiness_in(words),
-        }
+        answer(node).or_else(|| dirtiness_in(prose(node).raw()))
+    }
+}
+
+/// Yes or no, also as a count or a list of files.
+fn answer(node: Node) -> Option<bool> {
+    if node.kind() == Kind::Array {
+        return Some(node.items().next().is_some());
+    }
+    match prose(node).raw().to_ascii_lowercase().trim() {
+        "true" | "yes" => Some(true),
+        "false" | "no" | "none" => Some(false),
+        other => other.parse::<u32>().ok().map(|count| count > 0),
     }
 }
 
@@ -89,14 +121,14 @@ fn commit_in(sentence: &str) -> Option<Commit> {
 fn dirtiness_in(sentence: &str) -> Option<bool> {
     let sentence = sentence.to_ascii_lowercase();
     let words: Vec<&str> = sentence.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
-    let at = words.iter().position(|word| matches!(*word, "dirty" | "clean"))?;
+    let at = words.iter().position(|word| matches!(*word, "dirty" | "clean" | "uncommitted"))?;
     let says = |index: Option<usize>, any: &[&str]| {
         index.and_then(|i| words.get(i)).is_some_and(|w| any.contains(w))
     };
     let answered_no = says(Some(at + 1), &["false"])
         || (says(Some(at + 1), &["no"]) && sentence.contains(&format!("{}:", words[at])));
-    let negated = answered_no || says(at.checked_sub(1), &["not", "no"]);
-    Some((words[at] == "dirty") != negated)
+    let negated = answered_no || says(at.checked_sub(1), &["not", "no", "without", "nothing"]);
+    Some((words[at] != "clean") != negated)
 }
 
 #[cfg(test)]
@@ -116,6 +148,11 @@ mod tests {
             (r#""9c1d7e2-dirty""#, Some("9c1d7e2"), Some(true)),
             (r#"{"commit": "4f2a91c", "branch": "main", "worktree": "clean"}"#, Some("4f2a91c"), Some(false)),
             (r#"{"sha": "e3b7c19", "dirty": true}"#, Some("e3b7c19"), Some(true)),
+            (r#"{"sha": "e3b7c19", "worktreeClean": false}"#, Some("e3b7c19"), Some(true)),
+            (r#"{"sha": "e3b7c19", "git_status": "clean"}"#, Some("e3b7c19"), Some(false)),
+            (r#"{"sha": "e3b7c19", "dirty_files": ["a.py"]}"#, Some("e3b7c19"), Some(true)),
+            (r#"{"sha": "e3b7c19", "final_clean_critic": true}"#, Some("e3b7c19"), None),
+            (r#""e3b7c19 with uncommitted changes""#, Some("e3b7c19"), Some(true)),
             (r#"{"commit": null, "note": "copied from abcdef1"}"#, None, None),
             (r#""--output=/tmp/x HEAD^{tree}""#, None, None),
             (&no_vcs, None, None),

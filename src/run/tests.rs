@@ -128,7 +128,7 @@ fn budgets_and_spending_are_read_in_every_published_shape() {
             Some(9),
         ),
         (json!({"agents_spent": {"recon": "done by the parent", "total": 12}}), None, Some(12)),
-        (json!({"agents_spent": {"recon": "done by the parent", "hunters": 5}}), None, None),
+        (json!({"agents_spent": {"recon": "done by the parent", "hunters": 5}}), None, Some(5)),
     ] {
         let spending = with_file("run-metadata.json", metadata.to_string()).spending();
         assert_eq!((spending.budget, spending.spent), (budget, spent), "{metadata}");

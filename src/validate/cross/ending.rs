@@ -64,9 +64,8 @@ impl Inquiry<'_> {
 
     fn candidates(&mut self, ledger: &Ledger) {
         for fingerprint in self.findings.iter().flat_map(|_| self.run.candidates.iter()).collect::<Vec<_>>() {
-            let unit =
-                ledger.producers(fingerprint).find(|unit| unit.work.fingerprints.contains(fingerprint));
             self.note(Rule::UnrecordedCandidate, |rule| {
+                let unit = ledger.producers(fingerprint).next();
                 let place = unit.map(|unit| {
                     Place::within(LEDGER, &unit.excerpt, &[Step::Field(Key::ResultFingerprints)])
                 });
@@ -90,10 +89,13 @@ impl Inquiry<'_> {
         let spending = self.run.spending();
         match (spending.budget, spending.spent) {
             (Some(budget), Some(spent)) if spent > budget => self.note(Rule::OverBudget, |rule| {
-                let message = if spending.is_lower_bound {
+                let message = if metadata.spent < Some(spent) {
                     format!("the ledger and agents/ name {spent} agents, and the budget allowed {budget}")
                 } else {
-                    format!("the run says that it spent {spent} agents, and the budget allowed {budget}")
+                    let at_least = if spending.is_lower_bound { "at least " } else { "" };
+                    format!(
+                        "the run says that it spent {at_least}{spent} agents, and the budget allowed {budget}"
+                    )
                 };
                 about_metadata(
                     rule,

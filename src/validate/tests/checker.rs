@@ -7,7 +7,7 @@ fn a_missing_file_is_an_error_only_in_a_complete_run() {
     let mut shop = Shop::new();
     fs::remove_file(shop.path(FINDINGS)).unwrap();
     assert_eq!(shop.found(), ["error file", "unevaluated file"]);
-    shop.set("run_status", json!("stopped"));
+    shop.set("run_status", json!("green"));
     assert_eq!(shop.found(), ["unevaluated file", "unevaluated metadata"]);
     shop.set("run_status", json!("in_progress"));
     assert_eq!((shop.found().len(), shop.report().is_valid()), (0, None));

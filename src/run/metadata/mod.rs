@@ -1,8 +1,13 @@
 //! `run-metadata.json`, which has no schema.
 
+mod spent;
+mod state;
+
 use serde::Serialize;
 use strum::{Display, EnumString};
 
+use self::spent::Spent;
+pub use self::state::RunState;
 use super::excerpt::Excerpt;
 use super::json::{Kind, Node};
 use super::reading::{Extra, Fields, Reader, Word, prose, whole_number};
@@ -21,6 +26,8 @@ pub struct Metadata {
     pub budget: Option<u32>,
     /// Agent invocations made, by the run's own account.
     pub spent: Option<u32>,
+    /// The account leaves out some roles, or gives them in words.
+    pub spent_is_lower_bound: bool,
     pub state: Option<Word<RunState>>,
     pub incomplete_reason: Option<Prose>,
     pub extras: Vec<Extra>,
@@ -36,34 +43,19 @@ pub enum Profile {
     Deep,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum RunState {
-    #[strum(serialize = "in_progress", to_string = "in progress")]
-    InProgress,
-    #[strum(serialize = "completed", to_string = "complete")]
-    Complete,
-    Incomplete,
-    Unknown,
-}
-
-impl RunState {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Complete | Self::Incomplete)
-    }
-}
-
 impl Metadata {
     pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
         if root.kind() != Kind::Object {
             return Err(format!("expected an object, found {}", root.kind()));
         }
         let mut fields = Fields::of(root);
-        let mut source = fields.take(Key::SourceRef).map(SourceRef::read).unwrap_or_default();
-        source.dirty = source.dirty.or(fields.take(Key::SourceDirty).and_then(SourceRef::dirtiness));
-        let budget = fields.take(Key::Budget);
+        let source = fields.first(&[Key::SourceRef, Key::SourceCommit, Key::Commit]);
+        let mut source = source.map(SourceRef::read).unwrap_or_default();
+        source.dirty = source.dirty.or_else(|| SourceRef::dirtiness_among(root));
+        fields.take(Key::SourceDirty);
+        let budget = fields.first(&[Key::Budget, Key::AgentBudget, Key::MaxAgentInvocations, Key::MaxAgents]);
         let spent = fields.first(&[Key::AgentsSpent, Key::AgentsUsed, Key::BudgetSpent]);
+        let total = Spent::read(root);
         if let Some(budget) = budget.filter(|it| it.kind() == Kind::Number && whole_number(*it).is_none()) {
             reader.report(budget, "expected a whole number of agents");
         }
@@ -74,7 +66,8 @@ impl Metadata {
             profile: fields.word(Key::Profile),
             scope: fields.texts(&[Key::ScopePaths]),
             budget: budget.and_then(allowance),
-            spent: spent.and_then(total),
+            spent: total.map(|total| total.count),
+            spent_is_lower_bound: total.is_some_and(|total| total.is_lower_bound),
             state: fields.word(Key::RunStatus).or_else(|| fields.word(Key::Status)),
             incomplete_reason: fields.text(&[Key::IncompleteReason]),
             extras: fields.rest(),
@@ -106,14 +99,4 @@ fn allowance(budget: Node) -> Option<u32> {
         Key::Total,
     ]);
     whole_number(inner.unwrap_or(budget))
-}
-
-/// A count by role with prose among its values has no total that we could vouch for.
-fn total(spent: Node) -> Option<u32> {
-    if spent.kind() != Kind::Object {
-        return whole_number(spent);
-    }
-    spent.members().next()?;
-    let by_role = || spent.members().try_fold(0u32, |sum, (_, count)| sum.checked_add(whole_number(count)?));
-    Fields::of(spent).take(Key::Total).map_or_else(by_role, whole_number)
 }
