@@ -156,8 +156,9 @@ fn phases(canvas: &mut Canvas, area: Rect, inference: &Inference) {
     let step = |phase: Phase| {
         let (style, glyph) = match (phase.cmp(&inference.phase), state) {
             (std::cmp::Ordering::Greater, _) => ("phase.ahead", '○'),
+            _ if canvas.app.run.has_reported() => ("phase.done", '✓'),
             (std::cmp::Ordering::Equal, Some(RunState::Incomplete)) => ("warning", '✗'),
-            (std::cmp::Ordering::Equal, _) if !canvas.app.run.has_reported() => ("phase.current", '●'),
+            (std::cmp::Ordering::Equal, _) => ("phase.current", '●'),
             _ => ("phase.done", '✓'),
         };
         theme.span(style, format!("{glyph} {}", phase_name(phase, inference)))

@@ -64,7 +64,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 
 /// In a narrow column, the start of each of the first words says more than one word cut in two.
 fn heading(theme: &Theme, style: &str, class: &str, width: u16) -> Vec<Line<'static>> {
-    let words = class.split_whitespace().filter(|word| *word != "and");
+    let separators: &[char] = if class.contains(' ') { &[' '] } else { &['-', '_'] };
+    let words = class.split(separators).filter(|word| !matches!(*word, "" | "and"));
     let words: Vec<String> =
         words.map(|word| word.trim_end_matches(',').chars().take(width.into()).collect()).collect();
     if width < 12 {

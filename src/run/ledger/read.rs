@@ -68,6 +68,7 @@ impl UnitContent {
             .map(|label| label.unwrap_or_else(|| NO_LABEL.into()));
         let id = id.unwrap_or_else(|| labels.each_ref().map(Prose::raw).join("::").into());
         let [surface, boundary, subsystem, attack_class] = labels;
+        let attack_class = section_name(attack_class);
         Some(Self {
             id,
             surface,
@@ -82,6 +83,19 @@ impl UnitContent {
             extras: fields.rest(),
         })
     }
+}
+
+/// A label that repeats its reference, `ATTACK-CLASSES.md#Access control`, names the section of that file.
+fn section_name(label: Prose) -> Prose {
+    let section =
+        label.raw().split_once(".md").filter(|(file, _)| !file.contains(' ')).and_then(|(_, rest)| {
+            let section = rest
+                .trim_start()
+                .strip_prefix(['#', ':', '>', '/', '§'])?
+                .trim_start_matches(['#', ':', ' ']);
+            Some(percent_encoding::percent_decode_str(section).decode_utf8_lossy().into_owned())
+        });
+    section.filter(|section| !section.is_empty()).map_or(label, Prose::from)
 }
 
 impl Work {
