@@ -1,4 +1,5 @@
-//! `validate --kind` and the generous load of a large run, against `jq length`. Exits 1 on a miss.
+//! `validate --kind` and the generous load of a large run, against `jq length`, and how the time of
+//! `validate` grows with a run. Exits 1 on a miss.
 //!
 //! Times are CPU time of the whole process: medians of runs that alternate with jq's.
 
@@ -19,6 +20,8 @@ const NEARLY_5_MIB: usize = 5_200_000;
 const ROUNDS: usize = 15;
 const GOAL_SPEEDUP: f64 = 4.0;
 const GOAL_MEGABYTES: f64 = 40.0;
+/// The most that ten times the input may multiply the time by.
+const GOAL_GROWTH: f64 = 12.0;
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -50,14 +53,18 @@ fn grown(size: usize, make: impl Fn(usize) -> String) -> String {
     (0..guess).rev().step_by(guess / 200).map(make).find(|text| text.len() <= size).unwrap()
 }
 
+fn rename(unit: &mut Value, index: usize) {
+    for pointer in ["/coverage_id", "/surface", "/canonical_refs/surface"] {
+        let name = unit.pointer_mut(pointer).unwrap();
+        *name = json!(format!("{index:05}{}", name.as_str().unwrap()));
+    }
+}
+
 /// The sample's units, repeated under new names.
 fn ledger(size: usize, style: Style) -> String {
     let sample = sample("coverage-ledger.json");
     let renamed = |(index, mut unit): (usize, Value)| {
-        for pointer in ["/coverage_id", "/surface", "/canonical_refs/surface"] {
-            let name = unit.pointer_mut(pointer).unwrap();
-            *name = json!(format!("{index:05}{}", name.as_str().unwrap()));
-        }
+        rename(&mut unit, index);
         unit
     };
     grown(size, |count| {
@@ -118,19 +125,99 @@ fn meter(command: &[OsString]) {
     );
 }
 
-fn race(home: &Home, name: &str, ours: &[&str], files: &[&str]) -> (Cost, f64) {
-    let measure = |program: &[&str], arguments: &[&str]| {
-        let outcome = Outcome::of(
-            home.program(std::env::current_exe().unwrap()).arg("meter").args(program).args(arguments),
-        );
-        let (micros, bytes) = outcome.stdout.trim().split_once(' ').unwrap_or_else(|| panic!("{outcome:?}"));
-        Cost {
-            cpu: Duration::from_micros(micros.parse().unwrap()),
-            megabytes: bytes.parse::<f64>().unwrap() / 1e6,
-        }
+fn measure(home: &Home, program: &[&str], arguments: &[&str]) -> Cost {
+    let outcome = Outcome::of(
+        home.program(std::env::current_exe().unwrap()).arg("meter").args(program).args(arguments),
+    );
+    let (micros, bytes) = outcome.stdout.trim().split_once(' ').unwrap_or_else(|| panic!("{outcome:?}"));
+    Cost {
+        cpu: Duration::from_micros(micros.parse().unwrap()),
+        megabytes: bytes.parse::<f64>().unwrap() / 1e6,
+    }
+}
+
+/// What there is more of in a larger run.
+#[derive(Clone, Copy, Debug)]
+enum Growth {
+    /// Each with a unit, an agent and an artifact. The reports give their titles, which are alike, and no fingerprints.
+    Records,
+    FingerprintsOfOneUnit,
+    MissingArtifactsOfOneUnit,
+    CitationsOfOneRecord,
+}
+
+/// Writes a run that the skill's validators accept, and gives its folder.
+fn growing_run(home: &Home, growth: Growth, size: usize) -> String {
+    let folder = format!("{growth:?}-{size}/run-1");
+    let write = |name: &str, content: String| drop(home.write(&format!("{folder}/{name}"), content));
+    let sample = sample("coverage-ledger.json");
+    let candidate =
+        sample.iter().find(|unit| unit["status"] == "candidate" && unit["attempts"] == json!([])).unwrap();
+    let unit = |index: usize, records: &[Value], artifacts: usize| {
+        let (mut unit, agent) = (candidate.clone(), format!("hunter-{index}"));
+        rename(&mut unit, index);
+        let check = |number| {
+            let artifact = format!("agents/{agent}/artifacts/{number}");
+            json!({"agent_id": agent, "reviewed_paths": ["a"], "invariant": "i", "method": "local", "result": "r", "artifact": artifact})
+        };
+        write(&format!("agents/{agent}/artifacts/0"), "output".into());
+        unit["local_checks"] = (0..artifacts).map(check).collect();
+        unit["result_fingerprints"] = records.iter().map(|record| record["fingerprint"].clone()).collect();
+        unit["reviewed_paths"] = json!(["a"]);
+        unit["agent_id"] = json!(agent);
+        unit
     };
-    let rounds: Vec<_> =
-        (0..ROUNDS).map(|_| [measure(&[BINARY], ours), measure(&["jq", "length"], files)]).collect();
+    let mut records =
+        records(if matches!(growth, Growth::Records | Growth::FingerprintsOfOneUnit) { size } else { 1 });
+    for (index, record) in records.iter_mut().enumerate() {
+        record["title"] = json!(format!("{} in module{index}", record["title"].as_str().unwrap()));
+    }
+    let units = match growth {
+        Growth::Records => {
+            records.chunks(1).enumerate().map(|(index, record)| unit(index, record, 1)).collect()
+        }
+        Growth::MissingArtifactsOfOneUnit => vec![unit(0, &records, size)],
+        _ => vec![unit(0, &records, 1)],
+    };
+    if let Growth::CitationsOfOneRecord = growth {
+        let citation = |index| json!({"file": format!("gone/{index}.py"), "line": 1, "description": "d"});
+        records[0]["evidence"] = (0..size).map(citation).collect();
+    }
+    let report =
+        String::from_iter(records.iter().map(|it| format!("## {}\n{}\n", it["title"], it["description"])));
+    ["REPORT.md", "FINDINGS-DETAIL.md", "NEEDS-VALIDATION.md"]
+        .into_iter()
+        .for_each(|name| write(name, report.clone()));
+    write("findings.json", spell(&records, Style::Compact));
+    write("coverage-ledger.json", spell(&units, Style::Compact));
+    write(
+        "run-metadata.json",
+        json!({"run_status": "complete", "target": fixture("runs/shop/target")}).to_string(),
+    );
+    folder
+}
+
+/// How many times as long `validate` takes on ten times the input.
+fn slowdown(home: &Home, growth: Growth, size: usize) -> f64 {
+    let [small, large] = [size, size * 10].map(|size| {
+        let folder = growing_run(home, growth, size);
+        let mut times =
+            Vec::from_iter((0..ROUNDS).map(|_| measure(home, &[BINARY], &["validate", &folder]).cpu));
+        times.sort();
+        times[ROUNDS / 2]
+    });
+    let slowdown = large.div_duration_f64(small);
+    println!(
+        "validate, {growth:?} from {size} to {}: {small:.1?} to {large:.1?}; {slowdown:.1} times as long",
+        size * 10
+    );
+    slowdown
+}
+
+fn race(home: &Home, name: &str, ours: &[&str], files: &[&str]) -> (Cost, f64) {
+    let rounds: Vec<_> = (0..ROUNDS)
+        .map(|_| [measure(home, &[BINARY], ours), measure(home, &["jq", "length"], files)])
+        .collect();
     let [ours, jq] = [0, 1].map(|side| {
         let mut costs: Vec<Cost> = rounds.iter().map(|round| round[side]).collect();
         costs.sort_by_key(|cost| cost.cpu);
@@ -180,6 +267,15 @@ fn main() -> ExitCode {
         )
     });
     met &= speedup >= 2.0 && tenfold.cpu <= usual.cpu * 15;
+    // The sizes keep within the skill's limits, and within the size of record in which places are looked up.
+    for (growth, size) in [
+        (Growth::Records, 100),
+        (Growth::FingerprintsOfOneUnit, 100),
+        (Growth::MissingArtifactsOfOneUnit, 80),
+        (Growth::CitationsOfOneRecord, 100),
+    ] {
+        met &= slowdown(&home, growth, size) <= GOAL_GROWTH;
+    }
     println!("{}", if met { "goals met" } else { "MISS" });
     ExitCode::from(u8::from(!met))
 }

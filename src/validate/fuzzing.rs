@@ -26,7 +26,7 @@ pub fn readers(input: &[u8]) {
         outline::unit(unit).plain();
     }
     let named = cross::mentions::named(run.records(), |_| true, &String::from_utf8_lossy(report));
-    assert_eq!(named.map(|named| named.len()), Some(run.records().len()));
+    assert_eq!(named.len(), run.records().len());
     let items = cross::check(&run, &Err(NoTarget::Unrecorded), &mut cross::Memory::default());
     let mut keys: Vec<_> =
         Report::new(Vec::new(), items, false).items.into_iter().map(|item| item.key).collect();

@@ -226,14 +226,7 @@ impl<'a> Node<'a> {
                 let _ = write!(path, "[{index}]");
                 at = item;
             } else if let Some((key, value)) = at.members().find(|(_, value)| value.holds(self)) {
-                let key = text::shorten(&key, 60);
-                let is_plain =
-                    !key.is_empty() && key.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
-                let _ = if is_plain {
-                    write!(path, ".{key}")
-                } else {
-                    write!(path, "[\"{}\"]", text::one_line(&key))
-                };
+                path += &member_step(&key);
                 at = value;
             } else {
                 break;
@@ -278,4 +271,11 @@ fn take_escape(rest: &mut &str) -> Option<u16> {
     };
     *rest = &rest[length..];
     Some(unit)
+}
+
+/// A member's part of a JSON path: `.name`, or `["odd name"]`.
+pub fn member_step(key: &str) -> String {
+    let key = text::shorten(key, 60);
+    let is_plain = !key.is_empty() && key.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    if is_plain { format!(".{key}") } else { format!("[\"{}\"]", text::one_line(&key)) }
 }

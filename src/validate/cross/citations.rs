@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Inquiry, about_record, named};
+use super::{Inquiry, about_record, named, record_name};
 use crate::run::excerpt::Step;
 use crate::run::findings::{Citation, Finding, VerdictKind};
 use crate::run::schema::Key;
@@ -135,7 +135,7 @@ impl Cited<'_> {
     }
 
     fn misfit(&self, rule: Rule, extent: Extent, wherein: &str) -> Item {
-        let (record, file) = (named(&self.record.fingerprint), named(self.file));
+        let (record, file) = (record_name(self.record), named(self.file));
         let item = |key, fault: String, mend| {
             about_record(
                 rule,

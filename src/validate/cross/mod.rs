@@ -103,6 +103,11 @@ fn about_record(rule: Rule, record: &Finding, steps: &[Step], message: impl ToSt
     Item::new(rule, Subject::Record(record.fingerprint.clone()), place, message, mend)
 }
 
+/// A record, for a message. A derived fingerprint is in no file, so it would tell the reader nothing.
+fn record_name(record: &Finding) -> String {
+    named(if record.fingerprint_derived { &record.title } else { &record.fingerprint })
+}
+
 /// A name from the run, for a message.
 fn named(name: &Prose) -> String {
     format!("\"{}\"", text::one_line(&text::shorten(name.raw(), 200)))

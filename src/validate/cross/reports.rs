@@ -2,9 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
-
-use super::{Inquiry, mentions, named};
+use super::{Inquiry, mentions, record_name};
 use crate::files::{self, Folder};
 use crate::run::Format;
 use crate::run::findings::{Finding, Findings, Severity, VerdictKind};
@@ -82,8 +80,7 @@ impl Inquiry<'_> {
         let read = || -> anyhow::Result<_> {
             let text =
                 files::decode(Folder::open(&self.run.location.path)?.read(name, MAX_REPORT_BYTES)?).text;
-            mentions::named(&findings.records, |record| belongs(record, name), &text)
-                .context("it has too many lines to compare with so many titles")
+            Ok(mentions::named(&findings.records, |record| belongs(record, name), &text))
         };
         let reading = match kept.take().filter(|kept| kept.of == of).map_or_else(read, |kept| Ok(kept.named))
         {
@@ -103,7 +100,7 @@ impl Inquiry<'_> {
                 let what = if record.is_lead() { "lead" } else { "confirmed finding" };
                 let message = format!(
                     "{name} names the {what} {} neither by fingerprint nor by title",
-                    named(&record.fingerprint)
+                    record_name(record)
                 );
                 Item::new(
                     rule,

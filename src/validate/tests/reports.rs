@@ -49,6 +49,22 @@ fn a_report_without_fingerprints_may_reword_a_title() {
 }
 
 #[test]
+fn a_report_in_another_language_names_a_record_by_a_line_of_its_trace() {
+    let shop = Shop::new();
+    let run = shop.workspace.run(RUN);
+    let named = |report| {
+        let named = crate::validate::cross::mentions::named(run.records(), |_| true, report);
+        let records = run.records().iter().zip(named).filter(|(_, is_named)| *is_named);
+        Vec::from_iter(records.map(|(record, _)| record.fingerprint.raw()))
+    };
+    assert_eq!(
+        named("## Token wiederverwendbar\nSiehe `shop/auth.py:74-76`."),
+        ["auth/reset/token-survives-use"]
+    );
+    assert_eq!(named("Siehe `shop/auth.py:740`."), [""; 0]);
+}
+
+#[test]
 fn one_mention_of_a_shared_title_does_not_serve_two_records() {
     let mut shop = Shop::new();
     shop.edit_record(LEAD, |record| record["title"] = json!(CART_TITLE));
