@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use strum::IntoEnumIterator;
 
 use super::{Outcome, host_program, quoted, some};
+use crate::hook::codex::{self, Skipped};
 use crate::hook::settings::{Installation, Settings};
-use crate::sandbox::{Verdict, find_program, output_of};
+use crate::sandbox::{CODEX_NETWORK_SETTING, Verdict, find_program, output_of};
 use crate::skill::{self, Agent, KNOWN_COMMIT, State};
 use crate::text;
 
@@ -82,33 +83,76 @@ fn copy_of_skill(agent: Agent) -> Option<Outcome> {
     })
 }
 
+/// Judges the agents that have the skill, since either may be asked. If none has it, judges all that are found.
 pub fn hook(found: &[(Agent, PathBuf)], target: &Path) -> Outcome {
-    if matches!(found, [(Agent::Codex, _)]) {
-        return Outcome::unevaluated(
-            "the hook is for Claude Code, and only Codex is on PATH",
-            "After the audit, see which commands ran outside the wrapper:",
-        )
-        .run("auditdeck usage");
+    let mut agents = Vec::from_iter(found.iter().map(|it| it.0));
+    if agents.iter().any(|agent| copy_of_skill(*agent).is_some()) {
+        agents.retain(|agent| copy_of_skill(*agent).is_some());
     }
-    let settings = match Settings::load() {
-        Ok(settings) => settings,
-        Err(error) => return Outcome::unevaluated(format!("{error:#}"), "Mend that file."),
-    };
-    let (file, install) = (text::path(&settings.path), format!("auditdeck hook install {}", quoted(target)));
-    match settings.installation(target) {
-        Installation::Active => Outcome::pass("installed for this target"),
+    agents.extend(agents.is_empty().then(Agent::usual));
+    let outcomes = agents.iter().map(|agent| {
+        hook_fault(*agent, target)
+            .unwrap_or_else(|error| Some(Outcome::unevaluated(format!("{error:#}"), "Fix that file.")))
+    });
+    outcomes.flatten().min_by_key(|it| it.result != Verdict::Fail).unwrap_or_else(|| {
+        let names = Vec::from_iter(agents.iter().map(Agent::to_string));
+        Outcome::pass(format!("installed for this target in {}", names.join(" and ")))
+    })
+}
+
+/// `None` if the agent will run the hook.
+fn hook_fault(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> {
+    let settings = Settings::of(agent)?;
+    let is_default = agent == Agent::Claude && Agent::usual() == agent;
+    let flag = if is_default { String::new() } else { format!(" --agent {}", program(agent)) };
+    let install = format!("auditdeck hook install{flag} {}", quoted(target));
+    let installation = settings.installation(target);
+    if agent == Agent::Codex && installation != Installation::Absent {
+        let handlers = match codex::handlers(&settings) {
+            Ok(handlers) => handlers,
+            Err(error) => return Ok(Some(Outcome::fail(format!("{error:#}"), "Fix that file."))),
+        };
+        if let Some(reason) = codex::Config::load()?.why_skipped(&handlers, target) {
+            let detail = format!("Codex skips it without a word: {reason}");
+            return Ok(Some(match reason {
+                Skipped::Untrusted | Skipped::SwitchedOff => {
+                    Outcome::fail(detail, "Trust it under /hooks in Codex, or install it again:").run(install)
+                }
+                _ => Outcome::fail(detail, "Change that setting."),
+            }));
+        }
+    }
+    Ok(Some(match installation {
+        Installation::Active => return Ok(None),
         Installation::Absent => Outcome::fail(
-            "nothing stops the agent from running target code outside the wrapper",
+            format!("nothing stops {agent} from running target code outside the wrapper"),
             "Install the hook:",
         )
         .run(install),
         Installation::Disabled => Outcome::fail(
             "it is installed, but every hook is off",
-            format!("Take disableAllHooks out of {file}."),
+            format!("Take disableAllHooks out of {}.", text::path(&settings.path)),
         ),
         Installation::ProgramMissing(path) => {
             Outcome::fail(format!("it calls {}, which is gone", text::path(&path)), "Install it again:")
                 .run(install)
         }
-    }
+    }))
+}
+
+/// `None` without Codex. Its command line can set what its file does not, so a missing setting is no failure.
+pub fn codex_sandbox(found: &[(Agent, PathBuf)], runs: &Path) -> Option<Outcome> {
+    found.iter().find(|it| it.0 == Agent::Codex)?;
+    Some(match codex::Config::load() {
+        Ok(config) if config.allows_sockets() => {
+            Outcome::pass("Codex's config.toml allows the sockets that audit-sandbox needs")
+        }
+        Ok(_) => Outcome::unevaluated(
+            format!("inside Codex's own sandbox, audit-sandbox needs {CODEX_NETWORK_SETTING}"),
+            "Set allow_weaker_limits, since cgroups are read-only there, and start Codex like this. \
+             Its own commands then have the network too:",
+        )
+        .run(format!("codex -c {CODEX_NETWORK_SETTING} --add-dir {}", quoted(runs))),
+        Err(error) => Outcome::unevaluated(format!("{error:#}"), "Fix that file."),
+    })
 }

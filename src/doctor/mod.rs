@@ -48,6 +48,8 @@ pub enum Name {
     Disk,
     Inotify,
     Tmux,
+    /// Only where Codex is on `PATH`.
+    CodexSandbox,
 }
 
 #[derive(Serialize)]
@@ -192,8 +194,9 @@ pub fn examine(target: Option<&Target>, runs: &Path) -> Report {
         (Name::Inotify, capacity::inotify()),
         (Name::Tmux, tmux::check(root)),
     ];
+    let of_codex = agent::codex_sandbox(&agents, runs).map(|outcome| (Name::CodexSandbox, outcome));
     Report {
-        checks: checks.map(|(name, outcome)| Check { name, outcome }).into(),
+        checks: checks.into_iter().chain(of_codex).map(|(name, outcome)| Check { name, outcome }).collect(),
         paths: Paths::of(root, runs),
     }
 }

@@ -1,6 +1,7 @@
-//! Claude Code's `PreToolUse` hook: a guard rail that sends shell calls to the wrapper. It is no boundary.
+//! The `PreToolUse` hook of Claude Code and Codex: a guard rail that sends shell calls to the wrapper. It is no boundary.
 
 mod advice;
+pub mod codex;
 pub mod settings;
 
 use std::path::{Component, Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::{paths, skill};
 const EVENT: &str = "PreToolUse";
 const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
 
-/// What Claude Code sends, as far as it matters.
+/// What the agent sends, as far as it matters.
 #[derive(Deserialize)]
 pub struct Event {
     hook_event_name: Option<String>,

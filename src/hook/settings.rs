@@ -1,4 +1,5 @@
-//! The hook's entries in Claude Code's `settings.json`. An edit leaves every other byte as it was.
+//! The hook's entries in Claude Code's `settings.json` or Codex's `hooks.json`, which have the same shape.
+//! An edit leaves every other byte as it was.
 
 use std::path::{Path, PathBuf};
 
@@ -6,23 +7,25 @@ use anyhow::{Context, bail, ensure};
 use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
-use super::{EVENT, SHELL_TOOLS, innermost, resolved};
+use super::{EVENT, SHELL_TOOLS, codex, innermost, resolved};
 use crate::files::{Folder, ReadError};
 use crate::request::wrapper::quoted;
+use crate::skill::Agent;
 use crate::{paths, text};
 
 const LARGEST: u64 = 4 << 20;
-const BOM: &str = "\u{feff}";
-/// Seconds, after which Claude Code lets the call run.
+pub(super) const BOM: &str = "\u{feff}";
+/// Seconds, after which the agent lets the call run.
 const TIMEOUT: u32 = 10;
 
 pub struct Settings {
-    /// Where Claude Code looks.
+    /// Where the agent looks.
     pub path: PathBuf,
     /// The file itself, which differs where `path` is a link.
     pub file: PathBuf,
     /// `None` if there is no file yet.
     pub original: Option<String>,
+    agent: Agent,
     document: CstRootNode,
 }
 
@@ -45,26 +48,24 @@ struct Entry {
 }
 
 impl Settings {
-    pub fn load() -> anyhow::Result<Self> {
-        let path = paths::claude_dir().context("there is no home folder")?.join("settings.json");
-        Self::read(path.clone()).with_context(|| text::path(&path))
+    pub fn of(agent: Agent) -> anyhow::Result<Self> {
+        let path = match agent {
+            Agent::Claude => paths::claude_dir().map(|folder| folder.join("settings.json")),
+            Agent::Codex => paths::codex_dir().map(|folder| folder.join("hooks.json")),
+        };
+        let path = path.context("there is no home folder")?;
+        Self::read(agent, path.clone()).with_context(|| text::path(&path))
     }
 
-    fn read(path: PathBuf) -> anyhow::Result<Self> {
+    fn read(agent: Agent, path: PathBuf) -> anyhow::Result<Self> {
         let file = resolved(&path);
-        let folder = Folder::open(file.parent().unwrap_or(&file));
-        let original = match folder.and_then(|it| it.read(file.file_name().unwrap_or_default(), LARGEST)) {
-            Ok(bytes) => Some(String::from_utf8(bytes).context("it is not UTF-8")?),
-            Err(ReadError::Missing) => None,
-            Err(ReadError::Link) => bail!("it is a link that leads to no file"),
-            Err(error) => return Err(error.into()),
-        };
+        let original = read_text(&file)?;
         let content = original.as_deref().unwrap_or_default().trim_start_matches(BOM);
         let content = if content.trim().is_empty() { "{}\n" } else { content };
-        // The editor forgives comments and stray commas, which Claude Code does not.
+        // The editor forgives comments and stray commas, which the agents do not.
         serde_json::from_str::<serde::de::IgnoredAny>(content).context("it is not valid JSON")?;
         let document = CstRootNode::parse(content, &ParseOptions::default())?;
-        let settings = Self { path, file, original, document };
+        let settings = Self { path, file, original, agent, document };
         settings.check_shape()?;
         Ok(settings)
     }
@@ -94,8 +95,8 @@ impl Settings {
     /// Whether the hook would act on a call made in `target`.
     pub fn installation(&self, target: &Path) -> Installation {
         let target = resolved(target);
-        let covers = |entry: &Entry| entry.targets.is_empty() || innermost(&entry.targets, &target).is_some();
-        let programs: Vec<_> = self.entries().into_iter().filter(covers).map(|it| it.program).collect();
+        let entries = self.entries().into_iter().filter(|entry| covers(&entry.targets, &target));
+        let programs: Vec<_> = entries.map(|it| it.program).collect();
         let is_missing = |program: &String| program.starts_with('/') && !Path::new(program).is_file();
         let switch = || self.document.object_value()?.get("disableAllHooks")?.value()?.as_boolean_lit();
         match programs.first() {
@@ -115,7 +116,11 @@ impl Settings {
             }
             return is_stale;
         }
-        let (matcher, command) = (SHELL_TOOLS.join("|"), command(program, &[target.to_owned()]));
+        let matcher = match self.agent {
+            Agent::Claude => SHELL_TOOLS.join("|"),
+            Agent::Codex => codex::SHELL_TOOL.into(),
+        };
+        let command = command(program, &[target.to_owned()]);
         let groups =
             self.document.object_value_or_set().object_value_or_set("hooks").array_value_or_set(EVENT);
         groups.append(json!({
@@ -169,21 +174,9 @@ impl Settings {
 }
 
 impl Entry {
-    /// A command with anything more in it is the user's own, and is left alone.
     fn read(group: CstObject, handler: CstObject) -> Option<Self> {
         let command = handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
-        let mut words = shell_words::split(&command).ok()?.into_iter();
-        let is_ours =
-            |program: &String| program.rsplit('/').next().is_some_and(|it| it.starts_with("auditdeck"));
-        let program = words.next().filter(is_ours)?;
-        words.next().filter(|word| word == "hook")?;
-        let mut targets = Vec::new();
-        while let Some(word) = words.next() {
-            targets.push(match word.strip_prefix("--target")? {
-                "" => words.next()?.into(),
-                joined => joined.strip_prefix('=')?.into(),
-            });
-        }
+        let (program, targets) = parse_command(&command)?;
         Some(Self { group, handler, program, targets })
     }
 
@@ -201,4 +194,47 @@ impl Entry {
 fn command(program: &str, targets: &[PathBuf]) -> String {
     let flags: String = targets.iter().map(|target| format!(" --target {}", quoted(target))).collect();
     format!("{} hook{flags}", quoted(program.as_ref()))
+}
+
+/// The program and the targets. A command with anything more in it is the user's own, and is left alone.
+fn parse_command(command: &str) -> Option<(String, Vec<PathBuf>)> {
+    let mut words = shell_words::split(command).ok()?.into_iter();
+    let is_ours = |program: &String| program.rsplit('/').next().is_some_and(|it| it.starts_with("auditdeck"));
+    let program = words.next().filter(is_ours)?;
+    words.next().filter(|word| word == "hook")?;
+    let mut targets = Vec::new();
+    while let Some(word) = words.next() {
+        targets.push(match word.strip_prefix("--target")? {
+            "" => words.next()?.into(),
+            joined => joined.strip_prefix('=')?.into(),
+        });
+    }
+    Some((program, targets))
+}
+
+fn covers(targets: &[PathBuf], folder: &Path) -> bool {
+    targets.is_empty() || innermost(targets, folder).is_some()
+}
+
+/// Whether `command` is this hook, and acts on a call made in `target`.
+pub(super) fn is_hook_for(command: &str, target: &Path) -> bool {
+    parse_command(command).is_some_and(|(_, targets)| covers(&targets, &resolved(target)))
+}
+
+/// Whether `written` is this hook for `target`, quoted as `program` writes it.
+pub(super) fn is_own_command(written: &str, program: &str, target: &Path) -> bool {
+    parse_command(written).is_some_and(|(_, targets)| {
+        targets.iter().any(|named| resolved(named) == target) && written == command(program, &targets)
+    })
+}
+
+/// `None` if there is no such file. Its links must be resolved already.
+pub fn read_text(file: &Path) -> anyhow::Result<Option<String>> {
+    let folder = Folder::open(file.parent().unwrap_or(file));
+    match folder.and_then(|it| it.read(file.file_name().unwrap_or_default(), LARGEST)) {
+        Ok(bytes) => Ok(Some(String::from_utf8(bytes).context("it is not UTF-8")?)),
+        Err(ReadError::Missing) => Ok(None),
+        Err(ReadError::Link) => bail!("it is a link that leads to no file"),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -85,7 +85,7 @@ fn the_agent_node_the_skill_and_the_hook_are_found() {
         .has("agent", "pass", "Codex at")
         .has("node", "fail", "does not start: broken")
         .has("skill", "unevaluated", "--agent codex")
-        .has("hook", "unevaluated", "only Codex");
+        .has("hook", "fail", "hook install --agent codex");
 
     let source = rig.home.path.join("source");
     rig.home.write("source/skills/security-audit/SKILL.md", "Audit.\n");
@@ -194,4 +194,36 @@ fn tmux_must_keep_the_clipboard_from_its_panes() {
     examine(&rig).has("tmux", "fail", "tmux set -s set-clipboard external");
     server.tell("set -s set-clipboard off ; set -g allow-passthrough on");
     examine(&rig).has("tmux", "fail", "tmux set -g allow-passthrough off");
+}
+
+#[test]
+fn a_hook_that_codex_would_skip_does_not_pass() {
+    let rig = Rig::bare();
+    rig.script("codex", "exit 1");
+    rig.home.ok(&["hook", "install", "--agent", "codex", "--yes", rig.target.to_str().unwrap()]);
+    let setting = "sandbox_workspace_write.network_access=true";
+    examine(&rig).has("hook", "pass", "in Codex").has("codex_sandbox", "unevaluated", setting);
+
+    let read = |file: &str| fs::read_to_string(rig.home.path.join(file)).unwrap();
+    let (hooks, config) = (".codex/hooks.json", ".codex/config.toml");
+    for (file, content, cause) in [
+        (config, String::new(), "not trusted"),
+        (config, read(config) + "enabled = false\n", "switched off"),
+        (config, read(config) + "[features]\nhooks = false\n", "features.hooks"),
+        (hooks, read(hooks).replace("\"timeout\": 10", "\"timeout\": 11"), "has changed"),
+        (hooks, read(hooks).replace("\"Bash\"", "\"Edit\""), "does not match Bash"),
+        (hooks, read(hooks).replacen('{', "{\"note\": 1,", 1), "unknown field `note`"),
+        (hooks, format!("\u{feff}{}", read(hooks)), "Codex ignores all of"),
+    ] {
+        let original = read(file);
+        rig.home.write(file, content);
+        examine(&rig).has("hook", "fail", cause);
+        rig.home.write(file, original);
+    }
+
+    rig.script("claude", "exit 1");
+    rig.home.write(config, format!("{setting}\n{}", read(config)));
+    examine(&rig).has("hook", "fail", "nothing stops Claude Code").has("codex_sandbox", "pass", "sockets");
+    rig.home.write(".codex/skills/security-audit/SKILL.md", "Audit.\n");
+    examine(&rig).has("hook", "pass", "in Codex");
 }

@@ -128,3 +128,50 @@ fn a_hook_that_could_do_no_good_is_pointed_out() {
     home.write(FILE, r#"{"disableAllHooks": true}"#);
     assert_has(&home.ok(&["hook", "install", "shop", "--yes"]).stderr, &["will not run"]);
 }
+
+#[test]
+fn codexs_files_get_the_hook_and_its_trust_and_are_given_back() {
+    let plain = "# mine\nmodel = \"gpt-5.5\" # kept\n\n[projects.\"/a\"]\ntrust_level = \"trusted\"\n";
+    for theirs in [plain, &format!("\u{feff}{}", plain.replace('\n', "\r\n")), "hooks = { state = {} }\n"] {
+        let home = home();
+        let config = home.write(".codex/config.toml", theirs);
+        let unasked = home.run(&["hook", "install", "shop"]);
+        assert_refused(&unasked, "--yes");
+        assert_has(&unasked.stdout, &["hooks.json", "\"matcher\": \"Bash\"", "config.toml", "trusted_hash"]);
+        assert_eq!(names(home.path.join(".codex")), ["config.toml"]);
+
+        assert_has(&home.ok(&["hook", "install", "shop", "--yes"]).stdout, &["Restart Codex"]);
+        assert_has(&home.ok(&["hook", "install", "shop"]).stdout, &["already"]);
+        assert!(!home.path.join(".claude").exists());
+        home.ok(&["hook", "remove", "shop", "--yes"]);
+        assert_eq!(read(&config), theirs);
+    }
+}
+
+#[test]
+fn removing_a_hook_from_codex_keeps_the_trust_of_those_after_it() {
+    let home = home();
+    let change = |verb, target| home.ok(&["hook", verb, "--agent", "codex", "--yes", target]);
+    change("install", "shop");
+    change("install", "it's {a,b}");
+    change("remove", "shop");
+    assert_has(&change("install", "it's {a,b}").stdout, &["already"]);
+    assert_eq!(read(home.path.join(".codex/config.toml")).matches("trusted_hash").count(), 1);
+}
+
+#[test]
+fn codex_is_told_to_trust_no_other_hook_and_a_skipped_one_is_an_error() {
+    let home = home();
+    let theirs =
+        r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "/tmp/auditdeck hook"}]}]}}"#;
+    home.write(".codex/hooks.json", theirs);
+    let config = home.write(".codex/config.toml", "[features]\nhooks = false\n");
+    assert_refused(
+        &home.run(&["hook", "install", "shop", "--yes"]),
+        "Codex will skip it: features.hooks is false",
+    );
+    assert!(read(&config).contains("pre_tool_use:1:0") && !read(&config).contains("pre_tool_use:0:0"));
+
+    home.write(".codex/config.toml", "[features\n");
+    assert_refused(&home.run(&["hook", "install", "shop", "--yes"]), "config.toml: it is not valid TOML");
+}
