@@ -53,6 +53,8 @@ impl Role {
             "parent" => Self::Parent,
             "recon" | "reconnaissance" => Self::Recon,
             _ if id.contains("critic") && units.is_empty() => Self::Critic,
+            _ if id.starts_with("phase5") => Self::FinalVerifier,
+            _ if id.starts_with("phase3") => Self::Verifier,
             "h" | "hunt" | "hunter" => Self::Hunter,
             "final" | "fv" => Self::FinalVerifier,
             "v" | "verify" | "verifier" | "validate" | "validator" | "revalidate" if id.contains("final") => {
@@ -143,6 +145,7 @@ impl Spending {
     /// "at least 7 of 45", "35 of 35", "12, no budget".
     pub fn summary(&self) -> String {
         let spent = match self.spent {
+            Some(0) if self.is_lower_bound => "unknown".into(),
             Some(spent) if self.is_lower_bound => format!("at least {spent}"),
             Some(spent) => spent.to_string(),
             None => "unknown".into(),
@@ -174,6 +177,7 @@ mod tests {
             ("revalidate2", Role::Verifier),
             ("final-03", Role::FinalVerifier),
             ("final-critic", Role::Critic),
+            ("phase5-login", Role::FinalVerifier),
             ("parent", Role::Parent),
             ("helper", Role::Unknown),
         ] {

@@ -48,9 +48,9 @@ pub enum Key {
     // run-metadata.json
     Repo, Target, SourceRef, Profile, ScopePaths, Budget, RunStatus, IncompleteReason,
     // What models write instead or besides, which only the readers take
-    Findings, Records, Results, Id, Name, Summary, Blocker, Overall, Path, Components,
+    Findings, Records, Results, Id, Name, Summary, Blocker, Overall, Path, Components, Role,
     Units, CoverageUnits, Ledger, Coverage,
-    AgentsSpent, AgentsUsed, BudgetSpent, AgentBudget, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
+    AgentsSpent, AgentsUsed, BudgetSpent, AgentBudget, AgentsBudget, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
     Commit, Sha, Hash, Head, Revision, Ref, SourceCommit, Dirty, SourceDirty, WorktreeDirty, Worktree,
 }
 

@@ -63,8 +63,7 @@ impl SourceRef {
     /// disagree, the tree was dirty.
     pub fn dirtiness_among(object: Node) -> Option<bool> {
         const TREE: &str = "worktree tree git source repo checkout workdir";
-        const FILLERS: &str =
-            "working work directory copy ref is was has had state status changes files paths at start";
+        const FILLERS: &str = "working work directory copy ref is was has had state status changes files paths tracked at start";
         let stated = |(key, value): (std::borrow::Cow<str>, Node)| {
             let words = key_words(&key);
             let has = |wanted: &str| words.iter().any(|word| word == wanted);

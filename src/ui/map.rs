@@ -9,6 +9,7 @@ use crate::app::list::Key;
 use crate::app::mouse::Spot;
 use crate::app::{App, Focus};
 use crate::config::theme::Theme;
+use crate::text::Prose;
 
 pub const HEADER_LINES: u16 = 2;
 const MIN_CELL: u16 = 6;
@@ -42,8 +43,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
     let placed = list::rows(canvas, body, |index| {
         let Key::MapRow(label) = &app.list().rows[index].key else { return Vec::new() };
-        let name =
-            theme.span(if index == app.list().cursor { "heading" } else { "text" }, format!(" {label}"));
+        let name = theme.span(
+            if index == app.list().cursor { "heading" } else { "text" },
+            format!(" {}", row_name(label, label_width.saturating_sub(3))),
+        );
         let mut spans = wrap::pad([list::pointer(app.list(), index), name], label_width.saturating_sub(1));
         for column in columns.clone() {
             spans.push(" ".into());
@@ -62,13 +65,24 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     }
 }
 
+/// Paths and dotted names tend to start alike, so one that is too long keeps its end.
+fn row_name(label: &Prose, width: u16) -> String {
+    let name = label.to_string();
+    let excess = name.chars().count().saturating_sub(width.into());
+    if excess == 0 || name.contains(' ') || !name.contains(['/', '.']) {
+        return name;
+    }
+    std::iter::once('…').chain(name.chars().skip(excess + 1)).collect()
+}
+
 /// In a narrow column, the start of each of the first words says more than one word cut in two.
 fn heading(theme: &Theme, style: &str, class: &str, width: u16) -> Vec<Line<'static>> {
     let separators: &[char] = if class.contains(' ') { &[' '] } else { &['-', '_'] };
     let words = class.split(separators).filter(|word| !matches!(*word, "" | "and"));
     let words: Vec<String> =
         words.map(|word| word.trim_end_matches(',').chars().take(width.into()).collect()).collect();
-    if width < 12 {
+    let first_word = class.split(' ').next().unwrap_or_default();
+    if width < 12 || first_word.chars().count() > width.into() {
         return words.into_iter().map(|word| wrap::clip([theme.span(style, word)], width)).collect();
     }
     wrap::wrap([theme.span(style, class)], Flow::prose(width, 0).at_most(HEADER_LINES.into()))

@@ -163,7 +163,7 @@ fn citation(reader: &mut Reader, node: Node) -> Citation {
     let mut fields = Fields::of(node);
     let file = fields.label(&[Key::File, Key::Path]);
     Citation {
-        kind: fields.word(Key::Kind),
+        kind: fields.word(Key::Kind).or_else(|| fields.word(Key::Role)),
         line: line(reader, &mut fields),
         scope: fields.label(&[Key::Scope]),
         description: fields.text(&[Key::Description]).or_else(|| file.is_none().then(|| prose(node))),

@@ -53,7 +53,13 @@ impl Metadata {
         let mut source = source.map(SourceRef::read).unwrap_or_default();
         source.dirty = source.dirty.or_else(|| SourceRef::dirtiness_among(root));
         fields.take(Key::SourceDirty);
-        let budget = fields.first(&[Key::Budget, Key::AgentBudget, Key::MaxAgentInvocations, Key::MaxAgents]);
+        let budget = fields.first(&[
+            Key::Budget,
+            Key::AgentBudget,
+            Key::AgentsBudget,
+            Key::MaxAgentInvocations,
+            Key::MaxAgents,
+        ]);
         let spent = fields.first(&[Key::AgentsSpent, Key::AgentsUsed, Key::BudgetSpent]);
         let total = Spent::read(root);
         if let Some(budget) = budget.filter(|it| it.kind() == Kind::Number && whole_number(*it).is_none()) {
