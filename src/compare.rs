@@ -30,6 +30,8 @@ pub struct Comparison {
     pub old: Run,
     pub new: Run,
     pub changes: BTreeMap<Prose, Change>,
+    /// The runs are not known to be of one repository.
+    pub is_across_repositories: bool,
 }
 
 impl Change {
@@ -47,7 +49,7 @@ impl Comparison {
         if let (None, Some(problem)) = (new.findings(), new.contents.findings.problems.first()) {
             return Err(format!("{}: {problem}", new.name()));
         }
-        let mut comparison = Self { old, new, changes: BTreeMap::new() };
+        let mut comparison = Self { old, new, changes: BTreeMap::new(), is_across_repositories: false };
         let records = comparison.old.records().iter().chain(comparison.new.records());
         comparison.changes =
             records.map(|it| (it.fingerprint.clone(), comparison.change(&it.fingerprint))).collect();
@@ -58,7 +60,9 @@ impl Comparison {
         use VerdictKind::*;
         match [&self.old, &self.new].map(|run| run.record(fingerprint).map(Finding::kind)) {
             [None, _] => Change::New,
-            [_, None] if self.why_not_rechecked(fingerprint).is_some() => Change::NotRechecked,
+            [_, None] if why_not_rechecked(fingerprint, &self.old, &self.new).is_some() => {
+                Change::NotRechecked
+            }
             [_, None] => Change::Gone,
             [old, new] if old == new => Change::Persisting,
             [_, Some(Confirmed)] => Change::Promoted,
@@ -68,30 +72,11 @@ impl Comparison {
         }
     }
 
-    /// For a record that the newer run lacks: `None` if that run finished every unit that produced it.
-    fn why_not_rechecked(&self, fingerprint: &Prose) -> Option<String> {
-        let producers = self.old.producers(fingerprint);
-        if self.new.candidates.contains(fingerprint) {
-            return Some("the newer run has it as a candidate that was never validated".into());
-        } else if producers.is_empty() {
-            return Some("no unit of the older run is known to have produced it".into());
-        }
-        let unfinished = producers.into_iter().find_map(|unit| match counterpart(unit, &self.new) {
-            Some(again) if again.status().is_reviewed() => None,
-            Some(again) => Some(format!("in the newer run its unit is {}", again.status().label())),
-            None => Some("the newer run does not have its unit".into()),
-        });
-        let lost = self.new.findings().map_or(0, |findings| findings.lost);
-        unfinished.or_else(|| {
-            (lost > 0).then(|| format!("{} of the newer run could not be read", count(lost, "record")))
-        })
-    }
-
     /// Why a record was refuted, which is also how runs record a fix, or why it was not rechecked.
     pub fn reason(&self, fingerprint: &Prose) -> Option<Prose> {
         match self.changes.get(fingerprint)? {
             Change::Refuted => self.new.record(fingerprint)?.rejection().cloned(),
-            Change::NotRechecked => self.why_not_rechecked(fingerprint).map(Prose::from),
+            Change::NotRechecked => why_not_rechecked(fingerprint, &self.old, &self.new).map(Prose::from),
             _ => None,
         }
     }
@@ -133,11 +118,17 @@ impl Comparison {
     /// What a reader must know before trusting the changes.
     pub fn caveats(&self) -> Vec<String> {
         let mut caveats = Vec::new();
-        if self.old.repo != self.new.repo {
-            caveats.push(format!(
-                "The runs are of different repositories: {} and {}.",
-                self.old.repo, self.new.repo
-            ));
+        if self.is_across_repositories {
+            caveats.push(match self.old.repo == self.new.repo {
+                true => format!(
+                    "The runs may be of different repositories, though both are called {}.",
+                    self.new.repo
+                ),
+                false => format!(
+                    "The runs are of different repositories: {} and {}.",
+                    self.old.repo, self.new.repo
+                ),
+            });
         }
         if let (Some(true), Some(commit)) = (self.same_commit(), self.new.commit()) {
             let is_dirty =
@@ -153,6 +144,25 @@ impl Comparison {
         }
         caveats
     }
+}
+
+/// For a record that the `new` run lacks: `None` if that run finished every unit that produced it in the `old`.
+pub fn why_not_rechecked(fingerprint: &Prose, old: &Run, new: &Run) -> Option<String> {
+    let producers = old.producers(fingerprint);
+    if new.candidates.contains(fingerprint) {
+        return Some("the newer run has it as a candidate that was never validated".into());
+    } else if producers.is_empty() {
+        return Some("no unit of the older run is known to have produced it".into());
+    }
+    let unfinished = producers.into_iter().find_map(|unit| match counterpart(unit, new) {
+        Some(again) if again.status().is_reviewed() => None,
+        Some(again) => Some(format!("in the newer run its unit is {}", again.status().label())),
+        None => Some("the newer run does not have its unit".into()),
+    });
+    let lost = new.findings().map_or(0, |findings| findings.lost);
+    unfinished.or_else(|| {
+        (lost > 0).then(|| format!("{} of the newer run could not be read", count(lost, "record")))
+    })
 }
 
 /// The same unit in another run: by its id, or by its labels where the id was spelled differently.

@@ -21,6 +21,7 @@ mod outline;
 mod pane;
 mod paths;
 mod prepare;
+mod repository;
 mod repro;
 mod request;
 mod run;

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use crate::run::Run;
 use crate::run::locate::Finder;
-use crate::triage::store::Store;
+use crate::session::Session;
+use crate::text::Prose;
+use crate::triage::entry::{Act, Entry};
+use crate::triage::store::{Store, StoreError};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
@@ -69,6 +72,14 @@ impl Workspace {
 
     pub fn store(&self) -> Store {
         Store::in_folder(Some(self.path.join("data")))
+    }
+
+    pub fn session(&self) -> Session {
+        Session { finder: self.finder(), data: Some(self.path.join("data")), chosen_target: None }
+    }
+
+    pub fn append(&self, run: &Run, acts: Vec<(Prose, Act)>) -> Result<Vec<Entry>, StoreError> {
+        self.store().append(run, &self.session().repository(run)?, acts)
     }
 
     /// Paths are below the root.

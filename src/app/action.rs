@@ -44,6 +44,7 @@ actions! {
         Note => "note", "note", "Write a note";
         NoteInEditor => "note-in-editor", "note", "Write a note in the editor";
         Blockers => "blockers", "blockers", "Tick off blockers, and record answers";
+        BlockerKind => "blocker-kind", "kind", "Correct a blocker's guessed kind";
         Priority => "priority", "priority", "Give the record a priority of your own";
         Mark => "mark", "mark", "Mark the record, to decide in bulk";
         MarkAll => "mark-all", "mark all", "Mark every listed record, or none";
@@ -116,5 +117,23 @@ actions! {
         Redraw => "redraw", "redraw", "Repaint the screen";
         Suspend => "suspend", "suspend", "Suspend to the shell";
         Quit => "quit", "quit", "Quit";
+    }
+}
+
+impl Action {
+    /// Whether one press writes to the decision store.
+    pub fn changes_data(self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            DecideReproduced
+                | DecideRefuted
+                | DecideAccepted
+                | DecideFixed
+                | DecideAskOwner
+                | DecideInvestigating
+                | DecideOpen
+                | Undo
+        )
     }
 }

@@ -1,10 +1,12 @@
-//! Ticking off a lead's blockers, and recording their answers.
+//! Ticking off a lead's blockers, recording their answers, and correcting their kinds.
+
+use strum::IntoEnumIterator;
 
 use super::App;
 use super::event::Request;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
-use crate::run::blocker::Blocker;
-use crate::text::Prose;
+use crate::run::blocker::{Blocker, BlockerKind};
+use crate::text::{self, Prose};
 use crate::triage::entry::Act;
 
 impl App {
@@ -18,7 +20,7 @@ impl App {
 
     fn blocker_entries(&self, lead: &Prose) -> Vec<Entry> {
         let decision = self.decisions.of(lead);
-        let blockers = self.run.record(lead).map_or(&[][..], |record| record.blockers());
+        let blockers = self.own_record(lead).map_or(&[][..], |record| record.blockers());
         let entry = |(blocker, number): (&Blocker, usize)| Entry {
             aside: decision
                 .answers
@@ -67,6 +69,47 @@ impl App {
         let draft = refused.or(self.decisions.of(&lead).answers.get(&text)).cloned().unwrap_or_default();
         self.overlay =
             Some(Overlay::Prompt(Prompt::new(draft.raw(), Question::Answer { lead, blocker: text })));
+    }
+
+    /// Asks which blocker first, where there are several.
+    pub(super) fn correct_kind(&mut self) {
+        let Some(lead) = self.current_record() else { return };
+        let decision = self.decisions.of(&lead.fingerprint);
+        let entry = |(blocker, number): (&Blocker, usize)| {
+            let choice = Choice::KindOf { lead: lead.fingerprint.clone(), blocker: blocker.text.clone() };
+            Entry::new(
+                number.to_string(),
+                format!("{}: {}", decision.kind_label(blocker), blocker.text),
+                choice,
+            )
+        };
+        match lead.blockers().iter().zip(1..).map(entry).collect::<Vec<_>>().as_slice() {
+            [only] => self.choose(only.choice.clone()),
+            entries => {
+                self.overlay = Some(Overlay::Menu(Menu::keyed("Correct the kind of", entries.to_vec())))
+            }
+        }
+    }
+
+    pub(super) fn offer_kinds(&mut self, lead: Prose, blocker: Prose) {
+        let choice = |kind| Choice::Kind { lead: lead.clone(), blocker: blocker.clone(), kind };
+        let entry = |kind: BlockerKind| Entry {
+            aside: if kind.is_local() { "you can clear it" } else { "it needs someone else" }.into(),
+            ..Entry::new(&kind.to_string()[..1], format!("{:10}", kind.to_string()), choice(Some(kind)))
+        };
+        let guess = Entry::new("g", "as guessed", choice(None));
+        let title = format!("Kind of: {}", text::shorten(&blocker.to_string(), 200));
+        let mut menu = Menu::keyed(title, BlockerKind::iter().map(entry).chain([guess]).collect());
+        // Enter alone changes nothing.
+        let present = self.decisions.of(&lead).kinds.get(&blocker);
+        menu.cursor = BlockerKind::iter().take_while(|kind| Some(kind) != present).count();
+        self.overlay = Some(Overlay::Menu(menu));
+    }
+
+    pub(super) fn classify(&mut self, lead: Prose, blocker: Prose, kind: Option<BlockerKind>) {
+        if self.decisions.of(&lead).kinds.get(&blocker) != kind.as_ref() {
+            self.request(vec![lead], Request::Other(Act::Classify { blocker, kind }));
+        }
     }
 
     pub(super) fn save_answer(&mut self, lead: Prose, blocker: Prose, answer: &str) {

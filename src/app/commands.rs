@@ -85,6 +85,7 @@ impl App {
             Note => self.ask_for_note(),
             NoteInEditor => self.edit_note(),
             Blockers => self.offer_blockers(),
+            BlockerKind => self.correct_kind(),
             Priority => self.offer_priorities(),
             Mark => self.mark(),
             MarkAll => self.mark_all(),
@@ -129,6 +130,8 @@ impl App {
             Choice::Decide(records, state) => self.decide_records(records, state),
             Choice::Priority(records, priority) => self.prioritize(records, priority),
             Choice::Blocker { lead, blocker } => self.tick_blocker(lead, blocker),
+            Choice::KindOf { lead, blocker } => self.offer_kinds(lead, blocker),
+            Choice::Kind { lead, blocker, kind } => self.classify(lead, blocker, kind),
             Choice::Export(what, options) => self.ask_for_destination(what, options),
             Choice::Compare { old, new } => {
                 self.effects.push(Effect::Compare { old, new });
@@ -192,8 +195,7 @@ impl App {
     /// The other runs of the selected run's repository, newest first.
     pub(super) fn comparable_runs(&self) -> Vec<&Listing> {
         let Some(chosen) = self.selected_listing() else { return Vec::new() };
-        let related =
-            self.listings.iter().flatten().rev().filter(|it| it.status.run.repo == chosen.status.run.repo);
+        let related = self.listings.iter().flatten().rev().filter(|it| it.repository == chosen.repository);
         related.filter(|listing| listing.location.path != chosen.location.path).collect()
     }
 }

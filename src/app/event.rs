@@ -20,6 +20,7 @@ use crate::run::locate::Location;
 use crate::sandbox::{Freshness, Proof};
 use crate::source::highlight::Tokens;
 use crate::source::{NoTarget, SourceFile, Target};
+use crate::terminal::decoder;
 use crate::text::Prose;
 use crate::triage::Decisions;
 use crate::triage::entry::{Act, State};
@@ -27,6 +28,10 @@ use crate::usage::Usage;
 
 pub enum Event {
     Input(crossterm::event::Event),
+    /// The last Esc was the first byte of another key.
+    EscapeWithdrawn,
+    /// The next key came so soon after an Esc that the two may be Alt with that key.
+    NextMayBeAlt,
     Tick(SystemTime),
     /// The open run has changed.
     Reloaded(Arc<Run>, Result<Target, NoTarget>, Vec<News>),
@@ -47,7 +52,8 @@ pub enum Event {
     /// The answer to [`StoreJob::Undo`], with a record that it concerned.
     Undone(Result<(String, Prose), String>),
     NoteWritten(Vec<Prose>, String),
-    Proved(Result<Box<Proof>, String>),
+    /// The target that was checked, and its proof.
+    Proved(Option<PathBuf>, Result<Box<Proof>, String>),
     /// The answer to the [`Effect::Prepare`] of this serial.
     Prepared(u64, Result<Box<Prepared>, String>),
     Harnesses(Vec<Harness>),
@@ -60,6 +66,16 @@ pub enum Event {
     Action(Action),
     /// The outcome of any other effect, for the user.
     Told(Result<String, String>),
+}
+
+impl From<decoder::Input> for Event {
+    fn from(input: decoder::Input) -> Self {
+        match input {
+            decoder::Input::Event(event) => Self::Input(event),
+            decoder::Input::EscapeWithdrawn => Self::EscapeWithdrawn,
+            decoder::Input::NextMayBeAlt => Self::NextMayBeAlt,
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -25,20 +25,35 @@ fn stride(press: Press) -> Option<isize> {
 }
 
 impl App {
-    pub(super) fn press(&mut self, press: Press) {
+    pub(super) fn press(&mut self, mut press: Press) {
         self.notice = None;
+        let may_be_alt = std::mem::take(&mut self.may_be_alt);
+        if may_be_alt && self.continues_typing(press) {
+            self.withdraw_escape();
+            press.alt = true;
+        }
         // Over a slow link, Esc and the key after it arrive together and read as Alt.
         if press.alt && !self.means_alt(press) {
             self.press(Press { code: KeyCode::Esc, ctrl: false, alt: false });
+            self.may_be_alt = true;
             return self.press(Press { alt: false, ..press });
         }
+        self.undo_escape = (press.code == KeyCode::Esc).then(|| self.before_escape());
         match self.overlay.take() {
             Some(Overlay::Help { scroll }) => self.press_in_help(scroll, press),
             Some(Overlay::Menu(menu)) => self.press_in_menu(menu, press),
             Some(Overlay::Prompt(prompt)) => self.press_in_prompt(prompt, press),
+            None if self.launcher.is_some() && may_be_alt && press.code == KeyCode::Enter => self.ask_again(),
             None if self.launcher.is_some() => self.press_in_launcher(press),
-            None => self.look_up(press).into_iter().for_each(|action| self.perform(action)),
+            None => match self.look_up(press) {
+                Some(action) if may_be_alt && action.changes_data() => self.ask_again(),
+                action => action.into_iter().for_each(|action| self.perform(action)),
+            },
         }
+    }
+
+    fn ask_again(&mut self) {
+        self.tell(Tone::Refused, "right after Esc, that may be part of another key; press it again");
     }
 
     /// In a prompt, Alt with a letter is a habit from the shell, and must not throw the text away.
@@ -107,6 +122,9 @@ impl App {
             }
             (_, Some('a'), Some(Choice::Blocker { lead, blocker })) => {
                 return self.ask_for_answer(lead.clone(), blocker.clone());
+            }
+            (_, Some('c'), Some(Choice::Blocker { lead, blocker })) => {
+                return self.offer_kinds(lead.clone(), blocker.clone());
             }
             (_, Some('j'), _) => menu.step(1),
             (_, Some('k'), _) => menu.step(-1),

@@ -13,6 +13,7 @@ use crate::repro::{
 };
 use crate::text::Prose;
 
+#[derive(Clone)]
 pub struct Launcher {
     pub fingerprint: Prose,
     /// The command, as one editable line.
@@ -96,7 +97,7 @@ impl App {
         self.prepare();
     }
 
-    fn prepare(&mut self) {
+    pub(super) fn prepare(&mut self) {
         let Some(launcher) = &mut self.launcher else { return };
         launcher.prepared = None;
         self.preparation += 1;
@@ -121,7 +122,7 @@ impl App {
 
     pub(super) fn harnesses_listed(&mut self, harnesses: Vec<Harness>) {
         let Some(launcher) = &mut self.launcher else { return };
-        let Some(record) = self.run.record(&launcher.fingerprint) else { return };
+        let Some(record) = self.decisions.record(&self.run, &launcher.fingerprint) else { return };
         let (own, others): (Vec<_>, Vec<_>) =
             harnesses.into_iter().partition(|it| it.fingerprint == launcher.fingerprint);
         (launcher.harness, launcher.others) = (own.into_iter().next(), others);

@@ -4,6 +4,7 @@ pub mod action;
 mod blockers;
 pub mod checks;
 mod commands;
+mod escape;
 pub mod event;
 mod hand_on;
 pub mod input;
@@ -110,6 +111,10 @@ pub struct App {
 
     pub overlay: Option<Overlay>,
     pub pending_keys: Vec<Press>,
+    /// Kept from an Esc until the next key.
+    undo_escape: Option<escape::BeforeEscape>,
+    /// The next key follows an Esc so closely that it must not store or run anything.
+    may_be_alt: bool,
     pub notice: Option<Notice>,
     pub geometry: Geometry,
     /// Rises whenever a detail that was laid out earlier may be out of date.
@@ -213,6 +218,8 @@ impl App {
             compared_receipt: None,
             overlay: None,
             pending_keys: Vec::new(),
+            undo_escape: None,
+            may_be_alt: false,
             notice: None,
             geometry: Geometry::default(),
             revision: 0,

@@ -29,7 +29,7 @@ impl App {
                     .or_else(|| unless(self.earlier_receipt().is_some(), "its record has no earlier receipt"))
             }
             Edit if self.selected_pane().is_some() => self.without_record(),
-            Blockers => self
+            Blockers | BlockerKind => self
                 .without_record()
                 .or_else(|| {
                     unless(!self.current_record()?.blockers().is_empty(), "the record has no blockers")

@@ -10,17 +10,20 @@ use super::event::Exportable;
 use super::input::Input;
 use super::list::Key;
 use crate::export::Options;
+use crate::run::blocker::BlockerKind;
 use crate::run::findings::Severity;
 use crate::run::locate::Location;
 use crate::text::Prose;
 use crate::triage::entry::State;
 
+#[derive(Clone)]
 pub enum Overlay {
     Help { scroll: usize },
     Menu(Menu),
     Prompt(Prompt),
 }
 
+#[derive(Clone)]
 pub struct Menu {
     pub title: String,
     entries: Vec<Entry>,
@@ -55,16 +58,35 @@ pub enum Choice {
     Go(Key),
     Decide(Vec<Prose>, State),
     Priority(Vec<Prose>, Option<Severity>),
-    Blocker { lead: Prose, blocker: Prose },
+    Blocker {
+        lead: Prose,
+        blocker: Prose,
+    },
+    /// Goes on to the menu of kinds.
+    KindOf {
+        lead: Prose,
+        blocker: Prose,
+    },
+    /// `None` goes back to the guess.
+    Kind {
+        lead: Prose,
+        blocker: Prose,
+        kind: Option<BlockerKind>,
+    },
     Export(Exportable, Options),
-    Compare { old: Location, new: Location },
+    Compare {
+        old: Location,
+        new: Location,
+    },
 }
 
+#[derive(Clone)]
 pub struct Prompt {
     pub input: Input,
     pub question: Question,
 }
 
+#[derive(Clone)]
 pub enum Question {
     Filter { before: String },
     Note { records: Vec<Prose>, subject: String },

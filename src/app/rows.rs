@@ -97,7 +97,11 @@ impl App {
             View::Units => self.unit_groups(),
             View::Findings => {
                 let mut groups = self.record_groups(self.run.records().iter().collect());
-                let candidates = self.run.candidates.iter().cloned().map(Key::Record);
+                let carried = self.decisions.carried_records(&self.run).map(record_key);
+                groups.insert(0, under("reproduced, and not rechecked", carried));
+                let candidates =
+                    self.run.candidates.iter().filter(|it| !self.decisions.carried.contains_key(it));
+                let candidates = candidates.cloned().map(Key::Record);
                 groups.push(under("candidates, in the ledger only", candidates));
                 groups
             }
@@ -147,7 +151,8 @@ impl App {
             match (self.sort(), record.blockers().first()) {
                 // By the first blocker, cleared or not, so that ticking one off does not move the row.
                 (Some(Sort::Blocker), Some(blocker)) => {
-                    (blocker.kind() as i32, blocker.kind().heading().into())
+                    let kind = decision.kinds_of(blocker)[0];
+                    (kind as i32, kind.heading().into())
                 }
                 (Some(Sort::Blocker), None) => (i32::MAX, "no blocker named".into()),
                 (Some(Sort::Settler), _) => {
@@ -157,6 +162,7 @@ impl App {
                     Some(priority) => (-(priority as i32), format!("your priority: {priority}")),
                     None => (1, "no priority from you".into()),
                 },
+                (Some(Sort::Decision), _) if decision.is_in_conflict() => (-2, "in conflict".into()),
                 (Some(Sort::Decision), _) if decision.is_stale() => (-1, "stale".into()),
                 (Some(Sort::Decision), _) => (decision.state as i32, decisions.label(&record.fingerprint)),
                 (Some(Sort::File), _) => match record.place().and_then(|place| place.file.as_ref()) {
@@ -240,7 +246,7 @@ impl App {
         grouped(
             listings
                 .into_iter()
-                .map(|it| (((), it.status.run.repo.to_string()), Key::Run(it.location.path.clone()))),
+                .map(|it| (((), it.repository.to_string()), Key::Run(it.location.path.clone()))),
         )
     }
 

@@ -17,13 +17,22 @@ impl App {
         match self.view {
             View::Compare => self.comparison.as_ref()?.latest(fingerprint),
             View::Union => self.union.as_ref()?.latest(fingerprint),
-            _ => Some((self.run.record(fingerprint)?, &self.run)),
+            _ => Some((self.own_record(fingerprint)?, &self.run)),
         }
+    }
+
+    /// A record of the open run, or a reproduced one that is carried into it.
+    pub fn own_record(&self, fingerprint: &Prose) -> Option<&Finding> {
+        self.decisions.record(&self.run, fingerprint)
     }
 
     /// False for a record of another repository, whose decisions are not loaded.
     pub fn has_decisions_for(&self, fingerprint: &Prose) -> bool {
-        self.record(fingerprint).is_some_and(|(_, run)| run.repo == self.run.repo)
+        let repository = |run: &Run| self.listing(&run.location.path).map(|listing| &listing.repository);
+        self.record(fingerprint).is_some_and(|(_, run)| {
+            run.location.path == self.run.location.path
+                || repository(run).is_some_and(|it| Some(it) == repository(&self.run))
+        })
     }
 
     pub fn unit(&self, id: &Prose) -> Option<&Unit> {
@@ -42,7 +51,7 @@ impl App {
     }
 
     pub fn traced(&self) -> Option<&Finding> {
-        self.run.record(self.traced.as_ref()?)
+        self.own_record(self.traced.as_ref()?)
     }
 
     pub fn step(&self, index: usize) -> Option<&Citation> {
@@ -53,12 +62,13 @@ impl App {
     pub fn current_record(&self) -> Option<&Finding> {
         match (self.view, self.list().selected()) {
             (View::Trace, _) => self.traced(),
-            (_, Some(Key::Receipt(id))) => self.run.record(&self.receipt(id)?.fingerprint),
+            (_, Some(Key::Receipt(id))) => self.own_record(&self.receipt(id)?.fingerprint),
             (_, Some(Key::Pane(id))) => {
                 let subject = &self.pane(*id)?.order.prepared.subject;
-                self.run.record(&subject.fingerprint).filter(|_| subject.repo == self.run.repo)
+                self.own_record(&subject.fingerprint)
+                    .filter(|_| subject.archive.belongs_to(&self.decisions.repository))
             }
-            (View::Findings | View::Leads, Some(Key::Record(fingerprint))) => self.run.record(fingerprint),
+            (View::Findings | View::Leads, Some(Key::Record(fingerprint))) => self.own_record(fingerprint),
             _ => None,
         }
     }
@@ -79,7 +89,7 @@ impl App {
 
     /// The marked records, or else the current one.
     pub(super) fn chosen_records(&self) -> Vec<Prose> {
-        let marked = self.marks.iter().filter(|fingerprint| self.run.record(fingerprint).is_some());
+        let marked = self.marks.iter().filter(|fingerprint| self.own_record(fingerprint).is_some());
         let marked: Vec<Prose> = marked.filter(|_| self.shows_marks()).cloned().collect();
         if marked.is_empty() {
             self.current_record().map(|it| it.fingerprint.clone()).into_iter().collect()

@@ -76,7 +76,7 @@ impl App {
     /// "3 records", or the one record's title.
     pub(super) fn describe(&self, records: &[Prose]) -> String {
         match records {
-            [only] => self.run.record(only).map_or(only, |record| &record.title).to_string(),
+            [only] => self.own_record(only).map_or(only, |record| &record.title).to_string(),
             _ => text::count(records.len(), "marked record"),
         }
     }
@@ -134,7 +134,7 @@ impl App {
     pub(super) fn go_to_next_undecided(&mut self) -> bool {
         let list = self.list();
         let awaits = |index: &usize| match &list.rows[*index].key {
-            Key::Record(fingerprint) => self.run.record(fingerprint).is_some_and(|record| {
+            Key::Record(fingerprint) => self.own_record(fingerprint).is_some_and(|record| {
                 let is_rejected = record.kind() == VerdictKind::Rejected;
                 !self.is_settled(fingerprint) && (!is_rejected || self.decisions.of(fingerprint).is_stale())
             }),
@@ -164,7 +164,7 @@ impl App {
 
     pub(super) fn mark_all(&mut self) {
         let listed = self.list().rows.iter().filter_map(|row| match &row.key {
-            Key::Record(fingerprint) => self.run.record(fingerprint).map(|_| fingerprint.clone()),
+            Key::Record(fingerprint) => self.own_record(fingerprint).map(|_| fingerprint.clone()),
             _ => None,
         });
         self.marks = listed.filter(|_| self.marks.is_empty()).collect();

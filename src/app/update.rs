@@ -1,5 +1,6 @@
 //! Events in, effects out.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -14,6 +15,8 @@ use crate::config::Alarm;
 use crate::run::Run;
 use crate::run::feed::{News, NewsKind};
 use crate::run::findings::VerdictKind;
+use crate::sandbox::Freshness;
+use crate::source::{NoTarget, Target};
 use crate::text;
 
 const MAX_FEED_ITEMS: usize = 1000;
@@ -26,13 +29,16 @@ impl App {
             Event::Input(Input::Mouse(mouse)) => self.point(mouse),
             Event::Input(Input::Paste(text)) => self.paste(&text),
             Event::Input(_) => {}
+            Event::EscapeWithdrawn => self.withdraw_escape(),
+            Event::NextMayBeAlt => self.may_be_alt = true,
             Event::Tick(now) => self.tick(now),
             Event::Reloaded(run, target, news) => {
-                self.target = target;
+                self.set_target(target);
                 self.reloaded(run, news);
             }
             Event::Opened(run, target, decisions) => {
-                (self.target, self.decisions) = (target, decisions);
+                self.set_target(target);
+                self.decisions = decisions;
                 self.opened(run);
             }
             Event::NewRun(location) => {
@@ -81,7 +87,8 @@ impl App {
             Event::Recorded(outcome) => self.recorded(outcome),
             Event::Undone(outcome) => self.undone(outcome),
             Event::NoteWritten(records, note) => self.save_note(records, &note),
-            Event::Proved(proof) => {
+            Event::Proved(target, _) if target.as_deref() != self.target_root() => {}
+            Event::Proved(_, proof) => {
                 (self.proof, self.is_proving) = (Some(proof.map(|proof| *proof)), false);
                 self.revision += 1;
             }
@@ -90,7 +97,7 @@ impl App {
             Event::HarnessEdited => self.harness_edited(),
             Event::Pane(id, stage) => self.pane_advanced(id, stage),
             Event::PaneNotice(id, notice) => self.pane_noticed(id, notice),
-            Event::TypedInPane => self.notice = None,
+            Event::TypedInPane => (self.notice, self.undo_escape) = (None, None),
             Event::Action(action) => self.perform(action),
             Event::Told(outcome) => self.tell_outcome(outcome),
         }
@@ -145,6 +152,23 @@ impl App {
         }
     }
 
+    pub fn target_root(&self) -> Option<&Path> {
+        self.target.as_ref().ok().map(|target| target.root.as_path())
+    }
+
+    /// A proof, and one that is still being made, is about one target only.
+    fn set_target(&mut self, target: Result<Target, NoTarget>) {
+        let before = self.target_root().map(Path::to_owned);
+        self.target = target;
+        if before.as_deref() != self.target_root() {
+            (self.proof, self.is_proving, self.launcher) = (None, false, None);
+            self.preparation += 1;
+            if self.view == View::Sandbox {
+                self.check_sandbox(Freshness::Cached);
+            }
+        }
+    }
+
     fn reloaded(&mut self, run: Arc<Run>, news: Vec<News>) {
         self.run = run;
         self.publish(news);
@@ -169,6 +193,7 @@ impl App {
         (self.run, self.checks, self.usage, self.agents_view) = (run, None, None, View::Agents);
         self.was_stalled = self.stalled_for().is_some();
         (self.proof, self.launcher) = (None, None);
+        self.undo_escape = None;
         self.feed.clear();
         self.trail.clear();
         self.marks.clear();

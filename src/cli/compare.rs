@@ -9,10 +9,10 @@ use strum::IntoEnumIterator;
 use super::{RunArgument, output};
 use crate::compare::{Change, Comparison, Union};
 use crate::outline;
+use crate::run::Run;
 use crate::run::findings::{Finding, VerdictKind};
 use crate::run::ledger::{Check, Unit};
 use crate::run::status::Identity;
-use crate::run::{Run, catalogue};
 use crate::session::Session;
 use crate::text::{Prose, count};
 
@@ -36,13 +36,13 @@ pub struct Unite {
     run: RunArgument,
 }
 
-pub fn compare(old: Run, new: Run) -> anyhow::Result<Comparison> {
-    Comparison::of(old, new).map_err(|why| anyhow!(why))
+pub fn compare(session: &Session, old: Run, new: Run) -> anyhow::Result<Comparison> {
+    session.compare(old, new).map_err(|why| anyhow!(why))
 }
 
 pub fn diff(session: &Session, arguments: &Diff) -> anyhow::Result<()> {
     let comparison =
-        compare(session.open(Some(&arguments.old_run))?, session.open(Some(&arguments.new_run))?)?;
+        compare(session, session.open(Some(&arguments.old_run))?, session.open(Some(&arguments.new_run))?)?;
     for run in [&comparison.old, &comparison.new] {
         run.problems().for_each(|problem| output::notice(format_args!("{}: {problem}", run.name())));
     }
@@ -144,7 +144,9 @@ pub fn union(session: &Session, arguments: &Unite) -> anyhow::Result<()> {
     struct Body<'a> {
         runs: Vec<Added<'a>>,
     }
-    let union = Union::of(catalogue::history(&session.finder, &arguments.run.open(session)?));
+    let history = session.history(&arguments.run.open(session)?);
+    history.questions.iter().for_each(output::notice);
+    let union = Union::of(history.runs);
     let added = |index| union.added_by(index).filter_map(|fingerprint| union.latest(fingerprint));
     if arguments.json {
         let runs = union.runs.iter().enumerate().map(|(index, run)| {

@@ -68,7 +68,7 @@ pub fn open(
         return Ok(ExitCode::SUCCESS);
     }
     crate::thrift::return_large_blocks();
-    let run = session.finder.resolve(run)?.map(|location| Run::load(&location));
+    let run = session.locate(run)?.map(|location| Run::load(&location));
     show(session, run, Sources::from_environment(), &[look], settings, mistakes)
 }
 

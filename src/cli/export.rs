@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{RunArgument, compare, output};
-use crate::export::{Export, Format, Options};
+use crate::export::{Export, Format, Options, destination};
 use crate::filter::Filter;
 use crate::outline::Payloads;
 use crate::session::{Session, find_record};
@@ -37,6 +37,9 @@ pub struct Arguments {
     /// List the baseline's findings that are gone, as absent
     #[arg(long, requires = "baseline", help_heading = "SARIF")]
     absent: bool,
+    /// Follow up only on this path in the target; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Follow-up")]
+    scope: Vec<PathBuf>,
     #[command(flatten)]
     run: RunArgument,
 }
@@ -46,9 +49,19 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
         arguments.baseline.is_none() || arguments.format == Format::Sarif,
         "--baseline goes with --format sarif"
     );
+    anyhow::ensure!(
+        arguments.scope.is_empty() || arguments.format == Format::FollowUp,
+        "--scope goes with --format follow-up"
+    );
+    if let Some(path) = &arguments.output {
+        destination::check(path, destination::Content::Document, session.data.as_deref())?;
+    }
     let run = arguments.run.open(session)?;
-    let fingerprints =
-        arguments.fingerprint.iter().map(|wanted| Ok(find_record(&run, wanted)?.fingerprint.clone()));
+    let decisions = session.decisions(&run);
+    let fingerprints = arguments
+        .fingerprint
+        .iter()
+        .map(|wanted| Ok(find_record(&run, &decisions, wanted)?.fingerprint.clone()));
     let options = Options {
         filter: arguments.filter.unwrap_or_default(),
         fingerprints: fingerprints.collect::<anyhow::Result<_>>()?,
@@ -56,10 +69,12 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
         all: arguments.all,
         keep_unchecked: arguments.keep_unchecked,
         absent: arguments.absent,
+        scope: arguments.scope,
     };
-    let baseline =
-        arguments.baseline.map(|old| compare::compare(session.open(Some(&old))?, run.clone())).transpose()?;
-    let decisions = session.decisions(&run);
+    let baseline = arguments
+        .baseline
+        .map(|old| compare::compare(session, session.open(Some(&old))?, run.clone()))
+        .transpose()?;
     let document =
         Export { run: &run, decisions: &decisions, options: &options, baseline: baseline.as_ref() }
             .render(arguments.format)?;

@@ -9,7 +9,7 @@ use crate::export::json::RecordJson;
 use crate::filter::{self, Filter};
 use crate::outline::{self, Payloads};
 use crate::run::Run;
-use crate::run::blocker::Blocker;
+use crate::run::blocker::{Blocker, BlockerKind};
 use crate::run::catalogue::{Catalogue, Listing};
 use crate::run::findings::{Finding, Plan, Severity, VerdictKind};
 use crate::run::layout::FINDINGS;
@@ -123,8 +123,11 @@ struct LeadJson<'a> {
 
 #[derive(Serialize)]
 struct BlockerJson<'a> {
-    #[serde(flatten)]
-    blocker: &'a Blocker,
+    text: &'a Prose,
+    kind: BlockerKind,
+    kinds: &'a [BlockerKind],
+    /// The kind is the operator's, not a guess.
+    kind_corrected: bool,
     cleared: bool,
     answer: Option<&'a Prose>,
 }
@@ -133,7 +136,10 @@ impl<'a> LeadJson<'a> {
     fn of(lead: &'a Finding, decisions: &'a Decisions) -> Self {
         let (decision, state) = (decisions.of(&lead.fingerprint), decisions.state(&lead.fingerprint));
         let blocker = |blocker: &'a Blocker| BlockerJson {
-            blocker,
+            text: &blocker.text,
+            kind: decision.kinds_of(blocker)[0],
+            kinds: decision.kinds_of(blocker),
+            kind_corrected: decision.kinds.contains_key(&blocker.text),
             cleared: decision.cleared.contains(&blocker.text),
             answer: decision.answers.get(&blocker.text),
         };
@@ -183,8 +189,9 @@ pub fn leads(session: &Session, arguments: &Leads) -> anyhow::Result<()> {
         body.0.retain(|part| !matches!(part, outline::Part::Heading(_)));
         output::line(format_args!("{}\n{} ", lead.title, body.plain()))?;
     }
-    let summary = outline::leads(&run, &decisions)
-        .map(|summary| format!("{summary}. A blocker's kind is a guess from its words."));
+    let summary = outline::leads(&run, &decisions).map(|summary| {
+        format!("{summary}. A blocker's kind is a guess; `triage blocker --kind` corrects it.")
+    });
     Ok(output::line(summary.unwrap_or("No record needs validation.".into()))?)
 }
 
@@ -203,7 +210,8 @@ pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
     }
     let (run, fingerprint) = (arguments.run.open(session)?, &Prose::from(arguments.fingerprint.as_str()));
     let units = run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
-    if run.candidates.contains(fingerprint) {
+    let decisions = decisions_or_warn(session, &run);
+    if run.candidates.contains(fingerprint) && !decisions.carried.contains_key(fingerprint) {
         return Ok(match arguments.json {
             true => output::json(&Body { record: Candidate { fingerprint, verdict: "candidate" }, units }),
             false => output::line(format_args!(
@@ -212,7 +220,7 @@ pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
             )),
         }?);
     }
-    let (record, decisions) = (find_record(&run, &arguments.fingerprint)?, decisions_or_warn(session, &run));
+    let record = find_record(&run, &decisions, &arguments.fingerprint)?;
     if arguments.json {
         return Ok(output::json(&Body { record: RecordJson::of(record, &decisions), units })?);
     }

@@ -10,6 +10,7 @@ mod hook;
 mod inspect;
 mod manual;
 pub mod output;
+mod repository;
 mod repro;
 mod request;
 mod sandbox;
@@ -219,16 +220,14 @@ impl RunArgument {
 /// Decisions for a command that can do without them, saying so when it has to.
 fn decisions_or_warn(session: &Session, run: &crate::run::Run) -> crate::triage::Decisions {
     let decisions = session.decisions(run);
-    decisions.unavailable.iter().for_each(|why| output::notice(format_args!("decisions are unknown: {why}")));
+    decisions.caveats().for_each(output::notice);
     decisions
 }
 
 /// A filter from the command line. Silently matching nothing would make a typo look like a clean run.
 fn filter(text: &str) -> Result<crate::filter::Filter, String> {
     let filter = crate::filter::Filter::parse(text);
-    filter.doubt.clone().map_or(Ok(filter), |doubt| {
-        Err(format!("{doubt} (to search for it as text, put it in double quotes)"))
-    })
+    filter.mistake_on_records().map_or(Ok(filter), Err)
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! `status`: once, as it changes, or as a gate.
 
+use std::cell::{Cell, LazyCell};
 use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -18,18 +19,22 @@ use crate::run::layout::FINDINGS;
 use crate::run::status::Status;
 use crate::session::Session;
 use crate::signals::{self, Stops};
-use crate::triage::gate;
+use crate::triage::{Decisions, gate};
 use crate::{outline, text};
+
+/// How long a finished run's unreadable file is given, in case it is still being written.
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Print JSON, on one line
     #[arg(long)]
     json: bool,
-    /// Keep running, and print each change. With --fail-on, stop when the run ends
+    /// Keep running, and print each change. With --fail-on, stop when the run has finished
     #[arg(long)]
     follow: bool,
-    /// Exit 1 if a finding of this severity or above is not dismissed, or a record cannot be judged
+    /// Exit 1 if a finding of this severity or above is not dismissed, a record cannot be judged, or the run
+    /// has not finished
     #[arg(long, value_name = "SEVERITY", ignore_case = true)]
     fail_on: Option<Severity>,
     #[command(flatten)]
@@ -44,29 +49,37 @@ enum Voice {
 
 pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
     if arguments.follow {
-        let run = session.finder.resolve(arguments.run.run.as_deref())?.map(|location| Run::load(&location));
+        let run = session.locate(arguments.run.run.as_deref())?.map(|location| Run::load(&location));
         let voice = if arguments.json { Voice::Json(None) } else { Voice::Plain(None) };
+        let finished_at = Cell::new(None);
         let is_over = |run: &Run| {
-            arguments.fail_on.is_some()
-                && run.state().is_some_and(|state| state.has_ended())
-                && run.stale_files().is_empty()
+            let has_finished = arguments.fail_on.is_some() && run.has_finished();
+            finished_at.set(finished_at.get().or(Some(Instant::now())).filter(|_| has_finished));
+            let is_readable = run.stale_files().is_empty() && run.findings().is_some();
+            finished_at.get().is_some_and(|at| is_readable || at.elapsed() >= LAST_WRITE_TIMEOUT)
         };
         let ended = narrate(session, run, settings, voice, is_over);
         return match (ended, arguments.fail_on) {
-            (Ok(Ok(run)), Some(threshold)) => judge(session, &run, threshold),
+            // A new reading, since a file that stayed broken must not be judged by its last good content.
+            (Ok(Ok(run)), Some(threshold)) => {
+                let run = if run.stale_files().is_empty() { run } else { Run::load(&run.location).into() };
+                judge(&run, &decisions_or_warn(session, &run), threshold)
+            }
             // A gate whose reader left has judged nothing, so it may not pass.
             (Err(error), Some(_)) => bail!("the run was not judged: {error}"),
             (ended, _) => Ok(ended?.err().unwrap_or(0).into()),
         };
     }
     let run = arguments.run.open(session)?;
+    let decisions = LazyCell::new(|| decisions_or_warn(session, &run));
     let printed =
-        if arguments.json { output::json(&Status::of(&run)) } else { print(session, &run, settings) };
+        if arguments.json { output::json(&Status::of(&run)) } else { print_with(&run, &decisions, settings) };
     require_readable(&run)?;
     // A closed pipe must not turn a failing gate into a pass.
-    arguments
-        .fail_on
-        .map_or_else(|| Ok(printed.map(|()| ExitCode::SUCCESS)?), |threshold| judge(session, &run, threshold))
+    arguments.fail_on.map_or_else(
+        || Ok(printed.map(|()| ExitCode::SUCCESS)?),
+        |threshold| judge(&run, &decisions, threshold),
+    )
 }
 
 pub fn require_readable(run: &Run) -> anyhow::Result<()> {
@@ -80,7 +93,11 @@ pub fn require_readable(run: &Run) -> anyhow::Result<()> {
 }
 
 pub fn print(session: &Session, run: &Run, settings: &Settings) -> io::Result<()> {
-    let (mut summary, now) = (outline::status(run, &decisions_or_warn(session, run)), SystemTime::now());
+    print_with(run, &decisions_or_warn(session, run), settings)
+}
+
+fn print_with(run: &Run, decisions: &Decisions, settings: &Settings) -> io::Result<()> {
+    let (mut summary, now) = (outline::status(run, decisions), SystemTime::now());
     summary.optional("Commit", run.commit().map(|commit| commit.short()));
     summary.optional("Last change", run.quiet_for(now).map(|quiet| format!("{} ago", text::age(quiet))));
     summary.field("Folder", text::path(&run.location.path));
@@ -90,10 +107,12 @@ pub fn print(session: &Session, run: &Run, settings: &Settings) -> io::Result<()
     output::line(format_args!("{}\n{}", run.name(), summary.plain()))
 }
 
-fn judge(session: &Session, run: &Run, threshold: Severity) -> anyhow::Result<ExitCode> {
-    let findings =
-        run.findings().with_context(|| format!("--fail-on cannot be evaluated: {}", run.why_no(FINDINGS)))?;
-    let failures = gate::failures(findings, &session.decisions(run), threshold);
+fn judge(run: &Run, decisions: &Decisions, threshold: Severity) -> anyhow::Result<ExitCode> {
+    run.findings().with_context(|| format!("--fail-on cannot be evaluated: {}", run.why_no(FINDINGS)))?;
+    let failures = gate::failures(run, decisions, threshold);
+    gate::unchecked(run, decisions)
+        .iter()
+        .for_each(|remark| output::notice(format_args!("warning: {remark}")));
     failures.iter().for_each(|failure| output::notice(format_args!("--fail-on {threshold}: {failure}")));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { FAILED.into() })
 }

@@ -1,15 +1,20 @@
 //! `triage`: decisions from the command line. Success is reported only once a change is on disk.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use clap::Subcommand;
 use serde::Serialize;
+use strum::VariantNames;
 
-use super::{RunArgument, output};
+use super::{RunArgument, output, repository};
+use crate::export::destination;
 use crate::export::json::DecisionJson;
+use crate::repository::LinkKind;
 use crate::repro::{Evidence, ReceiptId};
 use crate::run::Run;
+use crate::run::blocker::BlockerKind;
 use crate::run::findings::{Finding, Severity, VerdictKind};
 use crate::session::{Session, find_record};
 use crate::text::{self, Prose};
@@ -41,6 +46,7 @@ pub enum Command {
     Note {
         fingerprint: String,
         /// An empty one removes the note
+        #[arg(allow_hyphen_values = true)]
         text: String,
         #[command(flatten)]
         run: RunArgument,
@@ -54,7 +60,7 @@ pub enum Command {
         #[command(flatten)]
         run: RunArgument,
     },
-    /// Tick a blocker off, reopen it, or record its answer
+    /// Tick a blocker off, reopen it, record its answer, or correct its kind
     #[command(group(clap::ArgGroup::new("change").required(true).multiple(true)))]
     Blocker {
         fingerprint: String,
@@ -69,6 +75,9 @@ pub enum Command {
         /// What the owner said
         #[arg(long, group = "change", value_name = "TEXT", allow_hyphen_values = true)]
         answer: Option<String>,
+        /// sandbox, toolchain, promotion, budget, deployment or other; or guess, to take a correction back
+        #[arg(long, group = "change", value_parser = kind)]
+        kind: Option<Kind>,
         #[command(flatten)]
         run: RunArgument,
     },
@@ -88,7 +97,7 @@ pub enum Command {
     },
     /// Print the repository's whole history, as a file to keep in git
     Export {
-        /// Write to this file instead
+        /// Add it to this file instead, which keeps the lines that it has
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
         #[command(flatten)]
@@ -98,9 +107,31 @@ pub enum Command {
     Import {
         /// A file from `triage export`, or - for standard input
         file: PathBuf,
-        /// The name that the file has for this repository, if it is another
+        /// Take the lines with this name as this repository's, too; may be repeated
         #[arg(long, value_name = "NAME")]
-        from_repo: Option<String>,
+        from_repo: Vec<String>,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// List the places whose decisions and receipts are this run's, and those that may be
+    Repo {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// Say that another place is this run's repository, so that they share decisions and receipts
+    Join {
+        /// An id from `triage repo`, or a run
+        other: String,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// Say that another place is not this run's repository
+    Part {
+        /// An id from `triage repo`, or a run
+        other: String,
         #[command(flatten)]
         run: RunArgument,
     },
@@ -118,35 +149,49 @@ fn priority(word: &str) -> Result<Priority, String> {
     }
 }
 
+#[derive(Clone)]
+pub struct Kind(Option<BlockerKind>);
+
+fn kind(word: &str) -> Result<Kind, String> {
+    match text::keyword(word).as_str() {
+        "guess" => Ok(Kind(None)),
+        kind => kind
+            .parse()
+            .map(|kind| Kind(Some(kind)))
+            .map_err(|_| text::unknown("kind", word, BlockerKind::VARIANTS.iter().copied().chain(["guess"]))),
+    }
+}
+
 pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
     match command {
         Command::Set { fingerprint, state, note, receipt, priority, run } => {
-            append(session, &run, &fingerprint, |run, record| {
+            append(session, &run, &fingerprint, |run, decisions, record| {
                 if let Some(id) = &receipt {
                     let of = Evidence::read(session, id)?.receipt;
                     anyhow::ensure!(
-                        (&of.repo, &of.fingerprint) == (&run.repo, &record.fingerprint),
-                        "receipt {id} is of {} in {}",
+                        decisions.receipts_of(&record.fingerprint).any(|it| it.id == *id),
+                        "receipt {id} is of {} in {} ({})",
                         of.fingerprint,
-                        of.repo
+                        of.repo,
+                        text::path(&of.target)
                     );
                 }
                 let basis = Basis::of(record, run, &mut session.cited_code(run));
                 let priority = priority.map(|priority| Act::Prioritize { priority: Some(priority) });
                 Ok(priority
                     .into_iter()
-                    .chain([Act::Decide { state, note: note.map(Prose::from), basis, receipt }])
+                    .chain([Act::decide(state, basis, note.map(Prose::from), receipt)])
                     .collect())
             })
         }
         Command::Note { fingerprint, text, run } => {
-            append(session, &run, &fingerprint, |_, _| Ok(vec![Act::Note { note: text.into() }]))
+            append(session, &run, &fingerprint, |_, _, _| Ok(vec![Act::Note { note: text.into() }]))
         }
         Command::Priority { fingerprint, priority: Priority(priority), run } => {
-            append(session, &run, &fingerprint, |_, _| Ok(vec![Act::Prioritize { priority }]))
+            append(session, &run, &fingerprint, |_, _, _| Ok(vec![Act::Prioritize { priority }]))
         }
-        Command::Blocker { fingerprint, number, clear, reopen, answer, run } => {
-            append(session, &run, &fingerprint, |_, record| {
+        Command::Blocker { fingerprint, number, clear, reopen, answer, kind, run } => {
+            append(session, &run, &fingerprint, |_, _, record| {
                 let blocker = number.checked_sub(1).and_then(|index| record.blockers().get(index));
                 let has = text::count(record.blockers().len(), "blocker");
                 let blocker = &blocker
@@ -159,25 +204,25 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
                 Ok(answer
                     .into_iter()
                     .chain((clear || reopen).then(|| Act::Tick { blocker: blocker.clone(), cleared: clear }))
+                    .chain(kind.map(|Kind(kind)| Act::Classify { blocker: blocker.clone(), kind }))
                     .collect())
             })
         }
-        Command::Undo { fingerprint, run } => append(session, &run, &fingerprint, |run, record| {
-            let decisions = known_decisions(session, run)?;
-            let last = decisions.of(&record.fingerprint).standing_entries().next();
-            Ok(vec![Act::Undo {
-                undoes: last.with_context(|| format!("{}: nothing to undo", record.fingerprint))?.id.clone(),
-            }])
-        }),
+        Command::Undo { fingerprint, run } => undo(session, &run.open(session)?, &fingerprint),
         Command::List { json, run } => list(session, &run.open(session)?, json),
-        Command::Export { output, run } => {
-            let repo = run.open(session)?.repo;
-            output::document(&exchange::write(&repo, &session.store().entries(&repo)?)?, output.as_deref())
-        }
+        Command::Export { output, run } => export(session, &run.open(session)?, output.as_deref()),
         Command::Import { file, from_repo, run } => {
-            let repo = run.open(session)?.repo;
-            let theirs = from_repo.map_or_else(|| repo.clone(), Prose::from);
-            Ok(output::line(exchange::import(&session.store(), &file, &theirs, &repo)?)?)
+            let repository = session.repository(&run.open(session)?)?;
+            let names: Vec<Prose> = from_repo.into_iter().map(Prose::from).collect();
+            let imported = exchange::import(&session.store(), &repository, &file, &names)?;
+            Ok([&imported.summary].into_iter().chain(&imported.conflicts).try_for_each(output::line)?)
+        }
+        Command::Repo { json, run } => repository::show(session, &run.open(session)?, json),
+        Command::Join { other, run } => {
+            repository::link(session, &run.open(session)?, &other, LinkKind::Joined)
+        }
+        Command::Part { other, run } => {
+            repository::link(session, &run.open(session)?, &other, LinkKind::Parted)
         }
     }
 }
@@ -186,19 +231,54 @@ fn append(
     session: &Session,
     run: &RunArgument,
     fingerprint: &str,
-    acts: impl FnOnce(&Run, &Finding) -> anyhow::Result<Vec<Act>>,
+    acts: impl FnOnce(&Run, &Decisions, &Finding) -> anyhow::Result<Vec<Act>>,
 ) -> anyhow::Result<()> {
     let run = run.open(session)?;
-    let record = find_record(&run, fingerprint)?;
-    let acts = acts(&run, record)?.into_iter().map(|act| (record.fingerprint.clone(), act)).collect();
-    let entries = session.store().append(&run, acts)?;
+    let decisions = known_decisions(session, &run)?;
+    let record = find_record(&run, &decisions, fingerprint)?;
+    store(session, &run, &decisions, &record.fingerprint, acts(&run, &decisions, record)?)
+}
+
+fn store(
+    session: &Session,
+    run: &Run,
+    decisions: &Decisions,
+    fingerprint: &Prose,
+    acts: Vec<Act>,
+) -> anyhow::Result<()> {
+    let acts = acts.into_iter().map(|act| (fingerprint.clone(), act)).collect();
+    let entries = session.store().append(run, &decisions.repository, acts)?;
     Ok(entries.iter().try_for_each(|entry| {
         output::line(format_args!("{}: {}", entry.fingerprint, entry.act.describe()))
     })?)
 }
 
+/// It needs only a history, so it also reaches a record that the run does not have.
+fn undo(session: &Session, run: &Run, fingerprint: &str) -> anyhow::Result<()> {
+    let decisions = known_decisions(session, run)?;
+    let Some(last) = decisions.of(&fingerprint.into()).standing_entries().next() else {
+        anyhow::bail!("{}: nothing to undo", find_record(run, &decisions, fingerprint)?.fingerprint);
+    };
+    store(session, run, &decisions, &last.fingerprint, vec![Act::Undo { undoes: last.id.clone() }])
+}
+
+fn export(session: &Session, run: &Run, file: Option<&Path>) -> anyhow::Result<()> {
+    let (store, repository) = (session.store(), session.repository(run)?);
+    repository.questions().for_each(output::notice);
+    let Some(path) = file.filter(|path| *path != Path::new("-")) else {
+        return output::document(&exchange::write(&store, &repository)?, None);
+    };
+    destination::check(path, destination::Content::MergedHistory, session.data.as_deref())?;
+    // Two exports at once would each drop the other's lines. The file itself is replaced, so its directory
+    // is locked instead, where the file system allows that.
+    let directory = std::path::absolute(path)?.parent().and_then(|directory| File::open(directory).ok());
+    let _lock = directory.filter(|directory| directory.lock().is_ok());
+    output::document(&exchange::write_merged(&store, &repository, path)?, Some(path))
+}
+
 fn known_decisions(session: &Session, run: &Run) -> anyhow::Result<Decisions> {
     let decisions = session.decisions(run);
+    decisions.repository.questions().for_each(output::notice);
     decisions.unavailable.clone().map_or(Ok(decisions), |why| Err(anyhow!(why)))
 }
 
@@ -227,10 +307,16 @@ fn list(session: &Session, run: &Run, json: bool) -> anyhow::Result<()> {
     let rows = decisions.by_fingerprint.iter().map(|(fingerprint, decision)| {
         [
             fingerprint.to_string(),
-            run.record(fingerprint).map_or("not in this run".into(), Finding::standing),
+            match (run.record(fingerprint), decisions.carried.get(fingerprint)) {
+                (Some(record), _) => record.standing(),
+                (None, Some(carried)) => format!("not rechecked since {}", carried.since),
+                (None, None) => "not in this run".into(),
+            },
             decisions.label(fingerprint),
             decision.priority.map(|priority| priority.to_string()).unwrap_or_default(),
-            decision.note.clone().unwrap_or_default().to_string(),
+            decision
+                .describe_conflict()
+                .unwrap_or_else(|| decision.note.clone().unwrap_or_default().to_string()),
         ]
     });
     let head = ["FINGERPRINT", "VERDICT", "DECISION", "YOUR PRIORITY", "NOTE"].map(String::from);

@@ -4,7 +4,7 @@ use super::Export;
 use crate::run::findings::Finding;
 use crate::text::{self, Prose};
 
-const COLUMNS: [&str; 18] = [
+const COLUMNS: [&str; 19] = [
     "repo",
     "run",
     "fingerprint",
@@ -23,6 +23,7 @@ const COLUMNS: [&str; 18] = [
     "deployment_plan",
     "description",
     "receipts",
+    "conflict",
 ];
 
 pub fn write(export: &Export) -> anyhow::Result<String> {
@@ -39,11 +40,12 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
     let raw = |text: Option<&Prose>| shown(text.map(Prose::raw));
+    let folder = Prose::from(export.run.folder_name());
     let decision = export.decisions.of(&record.fingerprint);
     let state = export.decisions.state(&record.fingerprint);
     [
         export.run.repo.raw().into(),
-        export.run.folder_name(),
+        shown(export.decisions.carried.get(&record.fingerprint).map(|it| &it.since).or(Some(&folder))),
         record.fingerprint.raw().into(),
         record.kind().to_string(),
         shown(record.severity()),
@@ -65,6 +67,7 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
             .map(|it| it.summary().to_string())
             .collect::<Vec<_>>()
             .join(" | "),
+        shown(decision.describe_conflict()),
     ]
 }
 

@@ -1,9 +1,15 @@
 //! The request for the next run: coverage gaps, open leads, and what the operator has decided.
 
-use super::Export;
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
 use super::markdown::{Markdown, inline};
+use super::{Export, Options};
 use crate::run::findings::{Finding, VerdictKind};
 use crate::run::layout::{FINDINGS, LEDGER};
+use crate::run::ledger::Unit;
+use crate::text::{Prose, count};
+use crate::triage::Decision;
 use crate::triage::entry::State;
 
 /// What the next run should do with a record.
@@ -13,6 +19,7 @@ enum Task {
     Confirm,
     CheckFix,
     Recheck,
+    Keep,
     Leave,
 }
 
@@ -29,10 +36,15 @@ impl Task {
                 ("Reported as fixed", "Check that each fix is complete, and look for the same fault nearby.")
             }
             Self::Recheck => ("Confirmed and still open", "Check whether these are still present."),
-            Self::Leave => (
-                "Refuted or accepted",
-                "Spend no agents on these unless the code that they cite has changed.",
+            Self::Keep => (
+                "Accepted, and still present",
+                "These are real and not fixed. Copy each record into the new findings.json with its fingerprint, \
+                 and spend an agent on it only if the code that it cites has changed. A record that is left out \
+                 reads as fixed.",
             ),
+            Self::Leave => {
+                ("Refuted", "Spend no agents on these unless the code that they cite has changed.")
+            }
         }
     }
 }
@@ -52,7 +64,15 @@ pub fn write(export: &Export) -> String {
     if run.findings().is_none() {
         markdown.block(format!("The earlier run's records are unknown: {}.", run.absence(FINDINGS)));
     }
-    let records = export.records();
+    let (records, outside): (Vec<_>, Vec<_>) = export.records().into_iter().partition(|record| {
+        is_in_scope(export, record.citations().filter_map(|citation| citation.file.as_ref()))
+    });
+    if !outside.is_empty() {
+        markdown.block(format!(
+            "Left out as outside the scope: {}. Mark their units out_of_scope, never covered.",
+            count(outside.len(), "record")
+        ));
+    }
     for task in <Task as strum::IntoEnumIterator>::iter() {
         let chosen: Vec<_> = records.iter().filter(|record| task_for(export, record) == Some(task)).collect();
         if !chosen.is_empty() {
@@ -62,13 +82,49 @@ pub fn write(export: &Export) -> String {
         }
         chosen.into_iter().for_each(|record| describe(export, record, task, &mut markdown));
     }
+    answers_without_a_record(export, &mut markdown);
     markdown.text
+}
+
+/// Whether any of the paths lies in the requested scope, or holds a part of it. With no path it cannot be told.
+fn is_in_scope<'a>(export: &Export, paths: impl IntoIterator<Item = &'a Prose>) -> bool {
+    let scope = &export.options.scope;
+    let parts = |path: &Path| path.components().filter(|it| *it != Component::CurDir).collect::<PathBuf>();
+    let mut paths = paths.into_iter().map(|path| parts(Path::new(path.raw()))).peekable();
+    let overlaps = |path: PathBuf| {
+        scope.iter().map(|it| parts(it)).any(|it| path.starts_with(&it) || it.starts_with(&path))
+    };
+    scope.is_empty() || paths.peek().is_none() || paths.any(overlaps)
+}
+
+/// What the owner said stays true when the lead that it answered is missing from this run.
+fn answers_without_a_record(export: &Export, markdown: &mut Markdown) {
+    let Options { filter, fingerprints, .. } = export.options;
+    let is_missing = |(fingerprint, decision): &(&Prose, &Decision)| {
+        !decision.answers.is_empty() && export.decisions.record(export.run, fingerprint).is_none()
+    };
+    let missing: Vec<_> = export.decisions.by_fingerprint.iter().filter(is_missing).collect();
+    if missing.is_empty() || !filter.is_empty() || !fingerprints.is_empty() {
+        return;
+    }
+    markdown.heading(2, "The owner's answers about earlier leads");
+    for (fingerprint, decision) in missing {
+        markdown.bullet(inline(fingerprint.raw()));
+        decision.answers.iter().for_each(|(blocker, answer)| answered(blocker, answer, markdown));
+    }
+}
+
+fn answered(blocker: &Prose, answer: &Prose, markdown: &mut Markdown) {
+    markdown.detail("Blocker", blocker);
+    markdown.detail("Answer", answer);
 }
 
 fn gaps(export: &Export, markdown: &mut Markdown) {
     let run = export.run;
     markdown.heading(2, "Coverage gaps");
-    let mut gaps: Vec<_> = run.units().iter().filter(|unit| unit.status().is_gap()).collect();
+    let is_wanted = |unit: &&Unit| is_in_scope(export, &unit.starting_paths);
+    let mut gaps: Vec<_> =
+        run.units().iter().filter(|unit| unit.status().is_gap()).filter(is_wanted).collect();
     gaps.sort_by_key(|unit| unit.status());
     markdown.block(match (run.ledger(), gaps.is_empty()) {
         (None, _) => format!("Unknown: {}.", run.absence(LEDGER)),
@@ -83,9 +139,11 @@ fn gaps(export: &Export, markdown: &mut Markdown) {
         }
         unit.work.unresolved.iter().for_each(|reason| markdown.detail("Left because", reason));
     }
-    if !run.candidates.is_empty() {
+    let is_wanted_candidate = |candidate: &&Prose| run.producers(candidate).iter().any(is_wanted);
+    let candidates: Vec<_> = run.candidates.iter().filter(is_wanted_candidate).collect();
+    if !candidates.is_empty() {
         markdown.heading(2, "Candidates that were never validated");
-        run.candidates.iter().for_each(|fingerprint| markdown.bullet(inline(fingerprint.raw())));
+        candidates.iter().for_each(|fingerprint| markdown.bullet(inline(fingerprint.raw())));
     }
 }
 
@@ -93,7 +151,8 @@ fn task_for(export: &Export, record: &Finding) -> Option<Task> {
     let decision = export.decisions.of(&record.fingerprint);
     match (if decision.is_stale() { State::Open } else { decision.state }, record.kind()) {
         (State::Fixed, _) => Some(Task::CheckFix),
-        (State::Refuted | State::Accepted, _) => Some(Task::Leave),
+        (State::Accepted, _) => Some(Task::Keep),
+        (State::Refuted, _) => Some(Task::Leave),
         (_, VerdictKind::Confirmed) => Some(Task::Recheck),
         (State::Reproduced, _) => Some(Task::Confirm),
         (_, VerdictKind::Rejected) => None,
@@ -114,19 +173,22 @@ fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdo
     for receipt in export.decisions.receipts_of(&record.fingerprint) {
         markdown.detail("Operator's reproduction", &receipt.summary().to_string().into());
     }
+    if let Some(carried) = export.decisions.carried.get(&record.fingerprint) {
+        markdown.detail("Not rechecked since", &carried.since);
+        let files: BTreeSet<_> = record.citations().filter_map(|it| Some(it.file.as_ref()?.raw())).collect();
+        markdown.detail("Start at", &Vec::from_iter(files).join(", ").into());
+    }
+    // Also those whose blocker a later run has reworded or dropped.
+    decision.answers.iter().for_each(|(blocker, answer)| answered(blocker, answer, markdown));
     if task != Task::Validate {
         return;
     }
-    for blocker in record.blockers() {
-        let answer = decision.answers.get(&blocker.text);
-        if answer.is_some() || !decision.cleared.contains(&blocker.text) {
-            markdown.detail("Blocker", &blocker.text);
-        }
-        answer.into_iter().for_each(|answer| markdown.detail("Answer", answer));
+    for blocker in decision.open_blockers(record).filter(|it| !decision.answers.contains_key(&it.text)) {
+        markdown.detail("Blocker", &blocker.text);
     }
     record
         .plan()
-        .and_then(|plan| plan.local.as_ref())
+        .and_then(|plan| plan.local_check())
         .into_iter()
         .for_each(|plan| markdown.detail("Local plan", plan));
 }

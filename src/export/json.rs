@@ -6,11 +6,12 @@ use serde::Serialize;
 
 use super::Export;
 use crate::repro::{Receipt, Summary};
+use crate::run::blocker::BlockerKind;
 use crate::run::findings::{Finding, Severity};
 use crate::run::status::Status;
 use crate::text::{self, Prose};
 use crate::triage::basis::Staleness;
-use crate::triage::entry::State;
+use crate::triage::entry::{Entry, State};
 use crate::triage::{Decision, Decisions, Past};
 
 /// The version of every JSON document. Fields may be added without raising it.
@@ -36,6 +37,9 @@ pub struct DecisionJson<'a> {
     operator_priority: Option<Severity>,
     cleared_blockers: &'a BTreeSet<Prose>,
     answers: &'a BTreeMap<Prose, Prose>,
+    corrected_kinds: &'a BTreeMap<Prose, BlockerKind>,
+    /// The entries that contradict each other. `state` is the stricter.
+    conflict: &'a [Entry],
     history: &'a [Past],
 }
 
@@ -46,6 +50,8 @@ pub struct RecordJson<'a> {
     /// Null while the store cannot be read.
     decision: Option<DecisionJson<'a>>,
     receipts: Vec<Summary>,
+    /// For a reproduced finding that this run does not have, the last run that had it.
+    not_rechecked_since: Option<&'a Prose>,
 }
 
 impl<'a> DecisionJson<'a> {
@@ -58,6 +64,8 @@ impl<'a> DecisionJson<'a> {
             operator_priority: decision.priority,
             cleared_blockers: &decision.cleared,
             answers: &decision.answers,
+            corrected_kinds: &decision.kinds,
+            conflict: &decision.conflict,
             history: &decision.history,
         }
     }
@@ -71,6 +79,7 @@ impl<'a> RecordJson<'a> {
             record,
             decision,
             receipts: decisions.receipts_of(&record.fingerprint).map(Receipt::summary).collect(),
+            not_rechecked_since: decisions.carried.get(&record.fingerprint).map(|carried| &carried.since),
         }
     }
 }

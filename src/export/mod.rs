@@ -1,6 +1,7 @@
 //! Documents to hand on. Text from a run stays text in each, and equal input gives equal bytes.
 
 mod csv;
+pub mod destination;
 mod follow_up;
 pub mod json;
 mod markdown;
@@ -9,6 +10,8 @@ mod report;
 mod sarif;
 #[cfg(test)]
 mod tests;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 
@@ -61,6 +64,8 @@ pub struct Options {
     pub keep_unchecked: bool,
     /// SARIF: the baseline's findings that are gone are listed as absent.
     pub absent: bool,
+    /// The follow-up: if there are any, only what lies below these paths of the target.
+    pub scope: Vec<PathBuf>,
 }
 
 pub struct Document {
@@ -72,7 +77,15 @@ pub struct Document {
 impl Default for Options {
     fn default() -> Self {
         let (filter, fingerprints, payloads) = (Filter::default(), Vec::new(), Payloads::Withheld);
-        Self { filter, fingerprints, payloads, all: false, keep_unchecked: false, absent: false }
+        Self {
+            filter,
+            fingerprints,
+            payloads,
+            all: false,
+            keep_unchecked: false,
+            absent: false,
+            scope: Vec::new(),
+        }
     }
 }
 
@@ -94,7 +107,10 @@ impl<'a> Export<'a> {
             bail!("{}: nothing to export: {}", self.run.name(), self.run.why_no(FINDINGS));
         }
         let mut remarks: Vec<String> = self.run.problems().map(ToString::to_string).collect();
-        remarks.extend(self.decisions.unavailable.iter().map(|why| format!("decisions are unknown: {why}")));
+        remarks.extend(self.decisions.caveats());
+        if !self.options.filter.is_empty() && self.records().is_empty() {
+            remarks.push("no record matches the filter".into());
+        }
         remarks.extend(self.decisions.unreadable_receipts.iter().map(ToString::to_string));
         let content = match format {
             Format::Markdown => report::report(self),
@@ -117,7 +133,7 @@ impl<'a> Export<'a> {
     /// The chosen records: by verdict, then by severity or else the operator's priority.
     fn records(&self) -> Vec<&'a Finding> {
         let mut records: Vec<_> =
-            self.run.records().iter().filter(|record| self.admits(record, self.run)).collect();
+            self.decisions.records(self.run).filter(|record| self.admits(record, self.run)).collect();
         records.sort_by_key(|record| self.decisions.urgency(record));
         records
     }

@@ -14,7 +14,7 @@ pub fn write(export: &Export) -> String {
     let mut asked = 0;
     for lead in export.records().into_iter().filter(|record| record.is_lead()) {
         let decision = export.decisions.of(&lead.fingerprint);
-        let plan = lead.plan().and_then(|plan| plan.deployment.as_ref());
+        let plan = lead.plan().and_then(|plan| plan.deployment_check());
         let is_asked = decision.state == State::AskOwner;
         if plan.is_none() && !is_asked {
             continue;

@@ -17,8 +17,9 @@ pub fn report(export: &Export) -> String {
     let mut facts = provenance(run);
     facts.optional("Coverage", Status::of(run).units.map(|units| units.summary()));
     facts.optional("Leads", export.decisions.progress(run.leads()).map(|progress| progress.to_string()));
-    if records.len() < run.records().len() {
-        facts.field("Selection", format!("{} of {}", records.len(), count(run.records().len(), "record")));
+    let total = export.decisions.records(run).count();
+    if records.len() < total {
+        facts.field("Selection", format!("{} of {}", records.len(), count(total, "record")));
     }
     run.problems().for_each(|problem| facts.field("Not readable", problem.to_string()));
     markdown.outline(2, &facts);

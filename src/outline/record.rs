@@ -3,6 +3,7 @@
 use super::{Outline, Part, Payloads, build};
 use crate::run::findings::{Citation, Confirmation, Finding, Verdict, VerdictKind};
 use crate::triage::Decisions;
+use crate::triage::carried::Carried;
 
 /// A whole record, apart from its title.
 pub fn record(record: &Finding, decisions: &Decisions, payloads: Payloads) -> Outline {
@@ -22,12 +23,21 @@ pub fn standing(record: &Finding, decisions: &Decisions) -> Outline {
     .then(remarks(record, decisions))
 }
 
-/// The operator's note, and why their decision is stale.
+/// The operator's note, and what is unsettled about their decision.
 pub fn remarks(record: &Finding, decisions: &Decisions) -> Outline {
     let decision = decisions.of(&record.fingerprint);
     build(|outline| {
         outline.optional("Note", decision.note.clone());
-        if let Some(entry) = decision.deciding_entry().filter(|_| decision.is_stale()) {
+        if decision.is_in_conflict() {
+            outline.warning(format!("Conflict: \"{}\" counts until someone decides again.", decision.state));
+        }
+        for entry in &decision.conflict {
+            outline.field(format!("{}, {}", entry.who, entry.when()), entry.act.describe());
+        }
+        if let Some(Carried { since, reason, .. }) = decisions.carried.get(&record.fingerprint) {
+            outline.warning(format!("Not in this run, and not rechecked since {since}: {reason}."));
+        }
+        if let Some(entry) = decision.deciding.as_ref().filter(|_| decision.is_stale()) {
             let reasons: Vec<String> = decision.stale.iter().map(ToString::to_string).collect();
             outline.warning(format!(
                 "Stale: since the decision in {}, {}.",
@@ -44,7 +54,10 @@ pub fn blockers(record: &Finding, decisions: &Decisions) -> Outline {
         outline.section("Blocked by (kinds guessed)", |section| {
             for (blocker, number) in record.blockers().iter().zip(1..) {
                 let cleared = if decision.cleared.contains(&blocker.text) { " ✓ cleared" } else { "" };
-                section.field(format!("{number} {}{cleared}", blocker.label()), blocker.text.clone());
+                section.field(
+                    format!("{number} {}{cleared}", decision.kind_label(blocker)),
+                    blocker.text.clone(),
+                );
                 section.optional("  answer", decision.answers.get(&blocker.text).cloned());
             }
             if record.is_lead() && record.blockers().is_empty() {

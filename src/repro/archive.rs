@@ -4,6 +4,8 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
@@ -13,10 +15,13 @@ use super::receipt::FORMAT;
 use super::temporary::Temporary;
 use super::{Inputs, Receipt, ReceiptId};
 use crate::files::{self, Folder};
+use crate::repository::{Owner, Registry, Repository};
+use crate::run::locate::subfolders;
 use crate::sandbox::Promoted;
 use crate::session::Session;
 use crate::text::{self, Prose};
 
+const IDENTITY: &str = "identity.json";
 const RECEIPTS: &str = "receipts";
 const RECEIPT: &str = "receipt.json";
 const OUTPUT: &str = "output.txt";
@@ -26,7 +31,9 @@ pub const FILES: &str = "files";
 /// One repository's receipts and harnesses. Nothing is made until something is stored.
 #[derive(Clone, Debug)]
 pub struct Archive {
+    /// Where anything new goes.
     pub(super) folder: PathBuf,
+    repository: Arc<Repository>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,20 +55,65 @@ pub struct Evidence {
 }
 
 impl Archive {
-    pub fn of(session: &Session, repo: &Prose) -> Result<Self> {
-        Ok(Self { folder: base(session)?.join(key(repo)) })
+    pub fn of(session: &Session, repository: &Repository) -> Result<Self> {
+        let folder = base(session)?.join(key(&repository.identity.key()));
+        Ok(Self { folder, repository: Arc::new(repository.clone()) })
+    }
+
+    /// For storing a rerun beside the receipt that it repeats.
+    pub(super) fn around(evidence: &Evidence) -> Self {
+        let folder = evidence.files.ancestors().nth(3).unwrap_or(&evidence.files).to_owned();
+        Self { folder, repository: Arc::default() }
+    }
+
+    pub fn belongs_to(&self, repository: &Repository) -> bool {
+        repository.members.contains(&self.repository.identity)
+    }
+
+    /// Adds whoever has receipts or harnesses.
+    pub fn add_owners(session: &Session, registry: &mut Registry) {
+        for folder in base(session).into_iter().flat_map(|base| subfolders(&base)) {
+            let identity =
+                fs::read(folder.join(IDENTITY)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+            match identity {
+                Some(identity) if registry.identities.contains(&identity) => {}
+                Some(identity) => registry.identities.push(identity),
+                None => {
+                    let receipt =
+                        subfolders(&folder.join(RECEIPTS)).iter().find_map(|it| read_receipt(it).ok());
+                    registry.names.extend(receipt.map(|receipt| (receipt.repo, receipt.audited_commit)));
+                }
+            }
+        }
+    }
+
+    /// Changes whenever anyone stores a receipt.
+    pub fn stamp(session: &Session) -> Option<SystemTime> {
+        base(session).ok()?.metadata().ok()?.modified().ok()
+    }
+
+    /// Where each owner of the repository keeps its things. This archive's own directory is first.
+    pub(super) fn folders(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
+        self.repository.owners().map(|owner| {
+            let folder = self.folder.with_file_name(key(&owner.key()));
+            (owner, folder)
+        })
     }
 
     pub fn list(&self) -> Listing {
-        let (folder, mut listing) = (self.folder.join(RECEIPTS), Listing::default());
-        let entries = fs::read_dir(&folder).inspect_err(|error| {
-            if error.kind() != io::ErrorKind::NotFound {
-                listing.problems.push(format!("cannot list {}: {error}", text::path(&folder)).into());
-            }
-        });
-        for entry in entries.into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().parse::<ReceiptId>().is_ok() {
+        let mut listing = Listing::default();
+        for (owner, folder) in self.folders() {
+            let folder = folder.join(RECEIPTS);
+            let entries = fs::read_dir(&folder).inspect_err(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    listing.problems.push(format!("cannot list {}: {error}", text::path(&folder)).into());
+                }
+            });
+            let is_receipt =
+                |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse::<ReceiptId>().is_ok();
+            for entry in entries.into_iter().flatten().flatten().filter(is_receipt) {
                 match read_receipt(&entry.path()) {
+                    Ok(receipt) if !self.repository.admits(&owner, receipt.audited_commit.as_ref()) => {}
                     Ok(receipt) => listing.receipts.push(receipt),
                     Err(error) => listing.problems.push(format!("{error:#}").into()),
                 }
@@ -72,10 +124,22 @@ impl Archive {
         listing
     }
 
+    /// Writes down whose directory this is, before anything else goes into it.
+    pub(super) fn register(&self) -> io::Result<()> {
+        let (path, identity) = (self.folder.join(IDENTITY), &self.repository.identity);
+        if path.exists() || !self.folder.ends_with(key(&identity.key())) {
+            return Ok(());
+        }
+        let written = write_new(&path, &serde_json::to_vec(identity)?);
+        written
+            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+    }
+
     /// A folder that becomes a receipt in one step, or vanishes.
     pub(super) fn draft(&self) -> Result<Temporary> {
         let folder = self.folder.join(RECEIPTS);
-        let draft = make_private(&folder).and_then(|()| Temporary::new(&folder));
+        let draft =
+            self.register().and_then(|()| make_private(&folder)).and_then(|()| Temporary::new(&folder));
         draft.with_context(|| format!("cannot store a receipt in {}", text::path(&folder)))
     }
 
@@ -89,6 +153,9 @@ impl Archive {
             path.ancestors().take_while(|it| it.starts_with(draft)).try_for_each(sync)?;
         }
         fs::rename(draft, receipts.join(receipt.id.to_string()))?;
+        // Open decks watch this one time stamp.
+        let _ =
+            File::open(self.folder.with_file_name("")).and_then(|base| base.set_modified(SystemTime::now()));
         Ok(receipts.ancestors().take(4).try_for_each(sync)?)
     }
 }

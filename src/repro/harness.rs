@@ -11,6 +11,7 @@ use super::launch::{MAX_INPUT_BYTES, payload_name, read_input};
 use crate::run::findings::Finding;
 use crate::text::{self, Prose};
 
+const HARNESSES: &str = "harnesses";
 /// The folder's name is a hash, so this file says whose it is.
 const OWNER: &str = "fingerprint";
 const MAX_COMMENT_CHARACTERS: usize = 100_000;
@@ -105,12 +106,15 @@ impl Harness {
 
 impl Archive {
     pub fn harness(&self, fingerprint: &Prose) -> Option<Harness> {
-        Harness::in_folder(&self.harness_folder(fingerprint), fingerprint.clone())
+        self.folders().find_map(|(_, folder)| {
+            Harness::in_folder(&harness_folder(&folder, fingerprint), fingerprint.clone())
+        })
     }
 
     /// Every harness of the repository, by fingerprint.
     pub fn harnesses(&self) -> Vec<Harness> {
-        let folders = fs::read_dir(self.folder.join("harnesses")).into_iter().flatten().flatten();
+        let folders =
+            self.folders().flat_map(|(_, folder)| fs::read_dir(folder.join(HARNESSES))).flatten().flatten();
         let owners: BTreeSet<_> =
             folders.filter_map(|folder| fs::read_to_string(folder.path().join(OWNER)).ok()).collect();
         owners.into_iter().filter_map(|owner| self.harness(&owner.into())).collect()
@@ -130,18 +134,19 @@ impl Archive {
     }
 
     fn create(&self, fingerprint: &Prose, language: &'static Language, content: &[u8]) -> Result<Harness> {
-        let folder = self.harness_folder(fingerprint);
+        let folder = harness_folder(&self.folder, fingerprint);
         let path = folder.join(language.file_name());
         let _ = fs::remove_file(folder.join(OWNER));
-        write_new(&folder.join(OWNER), fingerprint.raw().as_bytes())
+        self.register()
+            .and_then(|()| write_new(&folder.join(OWNER), fingerprint.raw().as_bytes()))
             .and_then(|()| write_new(&path, content))
             .with_context(|| format!("cannot write {}", text::path(&path)))?;
         Ok(Harness { fingerprint: fingerprint.clone(), path, language })
     }
+}
 
-    fn harness_folder(&self, fingerprint: &Prose) -> PathBuf {
-        self.folder.join("harnesses").join(key(fingerprint))
-    }
+fn harness_folder(archive: &Path, fingerprint: &Prose) -> PathBuf {
+    archive.join(HARNESSES).join(key(fingerprint))
 }
 
 impl Language {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::revision::Checkout;
-use super::{Archive, At, Receipt, Revision};
+use super::{Archive, At, Evidence, Receipt, Revision};
+use crate::repository::Repository;
 use crate::run::Run;
 use crate::run::findings::Finding;
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Proof, Proven, Settings};
@@ -21,31 +22,37 @@ pub struct Subject {
     pub fingerprint: Prose,
     pub title: Prose,
     pub target: Target,
-    pub(super) archive: Archive,
+    pub archive: Archive,
 }
 
 impl Subject {
-    pub fn of(session: &Session, run: &Run, record: &Finding) -> Result<Self> {
+    pub fn of(session: &Session, run: &Run, record: &Finding, repository: &Repository) -> Result<Self> {
+        let target = session.target(run)?;
+        ensure!(
+            !repository.target_was_replaced || session.chosen_target.is_some(),
+            "{} holds another repository than the one that was audited; name the checkout with --target",
+            text::path(&target.root)
+        );
         Ok(Self {
             repo: run.repo.clone(),
             run: run.name().into(),
             fingerprint: record.fingerprint.clone(),
             title: record.title.clone(),
-            target: session.target(run)?,
-            archive: Archive::of(session, &run.repo)?,
+            target,
+            archive: Archive::of(session, repository)?,
         })
     }
 
     /// For a rerun, which does not need the run to exist any more.
-    pub fn of_receipt(session: &Session, receipt: &Receipt) -> Result<Self> {
+    pub fn of_receipt(session: &Session, evidence: &Evidence) -> Result<Self> {
         let Receipt { repo, run, fingerprint, title, target, audited_commit, audited_dirty, .. } =
-            receipt.clone();
+            evidence.receipt.clone();
         let root = session.chosen_target.as_ref().unwrap_or(&target);
         let root = root.canonicalize().with_context(|| {
             format!("cannot find the target {}; name the checkout with --target", text::path(root))
         })?;
         let target = Target { root, commit: audited_commit, was_dirty: audited_dirty };
-        Ok(Self { archive: Archive::of(session, &repo)?, repo, run, fingerprint, title, target })
+        Ok(Self { archive: Archive::around(evidence), repo, run, fingerprint, title, target })
     }
 }
 

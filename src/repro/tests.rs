@@ -5,17 +5,16 @@ use proptest::prelude::*;
 
 use super::command::BadCommand;
 use super::*;
-use crate::session::Session;
+use crate::repository::{Identity, Registry, Repository};
 use crate::testing::{Workspace, seeded};
 
 const LEAD: &str = "auth/reset/token-survives-use";
 
-fn session(workspace: &Workspace) -> Session {
-    Session { finder: workspace.finder(), data: Some(workspace.path.join("data")), chosen_target: None }
-}
-
 fn archive(workspace: &Workspace) -> Archive {
-    Archive::of(&session(workspace), &"../../shop".into()).unwrap()
+    let identity = Identity { name: "../../shop".into(), ..Identity::default() };
+    let run = workspace.run("shop/run-1");
+    Archive::of(&workspace.session(), &Repository::of(&run, identity, &Registry::default(), &workspace.path))
+        .unwrap()
 }
 
 fn stored_receipt() -> Receipt {

@@ -7,10 +7,13 @@ use std::time::SystemTime;
 use super::locate::{Finder, Location};
 use super::status::Status;
 use super::{Run, layout};
+use crate::text::Prose;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
     pub location: Location,
+    /// Equal for the runs of one repository. It is only the run's own name until the listings are labelled.
+    pub repository: Prose,
     pub folder_name: String,
     pub state_label: String,
     pub status: Status,
@@ -49,13 +52,6 @@ impl Catalogue {
     }
 }
 
-/// Every run of the repository that `run` belongs to, oldest first.
-pub fn history(finder: &Finder, run: &Run) -> Vec<Run> {
-    let listings = Catalogue::default().list(finder, Some(run));
-    let related = listings.iter().filter(|listing| listing.status.run.repo == run.repo);
-    related.map(|listing| Run::load(&listing.location)).collect()
-}
-
 impl Stamps {
     pub fn of(location: &Location) -> Self {
         let stamp = |name| {
@@ -70,6 +66,7 @@ impl Listing {
     fn of(run: &Run) -> Self {
         Self {
             location: run.location.clone(),
+            repository: run.repo.clone(),
             folder_name: run.folder_name(),
             state_label: run.state_label(),
             status: Status::of(run),

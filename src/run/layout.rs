@@ -23,6 +23,14 @@ pub fn is_run(folder: &Path) -> bool {
         || (has(ARCHITECTURE) && (has(REPORT) || run_number(folder).is_some()))
 }
 
+/// For a directory where no run is expected. Other tools write a `findings.json` too.
+pub fn is_certainly_run(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+    has(LEDGER)
+        || (has(FINDINGS) && [METADATA, ARCHITECTURE, FINDINGS_DETAIL].into_iter().any(has))
+        || (run_number(folder).is_some() && is_run(folder))
+}
+
 /// The `N` of a folder called `run-<N>`.
 pub fn run_number(folder: &Path) -> Option<u32> {
     folder.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()

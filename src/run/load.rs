@@ -132,6 +132,13 @@ impl Run {
         Self::assemble(location, Contents::default().reload(&location.path))
     }
 
+    /// A run with only its metadata read, for choosing among many.
+    pub fn load_metadata(location: &Location) -> Self {
+        let read = |folder: Folder| Loaded::default().reload(&folder, layout::METADATA, &Metadata::read);
+        let metadata = Folder::open(&location.path).map(read).unwrap_or_default();
+        Self::assemble(location, Contents { metadata, ..Contents::default() })
+    }
+
     /// A run that lies nowhere, with these three files.
     #[cfg(any(test, fuzzing))]
     pub fn from_bytes(location: &Location, findings: &[u8], ledger: &[u8], metadata: &[u8]) -> Self {
@@ -152,6 +159,13 @@ impl Run {
         } else {
             Self::assemble(&self.location, contents)
         }
+    }
+}
+
+impl Findings {
+    /// Reads records that are in no run's file.
+    pub fn from_json(json: &str) -> Option<Self> {
+        Self::read(&mut Reader::new(layout::FINDINGS), Document::parse(json).ok()?.root()).ok()
     }
 }
 

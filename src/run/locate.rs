@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, bail};
 
 use super::layout::{self, is_run, last_write};
 use super::metadata::Metadata;
+use super::search;
 use crate::text::{self, Prose};
 
 /// Where people keep runs inside a repository.
@@ -31,6 +33,8 @@ pub struct Finder {
     pub root: PathBuf,
     /// The checkout that auditdeck was started in, or else the working directory.
     here: Option<PathBuf>,
+    /// The runs that a search of that checkout found. The list of runs is asked for every second.
+    found_here: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 impl Location {
@@ -41,6 +45,16 @@ impl Location {
             || layout::run_number(&self.path).is_some()
             || PLACES_IN_A_CHECKOUT.iter().any(|place| parent.ends_with(place));
         holds_runs.then_some(parent)
+    }
+
+    /// `run-<number>` in the same directory.
+    pub fn sibling(&self, number: u32) -> Self {
+        Self { path: self.path.with_file_name(format!("run-{number}")), ..self.clone() }
+    }
+
+    /// Whether the run is, or lies directly in, a directory such as `security-audit`.
+    pub fn is_in_a_usual_place(&self) -> bool {
+        project_around(&self.path).is_some()
     }
 
     /// Whether the place alone says which repository the run is of.
@@ -74,7 +88,8 @@ fn is_generic(name: &str) -> bool {
     name.starts_with("security_audit") || ["audit", "audits", "security", "runs", "docs"].contains(&&*name)
 }
 
-fn checkout_of(folder: &Path) -> Option<PathBuf> {
+/// The top of the git checkout that holds `folder`.
+pub fn checkout_of(folder: &Path) -> Option<PathBuf> {
     // A home folder kept in git is not the project of all that lies in it.
     let home = crate::paths::home().and_then(|home| home.canonicalize().ok());
     let mut below_home = folder.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
@@ -91,7 +106,37 @@ fn project_around(run: &Path) -> Option<PathBuf> {
 impl Finder {
     pub fn new(root: PathBuf, working_directory: Option<PathBuf>) -> Self {
         let root = std::path::absolute(&root).unwrap_or(root);
-        Self { root, here: working_directory.map(|folder| checkout_of(&folder).unwrap_or(folder)) }
+        let here = working_directory.map(|folder| checkout_of(&folder).unwrap_or(folder));
+        Self { root, here, found_here: Arc::default() }
+    }
+
+    /// The git checkout that auditdeck was started in.
+    pub fn checkout(&self) -> Option<&Path> {
+        self.here.as_deref().filter(|here| here.join(".git").exists())
+    }
+
+    fn found_here(&self) -> &[PathBuf] {
+        self.found_here.get_or_init(|| self.checkout().map(search::runs_below).unwrap_or_default())
+    }
+
+    /// The runs of each directory under the root, newest first.
+    pub fn under_root(&self) -> Vec<Vec<Location>> {
+        let newest_first = |folder: PathBuf| self.runs_in(&folder).into_iter().rev().collect();
+        subfolders(&self.root).into_iter().map(newest_first).collect()
+    }
+
+    /// The runs in one directory, oldest first.
+    pub fn runs_in(&self, folder: &Path) -> Vec<Location> {
+        let mut runs = runs_in(folder);
+        runs.sort_by_cached_key(|run| (layout::run_number(run), last_write(run)));
+        runs.iter().map(|run| self.location(run)).collect()
+    }
+
+    /// The newest run that the current repository keeps in its own tree.
+    pub fn newest_kept_here(&self) -> Option<Location> {
+        let here = self.here.as_ref()?;
+        let usual = newest_of_each(PLACES_IN_A_CHECKOUT.map(|place| here.join(place)).to_vec());
+        usual.or_else(|| newest_found(self.found_here())).map(|path| self.location(&path))
     }
 
     pub fn location(&self, path: &Path) -> Location {
@@ -130,7 +175,8 @@ impl Finder {
         match self.resolve(argument)? {
             Some(location) => Ok(location),
             None => bail!(
-                "no run under {} or in this repository; `auditdeck demo` plays one",
+                "no run under {} or in this repository; name its directory if it is elsewhere, or \
+                 `auditdeck demo` plays one",
                 text::path(&self.root)
             ),
         }
@@ -151,6 +197,7 @@ impl Finder {
         let mut folders = subfolders(&self.root);
         folders.push(self.root.clone());
         folders.extend(self.here.iter().flat_map(|here| PLACES_IN_A_CHECKOUT.map(|place| here.join(place))));
+        folders.extend(self.found_here().iter().filter_map(|run| Some(run.parent()?.to_owned())));
         folders.extend(open.and_then(Location::folder_of_runs).map(Path::to_owned));
         folders.sort();
         folders.dedup();
@@ -164,7 +211,8 @@ impl Finder {
         let mut folders = PLACES_IN_A_CHECKOUT.map(|place| here.join(place)).to_vec();
         folders.extend(here.file_name().map(|name| self.root.join(name)));
         folders.extend(here.starts_with(&self.root).then(|| here.clone()));
-        working_run.or_else(|| newest_of_each(folders)).or_else(|| is_run(here).then(|| here.clone()))
+        let usual = working_run.or_else(|| newest_of_each(folders));
+        usual.or_else(|| is_run(here).then(|| here.clone())).or_else(|| newest_found(self.found_here()))
     }
 
     fn explain_missing(&self, argument: &Path) -> String {
@@ -201,7 +249,12 @@ fn run_at(folder: &Path) -> Option<PathBuf> {
         return Some(folder.to_owned());
     }
     let kept = || newest_of_each(PLACES_IN_A_CHECKOUT.map(|place| folder.join(place)).to_vec());
-    newest_in(folder).or_else(kept).or_else(|| newest_of_each(subfolders(folder)))
+    let found = || folder.join(".git").exists().then(|| newest_found(&search::runs_below(folder)))?;
+    newest_in(folder).or_else(kept).or_else(|| newest_of_each(subfolders(folder))).or_else(found)
+}
+
+fn newest_found(runs: &[PathBuf]) -> Option<PathBuf> {
+    runs.iter().max_by_key(|run| (layout::run_number(run), last_write(run))).cloned()
 }
 
 pub fn subfolders(folder: &Path) -> Vec<PathBuf> {

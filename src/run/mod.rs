@@ -16,6 +16,7 @@ pub mod metadata;
 pub mod phase;
 pub mod reading;
 pub mod schema;
+mod search;
 pub mod source_ref;
 pub mod status;
 #[cfg(test)]
@@ -42,7 +43,7 @@ use crate::text::{self, Prose};
 #[derive(Clone, Debug)]
 pub struct Run {
     pub location: Location,
-    /// The identity under which decisions are kept.
+    /// The repository's name, for people. Other repositories may have it too.
     pub repo: Prose,
     pub contents: Contents,
     agents: Option<Arc<[Agent]>>,
@@ -155,6 +156,21 @@ impl Run {
             (None, Format::Legacy) => "earlier format".into(),
             (None | Some(RunState::Unknown), _) => "state unknown".into(),
             (Some(state), _) => state.to_string(),
+        }
+    }
+
+    /// Whether the agent is known to have stopped writing results.
+    pub fn has_finished(&self) -> bool {
+        let has = |name| self.inventory().file(name).is_some();
+        match self.state() {
+            Some(RunState::Unknown) => has(layout::REPORT) && has(layout::FINDINGS),
+            Some(state) => state.has_ended(),
+            // The earlier format has no metadata, and people pass on a `findings.json` by itself.
+            None => {
+                self.contents.metadata.is_missing()
+                    && has(layout::FINDINGS)
+                    && (has(layout::REPORT) || !has(layout::LEDGER))
+            }
         }
     }
 

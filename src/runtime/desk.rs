@@ -13,6 +13,8 @@ use anyhow::{Context, bail, ensure};
 use super::{Message, Outbox};
 use crate::app::event::{Destination, Event, Exportable, Request, StoreJob};
 use crate::export::{self, Document, Export};
+use crate::repository::Relation;
+use crate::repro::Archive;
 use crate::run::Run;
 use crate::session::Session;
 use crate::text::{self, Prose, count};
@@ -31,6 +33,9 @@ pub enum Errand {
     Job(StoreJob),
 }
 
+/// Changes whenever anyone stores a decision or a receipt.
+type Stamp = (Option<(SystemTime, u64)>, Option<SystemTime>);
+
 pub struct Desk {
     errands: mpsc::Sender<Errand>,
     thread: JoinHandle<()>,
@@ -40,7 +45,9 @@ struct Clerk {
     session: Session,
     run: Arc<Run>,
     code: CitedCode,
-    stamp: Option<(SystemTime, u64)>,
+    /// As last published.
+    decisions: Arc<Decisions>,
+    stamp: Stamp,
     /// This deck's changes to the open repository, oldest first.
     undoable: Vec<Vec<Entry>>,
     outbox: Outbox,
@@ -51,7 +58,15 @@ impl Desk {
     pub fn open(session: Session, run: Arc<Run>, outbox: Outbox) -> (Self, Arc<Decisions>) {
         let (errands, queue) = mpsc::channel();
         let code = session.cited_code(&run);
-        let mut clerk = Clerk { session, run, code, stamp: None, undoable: Vec::new(), outbox };
+        let mut clerk = Clerk {
+            session,
+            run,
+            code,
+            decisions: Arc::default(),
+            stamp: (None, None),
+            undoable: Vec::new(),
+            outbox,
+        };
         let decisions = clerk.read_afresh();
         let thread = std::thread::spawn(move || queue.into_iter().for_each(|errand| clerk.run(errand)));
         (Self { errands, thread }, decisions)
@@ -77,7 +92,7 @@ impl Clerk {
         match errand {
             Errand::Follow(run) => self.follow(run),
             Errand::ForgetTarget => self.session.chosen_target = None,
-            Errand::Refresh if self.stamp == self.session.store().stamp() => {}
+            Errand::Refresh if self.stamp == self.stamp() => {}
             Errand::Refresh | Errand::Publish => self.publish(),
             Errand::Job(job) => self.perform(job),
         }
@@ -104,14 +119,19 @@ impl Clerk {
         let is_same = run.location == self.run.location
             && run.contents.findings.is_same(&self.run.contents.findings)
             && run.contents.metadata.is_same(&self.run.contents.metadata);
-        if run.repo != self.run.repo {
-            self.undoable.clear();
-        }
+        let before = self.decisions.repository.identity.clone();
         self.code.aim_at(self.session.target(&run).ok());
         self.run = run;
         if !is_same {
             self.publish();
         }
+        if self.decisions.repository.relation(&before) != Relation::Same {
+            self.undoable.clear();
+        }
+    }
+
+    fn stamp(&self) -> Stamp {
+        (self.session.store().stamp(), Archive::stamp(&self.session))
     }
 
     fn decisions(&mut self) -> Decisions {
@@ -119,8 +139,9 @@ impl Clerk {
     }
 
     fn read_afresh(&mut self) -> Arc<Decisions> {
-        self.stamp = self.session.store().stamp();
-        Arc::new(self.decisions())
+        self.stamp = self.stamp();
+        self.decisions = Arc::new(self.decisions());
+        Arc::clone(&self.decisions)
     }
 
     fn publish(&mut self) {
@@ -133,19 +154,14 @@ impl Clerk {
             let act = match request {
                 Request::Other(act) => act,
                 Request::Decide(state, receipt) => {
-                    let record = crate::session::find_record(&self.run, fingerprint.raw())?;
-                    Act::Decide {
-                        state,
-                        receipt,
-                        note: None,
-                        basis: Basis::of(record, &self.run, &mut self.code),
-                    }
+                    let record = crate::session::find_record(&self.run, &self.decisions, fingerprint.raw())?;
+                    Act::decide(state, Basis::of(record, &self.run, &mut self.code), None, receipt)
                 }
             };
             Ok((fingerprint, act))
         };
         let acts = requests.into_iter().map(act).collect::<anyhow::Result<_>>()?;
-        let entries = self.session.store().append(&self.run, acts)?;
+        let entries = self.session.store().append(&self.run, &self.session.repository(&self.run)?, acts)?;
         let told = describe(&entries);
         self.undoable.push(entries);
         Ok(told)
@@ -159,7 +175,7 @@ impl Clerk {
         };
         let undoing =
             entries.iter().map(|entry| (entry.fingerprint.clone(), Act::Undo { undoes: entry.id.clone() }));
-        self.session.store().append(&self.run, undoing.collect())?;
+        self.session.store().append(&self.run, &self.session.repository(&self.run)?, undoing.collect())?;
         let told = (format!("undone: {}", describe(entries)), first.fingerprint.clone());
         self.undoable.pop();
         Ok(told)
@@ -169,7 +185,9 @@ impl Clerk {
         // Standard input and a FIFO would wait for ever.
         let path = crate::paths::expand_home(path);
         ensure!(path.is_file(), "{}: no such file", text::path(&path));
-        exchange::import(&self.session.store(), &path, &self.run.repo, &self.run.repo)
+        let imported =
+            exchange::import(&self.session.store(), &self.session.repository(&self.run)?, &path, &[])?;
+        Ok([imported.summary].into_iter().chain(imported.conflicts).collect::<Vec<_>>().join("; "))
     }
 
     fn compose(&mut self, what: Exportable, options: &export::Options) -> anyhow::Result<Document> {
@@ -179,8 +197,7 @@ impl Clerk {
                 Export { run: &self.run, decisions: &decisions, options, baseline: None }.render(format)
             }
             Exportable::Decisions => {
-                let content =
-                    exchange::write(&self.run.repo, &self.session.store().entries(&self.run.repo)?)?;
+                let content = exchange::write(&self.session.store(), &self.session.repository(&self.run)?)?;
                 Ok(Document { content, remarks: Vec::new() })
             }
         }

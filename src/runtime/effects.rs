@@ -12,9 +12,11 @@ use super::{Deck, Message, Outbox, files, take_terminal};
 use crate::app::checks::Checks;
 use crate::app::event::{Effect, Event, Urgency, Want};
 use crate::app::panes::Stage;
-use crate::compare::{Comparison, Union};
+use crate::clipboard::Route;
+use crate::compare::Union;
+use crate::repository::Relation;
 use crate::run::Run;
-use crate::run::catalogue::{self, Catalogue};
+use crate::run::catalogue::Catalogue;
 use crate::run::locate::Location;
 use crate::session::Session;
 use crate::source::{NoTarget, Target};
@@ -42,7 +44,7 @@ impl Workers {
             move |event| drop(outbox.send(Message::Event(event)))
         };
         let (fetched, listed, compared, united) = (teller(), teller(), teller(), teller());
-        let (list_finder, union_finder) = (session.finder.clone(), session.finder.clone());
+        let [for_list, for_compare, for_union] = [(); 3].map(|()| session.without_chosen_target());
         let session = session.clone();
         let (mut catalogue, mut thrift, mut known) = (Catalogue::default(), Thrift::default(), None);
         let (checked, mut checker, mut last) = (teller(), Checker::default(), None);
@@ -63,21 +65,22 @@ impl Workers {
             }),
             list: Worker::start(move |(open, urgency): (Arc<Run>, _)| {
                 let look = || {
-                    let listings = Some(catalogue.list(&list_finder, Some(&open)));
+                    let listings = Some(catalogue.list(&for_list.finder, Some(&open)));
                     std::mem::replace(&mut known, listings) != known
                 };
                 if (urgency == Urgency::Now || thrift.is_due()) && thrift.spend(look) {
-                    listed(Event::Listed(known.clone().unwrap_or_default()));
+                    let mut listings = known.clone().unwrap_or_default();
+                    for_list.label(&mut listings);
+                    listed(Event::Listed(listings));
                 }
             }),
             compare: Worker::start(move |(old, new)| {
-                compared(Event::Compared(Comparison::of(Run::load(&old), Run::load(&new)).map(Arc::new)));
+                compared(Event::Compared(
+                    for_compare.compare(Run::load(&old), Run::load(&new)).map(Arc::new),
+                ));
             }),
             unite: Worker::start(move |location| {
-                united(Event::United(Arc::new(Union::of(catalogue::history(
-                    &union_finder,
-                    &Run::load(&location),
-                )))));
+                united(Event::United(Arc::new(Union::of(for_union.history(&Run::load(&location)).runs))));
             }),
         }
     }
@@ -153,25 +156,30 @@ impl Deck {
         self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected.into())
     }
 
-    pub(super) fn copy(&mut self, text: &str) -> Event {
+    pub(super) fn send_to_clipboard(&mut self, text: &str) -> Result<Route, Event> {
         let terminal = self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected.into());
         let route = terminal.and_then(|terminal| self.clipboard.copy(text, terminal));
-        let lines = text::count(text.lines().count(), "line");
-        Event::Told(
-            route
-                .map(|route| format!("copied {lines} {route}"))
-                .map_err(|error| format!("nothing was copied: {error}")),
-        )
+        route.map_err(|error| Event::Told(Err(format!("nothing was copied: {error}"))))
+    }
+
+    pub(super) fn copy(&mut self, text: &str) -> Event {
+        match self.send_to_clipboard(text) {
+            Ok(route) => Event::Told(Ok(route.describe(&text::count(text.lines().count(), "line")))),
+            Err(failure) => failure,
+        }
     }
 
     fn open(&self, location: Location) {
-        let (mut session, outbox, repo) =
-            (self.session.clone(), self.outbox.clone(), self.app.run.repo.clone());
+        let (mut session, outbox, open) =
+            (self.session.clone(), self.outbox.clone(), Arc::clone(&self.app.run));
         std::thread::spawn(move || {
             let run = Run::load(&location);
-            session.chosen_target.take_if(|_| run.repo != repo);
+            // `--target` names the checkout of one repository.
+            if session.chosen_target.is_some() && session.relation(&open, &run) != Relation::Same {
+                session.chosen_target = None;
+            }
             let decisions = session.decisions(&run);
-            let _ = outbox.send(Message::Open(Arc::new(run), Arc::new(decisions)));
+            let _ = outbox.send(Message::Open(Arc::new(run), Arc::new(decisions), session.chosen_target));
         });
     }
 

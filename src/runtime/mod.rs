@@ -30,6 +30,7 @@ use crate::follow::{self, Update};
 use crate::run::Run;
 use crate::session::Session;
 use crate::signals::{self, Stops};
+use crate::terminal::decoder::{self, LateBytes};
 use crate::terminal::{self, Terminal};
 use crate::ui::Screen;
 
@@ -49,7 +50,8 @@ enum Message {
     Event(Event),
     Copy(String),
     Pane(PaneId, panes::Report),
-    Open(Arc<Run>, Arc<crate::triage::Decisions>),
+    /// With what `--target` is from now on.
+    Open(Arc<Run>, Arc<crate::triage::Decisions>, Option<std::path::PathBuf>),
 }
 
 impl Message {
@@ -174,6 +176,7 @@ impl Deck {
             if let Some(status) = self.exit {
                 return Ok(status);
             }
+            let late = if self.is_typing_in_pane() { LateBytes::PassOn } else { LateBytes::Join };
             let terminal = self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected)?;
             let waits_until = terminal.busy_until().max(typing_until.filter(|_| undrawn == news));
             let frame_is_due = async {
@@ -193,9 +196,12 @@ impl Deck {
                     news += usize::from(message.is_news_of_the_run());
                     self.receive(message).await?;
                 }
-                input = terminal.next_input(), if has_room => {
+                input = terminal.next_deck_input(late), if has_room => {
                     typing_until = Some(Instant::now() + TYPING_PAUSE);
-                    self.take_input(input?).await?;
+                    match input? {
+                        decoder::Input::Event(input) => self.take_input(input).await?,
+                        other => self.dispatch(other.into()).await?,
+                    }
                 }
                 Some(update) = self.updates.recv(), if has_room => {
                     news += 1;
@@ -290,9 +296,8 @@ impl Deck {
                 Some(event) => event,
                 None => return Ok(()),
             },
-            Message::Open(run, decisions) => {
-                // `--target` names the checkout of one repository.
-                if run.repo != self.app.run.repo && self.session.chosen_target.take().is_some() {
+            Message::Open(run, decisions, chosen_target) => {
+                if self.session.chosen_target.take_if(|_| chosen_target.is_none()).is_some() {
                     self.desk.send(desk::Errand::ForgetTarget);
                 }
                 self.updates = follow::follow(

@@ -18,7 +18,7 @@ use crate::app::launcher::Confirmed;
 use crate::app::panes::{PaneId, Stage};
 use crate::config::key::Press;
 use crate::pane::{ClipboardMode, Outcome, Pane};
-use crate::repro::{Archive, Evidence, Finished, Inputs, Order};
+use crate::repro::{Evidence, Finished, Inputs, Order};
 use crate::sandbox::{BackendKind, Stopper, Streams};
 use crate::session::find_record;
 
@@ -124,10 +124,13 @@ impl Deck {
             Some(receipt) => Evidence::read(&self.session, receipt)?.order().inputs,
             None => {
                 let takes_files = confirmed.prepared.proof().backend != BackendKind::Wrapper;
-                let harness = Archive::of(&self.session, &subject.repo)?.harness(&subject.fingerprint);
+                let harness = subject.archive.harness(&subject.fingerprint);
                 let harness =
                     harness.filter(|_| takes_files && confirmed.has_harness).map(|harness| harness.path);
-                Inputs::of(find_record(&self.app.run, subject.fingerprint.raw())?, harness.as_deref())?
+                Inputs::of(
+                    find_record(&self.app.run, &self.app.decisions, subject.fingerprint.raw())?,
+                    harness.as_deref(),
+                )?
             }
         };
         let Confirmed { command, keep, accepts_weaker_limits, .. } = confirmed.clone();
@@ -187,9 +190,9 @@ impl Deck {
 
     fn outcome(&mut self, id: PaneId, outcome: Outcome) -> Option<Event> {
         Some(match outcome {
-            Outcome::Copy { text, notice } => match self.copy(&text) {
-                Event::Told(Ok(_)) => Event::PaneNotice(id, notice.to_string()),
-                failure => failure,
+            Outcome::Copy { text, notice } => match self.send_to_clipboard(&text) {
+                Ok(route) => Event::PaneNotice(id, notice.sent_by(route).to_string()),
+                Err(failure) => failure,
             },
             Outcome::Notice(notice) => Event::PaneNotice(id, notice.to_string()),
             Outcome::Leave => Event::Action(Action::SwitchPanel),
@@ -198,6 +201,11 @@ impl Deck {
                 Event::Input(Input::Key(key))
             }
         })
+    }
+
+    pub(super) fn is_typing_in_pane(&self) -> bool {
+        let live = self.app.focused_pane().filter(|pane| pane.is_live());
+        live.and_then(|pane| self.panes.terminals.get(&pane.id)).is_some_and(Pane::is_typing)
     }
 
     /// A focused pane takes every key. Whatever it does not take goes to the app.

@@ -17,21 +17,22 @@ impl Deck {
     }
 
     pub(super) fn prove(&self, freshness: Freshness) {
-        let target = self.app.target.as_ref().ok().map(|target| target.root.clone());
+        let target = self.app.target_root().map(PathBuf::from);
         self.in_background(move || {
             let settings = Settings::load(target.as_deref(), Choices::default());
             let proven =
                 settings.and_then(|settings| sandbox::prove(&settings, Attachment::Terminal, freshness));
             Event::Proved(
+                target,
                 proven.map(|proven| Box::new(proven.proof().clone())).map_err(|error| error.to_string()),
             )
         });
     }
 
     pub(super) fn prepare(&self, serial: u64, fingerprint: &Prose, at: Option<At>, like: Option<&ReceiptId>) {
-        let run = &self.app.run;
-        let subject =
-            find_record(run, fingerprint.raw()).and_then(|record| Subject::of(&self.session, run, record));
+        let (run, decisions) = (&self.app.run, &self.app.decisions);
+        let subject = find_record(run, decisions, fingerprint.raw())
+            .and_then(|record| Subject::of(&self.session, run, record, &decisions.repository));
         let choices = like
             .and_then(|id| self.app.receipt(id))
             .map(|it| it.choices(Choices::default()))
@@ -45,7 +46,7 @@ impl Deck {
 
     pub(super) fn list_harnesses(&self) -> Event {
         Event::Harnesses(
-            Archive::of(&self.session, &self.app.run.repo)
+            Archive::of(&self.session, &self.app.decisions.repository)
                 .map(|archive| archive.harnesses())
                 .unwrap_or_default(),
         )
@@ -57,10 +58,12 @@ impl Deck {
         copy_of: Option<&Harness>,
     ) -> io::Result<Event> {
         let start = || -> anyhow::Result<PathBuf> {
-            let archive = Archive::of(&self.session, &self.app.run.repo)?;
+            let archive = Archive::of(&self.session, &self.app.decisions.repository)?;
             let harness = match copy_of {
                 Some(other) => archive.copy_harness(other, fingerprint),
-                None => archive.start_harness(find_record(&self.app.run, fingerprint.raw())?),
+                None => {
+                    archive.start_harness(find_record(&self.app.run, &self.app.decisions, fingerprint.raw())?)
+                }
             };
             Ok(harness?.path)
         };

@@ -1,8 +1,10 @@
 //! The audited source. A run chooses what is read here, so it is trusted with as little as possible.
 
+pub mod checkout;
 pub mod extent;
 pub mod git;
 pub mod highlight;
+pub mod subfolder;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -51,7 +53,7 @@ impl Target {
         let recorded = recorded.map(|target| paths::expand_home(Path::new(target.raw())));
         // A relative target was relative to the agent's working directory, which nothing records.
         let present = recorded.as_deref().filter(|path| path.is_absolute() && path.is_dir());
-        let path = chosen.or(present).or(run.location.checkout.as_deref());
+        let path = chosen.or(present).map(Path::to_owned).or_else(|| in_checkout(run));
         let path = path.ok_or_else(|| recorded.clone().map_or(NoTarget::Unrecorded, NoTarget::Elsewhere))?;
         let root = path.canonicalize().ok().filter(|root| root.is_dir());
         let root = root.ok_or_else(|| NoTarget::Elsewhere(path.to_owned()))?;
@@ -110,6 +112,14 @@ impl Target {
             path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         if stays_inside { Ok(path) } else { Err(ReadError::Escapes) }
     }
+}
+
+/// The audited directory of the checkout that holds the run, or of the namesake that auditdeck was started in.
+fn in_checkout(run: &Run) -> Option<PathBuf> {
+    let top = run.location.checkout.as_deref()?;
+    let is_only_a_namesake = !run.location.path.starts_with(top)
+        && run.commit().is_some_and(|commit| checkout::lacks(top, commit));
+    (!is_only_a_namesake).then(|| top.join(subfolder::audited(top, run)))
 }
 
 /// A checkout may convert line ends, which is no change to the code.

@@ -1,6 +1,7 @@
 //! The real terminal: taking it over, drawing on it, and giving it back whatever happens.
 
 mod cells;
+pub mod decoder;
 mod input;
 mod link;
 
@@ -18,7 +19,8 @@ use crossterm::{execute, queue};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
-use input::Input;
+use decoder::{Input, LateBytes};
+use input::Reader;
 pub use link::Link;
 use link::Pace;
 
@@ -34,7 +36,7 @@ static TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal in raw mode on its alternate screen. Dropping it, or a panic, restores the terminal.
 pub struct Terminal {
-    input: Input,
+    input: Reader,
     pace: Pace,
     shown: Buffer,
     /// The frame before, whose memory the next one takes.
@@ -58,7 +60,7 @@ impl Terminal {
                 }
             }));
         });
-        let input = Input::open(link)?;
+        let input = Reader::open(link)?;
         terminal::enable_raw_mode()?;
         TAKEN.store(true, Ordering::SeqCst);
         let taken = Self {
@@ -80,9 +82,18 @@ impl Terminal {
 
     /// Fails once the terminal has hung up. Cancelling it loses nothing.
     pub async fn next_input(&mut self) -> io::Result<Event> {
-        let input = self.input.next().await?;
+        loop {
+            if let Input::Event(event) = self.next_deck_input(LateBytes::PassOn).await? {
+                return Ok(event);
+            }
+        }
+    }
+
+    /// Like [`Terminal::next_input`], for a caller that can take back an Esc.
+    pub async fn next_deck_input(&mut self, late: LateBytes) -> io::Result<Input> {
+        let input = self.input.next(late).await?;
         // A resize and its reverse can both fall between two frames, and leave the screen garbled.
-        if matches!(input, Event::Resize(..)) {
+        if matches!(input, Input::Event(Event::Resize(..))) {
             self.invalidate();
         }
         Ok(input)

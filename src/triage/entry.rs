@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, VariantNames};
 
 use super::basis::Basis;
+use crate::run::blocker::BlockerKind;
 use crate::run::findings::Severity;
 use crate::text::{self, Prose};
 
@@ -18,6 +19,7 @@ use crate::text::{self, Prose};
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Display,
     EnumIter,
     EnumString,
@@ -65,6 +67,9 @@ pub enum Act {
         basis: Basis,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         receipt: Option<ReceiptId>,
+        /// The decisions that counted when this one was made. The store fills it in; format 1 did not.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replaces: Option<Vec<EntryId>>,
     },
     Note {
         note: Prose,
@@ -80,6 +85,11 @@ pub enum Act {
         blocker: Prose,
         answer: Prose,
     },
+    /// Corrects a blocker's guessed kind, or with `None` goes back to the guess.
+    Classify {
+        blocker: Prose,
+        kind: Option<BlockerKind>,
+    },
     Undo {
         undoes: EntryId,
     },
@@ -94,6 +104,19 @@ impl State {
 }
 
 impl Act {
+    pub fn decide(state: State, basis: Basis, note: Option<Prose>, receipt: Option<ReceiptId>) -> Self {
+        let basis = if state == State::Reproduced { basis } else { basis.without_summary() };
+        Self::Decide { state, note, basis, receipt, replaces: None }
+    }
+
+    pub fn state(&self) -> Option<State> {
+        if let Self::Decide { state, .. } = self { Some(*state) } else { None }
+    }
+
+    pub fn basis(&self) -> Option<&Basis> {
+        if let Self::Decide { basis, .. } = self { Some(basis) } else { None }
+    }
+
     pub fn undoes(&self) -> Option<&EntryId> {
         if let Self::Undo { undoes } = self { Some(undoes) } else { None }
     }
@@ -118,12 +141,28 @@ impl Act {
             Self::Answer { blocker, answer } => {
                 format!("answered \"{}\": {}", brief(blocker), answer.paragraphs())
             }
+            Self::Classify { blocker, kind: Some(kind) } => format!("kind {kind} for \"{}\"", brief(blocker)),
+            Self::Classify { blocker, kind: None } => {
+                format!("kind guessed again for \"{}\"", brief(blocker))
+            }
             Self::Undo { .. } => "undo".into(),
         }
     }
 }
 
 impl Entry {
+    /// Whether both are one entry. Passing through an auditdeck that knows only format 1 drops the newer fields.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let in_format_1 = |entry: &Self| {
+            let mut entry = entry.clone();
+            if let Act::Decide { basis, replaces, .. } = &mut entry.act {
+                (*basis, *replaces) = (basis.clone().in_format_1(), None);
+            }
+            entry
+        };
+        self == other || in_format_1(self) == *other || *self == in_format_1(other)
+    }
+
     /// "2026-11-03 09:12 UTC", the same for everyone who shares the history.
     pub fn when(&self) -> String {
         self.at.strftime("%Y-%m-%d %H:%M UTC").to_string()

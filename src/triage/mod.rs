@@ -3,6 +3,8 @@
 //! The store holds an append-only history of entries; where a record stands is a fold over them.
 
 pub mod basis;
+pub mod carried;
+mod conflict;
 pub mod entry;
 pub mod exchange;
 pub mod gate;
@@ -13,20 +15,26 @@ mod tests;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use basis::{Basis, CitedCode, Staleness};
+use basis::{CitedCode, Staleness};
+use carried::Carried;
 use entry::{Act, Entry, State};
 use store::Store;
 
+use crate::repository::Repository;
 use crate::repro::Receipt;
 use crate::run::Run;
-use crate::run::blocker::Blocker;
+pub use crate::run::blocker::Settler;
+use crate::run::blocker::{Blocker, BlockerKind};
 use crate::run::findings::{Finding, Severity};
 use crate::text::Prose;
 
 /// Where every record of one repository stands, judged against one run.
 #[derive(Debug, Default)]
 pub struct Decisions {
+    pub repository: Repository,
     pub by_fingerprint: BTreeMap<Prose, Decision>,
+    /// Reproduced findings that the run does not have, and that no run has rechecked.
+    pub carried: BTreeMap<Prose, Carried>,
     /// Why the store could not be read. Every decision is then unknown, which is not the same as open.
     pub unavailable: Option<String>,
     /// The repository's reproductions, newest first.
@@ -43,7 +51,13 @@ pub struct Decision {
     pub priority: Option<Severity>,
     pub cleared: BTreeSet<Prose>,
     pub answers: BTreeMap<Prose, Prose>,
+    /// The operator's corrections of blockers' guessed kinds.
+    pub kinds: BTreeMap<Prose, BlockerKind>,
     pub stale: Vec<Staleness>,
+    /// The entry that set the state. In a conflict, that of the stricter side.
+    pub deciding: Option<Entry>,
+    /// Decisions that contradict each other, and were made without knowledge of each other. Oldest first.
+    pub conflict: Vec<Entry>,
     /// Oldest first.
     pub history: Vec<Past>,
 }
@@ -55,16 +69,6 @@ pub struct Past {
     pub undone: bool,
 }
 
-/// Who can take a lead further, going by the guessed kinds of its open blockers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, serde::Serialize)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum Settler {
-    You,
-    Both,
-    Owner,
-}
-
 /// "12 of 28 decided".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Progress {
@@ -73,30 +77,49 @@ pub struct Progress {
 }
 
 impl Decisions {
-    pub fn load(store: &Store, run: &Run, code: &mut CitedCode) -> Self {
-        match store.entries(&run.repo) {
-            Ok(entries) => Self::fold(entries, run, code),
-            Err(error) => Self::unknown(error.to_string()),
-        }
+    pub fn load(store: &Store, run: &Run, repository: Repository, code: &mut CitedCode) -> Self {
+        let entries = match store.entries(&repository) {
+            Ok(entries) => entries,
+            Err(error) => return Self { repository, ..Self::unknown(error.to_string()) },
+        };
+        let decide = |(fingerprint, history): (Prose, Vec<Entry>)| {
+            let mut decision = Decision::fold(history);
+            let basis = decision.deciding.as_ref().and_then(|entry| entry.act.basis());
+            if let Some((basis, record)) = basis.zip(run.record(&fingerprint))
+                && decision.state != State::Open
+            {
+                decision.stale = basis.changes(decision.state, record, run, code);
+            }
+            (fingerprint, decision)
+        };
+        let by_fingerprint = by_fingerprint(entries).into_iter().map(decide).collect();
+        Self { repository, by_fingerprint, ..Self::default() }
     }
 
     pub fn unknown(reason: String) -> Self {
         Self { unavailable: Some(reason), ..Self::default() }
     }
 
-    fn fold(entries: Vec<Entry>, run: &Run, code: &mut CitedCode) -> Self {
-        let mut histories = BTreeMap::<Prose, Vec<Entry>>::new();
-        for entry in entries {
-            histories.entry(entry.fingerprint.clone()).or_default().push(entry);
-        }
-        let decide = |(fingerprint, history): (Prose, Vec<Entry>)| {
-            let mut decision = Decision::fold(history);
-            if let (Some(basis), Some(record)) = (decision.basis(), run.record(&fingerprint)) {
-                decision.stale = basis.changes(decision.state, record, run, code);
-            }
-            (fingerprint, decision)
-        };
-        Self { by_fingerprint: histories.into_iter().map(decide).collect(), ..Self::default() }
+    /// The run's record, or a carried one.
+    pub fn record<'a>(&'a self, run: &'a Run, fingerprint: &Prose) -> Option<&'a Finding> {
+        run.record(fingerprint).or_else(|| self.carried.get(fingerprint)?.record(fingerprint))
+    }
+
+    /// The run's records, then the carried ones.
+    pub fn records<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Finding> {
+        run.records().iter().chain(self.carried_records(run))
+    }
+
+    pub fn carried_records<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Finding> {
+        // The deck may have a newer reading of the run than these decisions were judged against.
+        let missing = self.carried.iter().filter(|(fingerprint, _)| run.record(fingerprint).is_none());
+        missing.filter_map(|(fingerprint, carried)| carried.record(fingerprint))
+    }
+
+    /// What a reader must know before trusting these decisions, one safe sentence each.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let unknown = self.unavailable.iter().map(|why| format!("decisions are unknown: {why}"));
+        unknown.chain(self.repository.questions())
     }
 
     pub fn of(&self, fingerprint: &Prose) -> &Decision {
@@ -113,9 +136,10 @@ impl Decisions {
         self.unavailable.is_none().then(|| self.of(fingerprint).state)
     }
 
-    /// "open", "refuted (stale)", "unknown".
+    /// "open", "refuted (stale)", "reproduced (conflict)", "unknown".
     pub fn label(&self, fingerprint: &Prose) -> String {
         match self.state(fingerprint) {
+            Some(state) if self.of(fingerprint).is_in_conflict() => format!("{state} (conflict)"),
             Some(state) if self.of(fingerprint).is_stale() => format!("{state} (stale)"),
             Some(state) => state.to_string(),
             None => "unknown".into(),
@@ -154,8 +178,19 @@ impl Decision {
                 Act::Tick { blocker, cleared: true } => drop(decision.cleared.insert(blocker)),
                 Act::Tick { blocker, cleared: false } => drop(decision.cleared.remove(&blocker)),
                 Act::Answer { blocker, answer } => drop(decision.answers.insert(blocker, answer)),
+                Act::Classify { blocker, kind: Some(kind) } => drop(decision.kinds.insert(blocker, kind)),
+                Act::Classify { blocker, kind: None } => drop(decision.kinds.remove(&blocker)),
                 Act::Undo { .. } => {}
             }
+        }
+        let current = conflict::current(&entries);
+        decision.conflict = conflict::opposed(&current).into_iter().cloned().collect();
+        decision.deciding = conflict::prevailing(&current).cloned();
+        if let Some(Act::Decide { state, note, .. }) = decision.deciding.as_ref().map(|entry| &entry.act)
+            && std::mem::replace(&mut decision.state, *state) != *state
+            && (note_is_a_reason || decision.note.is_none())
+        {
+            decision.note.clone_from(note);
         }
         decision.note.take_if(|note| note.is_blank());
         decision.answers.retain(|_, answer| !answer.is_blank());
@@ -173,25 +208,24 @@ impl Decision {
             .map(|past| &past.entry)
     }
 
-    /// The entry that set the present state.
-    pub fn deciding_entry(&self) -> Option<&Entry> {
-        self.standing_entries().find(|entry| matches!(entry.act, Act::Decide { .. }))
+    pub fn is_in_conflict(&self) -> bool {
+        !self.conflict.is_empty()
     }
 
-    fn basis(&self) -> Option<&Basis> {
-        match &self.deciding_entry()?.act {
-            Act::Decide { state, basis, .. } if *state != State::Open => Some(basis),
-            _ => None,
-        }
+    /// "reproduced by ana, refuted by ben", as one safe line.
+    pub fn describe_conflict(&self) -> Option<String> {
+        let sides =
+            self.conflict.iter().filter_map(|entry| Some(format!("{} by {}", entry.act.state()?, entry.who)));
+        self.is_in_conflict().then(|| sides.collect::<Vec<_>>().join(", "))
     }
 
     pub fn is_stale(&self) -> bool {
         !self.stale.is_empty()
     }
 
-    /// A stale decision has to be made again.
+    /// A decision that is stale or in conflict has to be made again.
     pub fn is_decided(&self) -> bool {
-        self.state != State::Open && !self.is_stale()
+        self.state != State::Open && !self.is_stale() && !self.is_in_conflict()
     }
 
     /// The operator has said that this needs no more work, and that still holds.
@@ -203,28 +237,28 @@ impl Decision {
         lead.blockers().iter().filter(|blocker| !self.cleared.contains(&blocker.text))
     }
 
+    /// The operator's correction, else the guess. Never empty, and the main kind is first.
+    pub fn kinds_of<'a>(&'a self, blocker: &'a Blocker) -> &'a [BlockerKind] {
+        self.kinds.get(&blocker.text).map_or_else(|| blocker.kinds(), std::slice::from_ref)
+    }
+
+    /// "sandbox+toolchain", or "deployment (corrected)".
+    pub fn kind_label(&self, blocker: &Blocker) -> String {
+        self.kinds.get(&blocker.text).map_or_else(|| blocker.label(), |kind| format!("{kind} (corrected)"))
+    }
+
     pub fn settler(&self, lead: &Finding) -> Settler {
-        let has_local_plan = lead.plan().is_some_and(|plan| plan.local.is_some());
         let unanswered = self.open_blockers(lead).filter(|blocker| !self.answers.contains_key(&blocker.text));
-        let kinds: Vec<_> = unanswered.flat_map(Blocker::kinds).collect();
-        let needs_someone = kinds.iter().any(|kind| !kind.is_local());
-        let has_local_work = kinds.iter().any(|kind| kind.is_local());
-        match (needs_someone, has_local_work, has_local_plan) {
-            (false, true, false) | (true, false, _) | (true, _, false) => Settler::Owner,
-            (true, true, true) => Settler::Both,
-            (false, _, _) => Settler::You,
-        }
+        Settler::of(unanswered.flat_map(|blocker| self.kinds_of(blocker)).copied(), lead.plan())
     }
 }
 
-impl Settler {
-    pub fn heading(self) -> &'static str {
-        match self {
-            Self::You => "you can settle it here",
-            Self::Both => "needs a local check and the owner",
-            Self::Owner => "needs the system's owner",
-        }
+fn by_fingerprint(entries: Vec<Entry>) -> BTreeMap<Prose, Vec<Entry>> {
+    let mut histories = BTreeMap::<Prose, Vec<Entry>>::new();
+    for entry in entries {
+        histories.entry(entry.fingerprint.clone()).or_default().push(entry);
     }
+    histories
 }
 
 impl std::fmt::Display for Progress {

@@ -1,6 +1,7 @@
 //! The history in SQLite. A write is acknowledged only once it is on disk, and a database that is
 //! damaged or not understood is never written to.
 
+use std::collections::HashMap;
 use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -8,19 +9,25 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use jiff::{Timestamp, Unit};
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, params};
 
+use super::conflict;
 use super::entry::{self, Act, Entry, EntryId};
+use crate::repository::{Link, Owner, Registry, Repository};
+use crate::run::source_ref::Commit;
 use crate::run::{Run, layout};
 use crate::text::{self, Prose};
 
-const VERSION: i32 = 1;
 /// "audk".
 const APPLICATION_ID: i32 = 0x6175_646B;
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
-const SCHEMA: &str = "
+/// What takes a database from each format to the next. The first makes format 1 from nothing.
+const MIGRATIONS: [&str; 2] = [FORMAT_1, FORMAT_2];
+const VERSION: i32 = MIGRATIONS.len() as i32;
+
+const FORMAT_1: &str = "
     CREATE TABLE entries (
         repo TEXT NOT NULL,
         id TEXT NOT NULL,
@@ -35,6 +42,11 @@ const SCHEMA: &str = "
     CREATE INDEX histories ON entries (repo, fingerprint, position);
     CREATE TRIGGER no_update BEFORE UPDATE ON entries BEGIN SELECT RAISE(ABORT, 'the history is append-only'); END;
     CREATE TRIGGER no_delete BEFORE DELETE ON entries BEGIN SELECT RAISE(ABORT, 'the history is append-only'); END;
+";
+/// `entries.repo` is now a key of `identities`. Older entries keep their repository's name there.
+const FORMAT_2: &str = "
+    CREATE TABLE identities (key TEXT PRIMARY KEY, identity TEXT NOT NULL) STRICT;
+    CREATE TABLE links (serial INTEGER PRIMARY KEY, link TEXT NOT NULL) STRICT;
 ";
 const SELECT: &str = "SELECT id, fingerprint, position, at, who, run, act FROM entries WHERE repo = ?1";
 
@@ -113,68 +125,112 @@ impl Store {
         Some((about.modified().ok()?, about.len()))
     }
 
-    /// A repository's history, by fingerprint and then oldest first. Reading creates nothing.
-    pub fn entries(&self, repo: &Prose) -> Result<Vec<Entry>, StoreError> {
-        self.attempt(|path| {
-            if !path.try_exists().map_err(|error| Fault::Other(error.to_string()))? {
-                return Ok(Vec::new());
+    /// Every owner that has entries, and every link.
+    pub fn registry(&self) -> Result<Registry, StoreError> {
+        self.read(|connection, version| {
+            let mut registry = Registry::default();
+            if version >= 2 {
+                registry.identities = read_json(connection, "SELECT identity FROM identities ORDER BY key")?;
+                registry.links = read_json(connection, "SELECT link FROM links ORDER BY serial")?;
             }
-            let mut connection = connect(path)?;
-            let snapshot = connection.transaction()?;
-            if !has_schema(&snapshot)? {
-                return Ok(Vec::new());
-            }
-            let mut query = snapshot.prepare(&format!("{SELECT} ORDER BY fingerprint, position, id"))?;
-            query.query_and_then([repo.raw()], read_entry)?.collect()
+            let by_name = if version >= 2 { "WHERE repo NOT IN (SELECT key FROM identities)" } else { "" };
+            let mut query = connection
+                .prepare(&format!("SELECT DISTINCT repo, act ->> '$.basis.commit' FROM entries {by_name}"))?;
+            let name = |row: &Row| {
+                let commit = row.get::<_, Option<String>>(1)?.and_then(|it| Commit::try_from(it).ok());
+                Ok((row.get::<_, String>(0)?.into(), commit))
+            };
+            registry.names = query.query_map([], name)?.collect::<Result<_, _>>()?;
+            Ok(registry)
         })
     }
 
+    /// A repository's history, by fingerprint and then oldest first.
+    pub fn entries(&self, repository: &Repository) -> Result<Vec<Entry>, StoreError> {
+        Ok(self.entries_with_owners(repository)?.into_iter().map(|(_, entry)| entry).collect())
+    }
+
+    pub fn entries_with_owners(&self, repository: &Repository) -> Result<Vec<(Owner, Entry)>, StoreError> {
+        self.read(|connection, _| history(connection, repository))
+    }
+
     /// Appends all of the acts or none.
-    pub fn append(&self, run: &Run, acts: Vec<(Prose, Act)>) -> Result<Vec<Entry>, StoreError> {
+    pub fn append(
+        &self,
+        run: &Run,
+        repository: &Repository,
+        acts: Vec<(Prose, Act)>,
+    ) -> Result<Vec<Entry>, StoreError> {
         if !run.knows_repository() {
             return self.attempt(|_| Err(Fault::UnknownRepository(run.why_no(layout::METADATA))));
         }
         self.write(|connection| {
-            let (now, who) = (Timestamp::now(), entry::operator());
-            let append = |(fingerprint, act): (Prose, Act)| {
-                let last: Option<i64> = connection.query_row(
-                    "SELECT max(position) FROM entries WHERE repo = ?1 AND fingerprint = ?2",
-                    [run.repo.raw(), fingerprint.raw()],
-                    |row| row.get(0),
-                )?;
+            let (now, who, key) = (Timestamp::now(), entry::operator(), register(connection, repository)?);
+            let stored = history(connection, repository)?.into_iter().map(|(_, entry)| entry);
+            let mut histories = super::by_fingerprint(stored.collect());
+            let append = |(fingerprint, mut act): (Prose, Act)| {
+                let history = histories.entry(fingerprint.clone()).or_default();
+                if let Act::Decide { replaces, .. } = &mut act {
+                    *replaces = Some(conflict::current(history).iter().map(|it| it.id.clone()).collect());
+                }
+                let last = history.last().map_or(0, |entry| entry.position);
                 let entry = Entry {
                     id: EntryId(uuid::Uuid::new_v4().simple().to_string().into()),
-                    position: now.as_millisecond().max(last.unwrap_or(0).saturating_add(1)),
+                    position: now.as_millisecond().max(last.saturating_add(1)),
                     at: now.round(Unit::Second).unwrap_or(now),
                     who: who.clone(),
                     run: run.folder_name().into(),
                     fingerprint,
                     act,
                 };
-                insert(connection, &run.repo, &entry).map(|()| entry)
+                history.push(entry.clone());
+                insert(connection, &key, &entry).map(|()| entry)
             };
             acts.into_iter().map(append).collect()
         })
     }
 
     /// Adds the entries that are not there yet, all or none, and returns their number.
-    pub fn merge(&self, repo: &Prose, entries: &[Entry]) -> Result<usize, StoreError> {
+    pub fn merge(&self, repository: &Repository, entries: &[Entry]) -> Result<usize, StoreError> {
         self.write(|connection| {
-            let mut query = connection.prepare(&format!("{SELECT} AND id = ?2"))?;
+            let (key, stored) = (register(connection, repository)?, history(connection, repository)?);
+            let mut known: HashMap<_, _> = stored.iter().map(|(_, entry)| (&entry.id, entry)).collect();
             let mut added = 0;
             for entry in entries {
-                let known =
-                    query.query_row([repo.raw(), entry.id.0.raw()], |row| Ok(read_entry(row))).optional()?;
-                match known.transpose()? {
-                    Some(known) if known == *entry => {}
+                match known.insert(&entry.id, entry) {
+                    Some(known) if known.is_copy_of(entry) => {}
                     Some(_) => return Err(Fault::Conflict(entry.id.clone())),
                     None => {
-                        insert(connection, repo, entry)?;
+                        insert(connection, &key, entry)?;
                         added += 1;
                     }
                 }
             }
             Ok(added)
+        })
+    }
+
+    pub fn link(&self, link: &Link) -> Result<(), StoreError> {
+        self.write(|connection| {
+            Ok(connection.execute("INSERT INTO links (link) VALUES (?1)", [to_json(link)?]).map(drop)?)
+        })
+    }
+
+    /// Reads one state of the database, in whichever format it has. Reading creates and migrates nothing.
+    fn read<T: Default>(
+        &self,
+        query: impl FnOnce(&Connection, i32) -> Result<T, Fault>,
+    ) -> Result<T, StoreError> {
+        self.attempt(|path| {
+            if !path.try_exists().map_err(|error| Fault::Other(error.to_string()))? {
+                return Ok(T::default());
+            }
+            let mut connection = connect(path)?;
+            let snapshot = connection.transaction()?;
+            match version(&snapshot)? {
+                0 => Ok(T::default()),
+                version => query(&snapshot, version),
+            }
         })
     }
 
@@ -191,13 +247,14 @@ impl Store {
             // which is the moment of commit.
             connection.pragma_update(None, "synchronous", "EXTRA")?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            if has_schema(&transaction)? {
-                let verdict: String = transaction.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-                if verdict != "ok" {
-                    return Err(Fault::Damaged(text::one_line(&verdict).into_owned()));
-                }
-            } else {
-                transaction.execute_batch(SCHEMA)?;
+            let verdict: String = transaction.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+            let version = version(&transaction)?;
+            if verdict != "ok" {
+                return Err(Fault::Damaged(text::one_line(&verdict).into_owned()));
+            }
+            if version < VERSION {
+                let mut migrations = MIGRATIONS.iter().skip(version as usize);
+                migrations.try_for_each(|migration| transaction.execute_batch(migration))?;
                 transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
                 transaction.pragma_update(None, "user_version", VERSION)?;
             }
@@ -228,14 +285,60 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
     Ok(connection)
 }
 
-fn has_schema(connection: &Connection) -> Result<bool, Fault> {
+/// 0 for an empty database.
+fn version(connection: &Connection) -> Result<i32, Fault> {
     let number = |query| connection.query_row(query, [], |row| row.get::<_, i32>(0));
     match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
-        (APPLICATION_ID, VERSION) => Ok(true),
+        (APPLICATION_ID, version @ 1..=VERSION) => Ok(version),
         (APPLICATION_ID, version) if version > VERSION => Err(Fault::Newer(version)),
-        (0, 0) if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(false),
+        (0, 0) if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(0),
         _ => Err(Fault::Damaged("it is not an auditdeck database".into())),
     }
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String, Fault> {
+    serde_json::to_string(value).map_err(|error| Fault::Other(error.to_string()))
+}
+
+/// The rows of a query for one column of JSON.
+fn read_json<T: serde::de::DeserializeOwned>(connection: &Connection, query: &str) -> Result<Vec<T>, Fault> {
+    let read = |row: &Row| {
+        let json: String = row.get(0)?;
+        serde_json::from_str(&json).map_err(|error| Fault::Damaged(text::one_line(&error.to_string()).into()))
+    };
+    connection.prepare(query)?.query_and_then([], read)?.collect()
+}
+
+/// Stores the identity that new entries go under, and returns its key.
+fn register(connection: &Connection, repository: &Repository) -> Result<Prose, Fault> {
+    let (key, identity) = (repository.identity.key(), to_json(&repository.identity)?);
+    connection.execute("INSERT OR IGNORE INTO identities VALUES (?1, ?2)", [key.raw(), &identity])?;
+    Ok(key)
+}
+
+/// By fingerprint, then oldest first, and each entry once.
+fn history(connection: &Connection, repository: &Repository) -> Result<Vec<(Owner, Entry)>, Fault> {
+    let mut query = connection.prepare(&format!("{SELECT} ORDER BY fingerprint, position, id"))?;
+    let mut history = Vec::new();
+    for owner in repository.owners() {
+        let entries: Vec<Entry> =
+            query.query_and_then([owner.key().raw()], read_entry)?.collect::<Result<_, _>>()?;
+        for of_record in entries.chunk_by(|a, b| a.fingerprint == b.fingerprint) {
+            // Only a decision knows its commit, so a note goes with the decision before it, else with the first.
+            let mut basis = of_record.iter().find_map(|entry| entry.act.basis());
+            for entry in of_record {
+                basis = entry.act.basis().or(basis);
+                if repository.admits(&owner, basis.and_then(|basis| basis.commit.as_ref())) {
+                    history.push((owner.clone(), entry.clone()));
+                }
+            }
+        }
+    }
+    history.sort_by(|(_, a), (_, b)| {
+        (&a.fingerprint, a.position, &a.id).cmp(&(&b.fingerprint, b.position, &b.id))
+    });
+    history.dedup_by(|(_, a), (_, b)| a.id == b.id);
+    Ok(history)
 }
 
 fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fault> {
@@ -247,7 +350,7 @@ fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fa
         return Err(Fault::TooLong);
     }
     let Entry { id, fingerprint, position, at, who, run, act } = entry;
-    let act = serde_json::to_string(act).map_err(|error| Fault::Other(error.to_string()))?;
+    let act = to_json(act)?;
     let values = params![
         repo.raw(),
         id.0.raw(),

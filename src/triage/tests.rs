@@ -2,6 +2,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::basis::Basis;
 use super::basis::Staleness::{Blockers, Recurred, RootCause, Severity, Verdict};
 use super::entry::State::*;
 use super::*;
@@ -18,13 +19,13 @@ fn code(workspace: &Workspace, run: &Run) -> basis::CitedCode {
 fn decide(workspace: &Workspace, run: &str, fingerprint: &str, state: State, note: Option<&str>) -> Entry {
     let run = workspace.run(run);
     let basis = Basis::of(run.record(&fingerprint.into()).unwrap(), &run, &mut code(workspace, &run));
-    let act = Act::Decide { state, note: note.map(Prose::from), basis, receipt: None };
-    workspace.store().append(&run, vec![(fingerprint.into(), act)]).unwrap().remove(0)
+    let act = Act::decide(state, basis, note.map(Prose::from), None);
+    workspace.append(&run, vec![(fingerprint.into(), act)]).unwrap().remove(0)
 }
 
 fn decisions(workspace: &Workspace, run: &str) -> Decisions {
     let run = workspace.run(run);
-    Decisions::load(&workspace.store(), &run, &mut code(workspace, &run))
+    workspace.session().decisions_with(&run, &mut code(workspace, &run))
 }
 
 fn staleness(fingerprint: &str, state: State, change: impl FnOnce(&Workspace)) -> Vec<Staleness> {
@@ -82,12 +83,30 @@ fn cited_code_counts_as_changed_when_it_is_edited_but_not_when_it_moves() {
 }
 
 #[test]
-fn a_fix_that_a_later_commit_still_shows_is_stale() {
+fn a_fix_is_stale_in_any_later_audit_that_reports_it_whatever_its_number() {
+    let stale_in = |workspace: &Workspace, run| decisions(workspace, run).of(&CONFIRMED.into()).stale.clone();
     let workspace = Workspace::with("shop");
     decide(&workspace, "shop/run-1", CONFIRMED, Fixed, None);
-    assert_eq!(decisions(&workspace, "shop/run-2").of(&CONFIRMED.into()).stale, []);
-    workspace.edit("shop/run-2/run-metadata.json", |it| it["source_ref"] = json!("1234abc"));
-    assert_eq!(decisions(&workspace, "shop/run-2").of(&CONFIRMED.into()).stale, [Recurred]);
+    assert_eq!(
+        [stale_in(&workspace, "shop/run-1"), stale_in(&workspace, "shop/run-2")],
+        [vec![], vec![Recurred]]
+    );
+
+    // An earlier audit proves nothing about the fix, until numbering starts again.
+    decide(&workspace, "shop/run-2", CONFIRMED, Fixed, None);
+    assert_eq!(stale_in(&workspace, "shop/run-1"), []);
+    fs::remove_dir_all(workspace.at("shop/run-2")).unwrap();
+    assert_eq!(stale_in(&workspace, "shop/run-1"), [Recurred]);
+
+    // Audits in place: at another commit, of other files without git, or merely worded anew.
+    let audit_again = |key: &'static str, value: &'static str| {
+        move |at: &Workspace| at.edit("shop/run-1/run-metadata.json", |it| it[key] = json!(value))
+    };
+    assert_eq!(staleness(CONFIRMED, Fixed, audit_again("source_ref", "1234abc")), [Recurred]);
+    assert_eq!(staleness(CONFIRMED, Fixed, audit_again("source_ref", "no-vcs")), [Recurred]);
+    assert_eq!(staleness(CONFIRMED, Fixed, audit_again("run_id", "again")), [Recurred]);
+    assert_eq!(staleness(CONFIRMED, Fixed, audit_again("run_status", "incomplete")), []);
+    assert_eq!(after_edit(Fixed, |it| it["description"] = json!("Said another way.")), [Recurred]);
 }
 
 #[test]
@@ -111,7 +130,6 @@ fn undo_is_another_entry_and_a_reason_goes_with_its_decision() {
     let second = decide(&workspace, "shop/run-1", LEAD, Reproduced, None);
     assert_eq!(standing(), (Reproduced, None, 2));
     workspace
-        .store()
         .append(&workspace.run("shop/run-1"), vec![(LEAD.into(), Act::Undo { undoes: second.id })])
         .unwrap();
     assert_eq!(standing(), (Refuted, Some("why".into()), 3));
@@ -122,7 +140,7 @@ fn a_clock_that_was_ahead_does_not_bury_later_decisions() {
     let (workspace, elsewhere) = (Workspace::with("shop"), Workspace::with("shop"));
     let mut future = decide(&elsewhere, "shop/run-1", LEAD, Refuted, None);
     future.position += 86_400_000;
-    workspace.store().merge(&"shop".into(), &[future]).unwrap();
+    workspace.store().merge(&decisions(&workspace, "shop/run-1").repository, &[future]).unwrap();
     decide(&workspace, "shop/run-1", LEAD, Fixed, None);
     assert_eq!(decisions(&workspace, "shop/run-1").label(&LEAD.into()), "fixed");
 }
@@ -132,7 +150,7 @@ fn what_the_first_format_stored_still_opens_whole() {
     let workspace = Workspace::with("shop");
     workspace.write("../data/auditdeck.db", fs::read(fixture("store/v1.db")).unwrap());
     let exported =
-        exchange::write(&"shop".into(), &workspace.store().entries(&"shop".into()).unwrap()).unwrap();
+        exchange::write(&workspace.store(), &decisions(&workspace, "shop/run-1").repository).unwrap();
     assert_eq!(exported, fs::read_to_string(fixture("store/v1.jsonl")).unwrap());
 
     let decisions = decisions(&workspace, "shop/run-1");

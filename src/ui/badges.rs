@@ -83,6 +83,7 @@ pub fn standing(theme: &Theme, record: &Finding) -> Span<'static> {
 pub fn decision(theme: &Theme, decisions: &Decisions, fingerprint: &Prose) -> Span<'static> {
     match decisions.state(fingerprint) {
         None => theme.span("warning", "unknown"),
+        Some(_) if decisions.of(fingerprint).is_in_conflict() => theme.span("decision.stale", "conflict"),
         Some(state) if decisions.of(fingerprint).is_stale() => {
             theme.span("decision.stale", format!("stale {state}"))
         }

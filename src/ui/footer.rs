@@ -47,7 +47,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
             fixed(
                 canvas,
                 own,
-                &[("1-9 or enter", "tick"), ("a", "answer"), ("j k", "move"), ("esc", "close")],
+                &[
+                    ("1-9 or enter", "tick"),
+                    ("a", "answer"),
+                    ("c", "kind"),
+                    ("j k", "move"),
+                    ("esc", "close"),
+                ],
             );
         }
         Some(Overlay::Menu(_)) => {

@@ -12,7 +12,7 @@ use crate::text;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     let (app, inner) = (canvas.app, area.inner(Margin::new(2, 1)));
-    let record = app.run.record(&launcher.fingerprint);
+    let record = app.own_record(&launcher.fingerprint);
     panels::border(canvas, area, true);
     panels::title(
         canvas,

@@ -40,6 +40,10 @@ pub fn proof(sheet: &mut Sheet, app: &App) {
         None => {}
         Some(Err(why)) => sheet.warning(why),
         Some(Ok(proof)) => {
+            match app.target_root() {
+                Some(target) => sheet.styled("muted", format!("For {}", crate::text::path(target))),
+                None => sheet.warning("The run's target was not found, so an empty folder was checked."),
+            }
             proof.obstacle.iter().for_each(|obstacle| sheet.warning(obstacle));
             sheet.outline(&repro::describe_sandbox(proof, &[]));
             sheet.blank();

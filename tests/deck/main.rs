@@ -5,9 +5,12 @@
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod decisions;
 mod faults;
 mod live;
+mod repositories;
 mod store;
+mod team;
 mod terminal;
 
 const LEAD: &str = "auth/reset/token-survives-use";

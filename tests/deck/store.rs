@@ -77,7 +77,7 @@ fn a_damaged_foreign_or_newer_database_is_left_alone_and_viewing_goes_on() {
         (|bytes| bytes[4096..].fill(0xAA), "damaged"),
         // The application id and the user version, in SQLite's header.
         (|bytes| bytes[68] = 0, "not an auditdeck database"),
-        (|bytes| bytes[63] = 2, "format 2, from a newer auditdeck"),
+        (|bytes| bytes[63] = 3, "format 3, from a newer auditdeck"),
     ];
     for (spoil, message) in spoilers {
         let home = Home::with(&["shop"]);
@@ -144,7 +144,7 @@ fn importing_merges_is_idempotent_and_keeps_both_histories() {
         (before.clone(), "sloppy", "team.jsonl:1: it is of the repository \"shop\""),
         (format!("{fresh}\n<<<<<<< HEAD\n"), "shop", "team.jsonl:2: a merge conflict marker"),
         (format!("{fresh}\n{}", before.replace("ours", "forged")), "shop", "a different entry with the id"),
-        (before.replace("\"format\":1", "\"format\":2"), "shop", "format 2"),
+        (before.replace("\"format\":1", "\"format\":3"), "shop", "format 3"),
     ] {
         ours.write("team.jsonl", content);
         let refused = ours.run(&["triage", "import", "team.jsonl", run]);

@@ -72,3 +72,19 @@ fn only_a_run_in_progress_stalls_and_it_rings_once() {
         assert_eq!((deck.effects.len(), deck.text().contains("stalled? quiet for 18m")), (bells, bells == 1));
     }
 }
+
+#[test]
+fn a_proof_is_shown_only_for_the_target_that_it_was_made_for() {
+    let mut deck = Deck::open("shop/run-1");
+    let (run, first) = (Arc::clone(&deck.app.run), deck.app.target.clone().unwrap());
+    let second = Target { root: "/elsewhere".into(), ..first.clone() };
+    let proved = |target: &Target| Event::Proved(Some(target.root.clone()), Err("no engine".into()));
+    deck.app.show(View::Sandbox);
+    deck.send(Event::Opened(Arc::clone(&run), Ok(second.clone()), Arc::default()));
+    deck.send(proved(&first));
+    assert!(deck.app.proof.is_none() && deck.app.is_proving);
+    deck.send(proved(&second));
+    assert!(deck.app.proof.is_some());
+    deck.send(Event::Reloaded(run, Ok(first), Vec::new()));
+    assert!(deck.app.proof.is_none() && deck.app.is_proving);
+}

@@ -1,6 +1,7 @@
 //! Runs and keys in, screens and effects out, with a fixed clock.
 
 mod checks;
+mod cut_keys;
 mod following;
 mod random;
 mod screens;
@@ -16,7 +17,7 @@ use ratatui::layout::Rect;
 use super::event::{Event, Request, StoreJob};
 use super::*;
 use crate::config::theme::Theme;
-use crate::run::catalogue::{self, Catalogue};
+use crate::run::catalogue::Catalogue;
 use crate::run::feed::Reporter;
 use crate::testing::Workspace;
 use crate::triage::basis::{Basis, CitedCode};
@@ -70,23 +71,24 @@ impl Deck {
     /// Does at once, with the real readers and store, what the runtime does on its threads.
     fn send(&mut self, event: Event) {
         for effect in self.app.update(event) {
-            let (run, finder) = (Arc::clone(&self.app.run), self.workspace.finder());
+            let (run, session) = (Arc::clone(&self.app.run), self.workspace.session());
             match effect {
                 Effect::Fetch(want) => {
-                    let session = crate::session::Session { finder, data: None, chosen_target: None };
                     let last = std::cell::RefCell::new(None);
                     crate::runtime::files::fetch(&want, &session, &run.location.path, |content| {
                         drop(last.replace(Some(content)))
                     });
                     self.send(Event::Fetched(want, last.take().unwrap()));
                 }
-                Effect::ListRuns(_) => self.send(Event::Listed(Catalogue::default().list(&finder, None))),
+                Effect::ListRuns(_) => {
+                    let mut listings = Catalogue::default().list(&session.finder, None);
+                    session.label(&mut listings);
+                    self.send(Event::Listed(listings));
+                }
                 Effect::Compare { old, new } => {
                     self.send(Event::Compared(Comparison::of(Run::load(&old), Run::load(&new)).map(Arc::new)))
                 }
-                Effect::Unite(_) => {
-                    self.send(Event::United(Arc::new(Union::of(catalogue::history(&finder, &run)))))
-                }
+                Effect::Unite(_) => self.send(Event::United(Arc::new(Union::of(session.history(&run).runs)))),
                 Effect::Store(StoreJob::Record(requests)) => self.record(&run, requests),
                 other => self.effects.push(other),
             }
@@ -100,12 +102,12 @@ impl Deck {
             Request::Other(act) => (fingerprint, act),
             Request::Decide(state, receipt) => {
                 let basis = Basis::of(run.record(&fingerprint).unwrap(), run, &mut CitedCode::default());
-                (fingerprint, Act::Decide { state, note: None, basis, receipt })
+                (fingerprint, Act::decide(state, basis, None, receipt))
             }
         };
-        let outcome = self.workspace.store().append(run, requests.into_iter().map(act).collect());
+        let outcome = self.workspace.append(run, requests.into_iter().map(act).collect());
         if outcome.is_ok() {
-            let decisions = Decisions::load(&self.workspace.store(), run, &mut CitedCode::default());
+            let decisions = self.workspace.session().decisions(run);
             self.send(Event::Decisions(run.location.path.clone(), Arc::new(decisions)));
         }
         self.send(Event::Recorded(outcome.map(|_| "recorded".into()).map_err(|error| error.to_string())));

@@ -12,7 +12,7 @@ pub use self::receipts::{Receipts, receipts};
 use super::output;
 use super::sandbox::capture::Capture;
 use super::sandbox::{Options, launch};
-use crate::repro::{self, Archive, At, Finished, Inputs, Order, Prepared, Subject};
+use crate::repro::{self, At, Finished, Inputs, Order, Prepared, Subject};
 use crate::sandbox::Choices;
 use crate::session::{Session, find_record};
 use crate::text;
@@ -58,9 +58,10 @@ impl SandboxFlags {
 pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
     let Arguments { at, keep, harness, fingerprint, run: named_run, command, sandbox } = arguments;
     let run = session.open(named_run.as_deref())?;
-    let record = find_record(&run, &fingerprint)?;
-    let subject = Subject::of(session, &run, record)?;
-    let own_harness = Archive::of(session, &run.repo)?.harness(&record.fingerprint).map(|it| it.path);
+    let decisions = session.decisions(&run);
+    let record = find_record(&run, &decisions, &fingerprint)?;
+    let subject = Subject::of(session, &run, record, &decisions.repository)?;
+    let own_harness = subject.archive.harness(&record.fingerprint).map(|it| it.path);
     let inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
     let attachment = sandbox.options.attachment();
     let status = repro::prepare(subject, at, sandbox.choices(), attachment).and_then(|prepared| {

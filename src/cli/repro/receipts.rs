@@ -82,11 +82,12 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
     match command {
         Receipts::List { json, fingerprint, run } => {
             let run = session.open(run.as_deref())?;
-            let Listing { mut receipts, problems } = Archive::of(session, &run.repo)?.list();
+            let decisions = crate::cli::decisions_or_warn(session, &run);
+            let Listing { mut receipts, problems } = Archive::of(session, &decisions.repository)?.list();
             if let Some(fingerprint) = fingerprint {
                 receipts.retain(|receipt| receipt.fingerprint.raw() == fingerprint);
                 if receipts.is_empty() {
-                    find_record(&run, &fingerprint)?;
+                    find_record(&run, &decisions, &fingerprint)?;
                 }
             }
             let receipts: Vec<_> = receipts.iter().map(Receipt::summary).collect();
@@ -119,7 +120,7 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
                 "there is no terminal to ask on; pass --yes to run this:\n  {}",
                 repro::show_command(&evidence.receipt.command)
             );
-            let subject = Subject::of_receipt(session, &evidence.receipt)?;
+            let subject = Subject::of_receipt(session, &evidence)?;
             return Ok(launch::exit_code(rerun(subject, &evidence, at, *sandbox, consent)));
         }
     }

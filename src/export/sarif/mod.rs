@@ -2,7 +2,10 @@
 //! confirmed findings that nobody has dismissed go out.
 
 mod model;
+mod paths;
 mod result;
+
+use std::path::{Path, PathBuf};
 
 use model::*;
 
@@ -11,6 +14,7 @@ use crate::compare::Change;
 use crate::run::Run;
 use crate::run::findings::{Finding, VerdictKind};
 use crate::run::ledger::UnitStatus;
+use crate::run::locate::subfolders;
 use crate::run::metadata::RunState;
 use crate::run::status::Status;
 use crate::text::{self, count};
@@ -23,7 +27,7 @@ struct Chosen<'a> {
     record: &'a Finding,
     baseline_state: Option<BaselineState>,
     /// The earlier run that it is kept from, since nobody has rechecked it.
-    kept_from: Option<&'a Run>,
+    kept_from: Option<String>,
 }
 
 pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<String> {
@@ -52,11 +56,12 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
     if results.iter().any(|result| result.suppressions.is_some()) {
         results.iter_mut().for_each(|result| _ = result.suppressions.get_or_insert_default());
     }
-    let placeless = results.iter().filter(|result| result.locations.is_empty()).count();
+    let placeless = chosen.iter().filter(|it| result::primary_location(export, it.record).is_none()).count();
     if placeless > 0 {
         remarks.push(format!(
-            "{} without a file inside the repository, which GitHub requires",
-            count(placeless, "result")
+            "{} without a file inside the repository, placed at {} since GitHub requires one",
+            count(placeless, "result"),
+            result::STAND_IN
         ));
     }
     let notify = |why: &String| Notification { level: Level::Warning, message: result::message(why) };
@@ -95,15 +100,20 @@ fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
     let essence =
         |it: &'a Finding| (it.kind(), it.severity(), it.place().and_then(|place| place.file.as_ref()));
     let current = export.records().into_iter().map(|record| {
+        let kept_from = export.decisions.carried.get(&record.fingerprint).map(|it| it.since.to_string());
         let baseline_state = export.baseline.map(|baseline| match baseline.old.record(&record.fingerprint) {
+            _ if kept_from.is_some() => BaselineState::Unchanged,
             None => BaselineState::New,
             Some(earlier) if essence(earlier) == essence(record) => BaselineState::Unchanged,
             Some(_) => BaselineState::Updated,
         });
-        Chosen { record, baseline_state, kept_from: None }
+        Chosen { record, baseline_state, kept_from }
     });
     let earlier = export.baseline.into_iter().flat_map(|baseline| {
-        let admitted = baseline.old.records().iter().filter(|record| export.admits(record, &baseline.old));
+        let admitted = baseline.old.records().iter().filter(|record| {
+            export.admits(record, &baseline.old)
+                && !export.decisions.carried.contains_key(&record.fingerprint)
+        });
         admitted.filter_map(|record| match baseline.changes.get(&record.fingerprint)? {
             Change::Gone if export.options.absent => {
                 Some(Chosen { record, baseline_state: Some(BaselineState::Absent), kept_from: None })
@@ -111,7 +121,7 @@ fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
             Change::NotRechecked if export.options.keep_unchecked => Some(Chosen {
                 record,
                 baseline_state: Some(BaselineState::Unchanged),
-                kept_from: Some(&baseline.old),
+                kept_from: Some(baseline.old.folder_name()),
             }),
             _ => None,
         })
@@ -133,18 +143,42 @@ fn shortfalls(run: &Run) -> Vec<String> {
     shortfalls
 }
 
-/// GitHub replaces the alerts of the category, which is all before the last slash, so a scoped run gets
-/// its own. A list of paths alone may be the whole repository; units out of scope show that it is not.
+/// GitHub replaces the alerts of the category, which is all before the last slash, so a scoped run gets its own.
 fn automation_id(export: &Export) -> String {
     let run = export.run;
-    let mut scope: Vec<&str> =
-        run.metadata().iter().flat_map(|it| &it.scope).map(|path| path.raw()).collect();
+    let scope = run.metadata().into_iter().flat_map(|it| &it.scope);
+    let mut scope: Vec<&str> = scope.map(|path| path.raw()).collect();
     scope.sort_unstable();
-    let is_whole = scope.iter().any(|path| [".", "./", "*", "**"].contains(path)) || scope.is_empty();
-    let leaves_out = run.units().iter().any(|unit| unit.status() == UnitStatus::OutOfScope);
-    let category = match !is_whole && leaves_out && !export.options.keep_unchecked {
+    let category = match is_scoped(export, &scope) && !export.options.keep_unchecked {
         true => format!("/scope-{}", &text::sha256(scope.join("\n"))[..8]),
         false => String::new(),
     };
-    format!("security-audit/{}{category}/{}", run.repo, run.folder_name())
+    let name = Some(&export.decisions.repository.name).filter(|name| !name.is_blank()).unwrap_or(&run.repo);
+    format!("security-audit/{name}{category}/{}", run.folder_name())
+}
+
+/// A list of paths may name the whole target. It counts as that only where the target shows it to be so,
+/// since the wrong category closes alerts that nobody rechecked.
+fn is_scoped(export: &Export, scope: &[&str]) -> bool {
+    let identity = &export.decisions.repository.identity;
+    let trimmed = |path: &&str| path.trim_start_matches("./").trim_end_matches(['/', '*']).to_owned();
+    let scope: Vec<String> = scope.iter().map(trimmed).collect();
+    let is_target = |path: &String| {
+        ["", "."].contains(&path.as_str())
+            || identity.recorded_target.as_ref().is_some_and(|it| it.raw() == path)
+    };
+    if scope.is_empty() || scope.iter().any(is_target) {
+        return false;
+    }
+    let is_left_out = |directory: &PathBuf| {
+        let name = directory.file_name().unwrap_or_default().to_string_lossy();
+        !name.starts_with('.')
+            && !export.run.location.path.starts_with(directory)
+            && !scope.iter().any(|it| *it == name)
+    };
+    export.run.units().iter().any(|unit| unit.status() == UnitStatus::OutOfScope)
+        || identity
+            .directory
+            .as_ref()
+            .is_none_or(|it| subfolders(Path::new(it.path.raw())).iter().any(is_left_out))
 }

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::model::*;
-use super::{Chosen, headline};
+use super::{Chosen, headline, paths};
 use crate::export::Export;
 use crate::export::markdown::Markdown;
 use crate::outline;
@@ -14,6 +14,9 @@ use crate::text::{self, Prose};
 const MAX_NAME: usize = 255;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_LOCATIONS: usize = 100;
+
+/// For a result that cites no file of the repository. GitHub refuses a whole upload for one result without a place.
+pub const STAND_IN: &str = "SECURITY.md";
 
 /// No more than a URI needs: SARIF Explorer does not decode relative ones.
 #[rustfmt::skip]
@@ -36,7 +39,7 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
         name: text::shorten(&text::one_line(&title), MAX_NAME).into(),
         short_description: description(&title),
         full_description: description(record.description.as_ref().map_or(&title, Prose::raw)),
-        help: Help { text: message(&help.plain()).text, markdown: double_braces(&markdown.text) },
+        help: Help { text: message(&help.plain()).text, markdown: markdown.text },
         default_configuration: Configuration { level: grade(record).1 },
         properties: RuleProperties {
             tags: [record.kind().to_string()]
@@ -63,6 +66,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
     let (decision, state) =
         (export.decisions.of(&record.fingerprint), export.decisions.state(&record.fingerprint));
     let note = decision.note.as_ref().map(|note| note.paragraphs().into_owned());
+    let location = |citation| location(export, citation);
     let evidence = record.evidence.iter().filter_map(location).take(MAX_LOCATIONS);
     let related_locations: Vec<_> =
         evidence.zip(1..).map(|(place, id)| Location { id: Some(id), ..place }).collect();
@@ -80,14 +84,13 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         kind,
         level,
         message: summary,
-        locations: record.trace.iter().rev().chain(&record.evidence).find_map(location).into_iter().collect(),
+        locations: vec![primary_location(export, record).unwrap_or_else(stand_in)],
         related_locations,
         code_flows: (!steps.is_empty())
             .then_some([CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
         fingerprints: [("securityAudit/v1", record.fingerprint.to_string())].into(),
-        // Derived from the fingerprint, it survives an agent citing another line.
-        partial_fingerprints: [("primaryLocationLineHash", format!("{}:1", short_hash(&record.fingerprint)))]
-            .into(),
+        // `primaryLocationLineHash` is left out: GitHub's upload action computes it from the checkout.
+        partial_fingerprints: [("securityAudit/v1", short_hash(&record.fingerprint))].into(),
         suppressions: decision.is_dismissed().then(|| {
             let justification = note
                 .as_ref()
@@ -106,7 +109,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
             decision_stale: state.map(|_| decision.is_stale()),
             operator_priority: decision.priority,
             operator_note: note,
-            not_rechecked_since: chosen.kept_from.map(|run| run.folder_name()),
+            not_rechecked_since: chosen.kept_from.clone(),
         },
     }
 }
@@ -121,7 +124,9 @@ fn grade(record: &Finding) -> (Kind, Level) {
         (_, Some(Severity::Critical | Severity::High)) => (Kind::Fail, Level::Error),
         (_, Some(Severity::Low | Severity::Informational)) => (Kind::Fail, Level::Note),
         (Verdict::Confirmed(_), _) => (Kind::Fail, Level::Warning),
-        (Verdict::NeedsValidation { plan, .. }, _) if plan.local.is_some() => (Kind::Open, Level::None),
+        (Verdict::NeedsValidation { plan, .. }, _) if plan.local_check().is_some() => {
+            (Kind::Open, Level::None)
+        }
         _ if record.kind() == VerdictKind::Rejected => (Kind::Pass, Level::None),
         _ => (Kind::Review, Level::None),
     }
@@ -139,18 +144,31 @@ fn rule_id(fingerprint: &Prose) -> String {
     }
 }
 
-/// `None` for a path that is absolute or climbs, which would point outside the repository.
-fn location(citation: &Citation) -> Option<Location> {
-    let path = citation.file.as_ref()?.raw().replace('\\', "/");
-    let path = path.trim_start_matches("./");
-    let has_drive = path.as_bytes().get(1) == Some(&b':');
-    if path.is_empty()
-        || path.starts_with(['/', '~'])
-        || has_drive
-        || path.split('/').any(|segment| segment == "..")
-    {
-        return None;
+/// The sink, else the nearest citation that names a file of the repository.
+pub fn primary_location(export: &Export, record: &Finding) -> Option<Location> {
+    record.trace.iter().rev().chain(&record.evidence).find_map(|citation| location(export, citation))
+}
+
+fn stand_in() -> Location {
+    Location {
+        id: None,
+        physical_location: physical_location(STAND_IN, 1),
+        logical_locations: None,
+        message: Some(message("The audit cites no file of the repository for this result.")),
     }
+}
+
+fn physical_location(path: &str, line: u32) -> PhysicalLocation {
+    let uri = utf8_percent_encode(path, ESCAPED_IN_A_PATH).collect();
+    PhysicalLocation {
+        artifact_location: Artifact { uri, uri_base_id: "%SRCROOT%" },
+        region: Region { start_line: line, end_line: line },
+    }
+}
+
+/// `None` for a path that leads outside the repository.
+fn location(export: &Export, citation: &Citation) -> Option<Location> {
+    let path = paths::in_repository(citation.file.as_ref()?.raw(), &export.decisions.repository.identity)?;
     let line = citation.line.unwrap_or(1).max(1);
     let kind = citation.kind.as_ref().map(ToString::to_string);
     let words = [
@@ -161,13 +179,7 @@ fn location(citation: &Citation) -> Option<Location> {
     let words = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
     Some(Location {
         id: None,
-        physical_location: PhysicalLocation {
-            artifact_location: Artifact {
-                uri: utf8_percent_encode(path, ESCAPED_IN_A_PATH).collect(),
-                uri_base_id: "%SRCROOT%",
-            },
-            region: Region { start_line: line, end_line: line },
-        },
+        physical_location: physical_location(&path, line),
         logical_locations: citation.scope.as_ref().map(|scope| [Logical { name: scope.to_string() }]),
         message: (!words.is_empty()).then(|| message(&words)),
     })

@@ -1,8 +1,11 @@
 //! The filter language, shared by the deck and the command line: `severity:>=high -path:tests/ "two words"`.
 
-use std::borrow::Cow;
+mod mistakes;
 
-use strum::{EnumString, VariantNames};
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use strum::{Display, EnumString, VariantNames};
 
 use crate::run::Run;
 use crate::run::findings::{Finding, Severity};
@@ -10,7 +13,7 @@ use crate::run::ledger::Unit;
 use crate::text::{self, Prose};
 use crate::triage::{Decisions, Settler};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Field {
     Verdict,
@@ -39,11 +42,14 @@ pub const HELP: [(&str, &str); 9] = [
     ("field:a,b", "Either value. The start of a keyword is enough."),
     ("severity:>=high", "Also priority:, and >, <= and <."),
     ("verdict: decision:", "verdict:lead and verdict:candidate work too."),
-    ("kind: is:", "A blocker's kind; is:alone, owner, decided, undecided or stale."),
+    ("kind: is:", "A blocker's kind; is:alone, owner, decided, undecided, stale or conflict."),
     ("title: path:", "Also fingerprint:."),
     ("status: wave:", "Of a unit; also agent:, subsystem:, surface:, boundary: and class:."),
     ("role: change:", "Of an agent, and of a record in a comparison."),
 ];
+
+/// The values of `is:`.
+const TRAITS: [&str; 6] = ["stale", "conflict", "decided", "undecided", "alone", "owner"];
 
 /// A row's values for one field, or for `None` all its text. A field that does not apply has no values.
 pub type Values<'a> = Vec<Cow<'a, str>>;
@@ -51,7 +57,7 @@ pub type Values<'a> = Vec<Cow<'a, str>>;
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     terms: Vec<Term>,
-    /// A term that looks like a misspelt field. It is searched for as text, as a fingerprint may hold a colon.
+    /// The first mistyped field or value. The filter still applies, since it may be half typed.
     pub doubt: Option<String>,
 }
 
@@ -76,13 +82,7 @@ impl Filter {
             let (negated, word) = word.strip_prefix('-').map_or((false, word), |rest| (true, rest));
             let named = word.split_once(':').filter(|(name, _)| !name.contains('"'));
             let field = named.and_then(|(name, value)| Some((name.parse::<Field>().ok()?, value)));
-            if let (Some((name, _)), None) = (named, field)
-                && Field::VARIANTS
-                    .iter()
-                    .any(|known| name.len() > 3 && strsim::damerau_levenshtein(known, name) <= 2)
-            {
-                filter.doubt = Some(text::unknown("field", name, Field::VARIANTS.iter().copied()));
-            }
+            filter.doubt = filter.doubt.or_else(|| mistakes::in_term(word));
             let values = field.map_or_else(|| vec![word], |(_, values)| values.split(',').collect());
             let values = values.into_iter().map(|value| value.replace('"', "").to_lowercase());
             let alternatives: Vec<String> = values.filter(|value| !value.is_empty()).collect();
@@ -91,6 +91,12 @@ impl Filter {
             }
         }
         filter
+    }
+
+    /// Why the filter cannot be meant for a list of records.
+    pub fn mistake_on_records(&self) -> Option<String> {
+        let misapplied = |term: &Term| mistakes::on_records(term.field?, term.alternatives.first()?);
+        self.terms.iter().find_map(misapplied).or_else(|| self.doubt.clone())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -117,17 +123,25 @@ fn fits(field: Option<Field>, wanted: &str, value: &str) -> bool {
     }
 }
 
-/// `>=high`, `<medium`. `None` if `wanted` is no such comparison.
+/// `None` if `wanted` is no comparison.
 fn within_bound(wanted: &str, value: &str) -> Option<bool> {
+    let (holds, level) = bound(wanted)?;
+    Some(holds(value.parse::<Severity>().ok()?.cmp(&level)))
+}
+
+type Comparison = fn(Ordering) -> bool;
+
+/// Reads `>=high` or `<medium`.
+fn bound(wanted: &str) -> Option<(Comparison, Severity)> {
     let (operator, level) = wanted.split_at(wanted.find(char::is_alphabetic)?);
-    let order = value.parse::<Severity>().ok()?.cmp(&level.parse().ok()?);
-    match operator {
-        ">=" => Some(order.is_ge()),
-        ">" => Some(order.is_gt()),
-        "<=" => Some(order.is_le()),
-        "<" => Some(order.is_lt()),
-        _ => None,
-    }
+    let holds = match operator {
+        ">=" => Ordering::is_ge,
+        ">" => Ordering::is_gt,
+        "<=" => Ordering::is_le,
+        "<" => Ordering::is_lt,
+        _ => return None,
+    };
+    Some((holds, level.parse().ok()?))
 }
 
 fn raw<'a>(texts: impl IntoIterator<Item = &'a Prose>) -> Values<'a> {
@@ -160,17 +174,18 @@ pub fn record_values<'a>(
         Some(Field::Severity) => words(record.severity()),
         Some(Field::Priority) => words(decision.priority),
         Some(Field::Decision) => words(decisions.state(&record.fingerprint)),
-        Some(Field::Kind) => words(record.blockers().iter().flat_map(|blocker| blocker.kinds())),
+        Some(Field::Kind) => words(record.blockers().iter().flat_map(|blocker| decision.kinds_of(blocker))),
         Some(Field::Is) => {
             let settler = record.is_lead().then(|| decision.settler(record));
-            let traits = [
-                ("stale", decision.is_stale()),
-                ("decided", decision.is_decided()),
-                ("undecided", !decision.is_decided()),
-                ("alone", settler == Some(Settler::You)),
-                ("owner", settler.is_some_and(|settler| settler != Settler::You)),
+            let holds = [
+                decision.is_stale(),
+                decision.is_in_conflict(),
+                decision.is_decided(),
+                !decision.is_decided(),
+                settler == Some(Settler::You),
+                settler.is_some_and(|settler| settler != Settler::You),
             ];
-            words(traits.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name))
+            words(TRAITS.into_iter().zip(holds).filter(|(_, holds)| *holds).map(|(name, _)| name))
         }
         Some(Field::Fingerprint) => raw([&record.fingerprint]),
         Some(Field::Title) => raw([&record.title]),
@@ -249,10 +264,39 @@ mod tests {
 
     #[test]
     fn a_misspelt_field_is_pointed_out() {
-        assert_eq!(
-            Filter::parse("sevrity:high").doubt.unwrap(),
-            r#"unknown field "sevrity"; did you mean "severity"?"#
-        );
+        let doubt = Filter::parse("sevrity:high").doubt.unwrap();
+        assert!(doubt.starts_with(r#"unknown field "sevrity"; did you mean "severity"?"#), "{doubt}");
         assert_eq!(Filter::parse("lib/db.ts:query").doubt, None);
+    }
+
+    #[test]
+    fn every_mistyped_value_gets_its_suggestion() {
+        for (filter, suggestion) in [
+            ("severity:>=hi", "\"severity:>=high\""),
+            ("severity:=>high", "\"severity:>=high\""),
+            ("severity:high+", "\"severity:>=high\""),
+            ("severity:hgih", "\"severity:high\""),
+            ("-priority:low,<meduim", "\"priority:<medium\""),
+            ("severity: >=high", "no space after a colon"),
+            ("severity:high, low", "no space after a colon or a comma"),
+            ("severity>=high", "\"severity:>=high\""),
+            ("severity=high", "\"severity:high\""),
+            ("sev:high", "\"severity\""),
+            ("verdict:confimed", "\"verdict:confirmed\""),
+            ("kind:sandbx", "\"kind:sandbox\""),
+            ("is:open", "\"decision:open\""),
+            ("decision:undecided", "\"is:undecided\""),
+            ("status:confirmed", "\"verdict:confirmed\""),
+            ("change:new", "a record has no change"),
+            ("wave:two", "no number"),
+        ] {
+            let mistake = Filter::parse(filter).mistake_on_records().unwrap_or_default();
+            assert!(mistake.contains(suggestion), "{filter}: {mistake}");
+        }
+        for filter in
+            ["Severity:>=HIGH", "is:undecide", "verdict:needs-val,lead", "\"severity=high\"", "a=b", "path:x"]
+        {
+            assert_eq!(Filter::parse(filter).mistake_on_records(), None, "{filter}");
+        }
     }
 }
