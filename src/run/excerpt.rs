@@ -1,13 +1,13 @@
 //! Records as their file spells them, so that nothing the typed model leaves out is lost.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::json::{Document, Node, Position};
-use super::reading::{Fields, is_entry, one_or_many};
+use super::json::{Document, Kind, Node, Position, member_step};
+use super::reading::is_entry;
 use super::schema::Key;
 use crate::text::Prose;
 
-/// A record is parsed again for each place in it, so every place in a larger one is its start.
+/// The places in a record take many times its size, so every place in a larger one is its start.
 const LARGEST_SEARCHED: usize = 128 << 10;
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,20 @@ pub struct Excerpt {
     pub(super) start: Position,
     /// The path of the list that holds it, and its index there.
     pub(super) item: Option<(Arc<str>, usize)>,
+    /// Worked out when the first is asked for.
+    pub(super) places: OnceLock<Option<Box<Place>>>,
+}
+
+/// Where a value stands, and the values in it that a [`Step`] can reach.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    /// Its own part of the JSON path.
+    step: String,
+    position: Position,
+    is_entry: bool,
+    /// The last member of each name. `None` for a null.
+    members: Vec<(Key, Option<Place>)>,
+    entries: Vec<Place>,
 }
 
 /// A step from a record to a value in it, as the readers take it.
@@ -47,23 +61,47 @@ impl Excerpt {
 
     /// The JSON path and the position of the value that `steps` lead to, or of the last on the way that exists.
     pub fn locate(&self, steps: &[Step]) -> (String, Position) {
-        let record = self.item.as_ref().map_or("$".into(), |(list, index)| format!("{list}[{index}]"));
-        let document =
-            (self.text.len() <= LARGEST_SEARCHED).then(|| Document::parse(&self.text).ok()).flatten();
-        let (inner, offset) = document.as_ref().map_or(("$".into(), 0), |document| {
-            let found = steps.iter().try_fold(document.root(), |node, step| step.from(node).ok_or(node));
-            let (Ok(node) | Err(node)) = found;
-            (node.path(), node.start())
+        let mut path = self.item.as_ref().map_or("$".into(), |(list, index)| format!("{list}[{index}]"));
+        let places = self.places.get_or_init(|| {
+            let document =
+                (self.text.len() <= LARGEST_SEARCHED).then(|| Document::parse(&self.text).ok())??;
+            Some(Box::new(Place::of(document.root(), String::new(), &mut (0, self.start))))
         });
-        (record + &inner[1..], self.start.after(&self.text[..offset]))
+        let Some(mut place) = places.as_deref() else { return (path, self.start) };
+        for step in steps {
+            let (Step::Field(key) | Step::Entry(key, _)) = step;
+            let member = place.members.iter().find(|(name, _)| name == key).and_then(|(_, it)| it.as_ref());
+            let Some(member) = member else { break };
+            let entry = match step {
+                Step::Field(_) => None,
+                // A lone value counts as a list of one.
+                Step::Entry(_, 0) if member.is_entry => None,
+                Step::Entry(_, index) if *index < member.entries.len() => Some(&member.entries[*index]),
+                Step::Entry(..) => break,
+            };
+            path.extend([member].into_iter().chain(entry).map(|it| it.step.as_str()));
+            place = entry.unwrap_or(member);
+        }
+        (path, place.position)
     }
 }
 
-impl Step {
-    fn from(self, object: Node) -> Option<Node> {
-        match self {
-            Self::Field(key) => Fields::of(object).take(key),
-            Self::Entry(key, index) => one_or_many(Fields::of(object).take(key)?).filter(is_entry).nth(index),
+impl Place {
+    /// `counted` is the offset and the position of the value before, so that lines are counted once.
+    fn of(node: Node, step: String, counted: &mut (usize, Position)) -> Self {
+        *counted = (node.start(), counted.1.after(node.lead_from(counted.0)));
+        let position = counted.1;
+        let mut members = Vec::new();
+        for (name, value) in node.members() {
+            let Some(key) = Key::loosely(&name) else { continue };
+            members.retain(|(earlier, _)| *earlier != key);
+            members.push((
+                key,
+                (value.kind() != Kind::Null).then(|| Self::of(value, member_step(&name), counted)),
+            ));
         }
+        let entries = node.items().enumerate().filter(|(_, item)| is_entry(item));
+        let entries = entries.map(|(index, item)| Self::of(item, format!("[{index}]"), counted)).collect();
+        Self { step, position, is_entry: is_entry(&node), members, entries }
     }
 }

@@ -120,7 +120,7 @@ impl Reader {
     pub fn excerpt_spelled(&mut self, node: Node, text: Arc<str>) -> Excerpt {
         let (offset, position) = self.counted;
         self.counted = (node.start(), position.after(node.lead_from(offset)));
-        Excerpt { text, start: self.counted.1, item: self.item.clone() }
+        Excerpt { text, start: self.counted.1, item: self.item.clone(), places: Default::default() }
     }
 
     /// Reads the file's list of records, which may be wrapped in an object: under one of the
