@@ -82,7 +82,7 @@ fn heading(theme: &Theme, style: &str, class: &str, width: u16) -> Vec<Line<'sta
     let words: Vec<String> =
         words.map(|word| word.trim_end_matches(',').chars().take(width.into()).collect()).collect();
     let first_word = class.split(' ').next().unwrap_or_default();
-    if width < 12 || first_word.chars().count() > width.into() {
+    if width < 12 || first_word.chars().count() > usize::from(width) {
         return words.into_iter().map(|word| wrap::clip([theme.span(style, word)], width)).collect();
     }
     wrap::wrap([theme.span(style, class)], Flow::prose(width, 0).at_most(HEADER_LINES.into()))
