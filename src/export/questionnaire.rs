@@ -23,18 +23,15 @@ pub fn write(export: &Export) -> String {
         markdown.block(format!("## {asked}. {}", inline(lead.title.raw())));
         let label = export.decisions.label(&lead.fingerprint);
         markdown.block(format!("Reference: {}. Decision so far: {label}.", inline(lead.fingerprint.raw())));
-        decision
-            .note
-            .iter()
-            .for_each(|note| markdown.block(format!("Operator's note: {}", inline(note.raw()))));
+        decision.note.iter().for_each(|note| markdown.field("Operator's note", note));
         if let Some(plan) = plan {
-            markdown.bullet(format!("**Please check**: {}", inline(plan.raw())));
+            markdown.field("**Please check**", plan);
             markdown.detail("Answer", &"".into());
         }
         for (blocker, number) in lead.blockers().iter().zip(1..) {
             let answer = decision.answers.get(&blocker.text);
             if answer.is_some() || (is_asked && !decision.cleared.contains(&blocker.text)) {
-                markdown.bullet(format!("**Blocker {number}**: {}", inline(blocker.text.raw())));
+                markdown.field(format_args!("**Blocker {number}**"), &blocker.text);
                 markdown.detail("Answer", &answer.cloned().unwrap_or_default());
             }
         }

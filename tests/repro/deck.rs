@@ -12,6 +12,7 @@ use crate::wire;
 const CHORD: &str = "\x1c";
 
 under_both_engines![
+    a_receipt_from_the_command_line_shows_in_an_open_deck,
     full_screen_programs_and_a_prompt_work_in_a_pane,
     quitting_asks_then_ends_every_pane_and_keeps_the_receipts,
 ];
@@ -218,4 +219,14 @@ fn weaker_limits_are_named_and_need_a_yes() {
     }
     let receipts = Outcome::of(rig.auditdeck().args(["receipts", "list", "--json"])).json();
     assert_eq!(receipts["receipts"].as_array().unwrap().len(), 1);
+}
+
+fn a_receipt_from_the_command_line_shows_in_an_open_deck(rig: Rig) {
+    let mut deck = open(&rig, "Look around.", |_| {});
+    deck.wait_for("A lead");
+    deck.send("\r+");
+    for status in ["exit 3", "exit 4"] {
+        Outcome::of(rig.program(BINARY).args(["repro", "lead", "--", "sh", "-c", status]));
+        deck.wait_for(&format!("{status} at"));
+    }
 }
