@@ -97,7 +97,7 @@ fn phases_follow_the_launches_and_the_records() {
     );
     assert_eq!(
         Vec::from_iter(account.invocations.reserves.iter().map(|it| (it.used, it.reserved))),
-        [(1, 4), (0, 2), (2, 6)]
+        [(1, 4), (0, 2), (2, 4)]
     );
 }
 

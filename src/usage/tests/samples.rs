@@ -17,15 +17,15 @@ struct Sample {
     files: Vec<(String, Vec<u8>)>,
 }
 
-fn samples() -> impl Iterator<Item = Sample> {
-    fn gather(top: &Path, path: &Path, files: &mut Vec<(String, Vec<u8>)>) {
-        match fs::read_dir(path) {
-            Ok(entries) => entries.for_each(|entry| gather(top, &entry.unwrap().path(), files)),
-            Err(_) => files.extend(
-                fs::read(path).map(|it| (path.strip_prefix(top).unwrap().to_str().unwrap().into(), it)),
-            ),
-        }
+fn gather(top: &Path, path: &Path, files: &mut Vec<(String, Vec<u8>)>) {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.for_each(|entry| gather(top, &entry.unwrap().path(), files)),
+        Err(_) => files
+            .extend(fs::read(path).map(|it| (path.strip_prefix(top).unwrap().to_str().unwrap().into(), it))),
     }
+}
+
+fn samples() -> impl Iterator<Item = Sample> {
     let folders: Vec<_> =
         fs::read_dir(fixture("transcripts")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(folders.len(), 6);
@@ -97,6 +97,26 @@ fn a_byte_order_mark_line_endings_key_order_and_spacing_mean_nothing() {
             sample.machine.write(path, format!("\u{feff}{}", lines.map(respelled).collect::<String>()));
         }
         sample.check(&sample.machine.usage());
+    }
+}
+
+#[test]
+fn the_real_programs_files_read_line_by_line_give_what_they_give_whole() {
+    for folder in fs::read_dir(fixture("agent-transcripts")).unwrap().map(|entry| entry.unwrap().path()) {
+        let (machine, mut files) = (Machine::with_run("demo/run-1"), Vec::new());
+        ["claude", "codex"].iter().for_each(|name| gather(&folder, &folder.join(name), &mut files));
+        files.sort();
+        let mut reader = machine.reader();
+        // The conversation comes last, after its subagents and model calls.
+        for (path, content) in files.iter().rev() {
+            let mut file = fs::File::options().append(true).open(machine.write(path, "").path(path)).unwrap();
+            for line in content.split_inclusive(|byte| *byte == b'\n') {
+                file.write_all(line).unwrap();
+                reader.refresh();
+            }
+        }
+        let usage = machine.usage_of(&reader);
+        assert!(usage.account.is_some() && usage == machine.usage(), "{}", folder.display());
     }
 }
 
