@@ -9,7 +9,7 @@ use jsonc_parser::{ParseOptions, json};
 
 use super::{EVENT, SHELL_TOOLS, codex, innermost, resolved};
 use crate::files::{Folder, ReadError};
-use crate::request::wrapper::quoted;
+use crate::request::wrapper::{own_program, quoted};
 use crate::skill::Agent;
 use crate::{paths, text};
 
@@ -199,7 +199,10 @@ fn command(program: &str, targets: &[PathBuf]) -> String {
 /// The program and the targets. A command with anything more in it is the user's own, and is left alone.
 fn parse_command(command: &str) -> Option<(String, Vec<PathBuf>)> {
     let mut words = shell_words::split(command).ok()?.into_iter();
-    let is_ours = |program: &String| program.rsplit('/').next().is_some_and(|it| it.starts_with("auditdeck"));
+    let is_ours = |program: &String| {
+        program.rsplit('/').next().is_some_and(|it| it.starts_with("auditdeck"))
+            || own_program().is_ok_and(|own| own == Path::new(program))
+    };
     let program = words.next().filter(is_ours)?;
     words.next().filter(|word| word == "hook")?;
     let mut targets = Vec::new();

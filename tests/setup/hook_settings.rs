@@ -175,3 +175,14 @@ fn codex_is_told_to_trust_no_other_hook_and_a_skipped_one_is_an_error() {
     home.write(".codex/config.toml", "[features\n");
     assert_refused(&home.run(&["hook", "install", "shop", "--yes"]), "config.toml: it is not valid TOML");
 }
+
+#[test]
+fn a_renamed_binary_knows_and_trusts_its_own_entry() {
+    let home = home();
+    let renamed = home.path.join("deck");
+    assert!(home.program("install").arg(crate::common::BINARY).arg(&renamed).status().unwrap().success());
+    let install =
+        || Outcome::of(home.program(&renamed).args(["hook", "install", "--agent=codex", "--yes", "shop"]));
+    assert_has(&install().stdout, &["trusted_hash"]);
+    assert_has(&install().stdout, &["already"]);
+}

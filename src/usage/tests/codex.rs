@@ -340,6 +340,14 @@ fn a_command_in_a_script_counts_once_whether_it_ended_ran_on_or_was_denied() {
     let root = |commands| Script::root().exec("a", commands);
     for (case, script, [total, unwrapped, refused]) in [
         ("ended", root(&["'make'"]).executed("1", "make"), [1, 1, 0]),
+        ("not started", root(&["'make'"]).returned("a", "aborted before dispatch"), [0, 0, 0]),
+        (
+            "against the policy",
+            root(&[])
+                .function("b", "exec_command", json!({"cmd": "make"}))
+                .returned("b", "approval policy is Never; reject command"),
+            [1, 0, 1],
+        ),
         ("killed", root(&["'make'"]), [1, 1, 0]),
         ("in a loop", root(&["'make'"]).executed("1", "make").executed("2", "make"), [2, 2, 0]),
         (

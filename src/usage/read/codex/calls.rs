@@ -15,7 +15,9 @@ use crate::usage::read::keyed::Key;
 use crate::usage::read::log::{Answer, Kind, Outcome};
 
 pub const HOOK_DENIAL: &str = "Command blocked by PreToolUse hook";
-const REFUSALS: [&str; 2] = ["exec command rejected by user", HOOK_DENIAL];
+pub const NOT_STARTED: &str = "aborted before dispatch";
+const REFUSALS: [&str; 4] =
+    ["exec command rejected by user", "approval policy is ", HOOK_DENIAL, NOT_STARTED];
 const PATCHED_FILES: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move to:"];
 
 /// `folder` is the thread's working directory.

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::calls::{HOOK_DENIAL, within};
+use super::calls::{HOOK_DENIAL, NOT_STARTED, within};
 use super::javascript;
 use super::record::Payload;
 use crate::usage::read::books::{GLIMPSE, Pen};
@@ -59,7 +59,8 @@ impl Scripts {
     pub fn answered(&mut self, pen: &mut Pen, call: Key, payload: &Payload) {
         let script = self.running.iter().position(|it| *it == call).and_then(|it| self.running.remove(it));
         let status = payload.output.first().raw();
-        if !status.starts_with("Script ") || is_replay(pen) {
+        let is_answer = status.starts_with("Script ") || status == NOT_STARTED;
+        if !is_answer || is_replay(pen) {
             return;
         }
         let (has_failed, blocks) =
@@ -83,7 +84,7 @@ impl Scripts {
             }
         }
         // A command that is still running counts again when it ends.
-        if has_failed {
+        if has_failed || status == NOT_STARTED {
             self.pending.iter().filter(|it| it.script == call).for_each(|it| pen.not_reached(it.call));
             self.pending.retain(|it| it.script != call);
         }
