@@ -94,7 +94,7 @@ impl AddAssign for Spend {
         ] {
             *sum = sum.saturating_add(more);
         }
-        self.has_unrecorded |= other.has_unrecorded;
+        self.has_unrecorded = self.has_unrecorded || other.has_unrecorded;
     }
 }
 

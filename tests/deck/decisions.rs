@@ -35,7 +35,10 @@ fn a_reproduced_finding_counts_until_a_run_rechecks_it_also_without_its_run() {
             &["triage", "set", fingerprint, "reproduced", "--priority", "critical", "shop/run-1"],
         );
     }
-    home.ok_by("ana", &["triage", "set", "catalog/search/sort-interpolated-into-order-by", "accepted", "shop"]);
+    home.ok_by(
+        "ana",
+        &["triage", "set", "catalog/search/sort-interpolated-into-order-by", "accepted", "shop"],
+    );
     let gate = |person| home.by(person, &["status", "--fail-on", "critical", "shop/run-2"]);
     assert_ends(
         &gate("ana"),

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::record::{CacheCreation, Record};
-use super::{GLIMPSE, SYNTHETIC, counts};
+use super::{SYNTHETIC, counts};
 use crate::usage::read::books::{OpenRequest, Pen};
 use crate::usage::read::keyed::Key;
 
@@ -42,12 +42,10 @@ impl Requests {
                 while self.refused(pen).is_some() {}
             }
             "system" if record.subtype.raw() == "api_error" => _ = self.refused(pen),
-            "user" if record.is_meta => {
-                if record.message.content.text().start(GLIMPSE).starts_with(CUT_NOTE) {
-                    self.cut(pen);
-                }
+            "user" if record.is_meta && record.message.content.text().raw().starts_with(CUT_NOTE) => {
+                self.cut(pen)
             }
-            "user" => {
+            "user" if !record.is_meta => {
                 self.attempts.clear();
                 self.has_foreign_history |= record.is_compact_summary && !self.has_requests;
             }
