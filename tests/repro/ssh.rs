@@ -70,5 +70,6 @@ fn a_clipboard_attack_is_held_over_ssh_in_tmux_and_the_lead_is_recorded_as_repro
     wait_until("the last bytes", || {
         sent().ends_with(b"\x1b[?25h") && String::from_utf8_lossy(&sent()).contains("?1049l")
     });
-    assert_eq!(wire::copies(&sent()), Ok(vec![PLANTED.into()]));
+    // The copy went through tmux's buffer, so the pane's own output holds no clipboard write at all.
+    assert_eq!(wire::copies(&sent()), Ok(Vec::new()));
 }
