@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::common::Outcome;
-use crate::rig::{Rig, assert_ends, assert_refused};
+use crate::common::{BINARY, Outcome};
+use crate::rig::{Rig, assert_ends, assert_refused, is_root, need};
 
 #[test]
 fn the_target_flag_is_never_ignored() {
@@ -70,4 +70,18 @@ fn a_size_that_lacks_its_unit_is_named_as_the_cause() {
     assert_refused(&rig.shell(&["--disk", "512"], "true"), "the disk limit of 512 bytes is too small");
     rig.configure("limits.memory = 2048");
     assert_refused(&rig.shell(&[], "true"), "without a unit is in bytes");
+}
+
+#[test]
+fn a_mount_in_the_target_is_private_by_its_source_and_not_by_its_name() {
+    let Some(rig) = need(is_root(), "root, to mount").and_then(|()| Rig::bubblewrap()) else { return };
+    rig.home.write(".aws/credentials", "");
+    fs::create_dir(rig.target.join(".aws")).unwrap();
+    let with_mount = |source: &str| {
+        let script = format!("mount {source} project/.aws && exec \"$0\" sandbox run project -- echo ran");
+        let mut command = rig.program("unshare");
+        Outcome::of(command.args(["--mount", "--propagation=private", "sh", "-c", &script, BINARY]))
+    };
+    assert_eq!(with_mount("-t tmpfs tmpfs").stdout, "ran\n");
+    assert_refused(&with_mount("--bind .aws"), "host_hidden: it sees the host's");
 }

@@ -14,7 +14,7 @@ use crate::paths;
 use crate::sandbox::backend::BackendKind;
 use crate::sandbox::control::Observation;
 use crate::sandbox::launch::Sandbox;
-use crate::sandbox::{hex, process};
+use crate::sandbox::{hex, mountinfo, process};
 
 const MAX_BYTES: u64 = 64 << 10;
 const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
@@ -56,9 +56,15 @@ impl Slot {
             settings.copy.as_ref().map(|copy| copy.metadata().map(|it| it.dev())).transpose().ok()?;
         let stocks: Vec<_> = settings.supplies.stocks.iter().map(|stock| &stock.files).collect();
         // Another project may be moved, cloned or mounted to a path that was proven before.
-        let folders = settings.target.iter().chain(&settings.toolchain);
-        let identities = folders.map(|folder| identity(folder)).collect::<Option<Vec<_>>>()?;
-        let mounts = (&settings.target, identities, copied_to, stocks);
+        let folders = || settings.target.iter().chain(&settings.toolchain);
+        let identities = folders().map(|folder| identity(folder)).collect::<Option<Vec<_>>>()?;
+        // The probes judge each file system that is mounted inside those folders too.
+        let nested: Vec<_> = mountinfo::own()
+            .into_iter()
+            .filter(|mount| folders().any(|folder| mount.point.starts_with(folder)))
+            .map(|mount| (mount.device, mount.root, mount.point))
+            .collect();
+        let mounts = (&settings.target, identities, nested, copied_to, stocks);
         let policy = (settings.limits, settings.environment.keys().collect::<Vec<_>>(), attachment, mounts);
         let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
         let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));

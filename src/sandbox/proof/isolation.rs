@@ -182,11 +182,21 @@ impl Sighting {
                 || paths::home().is_some_and(|home| home.starts_with(folder))
                 || matches!(why, Some(OffLimits::Home | OffLimits::Credentials | OffLimits::OwnData))
         };
+        // The target's own `.codex` or `.aws` is meant to be seen, also where it is a mount, as Codex makes it.
+        // If it is mounted from a private folder, that folder is another of its sources.
+        let is_targets_own = |source: &Path, theirs: &Mounted| {
+            let below =
+                self.plan.view.mounts.first().and_then(|target| source.strip_prefix(&target.source).ok());
+            below.is_some_and(|below| theirs.point == Path::new(TARGET).join(below))
+        };
         let exposure = |theirs: &Mounted| {
             let same_device = ours.iter().filter(|mount| mount.device == theirs.device);
             let mut sources =
                 same_device.filter_map(|it| Some(it.point.join(theirs.root.strip_prefix(&it.root).ok()?)));
-            let source: PathBuf = sources.find(|source| is_private(source))?.components().collect();
+            let source: PathBuf = sources
+                .find(|source| is_private(source) && !is_targets_own(source, theirs))?
+                .components()
+                .collect();
             Some(format!("the host's {} at {}", source.display(), theirs.point.display()))
         };
         // Prepared dependencies lie in auditdeck's cache, but are meant to be seen.
