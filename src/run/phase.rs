@@ -57,6 +57,7 @@ pub fn infer(run: &Run) -> Inference {
         _ if run.state() == Some(RunState::Complete) => {
             because(Phase::Reporting, "the run calls itself complete and has no report yet")
         }
+        (_, Some(ledger)) if has_placeholder_findings(run, ledger) => from_ledger(run, ledger),
         _ if has(layout::FINDINGS) => after_records(run),
         (_, Some(ledger)) => from_ledger(run, ledger),
         _ if has(layout::LEDGER) => because(Phase::Reconnaissance, "or later: the ledger cannot be read"),
@@ -65,6 +66,12 @@ pub fn infer(run: &Run) -> Inference {
         }
         _ => because(Phase::Reconnaissance, "no ledger yet"),
     }
+}
+
+/// Some runs write an empty `findings.json` before the hunt.
+fn has_placeholder_findings(run: &Run, ledger: &Ledger) -> bool {
+    run.findings().is_some_and(|findings| findings.records.is_empty())
+        && ledger.count(|status| matches!(status, UnitStatus::Planned | UnitStatus::InProgress)) > 0
 }
 
 fn with_role(run: &Run, role: Role) -> usize {
