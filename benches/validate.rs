@@ -1,5 +1,5 @@
 //! `validate --kind` and the generous load of a large run, against `jq length`, and how the time of
-//! `validate` grows with a run. Exits 1 on a miss.
+//! `validate` grows with a run. Exits 1 on a miss. The argument `growth` measures only the latter.
 //!
 //! Times are CPU time of the whole process: medians of runs that alternate with jq's.
 
@@ -188,11 +188,12 @@ fn growing_run(home: &Home, growth: Growth, size: usize) -> String {
     ["REPORT.md", "FINDINGS-DETAIL.md", "NEEDS-VALIDATION.md"]
         .into_iter()
         .for_each(|name| write(name, report.clone()));
+    home.write("target/app.py", "");
     write("findings.json", spell(&records, Style::Compact));
     write("coverage-ledger.json", spell(&units, Style::Compact));
     write(
         "run-metadata.json",
-        json!({"run_status": "complete", "target": fixture("runs/shop/target")}).to_string(),
+        json!({"run_status": "complete", "target": home.path.join("target")}).to_string(),
     );
     folder
 }
@@ -236,12 +237,21 @@ fn race(home: &Home, name: &str, ours: &[&str], files: &[&str]) -> (Cost, f64) {
     (ours, speedup)
 }
 
-fn main() -> ExitCode {
-    let arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == "meter") {
-        meter(&arguments[2..]);
-        return ExitCode::SUCCESS;
+fn grows_linearly() -> bool {
+    let (home, mut met) = (Home::new(), true);
+    // The sizes keep within the skill's limits, and within the size of record in which places are looked up.
+    for (growth, size) in [
+        (Growth::Records, 100),
+        (Growth::FingerprintsOfOneUnit, 100),
+        (Growth::MissingArtifactsOfOneUnit, 80),
+        (Growth::CitationsOfOneRecord, 100),
+    ] {
+        met &= slowdown(&home, growth, size) <= GOAL_GROWTH;
     }
+    met
+}
+
+fn outruns_jq() -> bool {
     let (home, mut met) = (Home::new(), true);
     for (kind, what, content) in [
         ("findings", "indented", findings(1000, NEARLY_5_MIB, Style::Indented)),
@@ -267,15 +277,17 @@ fn main() -> ExitCode {
         )
     });
     met &= speedup >= 2.0 && tenfold.cpu <= usual.cpu * 15;
-    // The sizes keep within the skill's limits, and within the size of record in which places are looked up.
-    for (growth, size) in [
-        (Growth::Records, 100),
-        (Growth::FingerprintsOfOneUnit, 100),
-        (Growth::MissingArtifactsOfOneUnit, 80),
-        (Growth::CitationsOfOneRecord, 100),
-    ] {
-        met &= slowdown(&home, growth, size) <= GOAL_GROWTH;
+    met
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == "meter") {
+        meter(&arguments[2..]);
+        return ExitCode::SUCCESS;
     }
+    let only_growth = arguments.iter().any(|argument| argument == "growth");
+    let met = grows_linearly() & (only_growth || outruns_jq());
     println!("{}", if met { "goals met" } else { "MISS" });
     ExitCode::from(u8::from(!met))
 }
