@@ -87,7 +87,11 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
         budget,
         sandbox: Offer { proven: &proven, program: &program, link: link.as_deref() },
         earlier: &earlier,
-        follow_up: follow_up(&Session { chosen_target: Some(target.clone()), ..session.clone() }, &earlier)?,
+        follow_up: follow_up(
+            &Session { chosen_target: Some(target.clone()), ..session.clone() },
+            &earlier,
+            &scope,
+        )?,
     };
     output::line(request.text())?;
 
@@ -118,11 +122,12 @@ fn scope(target: &Path, given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 /// From the newest run that got as far as a ledger or records.
-fn follow_up(session: &Session, earlier: &[Run]) -> anyhow::Result<Option<String>> {
+fn follow_up(session: &Session, earlier: &[Run], scope: &[PathBuf]) -> anyhow::Result<Option<String>> {
     let Some(run) = earlier.iter().rfind(|run| run.ledger().is_some() || run.findings().is_some()) else {
         return Ok(None);
     };
-    let (decisions, options) = (session.decisions(run), Options::default());
+    let (decisions, options) =
+        (session.decisions(run), Options { scope: scope.to_vec(), ..Options::default() });
     let export = Export { run, decisions: &decisions, options: &options, baseline: None };
     let document = export.render(Format::FollowUp)?;
     document.remarks.iter().for_each(output::notice);

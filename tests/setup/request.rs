@@ -157,6 +157,17 @@ fn the_follow_up_is_from_the_targets_own_newest_run() {
 }
 
 #[test]
+fn the_follow_up_keeps_to_the_scope() {
+    let home = without_sandbox(Home::with(&["shop"]));
+    let request = |flags: &[&str]| home.ok(&[&["request", "shop"], flags].concat()).stdout;
+    let lead = "auth/reset/token-survives-use";
+    assert_has(&request(&[]), &[lead]);
+    let scoped = request(&["--scope", "src"]);
+    assert_has(&scoped, &["Left out as outside the scope"]);
+    assert!(!scoped.contains(lead), "{scoped}");
+}
+
+#[test]
 fn the_link_is_made_once_on_request_and_keeps_what_it_replaces() {
     let home = without_sandbox(Home::new());
     let link = home.write(".local/bin/audit-sandbox", "their wrapper");
