@@ -7,6 +7,7 @@
 mod current;
 mod groups;
 mod identity;
+mod names;
 
 use std::path::Path;
 
@@ -14,10 +15,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::current::default_run;
 pub use self::groups::label;
-use self::identity::plain_name;
 pub use self::identity::{Doubt, Git, Identity, Relation};
+pub use self::names::StoredByName;
 use crate::run::Run;
-use crate::run::source_ref::Commit;
 use crate::text::{self, Prose};
 
 /// What something is stored under. The serde form is stored.
@@ -48,8 +48,7 @@ pub enum LinkKind {
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
     pub identities: Vec<Identity>,
-    /// The names of format 1, each with an audited commit that something was stored for.
-    pub names: Vec<(Prose, Option<Commit>)>,
+    pub names: Vec<StoredByName>,
     /// Oldest first.
     pub links: Vec<Link>,
 }
@@ -62,8 +61,8 @@ pub struct Repository {
     pub name: Prose,
     /// The identities that are this repository, the run's own first.
     pub members: Vec<Identity>,
-    /// The names of format 1 that are this repository, with whether the operator said so.
-    names: Vec<(Prose, Confirmed)>,
+    /// The names of format 1 that are this repository.
+    names: Vec<names::Name>,
     /// Owners that may be this repository. What they have stored is not applied.
     pub undecided: Vec<(Owner, Doubt)>,
     /// The target directory has been replaced by another repository since this audit.
@@ -71,12 +70,6 @@ pub struct Repository {
     /// The run's directory, for the commands that messages suggest.
     run_path: Prose,
     links: Vec<Link>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Confirmed {
-    Yes,
-    No,
 }
 
 impl Owner {
@@ -113,7 +106,7 @@ impl Owner {
 
 impl Registry {
     pub fn owners(&self) -> impl Iterator<Item = Owner> {
-        let names = self.names.iter().map(|(name, _)| Owner::Name(name.clone()));
+        let names = self.names.iter().map(|stored| Owner::Name(stored.name.clone()));
         self.identities.iter().map(Owner::of).chain(names)
     }
 }
@@ -137,7 +130,7 @@ impl Repository {
             ..Self::default()
         };
         repository.collect_members(registry);
-        repository.collect_names(registry, root);
+        repository.collect_names(run, registry, root);
         for stored in &registry.identities {
             if let Relation::Unsure(doubt) = repository.relation(stored) {
                 repository.leave_undecided(Owner::of(stored), doubt);
@@ -173,48 +166,6 @@ impl Repository {
                 }
             }
         }
-    }
-
-    fn collect_names(&mut self, registry: &Registry, root: &Path) {
-        let mut names: Vec<&Prose> = registry.names.iter().map(|(name, _)| name).collect();
-        // Harnesses alone do not say which name they were stored under, so the run's own is always tried.
-        let own = self.identity.name.clone();
-        names.push(&own);
-        names.sort();
-        names.dedup();
-        for name in names {
-            let owner = Owner::Name(name.clone());
-            let commits: Vec<&Commit> = registry
-                .names
-                .iter()
-                .filter(|(it, _)| it == name)
-                .filter_map(|(_, it)| it.as_ref())
-                .collect();
-            let has_name = |member: &Identity| plain_name(member.name.raw()) == plain_name(name.raw());
-            let was_renamed = |member: &Identity| {
-                member.commit.as_ref().is_some_and(|audited| commits.iter().any(|it| it.is(audited)))
-                    && !root.join(name.raw()).exists()
-            };
-            match self.members.iter().filter_map(|member| self.link_between(member, &owner)).next() {
-                Some(LinkKind::Joined) => self.names.push((name.clone(), Confirmed::Yes)),
-                Some(LinkKind::Parted) => {}
-                None if self.members.iter().any(|member| has_name(member) || was_renamed(member)) => {
-                    let foreign = commits.iter().filter(|commit| self.is_foreign(commit)).count();
-                    if foreign > 0 {
-                        self.leave_undecided(owner, Doubt::NoEvidence);
-                    }
-                    if foreign == 0 || foreign < commits.len() {
-                        self.names.push((name.clone(), Confirmed::No));
-                    }
-                }
-                None => {}
-            }
-        }
-    }
-
-    /// Whether the checkout, which is known to be the audited one, has never had this commit.
-    fn is_foreign(&self, commit: &Commit) -> bool {
-        self.identity.lacks(commit) && self.identity.holds(self.identity.commit.as_ref())
     }
 
     fn leave_undecided(&mut self, owner: Owner, doubt: Doubt) {
@@ -262,14 +213,8 @@ impl Repository {
 
     /// Everything that this repository's decisions and receipts are stored under, the run's own identity first.
     pub fn owners(&self) -> impl Iterator<Item = Owner> {
-        let names = self.names.iter().map(|(name, _)| Owner::Name(name.clone()));
+        let names = self.names.iter().map(|it| Owner::Name(it.name.clone()));
         self.members.iter().map(Owner::of).chain(names)
-    }
-
-    /// Format 1 mixed repositories of one name. The audited commit tells what was stored for which.
-    pub fn admits(&self, owner: &Owner, audited: Option<&Commit>) -> bool {
-        let Owner::Name(name) = owner else { return true };
-        self.names.contains(&(name.clone(), Confirmed::Yes)) || audited.is_none_or(|it| !self.is_foreign(it))
     }
 
     /// For each owner that may be this repository, a safe sentence with the commands that settle it.

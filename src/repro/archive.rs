@@ -15,7 +15,7 @@ use super::receipt::FORMAT;
 use super::temporary::Temporary;
 use super::{Inputs, Receipt, ReceiptId};
 use crate::files::{self, Folder};
-use crate::repository::{Owner, Registry, Repository};
+use crate::repository::{Owner, Registry, Repository, StoredByName};
 use crate::run::locate::subfolders;
 use crate::sandbox::Promoted;
 use crate::session::Session;
@@ -81,7 +81,11 @@ impl Archive {
                 None => {
                     let receipt =
                         subfolders(&folder.join(RECEIPTS)).iter().find_map(|it| read_receipt(it).ok());
-                    registry.names.extend(receipt.map(|receipt| (receipt.repo, receipt.audited_commit)));
+                    registry.names.extend(receipt.map(|receipt| StoredByName {
+                        name: receipt.repo,
+                        commit: receipt.audited_commit,
+                        target: Some(receipt.target),
+                    }));
                 }
             }
         }
@@ -113,7 +117,12 @@ impl Archive {
                 |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse::<ReceiptId>().is_ok();
             for entry in entries.into_iter().flatten().flatten().filter(is_receipt) {
                 match read_receipt(&entry.path()) {
-                    Ok(receipt) if !self.repository.admits(&owner, receipt.audited_commit.as_ref()) => {}
+                    Ok(receipt)
+                        if !self.repository.admits(
+                            &owner,
+                            receipt.audited_commit.as_ref(),
+                            Some(&receipt.target),
+                        ) => {}
                     Ok(receipt) => listing.receipts.push(receipt),
                     Err(error) => listing.problems.push(format!("{error:#}").into()),
                 }

@@ -47,9 +47,9 @@ impl Location {
         holds_runs.then_some(parent)
     }
 
-    /// `run-<number>` in the same directory.
-    pub fn sibling(&self, number: u32) -> Self {
-        Self { path: self.path.with_file_name(format!("run-{number}")), ..self.clone() }
+    /// Another run in the same directory.
+    pub fn beside(&self, path: PathBuf) -> Self {
+        Self { path, ..self.clone() }
     }
 
     /// Whether the run is, or lies directly in, a directory such as `security-audit`.

@@ -141,10 +141,14 @@ impl Basis {
     /// Numbers start again on every machine, so a lower one counts only if that audit lies beside `run`.
     fn follows(&self, run: &Run, fingerprint: &Prose) -> bool {
         let decided_on = self.run.filter(|number| run.number().is_some_and(|own| own < *number));
-        decided_on.map(|number| Run::load(&run.location.sibling(number))).is_some_and(|sibling| {
-            let record = sibling.record(fingerprint);
-            record.is_some_and(|record| self.is_same_audit(&Self::without_code(record, &sibling)))
-        })
+        decided_on
+            .map(|number| {
+                Run::load(&run.location.beside(run.location.path.with_file_name(format!("run-{number}"))))
+            })
+            .is_some_and(|sibling| {
+                let record = sibling.record(fingerprint);
+                record.is_some_and(|record| self.is_same_audit(&Self::without_code(record, &sibling)))
+            })
     }
 
     pub fn changes(&self, state: State, record: &Finding, run: &Run, code: &mut CitedCode) -> Vec<Staleness> {

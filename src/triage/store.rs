@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Row, TransactionBehavior, param
 
 use super::conflict;
 use super::entry::{self, Act, Entry, EntryId};
-use crate::repository::{Link, Owner, Registry, Repository};
+use crate::repository::{Link, Owner, Registry, Repository, StoredByName};
 use crate::run::source_ref::Commit;
 use crate::run::{Run, layout};
 use crate::text::{self, Prose};
@@ -138,7 +138,7 @@ impl Store {
                 .prepare(&format!("SELECT DISTINCT repo, act ->> '$.basis.commit' FROM entries {by_name}"))?;
             let name = |row: &Row| {
                 let commit = row.get::<_, Option<String>>(1)?.and_then(|it| Commit::try_from(it).ok());
-                Ok((row.get::<_, String>(0)?.into(), commit))
+                Ok(StoredByName { name: row.get::<_, String>(0)?.into(), commit, target: None })
             };
             registry.names = query.query_map([], name)?.collect::<Result<_, _>>()?;
             Ok(registry)
@@ -328,7 +328,7 @@ fn history(connection: &Connection, repository: &Repository) -> Result<Vec<(Owne
             let mut basis = of_record.iter().find_map(|entry| entry.act.basis());
             for entry in of_record {
                 basis = entry.act.basis().or(basis);
-                if repository.admits(&owner, basis.and_then(|basis| basis.commit.as_ref())) {
+                if repository.admits(&owner, basis.and_then(|basis| basis.commit.as_ref()), None) {
                     history.push((owner.clone(), entry.clone()));
                 }
             }

@@ -258,7 +258,14 @@ fn what_format_1_stored_for_a_namesake_is_offered_and_not_applied() {
     with_format_1(&home);
     let run = home.audit(&home.checkout("shop", None), &home.runs("shop/run-1"));
     let doubtful = home.gate(&run);
-    assert_eq!((doubtful.code, home.ok(&["receipts", "list", "shop"]).stdout), (Some(1), String::new()));
+    assert_eq!((doubtful.code, home.ok(&["triage", "export", "shop"]).stdout), (Some(1), String::new()));
+
+    // A run of this checkout at that commit shows that the commit was only squashed away.
+    let earlier = home.audit(&home.path.join("shop"), &home.runs("shop/run-0"));
+    edit(&earlier.join("run-metadata.json"), |it| it["source_ref"] = json!("4f2a91c"));
+    assert_eq!(home.decision(&run), "accepted");
+    fs::remove_dir_all(earlier).unwrap();
+    assert_eq!(home.decision(&run), "open");
     follow_advice(&home, &doubtful.stderr, "join");
     assert_eq!(home.decision(&run), "accepted");
 }
