@@ -242,15 +242,15 @@ impl Repository {
 /// The directory's name under the root. Elsewhere the metadata's `repo` drifts, so git's name comes first.
 fn stable_name(run: &Run, identity: &Identity) -> Prose {
     let last_part = |name: &str| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_owned();
-    let source = identity.directory.as_ref().map(|directory| Path::new(directory.path.raw()));
-    match (&identity.git, source) {
+    match identity.git.as_ref().zip(identity.directory.as_ref()) {
         _ if run.location.names_repository() => run.repo.clone(),
-        (Some(Git { remote, subfolder, .. }), Some(source)) => {
-            let top = source.ancestors().nth(Path::new(subfolder.raw()).iter().count()).unwrap_or(source);
-            let name = last_part(remote.as_ref().map_or(&top.to_string_lossy(), Prose::raw));
+        Some((Git { remote, subfolder, .. }, directory)) => {
+            let checkout = last_part(directory.path.raw().strip_suffix(subfolder.raw()).unwrap_or_default());
+            // A remote is kept in lower case, and a checkout usually has its name with the capitals.
+            let of_remote = remote.as_ref().map(|it| last_part(it.raw()));
+            let name = of_remote.filter(|it| !it.eq_ignore_ascii_case(&checkout)).unwrap_or(checkout);
             format!("{name}/{}", subfolder.raw()).trim_end_matches('/').into()
         }
-        (_, Some(source)) => last_part(&source.to_string_lossy()).into(),
-        (_, None) => last_part(run.repo.raw().trim_end_matches(".git")).into(),
+        None => last_part(run.repo.raw().trim_end_matches(".git")).into(),
     }
 }
