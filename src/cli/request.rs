@@ -70,7 +70,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     let earlier = match &arguments.prior {
         _ if arguments.no_follow_up => Vec::new(),
         Some(prior) => vec![session.open(Some(prior))?],
-        None => request::earlier_runs(&session.finder.root, &target),
+        None => request::earlier_runs(session, &target),
     };
     let program = wrapper::own_program()?;
     let link = match &arguments.link {

@@ -8,12 +8,13 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{bail, ensure};
 
 pub use self::sandbox::Offer;
+use crate::repository::{Identity, Relation};
 use crate::run::Run;
 use crate::run::agents::Spending;
 use crate::run::catalogue::Catalogue;
 use crate::run::locate::Finder;
 use crate::run::metadata::Profile;
-use crate::source::Target;
+use crate::session::Session;
 use crate::text;
 
 pub struct Request<'a> {
@@ -108,13 +109,17 @@ pub fn scope_path(target: &Path, given: &Path) -> anyhow::Result<PathBuf> {
     }
 }
 
-/// The runs of `target`, oldest first. A namesake elsewhere on this machine is another project.
-pub fn earlier_runs(root: &Path, target: &Path) -> Vec<Run> {
-    let name = target.file_name().unwrap_or_default().to_string_lossy();
-    let mut listings = Catalogue::default().list(&Finder::new(root.into(), Some(target.into())), None);
+/// The runs of `target`'s repository, in any clone, oldest first. A namesake on this machine is another project.
+pub fn earlier_runs(session: &Session, target: &Path) -> Vec<Run> {
+    let (ours, session) = (Identity::of_directory(target), session.without_chosen_target());
+    let finder = Finder::new(session.finder.root.clone(), Some(target.into()));
+    let mut listings = Catalogue::default().list(&finder, None);
     listings.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
-    let is_of_target =
-        |run: &Run| Target::of(run, None).map_or(run.repo.raw() == name, |audited| audited.root == target);
+    let is_of_target = |run: &Run| {
+        let theirs = session.identity(run);
+        // Where the audited source is not on this machine, the name is all that there is to go by.
+        ours.relation(&theirs) == Relation::Same || (theirs.directory.is_none() && theirs.name == ours.name)
+    };
     listings.iter().map(|listing| Run::load(&listing.location)).filter(is_of_target).collect()
 }
 

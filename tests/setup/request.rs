@@ -157,6 +157,19 @@ fn the_follow_up_is_from_the_targets_own_newest_run() {
 }
 
 #[test]
+fn earlier_runs_follow_the_repository_and_not_its_folders_name() {
+    let home = without_sandbox(Home::with(&["shop"]));
+    let script = "commit() { git init -q $1 && git -C $1 -c user.name=a -c user.email=a@example.invalid \\
+            commit -q --allow-empty -m $1; }
+        commit shop && git clone -q shop second-clone && commit other/shop";
+    assert!(home.program("sh").args(["-c", script]).status().unwrap().success());
+    let metadata = serde_json::json!({"target": home.path.join("shop")}).to_string();
+    home.write(home.runs("shop/run-2/run-metadata.json"), metadata);
+    assert_has(&home.ok(&["request", "second-clone"]).stdout, &["shop/run-2`"]);
+    assert!(!home.ok(&["request", "other/shop"]).stdout.contains("run-2"));
+}
+
+#[test]
 fn the_follow_up_keeps_to_the_scope() {
     let home = without_sandbox(Home::with(&["shop"]));
     let request = |flags: &[&str]| home.ok(&[&["request", "shop"], flags].concat()).stdout;
