@@ -156,17 +156,16 @@ impl Deck {
         self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected.into())
     }
 
-    pub(super) fn send_to_clipboard(&mut self, text: &str) -> Result<Route, Event> {
+    pub(super) fn send_to_clipboard(&mut self, text: &str) -> anyhow::Result<Route> {
         let terminal = self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected.into());
         let route = terminal.and_then(|terminal| self.clipboard.copy(text, terminal));
-        route.map_err(|error| Event::Told(Err(format!("nothing was copied: {error}"))))
+        route.map_err(|error| anyhow::anyhow!("nothing was copied: {error}"))
     }
 
     pub(super) fn copy(&mut self, text: &str) -> Event {
-        match self.send_to_clipboard(text) {
-            Ok(route) => Event::Told(Ok(route.describe(&text::count(text.lines().count(), "line")))),
-            Err(failure) => failure,
-        }
+        let lines = text::count(text.lines().count(), "line");
+        let route = self.send_to_clipboard(text);
+        Event::Told(route.map(|route| route.describe(&lines)).map_err(|error| error.to_string()))
     }
 
     fn open(&self, location: Location) {

@@ -192,7 +192,7 @@ impl Deck {
         Some(match outcome {
             Outcome::Copy { text, notice } => match self.send_to_clipboard(&text) {
                 Ok(route) => Event::PaneNotice(id, notice.sent_by(route).to_string()),
-                Err(failure) => failure,
+                Err(error) => Event::Told(Err(error.to_string())),
             },
             Outcome::Notice(notice) => Event::PaneNotice(id, notice.to_string()),
             Outcome::Leave => Event::Action(Action::SwitchPanel),
