@@ -85,6 +85,20 @@ fn warnings(app: &App) -> Vec<String> {
     warnings.extend(run.problems().map(ToString::to_string));
     warnings.extend(run.inventory().cut_short.then(|| "The run has too many files to list them all.".into()));
     warnings.extend(app.decisions.unavailable.iter().map(|why| format!("Decisions are unknown: {why}")));
+    warnings.extend(app.decisions.repository.questions().map(|question| capitalized(&question)));
+    let conflicts =
+        run.records().iter().filter(|record| app.decisions.of(&record.fingerprint).is_in_conflict()).count();
+    warnings.extend((conflicts > 0).then(|| {
+        format!(
+            "{} between people's decisions; the filter is:conflict finds them.",
+            count(conflicts, "conflict")
+        )
+    }));
+    let carried = app.decisions.carried.len();
+    warnings.extend((carried > 0).then(|| {
+        let findings = count(carried, "reproduced finding");
+        format!("{findings} from earlier runs that this run did not recheck; they head Findings.")
+    }));
     let stale =
         run.records().iter().filter(|record| app.decisions.of(&record.fingerprint).is_stale()).count();
     warnings.extend((stale > 0).then(|| {
@@ -102,6 +116,11 @@ fn warnings(app: &App) -> Vec<String> {
     warnings.extend(app.decisions.unreadable_receipts.iter().map(ToString::to_string));
     warnings.extend(app.setup.mistakes.iter().cloned());
     warnings
+}
+
+fn capitalized(sentence: &str) -> String {
+    let mut characters = sentence.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
 /// Every status that has a unit gets a cell, so that one blocked unit among hundreds still shows.
