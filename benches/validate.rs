@@ -149,7 +149,7 @@ enum Growth {
 /// Writes a run that the skill's validators accept, and gives its folder.
 fn growing_run(home: &Home, growth: Growth, size: usize) -> String {
     let folder = format!("{growth:?}-{size}/run-1");
-    let write = |name: &str, content: String| drop(home.write(&format!("{folder}/{name}"), content));
+    let write = |name: &str, content: String| drop(home.write(format!("{folder}/{name}"), content));
     let sample = sample("coverage-ledger.json");
     let candidate =
         sample.iter().find(|unit| unit["status"] == "candidate" && unit["attempts"] == json!([])).unwrap();
@@ -200,10 +200,12 @@ fn growing_run(home: &Home, growth: Growth, size: usize) -> String {
 
 /// How many times as long `validate` takes on ten times the input.
 fn slowdown(home: &Home, growth: Growth, size: usize) -> f64 {
-    let [small, large] = [size, size * 10].map(|size| {
-        let folder = growing_run(home, growth, size);
-        let mut times =
-            Vec::from_iter((0..ROUNDS).map(|_| measure(home, &[BINARY], &["validate", &folder]).cpu));
+    let folders = [size, size * 10].map(|size| growing_run(home, growth, size));
+    // The two sizes alternate, so that a change in the machine's load meets both.
+    let round = |_| folders.each_ref().map(|folder| measure(home, &[BINARY], &["validate", folder]).cpu);
+    let rounds = Vec::from_iter((0..ROUNDS).map(round));
+    let [small, large] = [0, 1].map(|side| {
+        let mut times = Vec::from_iter(rounds.iter().map(|round| round[side]));
         times.sort();
         times[ROUNDS / 2]
     });
