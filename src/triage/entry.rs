@@ -64,7 +64,7 @@ pub enum Act {
     Decide {
         state: State,
         note: Option<Prose>,
-        basis: Basis,
+        basis: Box<Basis>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         receipt: Option<ReceiptId>,
         /// The decisions that counted when this one was made. The store fills it in; format 1 did not.
@@ -106,7 +106,7 @@ impl State {
 impl Act {
     pub fn decide(state: State, basis: Basis, note: Option<Prose>, receipt: Option<ReceiptId>) -> Self {
         let basis = if state == State::Reproduced { basis } else { basis.without_summary() };
-        Self::Decide { state, note, basis, receipt, replaces: None }
+        Self::Decide { state, note, basis: Box::new(basis), receipt, replaces: None }
     }
 
     pub fn state(&self) -> Option<State> {
@@ -156,7 +156,7 @@ impl Entry {
         let in_format_1 = |entry: &Self| {
             let mut entry = entry.clone();
             if let Act::Decide { basis, replaces, .. } = &mut entry.act {
-                (*basis, *replaces) = (basis.clone().in_format_1(), None);
+                (**basis, *replaces) = (basis.clone().in_format_1(), None);
             }
             entry
         };

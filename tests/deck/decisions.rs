@@ -73,7 +73,7 @@ fn the_deck_lists_a_carried_finding_and_can_decide_it() {
     let (home, carried) = (Home::with(&["shop"]), not_rechecked());
     home.ok(&["triage", "set", &carried, "reproduced", "shop/run-1"]);
     let mut deck = Pty::start(&home.auditdeck(&["shop/run-2"]), 120, 40);
-    deck.wait_for("Overview");
+    deck.wait_for("1 reproduced finding");
     deck.send("3");
     deck.wait_for("reproduced, and not rechecked (1)");
     deck.wait_for("Not in this run");
@@ -110,7 +110,7 @@ fn opposite_decisions_are_a_conflict_in_either_order_until_someone_decides_again
 
         let mut command = home.auditdeck(&[]);
         let mut deck = Pty::start(command.env("XDG_DATA_HOME", home.path.join("ben")), 120, 40);
-        deck.wait_for("Overview");
+        deck.wait_for("is:conflict");
         deck.send("3");
         ["Conflict", "ana's reason", "ben's reason"].into_iter().for_each(|it| deck.wait_for(it));
 
@@ -340,7 +340,7 @@ fn sarif_gives_every_result_a_place_and_a_scoped_run_its_own_category() {
     let directories =
         fs::read_dir(&source).unwrap().flatten().map(|it| format!("{}/", it.file_name().display()));
     assert_eq!(
-        [json!(["shop/"]), json!(["./"]), json!(Vec::from_iter(directories))].map(is_scoped),
+        [json!(["shop/"]), json!(["./ (everything)"]), json!(Vec::from_iter(directories))].map(is_scoped),
         [true, false, false]
     );
 }

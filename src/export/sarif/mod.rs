@@ -161,10 +161,14 @@ fn automation_id(export: &Export) -> String {
 /// since the wrong category closes alerts that nobody rechecked.
 fn is_scoped(export: &Export, scope: &[&str]) -> bool {
     let identity = &export.decisions.repository.identity;
-    let trimmed = |path: &&str| path.trim_start_matches("./").trim_end_matches(['/', '*']).to_owned();
+    let trimmed = |path: &&str| {
+        // A model may add a remark, as in ". (whole repository)".
+        let path = path.split(" (").next().unwrap_or(path);
+        path.trim_start_matches("./").trim_end_matches(['/', '*']).to_owned()
+    };
     let scope: Vec<String> = scope.iter().map(trimmed).collect();
     let is_target = |path: &String| {
-        ["", "."].contains(&path.as_str())
+        ["", ".", "all"].contains(&path.as_str())
             || identity.recorded_target.as_ref().is_some_and(|it| it.raw() == path)
     };
     if scope.is_empty() || scope.iter().any(is_target) {
