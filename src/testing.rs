@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use crate::run::Run;
-use crate::run::locate::Finder;
-use crate::session::Session;
-use crate::text::Prose;
-use crate::triage::entry::{Act, Entry};
-use crate::triage::store::{Store, StoreError};
+use crate::audit::run::Run;
+use crate::audit::run::locate::Finder;
+use crate::base::text::Prose;
+use crate::review::session::Session;
+use crate::review::triage::entry::{Act, Entry};
+use crate::review::triage::store::{Store, StoreError};
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }

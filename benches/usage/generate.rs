@@ -42,7 +42,8 @@ pub struct Writer {
 impl Writer {
     pub fn new(mix: Mix) -> Self {
         let source =
-            [include_str!("../../src/run/ledger/mod.rs"), include_str!("../../src/cli/status.rs")].concat();
+            [include_str!("../../src/audit/run/ledger/mod.rs"), include_str!("../../src/cli/status.rs")]
+                .concat();
         let escaped = |(number, line)| {
             let quoted = json!(format!("{number:>6}\t{line}\n")).to_string();
             quoted[1..quoted.len() - 1].to_owned()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::output;
-use crate::text;
+use crate::base::text;
 
 /// After this, the rest of a diff is correct but no longer the shortest.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);

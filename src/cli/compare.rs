@@ -7,14 +7,14 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::{RunArgument, output};
-use crate::compare::{Change, Comparison, Union};
-use crate::outline;
-use crate::run::Run;
-use crate::run::findings::{Finding, VerdictKind};
-use crate::run::ledger::{Check, Unit};
-use crate::run::status::Identity;
-use crate::session::Session;
-use crate::text::{Prose, count};
+use crate::audit::compare::{Change, Comparison, Union};
+use crate::audit::run::Run;
+use crate::audit::run::findings::{Finding, VerdictKind};
+use crate::audit::run::ledger::{Check, Unit};
+use crate::audit::run::status::Identity;
+use crate::base::text::{Prose, count};
+use crate::review::outline;
+use crate::review::session::Session;
 
 #[derive(clap::Args)]
 pub struct Diff {

@@ -9,17 +9,20 @@ use std::time::Duration;
 use strum::IntoEnumIterator;
 
 use super::{output, status};
-use crate::app::Setup;
-use crate::config::keymap::Keymap;
-use crate::config::theme::Theme;
-use crate::config::{Alarm, Mistakes, Settings};
-use crate::pane::ClipboardMode;
-use crate::run::Run;
-use crate::runtime::Accounting;
-use crate::session::Session;
-use crate::ui::{Repertoire, Screen};
-use crate::usage::{Prices, Sources};
-use crate::{demo, paths, runtime};
+use crate::agent::usage::{Prices, Sources};
+use crate::audit::run::Run;
+use crate::base::paths;
+use crate::base::toml_file::Mistakes;
+use crate::cli::demo;
+use crate::deck::app::Setup;
+use crate::deck::config::keymap::Keymap;
+use crate::deck::config::theme::Theme;
+use crate::deck::config::{Alarm, Settings};
+use crate::deck::runtime;
+use crate::deck::runtime::Accounting;
+use crate::deck::ui::{Repertoire, Screen};
+use crate::review::session::Session;
+use crate::terminal::pane::ClipboardMode;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The screen")]
@@ -67,7 +70,7 @@ pub fn open(
         status::print(&session, &run, &settings)?;
         return Ok(ExitCode::SUCCESS);
     }
-    crate::thrift::return_large_blocks();
+    crate::base::throttle::return_large_blocks();
     let run = session.locate(run)?.map(|location| Run::load(&location));
     show(session, run, Sources::from_environment(), &[look], settings, mistakes)
 }

@@ -8,10 +8,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::output;
 use super::sandbox::TargetFlag;
-use crate::config::Settings;
-use crate::doctor::{self, Check, Report, Target};
+use crate::agent::doctor::{self, Check, Report, Target};
+use crate::deck::config::Settings;
+use crate::review::session::Session;
 use crate::sandbox::Verdict;
-use crate::session::Session;
 
 const WIDTH: usize = 80;
 /// The width of the column of names.

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{RunArgument, compare, output};
-use crate::export::{Export, Format, Options, destination};
-use crate::filter::Filter;
-use crate::outline::Payloads;
-use crate::session::{Session, find_record};
+use crate::review::export::{Export, Format, Options, destination};
+use crate::review::filter::Filter;
+use crate::review::outline::Payloads;
+use crate::review::session::{Session, find_record};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,20 +5,20 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use super::{RunArgument, decisions_or_warn, output};
-use crate::export::json::RecordJson;
-use crate::filter::{self, Filter};
-use crate::outline::{self, Payloads};
-use crate::run::Run;
-use crate::run::blocker::{Blocker, BlockerKind};
-use crate::run::catalogue::{Catalogue, Listing};
-use crate::run::findings::{Finding, Plan, Severity, VerdictKind};
-use crate::run::layout::FINDINGS;
-use crate::run::ledger::UnitStatus;
-use crate::run::status::{Identity, PhaseStatus, UnitCounts};
-use crate::session::{Session, find_record};
-use crate::text::{self, Prose};
-use crate::triage::entry::State;
-use crate::triage::{Decisions, Settler};
+use crate::audit::run::Run;
+use crate::audit::run::blocker::{Blocker, BlockerKind};
+use crate::audit::run::catalogue::{Catalogue, Listing};
+use crate::audit::run::findings::{Finding, Plan, Severity, VerdictKind};
+use crate::audit::run::layout::FINDINGS;
+use crate::audit::run::ledger::UnitStatus;
+use crate::audit::run::status::{Identity, PhaseStatus, UnitCounts};
+use crate::base::text::{self, Prose};
+use crate::review::export::json::RecordJson;
+use crate::review::filter::{self, Filter};
+use crate::review::outline::{self, Payloads};
+use crate::review::session::{Session, find_record};
+use crate::review::triage::entry::State;
+use crate::review::triage::{Decisions, Settler};
 
 #[derive(clap::Args)]
 pub struct Runs {
@@ -186,7 +186,7 @@ pub fn leads(session: &Session, arguments: &Leads) -> anyhow::Result<()> {
         let mut body = outline::standing(lead, &decisions)
             .then(outline::blockers(lead, &decisions))
             .then(outline::plan(lead));
-        body.0.retain(|part| !matches!(part, outline::Part::Heading(_)));
+        body.0.retain(|part| !matches!(part, crate::base::outline::Part::Heading(_)));
         output::line(format_args!("{}\n{} ", lead.title, body.plain()))?;
     }
     let summary = outline::leads(&run, &decisions).map(|summary| {

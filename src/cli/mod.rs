@@ -4,6 +4,7 @@ mod change;
 mod compare;
 mod consent;
 mod deck;
+mod demo;
 mod doctor;
 mod export;
 mod hook;
@@ -27,10 +28,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{Mistakes, Settings};
-use crate::paths;
-use crate::run::locate::Finder;
-use crate::session::Session;
+use crate::audit::run::locate::Finder;
+use crate::base::paths;
+use crate::base::toml_file::Mistakes;
+use crate::deck::config::Settings;
+use crate::review::session::Session;
 
 /// The thing that was checked failed.
 const FAILED: u8 = 1;
@@ -153,7 +155,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let root = arguments.root.filter(|root| !root.is_empty()).map(PathBuf::from).or(settings.root.clone());
     let root = root.unwrap_or_else(|| paths::expand_home("~/security-audit-skill".as_ref()));
     if let Some(target) = arguments.target.as_ref().filter(|target| !target.is_dir()) {
-        anyhow::bail!("--target {}: no such folder", crate::text::path(target));
+        anyhow::bail!("--target {}: no such folder", crate::base::text::path(target));
     }
     let finder = Finder::new(root, std::env::current_dir().ok());
     let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };
@@ -208,25 +210,25 @@ fn resembled_subcommand(word: &std::path::Path) -> Option<String> {
     let (word, command) = (word.to_str()?, Arguments::command());
     let mut names = command.get_subcommands().map(clap::Command::get_name);
     let name = names.find(|name| strsim::damerau_levenshtein(name, word) == 1)?;
-    Some(crate::text::unknown("command or run", word, [name]))
+    Some(crate::base::text::unknown("command or run", word, [name]))
 }
 
 impl RunArgument {
-    fn open(&self, session: &Session) -> anyhow::Result<crate::run::Run> {
+    fn open(&self, session: &Session) -> anyhow::Result<crate::audit::run::Run> {
         session.open(self.run.as_deref())
     }
 }
 
 /// Decisions for a command that can do without them, saying so when it has to.
-fn decisions_or_warn(session: &Session, run: &crate::run::Run) -> crate::triage::Decisions {
+fn decisions_or_warn(session: &Session, run: &crate::audit::run::Run) -> crate::review::triage::Decisions {
     let decisions = session.decisions(run);
     decisions.caveats().for_each(output::notice);
     decisions
 }
 
 /// A filter from the command line. Silently matching nothing would make a typo look like a clean run.
-fn filter(text: &str) -> Result<crate::filter::Filter, String> {
-    let filter = crate::filter::Filter::parse(text);
+fn filter(text: &str) -> Result<crate::review::filter::Filter, String> {
+    let filter = crate::review::filter::Filter::parse(text);
     filter.mistake_on_records().map_or(Ok(filter), Err)
 }
 

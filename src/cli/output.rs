@@ -10,8 +10,8 @@ use anyhow::Context;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use crate::export::json::versioned;
-use crate::text;
+use crate::base::text;
+use crate::review::export::json::versioned;
 
 /// Prints text and a line feed. A closed pipe comes back as an error that the caller passes up.
 pub fn line(text: impl Display) -> io::Result<()> {

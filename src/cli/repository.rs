@@ -6,10 +6,10 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 
 use super::output;
-use crate::repository::{Doubt, Link, LinkKind, Owner, Registry, Repository};
-use crate::run::Run;
-use crate::session::Session;
-use crate::text::{self, Prose};
+use crate::audit::repository::{Doubt, Link, LinkKind, Owner, Registry, Repository};
+use crate::audit::run::Run;
+use crate::base::text::{self, Prose};
+use crate::review::session::Session;
 
 #[derive(Serialize)]
 struct Listed {
@@ -41,7 +41,7 @@ pub fn show(session: &Session, run: &Run, json: bool) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Body<'a> {
         name: &'a Prose,
-        git: &'a Option<crate::repository::Git>,
+        git: &'a Option<crate::audit::repository::Git>,
         places: Vec<Listed>,
     }
     let repository = session.repository(run)?;

@@ -11,15 +11,15 @@ use strum::IntoEnumIterator;
 use super::consent::Consent;
 use super::sandbox::TargetFlag;
 use super::{change, output};
-use crate::export::{Export, Format, Options};
-use crate::request::{self, Offer, Request, wrapper};
-use crate::run::Run;
-use crate::run::metadata::Profile;
+use crate::agent::request::{self, Offer, Request, wrapper};
+use crate::agent::shell_line::WRAPPER;
+use crate::agent::skill::{self, Agent, State};
+use crate::audit::run::Run;
+use crate::audit::run::metadata::Profile;
+use crate::base::{paths, text};
+use crate::review::export::{Export, Format, Options};
+use crate::review::session::Session;
 use crate::sandbox::{self, Attachment, Freshness};
-use crate::session::Session;
-use crate::shell_line::WRAPPER;
-use crate::skill::{self, Agent, State};
-use crate::{paths, text};
 
 const LINK_FOLDER: &str = "~/.local/bin";
 
@@ -148,7 +148,7 @@ fn existing_link() -> Option<PathBuf> {
 }
 
 fn install_link(folder: &Path, program: &Path, target: &Path, consent: Consent) -> anyhow::Result<PathBuf> {
-    let folder = crate::hook::resolved(folder);
+    let folder = crate::agent::hook::resolved(folder);
     let link = folder.join(WRAPPER);
     let shown = text::path(&link);
     ensure!(!folder.starts_with(target), "{shown} would lie in the target");

@@ -11,10 +11,10 @@ use strum::IntoEnumIterator;
 
 use super::consent::Consent;
 use super::{change, output};
-use crate::run::source_ref::Commit;
-use crate::skill::tree::Tree;
-use crate::skill::{self, Agent, KNOWN_COMMIT, Pin, State, Status, clone, schema};
-use crate::text;
+use crate::agent::skill::tree::Tree;
+use crate::agent::skill::{self, Agent, KNOWN_COMMIT, Pin, State, Status, clone, schema};
+use crate::audit::run::source_ref::Commit;
+use crate::base::text;
 
 /// Beside the skills folder and not in it, where an agent would load a backup as a second skill.
 const BACKUPS: &str = "auditdeck-backups";

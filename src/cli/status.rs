@@ -10,17 +10,18 @@ use anyhow::{Context, bail};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::{FAILED, RunArgument, decisions_or_warn, output};
-use crate::config::Settings;
-use crate::follow::{self, Update};
-use crate::run::Run;
-use crate::run::feed::News;
-use crate::run::findings::Severity;
-use crate::run::layout::FINDINGS;
-use crate::run::status::Status;
-use crate::session::Session;
-use crate::signals::{self, Stops};
-use crate::triage::{Decisions, gate};
-use crate::{outline, text};
+use crate::audit::follow::{self, Update};
+use crate::audit::run::Run;
+use crate::audit::run::feed::News;
+use crate::audit::run::findings::Severity;
+use crate::audit::run::layout::FINDINGS;
+use crate::audit::run::status::Status;
+use crate::base::signals::{self, Stops};
+use crate::base::text;
+use crate::deck::config::Settings;
+use crate::review::outline;
+use crate::review::session::Session;
+use crate::review::triage::{Decisions, gate};
 
 /// How long a finished run's unreadable file is given, in case it is still being written.
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(3);

@@ -9,18 +9,18 @@ use serde::Serialize;
 use strum::VariantNames;
 
 use super::{RunArgument, output, repository};
-use crate::export::destination;
-use crate::export::json::DecisionJson;
-use crate::repository::LinkKind;
-use crate::repro::{Evidence, ReceiptId};
-use crate::run::Run;
-use crate::run::blocker::BlockerKind;
-use crate::run::findings::{Finding, Severity, VerdictKind};
-use crate::session::{Session, find_record};
-use crate::text::{self, Prose};
-use crate::triage::basis::Basis;
-use crate::triage::entry::{Act, State};
-use crate::triage::{Decisions, exchange};
+use crate::audit::repository::LinkKind;
+use crate::audit::run::Run;
+use crate::audit::run::blocker::BlockerKind;
+use crate::audit::run::findings::{Finding, Severity, VerdictKind};
+use crate::base::text::{self, Prose};
+use crate::review::export::destination;
+use crate::review::export::json::DecisionJson;
+use crate::review::repro::ReceiptId;
+use crate::review::session::{Session, find_record};
+use crate::review::triage::basis::Basis;
+use crate::review::triage::entry::{Act, State};
+use crate::review::triage::{Decisions, exchange};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -167,7 +167,7 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
         Command::Set { fingerprint, state, note, receipt, priority, run } => {
             append(session, &run, &fingerprint, |run, decisions, record| {
                 if let Some(id) = &receipt {
-                    let of = Evidence::read(session, id)?.receipt;
+                    let of = session.evidence(id)?.receipt;
                     anyhow::ensure!(
                         decisions.receipts_of(&record.fingerprint).any(|it| it.id == *id),
                         "receipt {id} is of {} in {} ({})",

@@ -7,16 +7,17 @@ use std::time::SystemTime;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{RunArgument, output};
-use crate::config::{Mistakes, Settings};
-use crate::outline::Outline;
-use crate::run::Run;
-use crate::session::Session;
-use crate::usage::outline::{self, Clock};
-use crate::usage::report::Report;
-use crate::usage::spend::Spend;
-use crate::usage::subagent::{State, Subagent};
-use crate::usage::{Account, Prices, Reader, Sources, Usage};
-use crate::{paths, text};
+use crate::agent::usage::outline::{self, Clock};
+use crate::agent::usage::report::Report;
+use crate::agent::usage::spend::Spend;
+use crate::agent::usage::subagent::{State, Subagent};
+use crate::agent::usage::{Account, Prices, Reader, Sources, Usage};
+use crate::audit::run::Run;
+use crate::base::outline::Outline;
+use crate::base::toml_file::Mistakes;
+use crate::base::{paths, text};
+use crate::deck::config::Settings;
+use crate::review::session::Session;
 
 const WIDTH: usize = 80;
 const MOST_UNITS: usize = 10;

@@ -11,11 +11,11 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::{FAILED, output};
-use crate::config::Settings;
-use crate::run::{Run, layout};
-use crate::session::Session;
-use crate::text::{self, count};
-use crate::validate::{self, Checker, FileKind, Item, Level, MOST_ERRORS, Outcome, Report, Standing};
+use crate::audit::run::{Run, layout};
+use crate::audit::validate::{self, Checker, FileKind, Item, Level, MOST_ERRORS, Outcome, Report, Standing};
+use crate::base::text::{self, count};
+use crate::deck::config::Settings;
+use crate::review::session::Session;
 
 #[derive(clap::Args)]
 pub struct Arguments {

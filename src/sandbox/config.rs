@@ -14,8 +14,8 @@ use toml::Spanned;
 use super::Error;
 use super::backend::BackendKind;
 use super::limits::LimitChoices;
-use crate::prepare::Routes;
-use crate::{files, paths, text};
+use crate::base::{files, paths, text};
+use crate::sandbox::network::routes::Routes;
 
 pub const FILE_NAME: &str = "sandbox.toml";
 const MAX_BYTES: u64 = 1 << 20;

@@ -1,4 +1,4 @@
-//! A target's prepared dependencies, as a launch finds and mounts them. `crate::prepare` fetches them.
+//! A target's prepared dependencies, as a launch finds and mounts them. `crate::sandbox::prepare` fetches them.
 //!
 //! Where they are mounted and which variables they bring is fixed here, so the cache cannot choose either.
 
@@ -10,8 +10,8 @@ use strum::IntoEnumIterator;
 
 use super::backend::Toolchain;
 use super::settings::Environment;
-use crate::files::{self, Folder, ReadError};
-use crate::{paths, text};
+use crate::base::files::{self, Folder, ReadError};
+use crate::base::{paths, text};
 
 pub const FORMAT: u32 = 1;
 pub const CURRENT: &str = "current";

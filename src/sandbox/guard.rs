@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Error;
-use crate::paths::{self, OffLimits, off_limits};
-use crate::text;
+use crate::base::paths::{self, OffLimits, off_limits};
+use crate::base::text;
 
 /// The places that the sandbox makes for itself.
 const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/.cargo", "/node_modules", "/deps"];

@@ -21,8 +21,8 @@ use super::settings::{self, Settings};
 use super::streams::{Attachment, Streams};
 use super::survey::{Mount, View, Warning};
 use super::{During, Error, guard, process, wire};
-use crate::run::layout;
-use crate::text;
+use crate::audit::run::layout;
+use crate::base::text;
 
 const TIMEOUT_STATUS: u8 = 124;
 

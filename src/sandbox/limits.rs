@@ -244,7 +244,7 @@ impl fmt::Display for Size {
                 let hundredths = (self.0 as f64 * 100.0 / (1u64 << bits) as f64).round();
                 write!(formatter, "{} {unit}", hundredths / 100.0)
             }
-            None => formatter.write_str(&crate::text::count(self.0 as usize, "byte")),
+            None => formatter.write_str(&crate::base::text::count(self.0 as usize, "byte")),
         }
     }
 }

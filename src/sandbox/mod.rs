@@ -17,7 +17,9 @@ mod keeper;
 mod launch;
 mod limits;
 mod mountinfo;
+pub mod network;
 mod policy;
+pub mod prepare;
 mod process;
 mod promote;
 mod proof;
@@ -45,9 +47,9 @@ pub use self::process::{find as find_program, output as output_of, own_binary};
 pub use self::promote::{Promoted, Refused};
 pub use self::proof::{CODEX_NETWORK_SETTING, Freshness, Proof, Proven, prove};
 pub use self::settings::Settings;
-pub use self::streams::{Attachment, Pipes, Streams, open_pty};
+pub use self::streams::{Attachment, Pipes, Streams};
 pub use self::survey::{AGENT_HOOKS, TARGET, Warning};
-use crate::text::hex;
+use crate::base::text::hex;
 
 /// The user and group that a command runs as.
 const NOBODY: u32 = 65534;

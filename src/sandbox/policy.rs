@@ -12,7 +12,7 @@ use super::backend::{BackendKind, DEFAULT_IMAGE};
 use super::config::{self, Choices, Source};
 use super::limits::{LimitChoices, Limits};
 use super::{Error, NOBODY};
-use crate::text;
+use crate::base::text;
 
 pub const FOLDER: &str = "/etc/auditdeck";
 

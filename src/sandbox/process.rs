@@ -13,7 +13,7 @@ use std::{env, fs, thread};
 use rustix::io::FdFlags;
 
 use super::{During, Error, policy};
-use crate::text;
+use crate::base::text;
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 

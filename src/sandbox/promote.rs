@@ -17,8 +17,8 @@ use super::limits::Size;
 use super::seed::Seed;
 use super::survey::TARGET;
 use super::{During, Error, hex};
-use crate::run::layout;
-use crate::text;
+use crate::audit::run::layout;
+use crate::base::text;
 
 pub const FOLDER: OFlags =
     OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

@@ -5,8 +5,8 @@ use std::fs::FileType;
 use std::io::Read;
 use std::path::Path;
 
-use crate::files::{self, Folder};
-use crate::run::layout;
+use crate::audit::run::layout;
+use crate::base::files::{self, Folder};
 
 /// How much of a JSON file is read to recognise it.
 const HEAD_BYTES: u64 = 64 << 10;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::limits::Size;
-use crate::files::Folder;
-use crate::text;
+use crate::base::files::Folder;
+use crate::base::text;
 
 const MAX_ENTRIES: usize = 100_000;
 const BLOCK: usize = 512;

@@ -12,8 +12,8 @@ use super::launch::Launch;
 use super::limits::{LimitChoices, Limits};
 use super::policy::{self, Policy};
 use super::{Error, guard, process};
-use crate::prepare::Routes;
-use crate::text;
+use crate::base::text;
+use crate::sandbox::network::routes::Routes;
 
 pub const IMAGE_VARIABLE: &str = "AUDIT_IMAGE";
 

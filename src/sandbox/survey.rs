@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::mountinfo::{self, Mounted};
 use super::run_files::AuditResults;
 use super::{Error, Settings, guard};
-use crate::text;
+use crate::base::text;
 
 pub const TARGET: &str = "/src";
 

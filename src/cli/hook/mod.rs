@@ -13,8 +13,9 @@ use setup::{install, remove};
 
 use super::consent::Consent;
 use super::output;
-use crate::skill::Agent;
-use crate::{hook, text};
+use crate::agent::hook;
+use crate::agent::skill::Agent;
+use crate::base::text;
 
 const LARGEST_EVENT: u64 = 16 << 20;
 
@@ -99,8 +100,8 @@ fn answer(targets: &[PathBuf]) -> anyhow::Result<ExitCode> {
     let mut bytes = Vec::new();
     io::stdin().take(LARGEST_EVENT + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= LARGEST_EVENT, "the event is larger than {} MiB", LARGEST_EVENT >> 20);
-    let event =
-        serde_json::from_str(&crate::files::decode(bytes).text).context("standard input is no event")?;
+    let event = serde_json::from_str(&crate::base::files::decode(bytes).text)
+        .context("standard input is no event")?;
     if let Some(denial) = hook::judge(&event, targets) {
         writeln!(io::stdout(), "{}", text::inert_json(&serde_json::to_string(&denial)?))?;
     }

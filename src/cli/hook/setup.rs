@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
+use crate::agent::hook::codex::{self, Config, Handler};
+use crate::agent::hook::settings::{Installation, Settings, read_text};
+use crate::agent::request::wrapper;
+use crate::agent::skill::Agent;
+use crate::base::{paths, text};
 use crate::cli::consent::Consent;
 use crate::cli::{change, output};
-use crate::hook::codex::{self, Config, Handler};
-use crate::hook::settings::{Installation, Settings, read_text};
-use crate::request::wrapper;
-use crate::skill::Agent;
-use crate::{paths, text};
 
 /// New content for one of the agent's files.
 struct FileEdit<'a> {

@@ -12,10 +12,10 @@ pub use self::receipts::{Receipts, receipts};
 use super::output;
 use super::sandbox::capture::Capture;
 use super::sandbox::{Options, launch};
-use crate::repro::{self, At, Finished, Inputs, Order, Prepared, Subject};
+use crate::base::text;
+use crate::review::repro::{self, At, Finished, Inputs, Order, Prepared};
+use crate::review::session::{Session, find_record};
 use crate::sandbox::Choices;
-use crate::session::{Session, find_record};
-use crate::text;
 
 #[derive(Args)]
 #[command(after_help = "Exits with the command's status, 124 after a timeout, or 125 if the sandbox failed.")]
@@ -60,7 +60,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
     let run = session.open(named_run.as_deref())?;
     let decisions = session.decisions(&run);
     let record = find_record(&run, &decisions, &fingerprint)?;
-    let subject = Subject::of(session, &run, record, &decisions.repository)?;
+    let subject = session.subject(&run, record, &decisions.repository)?;
     let own_harness = subject.archive.harness(&record.fingerprint).map(|it| it.path);
     let inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
     let attachment = sandbox.options.attachment();

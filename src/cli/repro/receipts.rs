@@ -8,15 +8,15 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use super::{SandboxFlags, reproduce};
+use crate::base::text::Prose;
 use crate::cli::consent::Consent;
 use crate::cli::output;
 use crate::cli::sandbox::launch;
-use crate::repro::{
-    self, Archive, At, Clearance, Comparison, Evidence, Listing, Receipt, ReceiptId, Subject, Summary,
+use crate::review::repro::{
+    self, At, Clearance, Comparison, Evidence, Listing, Receipt, ReceiptId, Subject, Summary,
 };
+use crate::review::session::{Session, find_record};
 use crate::sandbox::Attachment;
-use crate::session::{Session, find_record};
-use crate::text::Prose;
 
 #[derive(Subcommand)]
 pub enum Receipts {
@@ -83,7 +83,7 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
         Receipts::List { json, fingerprint, run } => {
             let run = session.open(run.as_deref())?;
             let decisions = crate::cli::decisions_or_warn(session, &run);
-            let Listing { mut receipts, problems } = Archive::of(session, &decisions.repository)?.list();
+            let Listing { mut receipts, problems } = session.archive(&decisions.repository)?.list();
             if let Some(fingerprint) = fingerprint {
                 receipts.retain(|receipt| receipt.fingerprint.raw() == fingerprint);
                 if receipts.is_empty() {
@@ -102,25 +102,25 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
                     .try_for_each(|it| output::line(format_args!("{it}  [{}]", it.fingerprint)))?;
             }
         }
-        Receipts::Show { json: false, id } => output::line(Evidence::read(session, &id)?.outline().plain())?,
+        Receipts::Show { json: false, id } => output::line(session.evidence(&id)?.outline().plain())?,
         Receipts::Show { json: true, id } => {
-            let evidence = Evidence::read(session, &id)?;
+            let evidence = session.evidence(&id)?;
             let Evidence { receipt, output, files, .. } = &evidence;
             let (harness, files_folder) = (evidence.harness_text(), files.to_string_lossy().into());
             output::json(&Shown { receipt, output, harness, files_folder })?;
         }
         Receipts::Compare { json, old, new } => {
-            let comparison = Comparison::of(&Evidence::read(session, &old)?, &Evidence::read(session, &new)?);
+            let comparison = Comparison::of(&session.evidence(&old)?, &session.evidence(&new)?);
             if json { output::json(&comparison) } else { output::line(comparison.outline().plain()) }?;
         }
         Receipts::Rerun { at, consent, id, sandbox } => {
-            let evidence = Evidence::read(session, &id)?;
+            let evidence = session.evidence(&id)?;
             ensure!(
                 consent.is_possible(),
                 "there is no terminal to ask on; pass --yes to run this:\n  {}",
-                repro::show_command(&evidence.receipt.command)
+                crate::base::quoting::show_command(&evidence.receipt.command)
             );
-            let subject = Subject::of_receipt(session, &evidence)?;
+            let subject = Subject::of_receipt(session.chosen_target.as_deref(), &evidence)?;
             return Ok(launch::exit_code(rerun(subject, &evidence, at, *sandbox, consent)));
         }
     }

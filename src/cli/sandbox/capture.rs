@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::filter::Filter;
-use crate::pane::Transcript;
+use crate::terminal::pane::Transcript;
 
 const HEAD_BYTES: usize = 64 << 10;
 const TAIL_BYTES: usize = 192 << 10;

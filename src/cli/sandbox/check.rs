@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use crate::base::text;
 use crate::cli::output;
 use crate::sandbox::{Proof, Verdict};
-use crate::text;
 
 #[derive(serde::Serialize)]
 pub struct Report<'a> {

@@ -3,7 +3,7 @@
 //! Escape sequences are dropped. Of the control characters only line feed, tab, carriage return and
 //! backspace pass, none of which can leave the present line upwards. Other hidden characters are spelled out.
 
-use crate::text;
+use crate::base::text;
 
 #[derive(Default)]
 pub struct Filter {

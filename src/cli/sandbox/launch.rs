@@ -10,12 +10,12 @@ use signal_hook::iterator::Signals;
 
 use super::capture::Capture;
 use super::relay::Relay;
+use crate::base::text;
 use crate::cli::output;
 use crate::sandbox::{
     self, Attachment, Control, Error, FAILURE_STATUS, Freshness, Launch, Limits, Outcome, Proof, Settings,
     Status, Stopper, Streams, Warning,
 };
-use crate::text;
 
 pub fn run(
     settings: Result<Settings, Error>,

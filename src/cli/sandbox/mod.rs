@@ -93,7 +93,7 @@ pub fn intercept() -> Option<ExitCode> {
         return Some(drop_in(arguments.collect()));
     }
     let stage = arguments.next()?;
-    sandbox::run_stage(&stage).or_else(|| crate::prepare::run_stage(&stage))
+    sandbox::run_stage(&stage).or_else(|| crate::sandbox::prepare::run_stage(&stage))
 }
 
 fn drop_in(words: Vec<OsString>) -> ExitCode {

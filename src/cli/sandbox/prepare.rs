@@ -9,13 +9,14 @@ use strum::IntoEnumIterator;
 
 use super::TargetFlag;
 use super::options::Tools;
+use crate::base::text;
 use crate::cli::consent::Consent;
 use crate::cli::output;
-use crate::prepare::{self, Change, Endpoint, Mirror, Plan, Progress, PublicEndpoint, Routes, Store, Wishes};
+use crate::sandbox::network::routes::{Endpoint, Mirror, PublicEndpoint, Routes};
+use crate::sandbox::prepare::{self, Change, Plan, Progress, Store, Wishes};
 use crate::sandbox::{
     self, Attachment, Choices, Ecosystem, Freshness, LimitChoices, Proof, Seconds, Settings, Size,
 };
-use crate::text;
 
 const MAX_LEFT_OUT: usize = 20;
 

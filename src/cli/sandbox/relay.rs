@@ -11,7 +11,7 @@ use rustix::termios::{self, OptionalActions, Termios};
 
 use super::capture::Capture;
 use super::filter::Filter;
-use crate::sandbox::{self, Attachment, Pipes, Streams};
+use crate::sandbox::{Attachment, Pipes, Streams};
 
 /// The filter lets no sequence through, so programs had better not rely on any.
 const TERM: &str = "dumb";
@@ -27,7 +27,7 @@ pub struct Relay {
 impl Relay {
     pub fn open(attachment: Attachment) -> io::Result<(Streams, Self)> {
         if attachment == Attachment::Terminal {
-            let (master, slave) = sandbox::open_pty()?;
+            let (master, slave) = crate::base::pty::open_pty()?;
             let relay = Self { pipes: None, master: Some(master), cooked: None };
             relay.resize();
             return Ok((Streams::terminal(slave, TERM)?, relay));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use crate::text;
+use crate::base::text;
 
 #[derive(clap::Args)]
 pub struct TargetFlag {

@@ -18,11 +18,11 @@ use tokio::sync::Notify;
 use self::overlay::Overlay;
 use self::program::Program;
 use super::output;
-use crate::clipboard::Clipboard;
-use crate::config::Settings;
-use crate::pane::{ClipboardMode, Counts, MouseOwner, Outcome, Pane};
-use crate::signals::{self, Stops};
-use crate::terminal::{self, Link, Terminal};
+use crate::base::signals::{self, Stops};
+use crate::deck::config::Settings;
+use crate::terminal::clipboard::Clipboard;
+use crate::terminal::pane::{ClipboardMode, Counts, MouseOwner, Outcome, Pane};
+use crate::terminal::tty::{self, Link, Terminal};
 
 /// The least time between two frames.
 const FRAME: Duration = Duration::from_millis(16);
@@ -74,7 +74,7 @@ pub fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode
 
     let woken = Arc::new(Notify::new());
     let waker = Arc::clone(&woken);
-    let size = terminal::size().context("cannot read the terminal's size")?;
+    let size = tty::size().context("cannot read the terminal's size")?;
     let (mut pane, slave) =
         Pane::open(size, mode, move || waker.notify_one()).context("cannot open a pseudo-terminal")?;
     pane.give_mouse_to(MouseOwner::Program);
@@ -91,7 +91,7 @@ pub fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode
 
     let overlay = Overlay::new(name, mode, warning, Instant::now());
     let ending = show(&mut pane, &mut program, overlay, &woken, settings.link()).or_else(|error| {
-        terminal::has_hung_up(&error).then_some(Ending::Signalled(SignalKind::hangup())).ok_or(error)
+        tty::has_hung_up(&error).then_some(Ending::Signalled(SignalKind::hangup())).ok_or(error)
     });
     let (transcript, counts) = (pane.transcript(), pane.counts());
     let still_held = pane.held(Instant::now()).is_some();

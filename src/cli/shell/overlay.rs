@@ -9,8 +9,8 @@ use ratatui::symbols::border;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use crate::pane::{CHORD, ClipboardMode, HeldStyles, Hints, Notice, Pane};
-use crate::text;
+use crate::base::text;
+use crate::terminal::pane::{CHORD, ClipboardMode, HeldStyles, Hints, Notice, Pane};
 
 const SHOWN_FOR: Duration = Duration::from_secs(4);
 

@@ -12,7 +12,7 @@ use std::{env, fs, io, thread};
 use rustix::io::FdFlags;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use crate::text;
+use crate::base::text;
 
 /// How long a program has to tidy up after a hang-up.
 const GRACE: Duration = Duration::from_secs(3);

@@ -18,7 +18,7 @@ use super::promote::Promotion;
 use super::seed::Seed;
 use super::settings::Settings;
 use super::{Error, process};
-use crate::text;
+use crate::base::text;
 
 pub const DEFAULT_IMAGE: &str = "debian:12-slim";
 

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use super::{Session, report_end};
+use crate::base::text;
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::{Event, Plan};
 use crate::sandbox::promote::Promotion;
 use crate::sandbox::settings::{IMAGE_VARIABLE, Settings};
 use crate::sandbox::streams::Attachment;
 use crate::sandbox::{Error, process};
-use crate::text;
 
 /// Set for a wrapper, which may be auditdeck again and configured to call that same wrapper.
 const NESTING_VARIABLE: &str = "AUDITDECK_IN_WRAPPER";

@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::files::Folder;
-use crate::paths;
+use crate::base::files::Folder;
+use crate::base::paths;
 use crate::sandbox::backend::BackendKind;
 use crate::sandbox::control::Observation;
 use crate::sandbox::launch::Sandbox;

@@ -8,7 +8,7 @@ use strum::IntoEnumIterator;
 
 use super::Judgement::{self, Fail, Pass, Unevaluated};
 use super::probe::Sighting;
-use crate::paths::{self, OffLimits};
+use crate::base::paths::{self, OffLimits};
 use crate::sandbox::Ecosystem;
 use crate::sandbox::backend::BackendKind;
 use crate::sandbox::mountinfo::{self, Mounted};
@@ -137,7 +137,7 @@ impl Sighting {
             0 => Pass("the root file system is read-only".into()),
             count => Pass(format!(
                 "the root file system and {} are read-only",
-                crate::text::count(count, "extra folder")
+                crate::base::text::count(count, "extra folder")
             )),
         }
     }

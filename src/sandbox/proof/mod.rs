@@ -24,7 +24,7 @@ use super::settings::{Consent, Settings};
 use super::streams::Attachment;
 use super::survey::{View, Warning};
 use super::{During, Error, NOBODY, guard, policy};
-use crate::text;
+use crate::base::text;
 
 /// Without it, Codex's `workspace-write` sandbox refuses the socket calls that a launch makes.
 pub const CODEX_NETWORK_SETTING: &str = "sandbox_workspace_write.network_access=true";

@@ -10,15 +10,15 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use crate::base::text;
 use crate::sandbox::cgroup::{self, Account};
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::Plan;
 use crate::sandbox::launch::{Launch, Running, Sandbox};
 use crate::sandbox::limits::Seconds;
 use crate::sandbox::process::PATIENCE;
-use crate::sandbox::streams::{self, Attachment, Streams};
+use crate::sandbox::streams::{Attachment, Streams};
 use crate::sandbox::{During, Error, unique_token};
-use crate::text;
 
 const MAX_OUTPUT: u64 = 8 << 20;
 
@@ -194,7 +194,7 @@ fn connect(attachment: Attachment) -> std::io::Result<Connection> {
             (streams, Box::new(pipes.stdin), Box::new(pipes.stdout))
         }
         Attachment::Terminal => {
-            let (master, slave) = streams::open_pty()?;
+            let (master, slave) = crate::base::pty::open_pty()?;
             (Streams::terminal(slave, "dumb")?, Box::new(master.try_clone()?), Box::new(master))
         }
     })

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scratch::Scratch;
 use super::seccomp;
+use crate::base::text;
 use crate::sandbox::control::Control;
 use crate::sandbox::launch::Status;
 use crate::sandbox::limits::Limits;
@@ -22,7 +23,6 @@ use crate::sandbox::seed::{Entry, Kind};
 use crate::sandbox::settings::Environment;
 use crate::sandbox::streams::Attachment;
 use crate::sandbox::{During, Error, process, wire};
-use crate::text;
 
 pub const STAGE: &str = "__sandbox-init";
 

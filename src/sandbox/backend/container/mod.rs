@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Backend, Session, report_end};
+use crate::base::text;
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::{Event, Plan};
 use crate::sandbox::process::{self, PATIENCE};
@@ -24,7 +25,6 @@ use crate::sandbox::promote::Promotion;
 use crate::sandbox::seed::Seed;
 use crate::sandbox::streams::Attachment;
 use crate::sandbox::{During, Error, NOBODY, cgroup, unique_token};
-use crate::text;
 
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";

@@ -1,0 +1,158 @@
+//! The coding agent, and what it needs: Node, the skill and the hook.
+
+use std::path::{Path, PathBuf};
+
+use strum::IntoEnumIterator;
+
+use super::{Outcome, host_program, quoted, some};
+use crate::agent::hook::codex::{self, Skipped};
+use crate::agent::hook::settings::{Installation, Settings};
+use crate::agent::skill::{self, Agent, KNOWN_COMMIT, State};
+use crate::base::text;
+use crate::sandbox::{CODEX_NETWORK_SETTING, Verdict, find_program, output_of};
+
+/// The name of its program, which is also its name in `--agent`.
+fn program(agent: Agent) -> &'static str {
+    match agent {
+        Agent::Claude => "claude",
+        Agent::Codex => "codex",
+    }
+}
+
+pub fn on_path(target: Option<&Path>) -> Vec<(Agent, PathBuf)> {
+    Agent::iter().filter_map(|agent| Some((agent, find_program(program(agent), false, target)?))).collect()
+}
+
+pub fn agent(found: &[(Agent, PathBuf)]) -> Outcome {
+    if found.is_empty() {
+        return Outcome::fail(
+            "neither claude nor codex is on PATH",
+            "Install Claude Code or Codex, and put its folder on PATH.",
+        );
+    }
+    let found: Vec<_> =
+        found.iter().map(|(agent, path)| format!("{agent} at {}", text::path(path))).collect();
+    Outcome::pass(found.join("; "))
+}
+
+pub fn node(target: Option<&Path>) -> Outcome {
+    let version = host_program("node", target).map(|mut node| output_of(node.arg("--version")));
+    let fault = match version {
+        Some(Ok(version)) => return Outcome::pass(text::shorten(&version, 60)),
+        Some(Err(complaint)) => format!("node does not start: {complaint}"),
+        None => "node is not on PATH".to_owned(),
+    };
+    Outcome::fail(fault, "The skill's validators need it:").run("sudo apt-get install nodejs")
+}
+
+/// One good copy is enough, but a changed one counts against it: nobody knows which agent will be asked.
+pub fn skill(found: &[(Agent, PathBuf)]) -> Outcome {
+    let agents = Agent::iter().filter(|agent| found.is_empty() || found.iter().any(|it| it.0 == *agent));
+    let mut outcomes: Vec<_> = agents.filter_map(copy_of_skill).collect();
+    outcomes.sort_by_key(|it| (it.result != Verdict::Fail, it.result != Verdict::Unevaluated));
+    outcomes.into_iter().next().unwrap_or_else(|| {
+        let agent = found.first().map_or_else(Agent::usual, |it| it.0);
+        Outcome::fail(format!("it is not installed for {agent}"), "Install it:").run(install(agent))
+    })
+}
+
+fn install(agent: Agent) -> String {
+    format!("auditdeck skill install --agent {}", program(agent))
+}
+
+fn copy_of_skill(agent: Agent) -> Option<Outcome> {
+    let state =
+        skill::status(agent).map_or_else(|error| State::Unknown { reason: error.to_string() }, |it| it.state);
+    let fix = "Install it again, which shows the difference first:";
+    Some(match state {
+        State::Absent => return None,
+        State::Pinned { commit } => {
+            let is_known = commit.to_string() == KNOWN_COMMIT;
+            let remark = if is_known { "" } else { "; auditdeck was written against another commit" };
+            Outcome::pass(format!("unmodified at {} for {agent}{remark}", commit.short()))
+        }
+        State::Drifted { commit, files } => {
+            let files: Vec<_> = files.iter().map(|it| format!("{} ({})", it.path, it.change)).collect();
+            Outcome::fail(format!("{agent}'s copy differs from {}: {}", commit.short(), some(&files)), fix)
+                .run(install(agent))
+        }
+        State::Unknown { reason } => {
+            Outcome::unevaluated(format!("{agent}'s copy is of an unknown commit: {reason}"), fix)
+                .run(install(agent))
+        }
+    })
+}
+
+/// Judges the agents that have the skill, since either may be asked. If none has it, judges all that are found.
+pub fn hook(found: &[(Agent, PathBuf)], target: &Path) -> Outcome {
+    let mut agents = Vec::from_iter(found.iter().map(|it| it.0));
+    if agents.iter().any(|agent| copy_of_skill(*agent).is_some()) {
+        agents.retain(|agent| copy_of_skill(*agent).is_some());
+    }
+    agents.extend(agents.is_empty().then(Agent::usual));
+    let outcomes = agents.iter().map(|agent| {
+        hook_fault(*agent, target)
+            .unwrap_or_else(|error| Some(Outcome::unevaluated(format!("{error:#}"), "Fix that file.")))
+    });
+    outcomes.flatten().min_by_key(|it| it.result != Verdict::Fail).unwrap_or_else(|| {
+        let names = Vec::from_iter(agents.iter().map(Agent::to_string));
+        Outcome::pass(format!("installed for this target in {}", names.join(" and ")))
+    })
+}
+
+/// `None` if the agent will run the hook.
+fn hook_fault(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> {
+    let settings = Settings::of(agent)?;
+    let is_default = agent == Agent::Claude && Agent::usual() == agent;
+    let flag = if is_default { String::new() } else { format!(" --agent {}", program(agent)) };
+    let install = format!("auditdeck hook install{flag} {}", quoted(target));
+    let installation = settings.installation(target);
+    if agent == Agent::Codex && installation != Installation::Absent {
+        let handlers = match codex::handlers(&settings) {
+            Ok(handlers) => handlers,
+            Err(error) => return Ok(Some(Outcome::fail(format!("{error:#}"), "Fix that file."))),
+        };
+        if let Some(reason) = codex::Config::load()?.why_skipped(&handlers, target) {
+            let detail = format!("Codex skips it without a word: {reason}");
+            return Ok(Some(match reason {
+                Skipped::Untrusted | Skipped::SwitchedOff => {
+                    Outcome::fail(detail, "Trust it under /hooks in Codex, or install it again:").run(install)
+                }
+                _ => Outcome::fail(detail, "Change that setting."),
+            }));
+        }
+    }
+    Ok(Some(match installation {
+        Installation::Active => return Ok(None),
+        Installation::Absent => Outcome::fail(
+            format!("nothing stops {agent} from running target code outside the wrapper"),
+            "Install the hook:",
+        )
+        .run(install),
+        Installation::Disabled => Outcome::fail(
+            "it is installed, but every hook is off",
+            format!("Take disableAllHooks out of {}.", text::path(&settings.path)),
+        ),
+        Installation::ProgramMissing(path) => {
+            Outcome::fail(format!("it calls {}, which is gone", text::path(&path)), "Install it again:")
+                .run(install)
+        }
+    }))
+}
+
+/// `None` without Codex. Its command line can set what its file does not, so a missing setting is no failure.
+pub fn codex_sandbox(found: &[(Agent, PathBuf)], runs: &Path) -> Option<Outcome> {
+    found.iter().find(|it| it.0 == Agent::Codex)?;
+    Some(match codex::Config::load() {
+        Ok(config) if config.allows_sockets() => {
+            Outcome::pass("Codex's config.toml allows the sockets that audit-sandbox needs")
+        }
+        Ok(_) => Outcome::unevaluated(
+            format!("inside Codex's own sandbox, audit-sandbox needs {CODEX_NETWORK_SETTING}"),
+            "Set allow_weaker_limits, since cgroups are read-only there, and start Codex like this. \
+             Its own commands then have the network too:",
+        )
+        .run(format!("codex -c {CODEX_NETWORK_SETTING} --add-dir {}", quoted(runs))),
+        Err(error) => Outcome::unevaluated(format!("{error:#}"), "Fix that file."),
+    })
+}

@@ -1,0 +1,99 @@
+//! What the target holds that bears on the audit: its dependencies, and files that configure an agent.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+
+use super::{Outcome, Target, quoted, some};
+use crate::base::{files, text};
+use crate::sandbox::dependencies::Stock;
+use crate::sandbox::network::routes::Routes;
+use crate::sandbox::prepare::{Change, Plan, Wishes};
+use crate::sandbox::{AGENT_HOOKS, Ecosystem, Proof};
+
+const MAX_ENTRIES: usize = 100;
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+/// Keys of an agent's settings that name programs, or that switch safeguards off.
+const POTENT_KEYS: &[&str] =
+    &["hooks", "disableAllHooks", "mcpServers", "apiKeyHelper", "statusLine", "env", "permissions"];
+
+pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
+    let plan = match Plan::of(&target.root, &Wishes::default(), &Routes::default(), None) {
+        Ok(plan) => plan,
+        Err(error) => return Outcome::unevaluated(format!("{error:#}"), "Mend that."),
+    };
+    let (mut good, mut lacking, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+    for (ecosystem, change) in &plan.changes {
+        let is_withheld = proof.is_some_and(|it| it.dependencies.iter().all(|it| it.ecosystem != *ecosystem));
+        match (Stock::find(&target.root, *ecosystem), change) {
+            (Some(Ok(stock)), _) => match stock.changed_in(&target.root).first() {
+                Some(lock) => lacking.push(format!("{} has changed since it was prepared", text::path(lock))),
+                None if is_withheld => unknown.push(format!("{ecosystem} is prepared, but not mounted")),
+                None => good.push(format!("{ecosystem} is prepared")),
+            },
+            (Some(Err(cause)), _) => lacking.push(cause),
+            (None, Change::Fetch { recipe, .. }) if !recipe.has_packages => {
+                good.push(format!("{ecosystem} needs nothing"));
+            }
+            (None, Change::Fetch { recipe, .. })
+                if recipe.locks.first().is_some_and(|lock| is_vendored(target, *ecosystem, &lock.path)) =>
+            {
+                good.push(format!("{ecosystem} has its packages in the target"));
+            }
+            (None, Change::Impossible(cause)) => unknown.push(cause.clone()),
+            (None, _) => lacking.push(format!("{ecosystem} is not prepared")),
+        }
+    }
+    unknown.extend(plan.unlocked);
+    if !lacking.is_empty() {
+        Outcome::fail(lacking.join("; "), "The sandbox has no network, so fetch them first:")
+            .run(format!("auditdeck sandbox prepare {}", quoted(&target.root)))
+    } else if !unknown.is_empty() {
+        let fix = "See docs/prepare.md, or put what the tests need in the sandbox's toolchain.";
+        Outcome::unevaluated(unknown.join("; "), fix)
+    } else if good.is_empty() {
+        Outcome::pass("it has no manifest of Cargo, npm, pip or Go")
+    } else {
+        Outcome::pass(good.join("; "))
+    }
+}
+
+fn is_vendored(target: &Target, ecosystem: Ecosystem, lock: &Path) -> bool {
+    let folder = match ecosystem {
+        Ecosystem::Npm => "node_modules",
+        Ecosystem::Go => "vendor",
+        // Neither tool looks in the target unless it is told to.
+        Ecosystem::Cargo | Ecosystem::Pip => return false,
+    };
+    target.folder.folder(lock.with_file_name(folder)).is_ok()
+}
+
+pub fn agent_files(target: &Target) -> Outcome {
+    let mut found = Vec::new();
+    for path in target.inventory.paths().filter(|path| AGENT_HOOKS.iter().any(|name| path.ends_with(name))) {
+        match target.folder.folder(path).and_then(|folder| folder.entries(MAX_ENTRIES)) {
+            Ok(entries) => found.extend(entries.iter().map(|(name, _)| path.join(name))),
+            Err(_) => found.push(path.to_owned()),
+        }
+    }
+    found.retain(|path| !path.ends_with("CLAUDE.md"));
+    if found.is_empty() {
+        return Outcome::pass("it holds no hooks or settings for an agent");
+    }
+    let described: Vec<_> = found.iter().map(|path| describe(target, path)).collect();
+    Outcome::fail(
+        format!("an agent started in the target would use these on the host: {}", some(&described)),
+        "Read them. Unless they are your own, audit a clone from which you have deleted them.",
+    )
+}
+
+fn describe(target: &Target, path: &Path) -> String {
+    let content = target.folder.read(path, MAX_SETTINGS_BYTES).map(files::decode).map(|it| it.text);
+    let keys: BTreeMap<String, IgnoredAny> =
+        serde_json::from_str(&content.unwrap_or_default()).unwrap_or_default();
+    let potent: Vec<_> = POTENT_KEYS.iter().copied().filter(|key| keys.contains_key(*key)).collect();
+    let sets = if potent.is_empty() { String::new() } else { format!(" (sets {})", potent.join(", ")) };
+    text::path(path) + &sets
+}

@@ -1,0 +1,121 @@
+//! The security-audit skill in an agent's skills folder: fetching it at a commit, and telling whether it is
+//! still what was installed. Nothing of it is ever run.
+
+pub mod clone;
+mod pin;
+pub mod schema;
+pub mod tree;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde::Serialize;
+
+pub use self::pin::Pin;
+use self::tree::Tree;
+use crate::audit::run::source_ref::Commit;
+use crate::base::{paths, text};
+
+pub const NAME: &str = "security-audit";
+pub const REPOSITORY: &str = "https://github.com/cloudflare/security-audit-skill";
+/// The commit whose files and rules auditdeck was written against.
+pub const KNOWN_COMMIT: &str = "c1c8a8c1471069fb0e188eeaff69b8e8db6564a8";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    #[strum(to_string = "Claude Code")]
+    Claude,
+    Codex,
+}
+
+/// An agent's copy of the skill.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub agent: Agent,
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum State {
+    Absent,
+    Pinned {
+        commit: Commit,
+    },
+    Drifted {
+        commit: Commit,
+        files: Vec<Drift>,
+    },
+    /// Something is there that cannot be compared with a record. The reason is safe to show.
+    Unknown {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Drift {
+    /// Below the skill's folder, and untrusted.
+    pub path: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Change {
+    Modified,
+    Added,
+    Missing,
+}
+
+impl Agent {
+    /// The agent to install for when none is named: Claude Code, unless only Codex has been used here.
+    pub fn usual() -> Self {
+        let is_used = |folder: Option<PathBuf>| folder.is_some_and(|folder| folder.is_dir());
+        if is_used(paths::codex_dir()) && !is_used(paths::claude_dir()) { Self::Codex } else { Self::Claude }
+    }
+
+    /// Where the skill is, or would go.
+    fn folder(self) -> Option<PathBuf> {
+        let below = |folder: PathBuf| folder.join("skills").join(NAME);
+        // Codex reads a shared folder besides its own, and must not end up with two copies.
+        let shared = || paths::home().map(|home| below(home.join(".agents"))).filter(|path| path.exists());
+        let folder = match self {
+            Self::Claude => paths::claude_dir().map(below),
+            Self::Codex => shared().or(paths::codex_dir().map(below)),
+        };
+        std::path::absolute(folder?).ok()
+    }
+}
+
+pub fn status(agent: Agent) -> anyhow::Result<Status> {
+    let path = agent.folder().context("there is no home folder")?;
+    let state = || {
+        let Some(tree) = Tree::read(&path)? else { return Ok(State::Absent) };
+        let Pin { commit, files, .. } = Pin::load(&path)?.context("auditdeck did not install it")?;
+        let present = tree.hashes();
+        let names: BTreeSet<_> = files.keys().chain(tree.0.keys()).collect();
+        let drift = |path: &String| {
+            let change = match files.get(path) {
+                None => Change::Added,
+                Some(_) if !tree.0.contains_key(path) => Change::Missing,
+                hash if hash != present.get(path) => Change::Modified,
+                Some(_) => return None,
+            };
+            Some(Drift { path: path.clone(), change })
+        };
+        let files: Vec<_> = names.into_iter().filter_map(drift).collect();
+        anyhow::Ok(if files.is_empty() { State::Pinned { commit } } else { State::Drifted { commit, files } })
+    };
+    let unknown = |error| State::Unknown { reason: text::one_line(&format!("{error:#}")).into_owned() };
+    Ok(Status { agent, state: state().unwrap_or_else(unknown), path })
+}
+
+fn lossy<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

@@ -1,0 +1,244 @@
+//! All that has been read, and the one way in which both formats' records are entered.
+
+use foldhash::HashMap;
+use jiff::tz::TimeZone;
+
+use super::brief::Brief;
+use super::command::{Command, Judge};
+use super::keyed::Key;
+use super::log::{CallText, Ending, Kind, Launch, LimitRecord, Log, Moment, OpenCall, Opening, Span, SpanId};
+use super::moment::TimeReader;
+use super::place::{Place, Target, Written};
+use super::tally::{Claim, Counts, Model, Tally, Verdict};
+use crate::agent::usage::account::LimitKind;
+use crate::agent::usage::json::{Parser, Text};
+use crate::base::text;
+
+/// How many calls outside the wrapper are kept to be listed. All of them are counted.
+const LISTED_OF_A_CONVERSATION: usize = 500;
+const LISTED_OF_AN_AGENT: usize = 50;
+const LONGEST_COMMAND: usize = 1000;
+/// What is kept of a tool's subject or an error's text.
+pub const GLIMPSE: usize = 200;
+const MOST_OPEN_CALLS: usize = 64;
+const MOST_SESSIONS: usize = 64;
+
+pub struct Books {
+    pub place: Place,
+    pub zone: TimeZone,
+    pub logs: Vec<Log>,
+    pub tally: Tally,
+    desk: Desk,
+}
+
+/// What speeds the entering of records, and says nothing of its own.
+#[derive(Default)]
+pub struct Desk {
+    /// For the JSON inside a record's strings.
+    pub parser: Parser,
+    times: TimeReader,
+    judge: Judge,
+    /// Where each launch is in its log.
+    launches: HashMap<(u32, Key), usize>,
+    /// An answered call, for its memory.
+    spare: Option<OpenCall>,
+}
+
+/// A request to the model that makes its span's tokens a lower bound until it is closed.
+pub struct OpenRequest {
+    span: u32,
+}
+
+/// Enters records in one log.
+pub struct Pen<'a> {
+    pub log: &'a mut Log,
+    pub tally: &'a mut Tally,
+    pub place: &'a Place,
+    pub zone: &'a TimeZone,
+    pub desk: &'a mut Desk,
+    number: u32,
+}
+
+impl Books {
+    pub fn new(place: Place, zone: TimeZone) -> Self {
+        Self { place, zone, logs: Vec::new(), tally: Tally::default(), desk: Desk::default() }
+    }
+
+    pub fn add(&mut self, log: Log) -> u32 {
+        self.logs.push(log);
+        self.logs.len() as u32 - 1
+    }
+
+    pub fn pen(&mut self, number: u32) -> Pen<'_> {
+        let Self { place, zone, logs, tally, desk } = self;
+        Pen { log: &mut logs[number as usize], tally, place, zone, desk, number }
+    }
+}
+
+impl Pen<'_> {
+    /// A record without a time has that of the one before it.
+    pub fn set_time(&mut self, timestamp: Text) {
+        self.log.now = self.desk.times.read(timestamp.raw()).or(self.log.now);
+    }
+
+    /// Notes that the agent is at work.
+    pub fn touch(&mut self) {
+        let now = self.log.now;
+        self.log.start = self.log.start.or(now);
+        let span = self.span();
+        (span.start, span.last) = (span.start.or(now), span.last.max(now));
+    }
+
+    pub fn span(&mut self) -> &mut Span {
+        let index = self.span_id().index;
+        &mut self.log.spans[index as usize]
+    }
+
+    fn span_id(&self) -> SpanId {
+        SpanId { log: self.number, index: self.log.spans.len() as u32 - 1 }
+    }
+
+    pub fn open(&mut self, opening: Opening) {
+        let span = Span { opening, start: None, last: None, ending: None, unrecorded: 0, ..*self.span() };
+        self.log.spans.push(span);
+        self.touch();
+    }
+
+    pub fn end(&mut self, ending: Ending, failure: Option<&str>) {
+        self.span().ending = Some(ending);
+        self.log.failure = failure.map(|failure| text::shorten(failure, GLIMPSE).into());
+        self.log.unanswered = Vec::new();
+    }
+
+    pub fn session(&mut self, id: Text) {
+        let sessions = &mut self.log.ties.sessions;
+        if let Some(key) =
+            Key::of_text(id).filter(|key| !sessions.contains(key) && sessions.len() < MOST_SESSIONS)
+        {
+            sessions.push(key);
+        }
+    }
+
+    pub fn response(&mut self, key: Key, claim: Claim, model: Model, counts: Counts, is_finished: bool) {
+        let slot = self.tally.response(key, (self.span_id(), claim), model, counts, is_finished);
+        if self.log.trail.last().is_none_or(|last| last.0 != slot) {
+            let after = self.log.now.zip(self.log.start).map_or(0, |(now, start)| now - start);
+            self.log.trail.push((slot, after.clamp(0, u32::MAX.into()) as u32));
+        }
+    }
+
+    pub fn open_request(&mut self) -> OpenRequest {
+        let span = self.span();
+        span.unrecorded = span.unrecorded.saturating_add(1);
+        OpenRequest { span: self.span_id().index }
+    }
+
+    /// The request's tokens are recorded, or it used none.
+    pub fn close_request(&mut self, request: OpenRequest) {
+        self.log.spans[request.span as usize].unrecorded -= 1;
+    }
+
+    /// Figures that do not count here.
+    pub fn witness(&mut self, key: Key) {
+        self.tally.witness(key, self.span_id());
+    }
+
+    /// Only a conversation's own writes decide its run.
+    pub fn wrote(&mut self, folder: &str, path: &str) {
+        if self.log.kind != Kind::Conversation {
+            return;
+        }
+        let Some(target) = self.place.target(folder, path) else { return };
+        let is_news = match (self.span().opening, target) {
+            (Opening::Write(Target::Ours(_)), Target::Ours(Written::Other)) => false,
+            (opening, _) => opening != Opening::Write(target),
+        };
+        if is_news {
+            self.open(Opening::Write(target));
+        }
+    }
+
+    pub fn shell(&mut self, key: Key, folder: &str, command: Command) {
+        let is_conversation = self.log.kind == Kind::Conversation;
+        let verdict = if is_conversation {
+            let (verdict, writes) = command.judge();
+            writes.iter().for_each(|path| self.wrote(folder, path));
+            verdict
+        } else {
+            self.desk.judge.verdict(command)
+        };
+        let slot = self.tally.call(key, Some(self.span_id()), verdict);
+        if verdict == Verdict::Unwrapped {
+            if self.log.unwrapped.len()
+                == if is_conversation { LISTED_OF_A_CONVERSATION } else { LISTED_OF_AN_AGENT }
+            {
+                self.log.unwrapped.pop_front();
+            }
+            let command = text::shorten(&command.text(), LONGEST_COMMAND).into();
+            self.log.unwrapped.push_back(CallText { slot, at: self.log.now, command });
+        }
+    }
+
+    pub fn refused(&mut self, call: Key) {
+        self.tally.call(call, None, Verdict::Refused);
+    }
+
+    /// Takes back a call that a script names but did not reach.
+    pub fn not_reached(&mut self, call: Key) {
+        self.tally.call(call, None, Verdict::NotReached);
+    }
+
+    pub fn called(&mut self, key: Key, name: Text, subject: &str) {
+        if self.log.kind == Kind::Subagent && self.log.unanswered.len() < MOST_OPEN_CALLS {
+            let OpenCall { name: mut kept_name, subject: mut kept, .. } =
+                self.desk.spare.take().unwrap_or_default();
+            for (kept, text) in [(&mut kept_name, name.raw()), (&mut kept, subject)] {
+                kept.clear();
+                kept.push_str(&text[..text.floor_char_boundary(GLIMPSE)]);
+            }
+            self.log.unanswered.push(OpenCall { key, at: self.log.now, name: kept_name, subject: kept });
+        }
+    }
+
+    pub fn answered(&mut self, call: Key) {
+        if let Some(index) = self.log.unanswered.iter().position(|open| open.key == call) {
+            self.desk.spare = Some(self.log.unanswered.remove(index));
+        }
+    }
+
+    /// `None` for a launch that this log already has.
+    pub fn launch(&mut self, key: Key, id: Text, brief: Brief) -> Option<&mut Launch> {
+        if self.desk.launches.contains_key(&(self.number, key)) {
+            return None;
+        }
+        // A launch may begin a phase.
+        if self.log.kind == Kind::Conversation {
+            self.open(Opening::Other);
+        }
+        self.desk.launches.insert((self.number, key), self.log.launches.len());
+        let id = if id.is_present() { id.start(GLIMPSE).into() } else { key.to_string().into() };
+        let (span, at) = (self.span_id().index, self.log.now);
+        self.log.launches.push(Launch {
+            key,
+            id,
+            span,
+            at,
+            is_workflow: false,
+            brief,
+            agent: None,
+            workflow: None,
+            answer: None,
+        });
+        self.log.launches.last_mut()
+    }
+
+    pub fn launch_of(&mut self, call: Key) -> Option<&mut Launch> {
+        self.log.launches.first()?;
+        self.log.launches.get_mut(*self.desk.launches.get(&(self.number, call))?)
+    }
+
+    pub fn limit(&mut self, key: Key, kind: LimitKind, resets: Option<Moment>) {
+        let record = LimitRecord { key, span: self.span_id().index, at: self.log.now, resets, kind };
+        self.log.limits.push(record);
+    }
+}

@@ -1,0 +1,335 @@
+//! Claude Code's records.
+
+mod limit;
+mod model_calls;
+mod record;
+mod requests;
+
+use foldhash::HashMap;
+pub use model_calls::ModelCalls;
+use record::{Block, CacheCreation, Record, Usage};
+use requests::Requests;
+
+use super::books::{Books, GLIMPSE, Pen};
+use super::brief::{self, Brief};
+use super::command::Command;
+use super::keyed::Key;
+use super::log::{Answer, Ending, Kind, Log, Notification, Opening, Outcome, Ties};
+use super::tally::{Claim, Counts};
+use crate::agent::usage::Program;
+use crate::agent::usage::json::{Number, Parser, Text};
+use crate::agent::usage::spend::Tokens;
+use crate::base::text::Prose;
+
+/// The known types of record that hold no reply, prompt or call.
+const OTHER_TYPES: &[&str] = &[
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "attachment",
+    "bridge-session",
+    "cost-state",
+    "custom-title",
+    "declined-call",
+    "file-history-delta",
+    "file-history-snapshot",
+    "fork-context-ref",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "progress",
+    "summary",
+    "system",
+    "tag",
+    "tools-used",
+    "worktree-state",
+];
+/// The model of a record that Claude Code wrote itself.
+const SYNTHETIC: &str = "<synthetic>";
+const HELPER_IDS: [&str; 3] = ["acompact-", "aside_question-", "aprompt_suggestion-"];
+const REFUSALS: [&str; 4] =
+    ["PreToolUse:", "The user doesn't want to proceed", "Permission to use", "<tool_use_error>"];
+const INTERRUPTION: &str = "[Request interrupted";
+/// A notification gives its agent and status within this, before any text of the agent's.
+const NOTIFICATION_HEAD: usize = 2048;
+
+/// Reads one file.
+pub struct Claude {
+    pub log: u32,
+    /// Where subagents are inline: the log of each record that another may continue, and of each agent.
+    chains: HashMap<Key, u32>,
+    latest_chain: Option<u32>,
+    requests: Requests,
+}
+
+/// What `agent-<id>.meta.json` says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub launch: Option<Key>,
+    pub parent: Option<Key>,
+    pub description: Option<Prose>,
+    pub depth: u64,
+    pub is_fork: bool,
+}
+
+impl Meta {
+    pub fn read(bytes: &[u8], parser: &mut Parser) -> Option<Self> {
+        let meta: record::Meta = parser.parse(bytes)?;
+        Some(Self {
+            launch: Key::of_text(meta.launch),
+            parent: Key::of_text(meta.parent),
+            description: brief::describe(&meta.description.text()),
+            depth: meta.depth.count().unwrap_or(0),
+            is_fork: meta.kind.raw() == "fork",
+        })
+    }
+}
+
+pub fn kind_of_agent(id: &str) -> Kind {
+    if HELPER_IDS.iter().any(|start| id.starts_with(start)) { Kind::Helper } else { Kind::Subagent }
+}
+
+pub fn session_in(line: &[u8], parser: &mut Parser) -> Option<Key> {
+    Key::of_text(parser.parse::<Record>(line)?.session)
+}
+
+impl Claude {
+    pub fn new(log: u32) -> Self {
+        Self { log, chains: HashMap::default(), latest_chain: None, requests: Requests::default() }
+    }
+
+    /// Enters the first line. `None` if it is not understood.
+    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, books: &mut Books) -> Option<()> {
+        let mut record = Record::default();
+        parser.first_line(lines, &mut record)?;
+        let enter: fn(&mut Pen, &Record) = match record.kind.raw() {
+            "assistant" if !record.message.usage.as_ref().is_some_and(Usage::is_malformed) => assistant,
+            "user" => user,
+            "queue-operation" => |pen, record| _ = notification(pen, record.content.0),
+            "attachment" if record.attachment.kind.raw() == "queued_command" => {
+                |pen, record| _ = notification(pen, record.attachment.prompt.0)
+            }
+            "call-started" => call_started,
+            kind if OTHER_TYPES.contains(&kind) => |_, _| {},
+            _ => return None,
+        };
+        let is_inline = record.is_sidechain && books.logs[self.log as usize].kind == Kind::Conversation;
+        let Some(log) = (if is_inline { self.chain(&record, books) } else { Some(self.log) }) else {
+            return Some(());
+        };
+        let mut pen = books.pen(log);
+        pen.set_time(record.timestamp);
+        pen.session(record.session);
+        enter(&mut pen, &record);
+        if !is_inline {
+            self.requests.enter(&mut pen, &record);
+        }
+        Some(())
+    }
+
+    /// The inline subagent that a record belongs to. Where a link is damaged, that is taken to be the latest.
+    fn chain(&mut self, record: &Record, books: &mut Books) -> Option<u32> {
+        let (uuid, kind) = (Key::of_text(record.uuid), record.kind.raw());
+        let known = |id| self.chains.get(&Key::of_text(id)?).copied();
+        let is_first = record.agent.is_present()
+            || (kind == "user" && !record.parent_uuid.is_present() && !record.is_compact_summary);
+        let log = if record.agent.is_present() {
+            known(record.agent)
+        } else {
+            known(record.uuid).or(known(record.parent_uuid))
+        };
+        let log = log.or(self.latest_chain.filter(|_| !is_first)).or_else(|| {
+            let id = record.agent.or(record.uuid).get().unwrap_or_else(|| {
+                Key::of((record.timestamp.raw(), record.message.content.text().raw())).to_string().into()
+            });
+            let conversation = &books.logs[self.log as usize];
+            let ties = Ties { folder: Some(conversation.key()), ..Ties::default() };
+            let log =
+                Log::new(Program::ClaudeCode, conversation.path.clone(), kind_of_agent(&id), id.into(), ties);
+            matches!(kind, "user" | "assistant").then(|| books.add(log))
+        })?;
+        self.chains.extend(Key::of_text(record.agent).or(uuid).map(|key| (key, log)));
+        self.latest_chain = Some(log);
+        Some(log)
+    }
+}
+
+/// For a record whose own id is missing: what its copies would share.
+fn stand_in(pen: &Pen, record: &Record) -> Key {
+    Key::of_text(record.uuid)
+        .unwrap_or_else(|| Key::of((pen.log.id.raw(), pen.log.trail.len(), pen.log.spans.len())))
+}
+
+fn assistant(pen: &mut Pen, record: &Record) {
+    let message = &record.message;
+    let key = Key::of_text(message.id).unwrap_or_else(|| stand_in(pen, record));
+    pen.touch();
+    pen.span().ending = None;
+    // Calls come first, so that a response that starts another run belongs to that run.
+    message.content.blocks_of("tool_use").for_each(|call| tool_use(pen, key, record.cwd, call));
+
+    let model = message.model.raw();
+    if model != SYNTHETIC && (message.usage.is_some() || !record.is_api_error) {
+        pen.log.model = pen.tally.model(model);
+        let usage = message.usage.as_ref();
+        let used =
+            usage.map(|it| counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation));
+        let is_finished = usage.is_some_and(|it| it.output.get().is_some())
+            && message.stop_reason.is_present()
+            && !requests::is_cut_off(record);
+        pen.response(key, Claim::ById, pen.log.model, used.unwrap_or_default(), is_finished);
+        for (index, it) in usage.iter().flat_map(|usage| &usage.advisors.0).enumerate() {
+            let used = counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation);
+            let model = pen.tally.model(it.model.raw());
+            pen.response(Key::of((key, index)), Claim::ById, model, used, true);
+        }
+    }
+    if record.is_api_error {
+        let text = message.content.text().start(NOTIFICATION_HEAD);
+        pen.end(Ending::Failed, Some(&text));
+        if let Some((kind, resets)) = limit::read(&text, &record.quota, pen.log.now, pen.zone) {
+            pen.limit(Key::of((key, pen.log.now, resets)), kind, resets);
+        }
+    } else if message.stop_reason.raw() == "end_turn" {
+        pen.end(Ending::Done, None);
+    }
+}
+
+fn counts(numbers: [Number; 4], cache: &CacheCreation) -> Counts {
+    let [input, output, cache_write, cache_read] = numbers.map(|number| number.count().unwrap_or(0));
+    Counts {
+        tokens: Tokens { input, output, cache_write, cache_read },
+        cache_write_1h: cache.for_an_hour.count().unwrap_or(0).min(cache_write),
+    }
+}
+
+fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
+    let input = &call.input;
+    let subject = input.command.or(input.path).or(input.pattern).or(input.description);
+    let key = Key::of_text(call.id).unwrap_or_else(|| Key::of((response, subject.raw())));
+    pen.called(key, call.name, &subject.start(GLIMPSE));
+    match call.name.raw() {
+        "Bash" | "Monitor" if input.command.is_present() => {
+            pen.shell(key, &folder.text(), Command::Line(&input.command.text()))
+        }
+        "Write" | "Edit" | "MultiEdit" if input.path.is_present() => {
+            pen.wrote(&folder.text(), &input.path.text())
+        }
+        name @ ("Agent" | "Task" | "Workflow") => {
+            let brief = Brief::new(&input.description.text(), input.prompt, pen.place);
+            if let Some(launch) = pen.launch(key, call.id, brief) {
+                launch.is_workflow = name == "Workflow";
+                launch.agent = input.resume.get().filter(|id| !id.is_empty()).map(Prose::from);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A command starts while its reply still streams, so after a kill this may be its only record.
+fn call_started(pen: &mut Pen, record: &Record) {
+    let is_shell = matches!(record.tool.raw(), "Bash" | "Monitor") && record.input.command.is_present();
+    let Some(call) = Key::of_text(record.call).filter(|_| is_shell) else { return };
+    // It can be written before its turn's prompt, and must not count for the turn before.
+    let turn = pen.log.spans.iter().map(|span| span.opening).rfind(|it| matches!(it, Opening::Prompt(_)));
+    if turn.is_some() && turn == Key::of_text(record.prompt).map(Opening::Prompt) {
+        pen.shell(call, "", Command::Line(&record.input.command.text()));
+    }
+}
+
+fn user(pen: &mut Pen, record: &Record) {
+    let content = &record.message.content;
+    let results = content.blocks_of("tool_result").count();
+    if results > 0 || record.result.is_some() {
+        pen.touch();
+        return content
+            .blocks_of("tool_result")
+            .for_each(|result| tool_result(pen, record, result, results == 1));
+    }
+    let notifications = content.texts().filter(|text| notification(pen, *text).is_some()).count();
+    let start = content.text().start(GLIMPSE);
+    let start = start.trim();
+    if start.starts_with(INTERRUPTION) {
+        pen.touch();
+        pen.end(Ending::Stopped, None);
+    } else if pen.log.kind != Kind::Conversation {
+        if pen.log.brief.is_none() && !record.is_meta {
+            pen.log.brief = Some(Brief::new("", content.text(), pen.place));
+            if start == "Warmup" {
+                pen.log.kind = Kind::Helper;
+            }
+        }
+        pen.open(Opening::Other);
+    } else if notifications == 0
+        && !(record.is_meta || record.is_compact_summary || start.starts_with("<local-command"))
+        && record.origin.kind.get().is_none_or(|kind| kind == "human")
+    {
+        pen.open(Opening::Prompt(stand_in(pen, record)));
+    }
+}
+
+/// `is_alone`: the record has no other result that its `toolUseResult` could describe.
+fn tool_result(pen: &mut Pen, record: &Record, result: &Block, is_alone: bool) {
+    let Some(call) = Key::of_text(result.call) else { return };
+    pen.answered(call);
+    let (start, denial) = (|| result.content.0.start(GLIMPSE), record.denial.get());
+    if result.is_error
+        && (denial.as_ref().is_some_and(|kind| kind != "interrupted")
+            || REFUSALS.iter().any(|it| start().starts_with(it)))
+    {
+        pen.refused(call);
+    }
+    let at = pen.log.now;
+    let Some(launch) = pen.launch_of(call) else { return };
+    let details = record.result.as_ref().filter(|_| is_alone);
+    if let Some(details) = details {
+        launch.agent =
+            details.agent.get().filter(|id| !id.is_empty()).map(Prose::from).or(launch.agent.take());
+        launch.workflow = Key::of_text(details.workflow);
+    }
+    let (text, status) = (start(), details.and_then(|details| details.status.get()));
+    let outcome = match result.is_error {
+        true if text.starts_with("Concurrent subagent limit reached") => Outcome::RefusedAtCap,
+        true if text.starts_with(INTERRUPTION) || denial.is_some() => Outcome::Interrupted,
+        true => Outcome::Error(text.into()),
+        // A nested launch's result has no details.
+        false if status.map_or(text.starts_with("Async agent launched"), |it| it == "async_launched") => {
+            Outcome::Started
+        }
+        false => Outcome::Finished,
+    };
+    launch.answer = Some(Answer { at, outcome });
+}
+
+/// `None` unless the text is a notification.
+fn notification(pen: &mut Pen, text: Text) -> Option<()> {
+    let text = text.start(NOTIFICATION_HEAD);
+    let head = text
+        .trim_start()
+        .strip_prefix("<task-notification>")?
+        .split("<summary>")
+        .next()?
+        .split("<result>")
+        .next()?;
+    let inside = |open: &str| Some(head.split_once(open)?.1.split_once('<')?.0.trim());
+    let ending = match inside("<status>") {
+        Some("completed") => Ending::Done,
+        Some("failed") => Ending::Failed,
+        Some("killed") => Ending::Stopped,
+        _ => return Some(()),
+    };
+    let at = pen.log.now;
+    pen.log.notifications.extend(inside("<task-id>").map(|id| Notification {
+        agent: Key::of(id),
+        at,
+        ending,
+    }));
+    Some(())
+}

@@ -1,0 +1,50 @@
+//! Any bytes through both formats' readers and the reckoning.
+
+use std::io::Cursor;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
+
+use super::books::Books;
+use super::layout::{Name, Shape};
+use super::lines::{self, each_line};
+use super::place::Place;
+use super::transcript::Format;
+use crate::agent::usage::json::{Abridger, Parser};
+use crate::agent::usage::{Prices, reckon};
+use crate::audit::run::Run;
+use crate::audit::run::locate::Finder;
+
+/// Form feeds part the input into files, each of which is read in every shape.
+pub fn fuzz(bytes: &[u8]) {
+    static RUN: LazyLock<Run> = LazyLock::new(|| {
+        Run::load(&Finder::new("/nowhere".into(), None).location("/nowhere/shop/run-1".as_ref()))
+    });
+    static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::load(None, &mut Vec::new()));
+    let (mut books, mut parser) = (Books::new(Place::of(&RUN), TimeZone::UTC), Parser::default());
+    for (number, file) in bytes.split(|byte| *byte == b'\x0c').take(8).enumerate() {
+        let agent = Shape::Agent { folder: None, workflow: None };
+        let claude = [(Shape::Conversation, 's'), (Shape::ModelCalls, 's'), (agent, 'a')];
+        for (shape, letter) in claude.into_iter().chain([(Shape::Rollout, 't')]) {
+            let name = Name { shape, id: format!("{letter}{number}"), is_packed: false };
+            let mut format = Format::new(Path::new(&name.id).into(), &name, &mut books);
+            format.enter(file, &mut parser, &mut books);
+        }
+    }
+    if let Some(account) = reckon::account(&books, std::iter::empty(), &RUN, &PRICES, None) {
+        let shell = account.shell;
+        assert!(shell.wrapped + shell.unwrapped + shell.refused <= shell.total);
+        assert_eq!(account.by_role.iter().map(|it| it.1.responses).sum::<u64>(), account.total.responses);
+    }
+    for line in each_line(bytes) {
+        let mut abridger = Abridger::new(lines::LONGEST_LINE);
+        abridger.feed(line);
+        let is_json = parser.parse::<bool>(line).is_some();
+        assert_eq!(abridger.finish().is_some_and(|line| parser.parse::<bool>(&line).is_some()), is_json);
+    }
+    let _ = lines::unpack(Cursor::new(bytes), bytes.len() as u64, &mut Vec::new(), &mut |_| {
+        ControlFlow::Break(())
+    });
+}

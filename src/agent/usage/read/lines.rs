@@ -1,0 +1,185 @@
+//! Whole lines from a file that grows, in bounded memory.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
+
+use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+
+use super::keyed::Key;
+use crate::agent::usage::json::{Abridger, BYTE_ORDER_MARK};
+
+/// A longer line is abridged.
+pub const LONGEST_LINE: usize = 4 << 20;
+/// Reads start small, for a caller that wants one line, and stay within the processor's cache.
+const FIRST_READ: usize = 32 << 10;
+const LARGEST_READ: usize = 128 << 10;
+/// So much of a file's start, and of what was last its end, tells growth from replacement.
+const SAMPLE: u64 = 256;
+/// Transcripts shrink about tenfold. Far beyond that, a small file could keep us busy for hours.
+const LARGEST_RATIO: u64 = 1000;
+const ALWAYS_UNPACKED: u64 = 64 << 20;
+/// Stands for a giant line that cannot be abridged, and is understood by no reader.
+const DAMAGED: &[u8] = b"!\n";
+
+/// Takes one or more whole lines, each with its line feed.
+pub type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
+
+/// How far a file has been read.
+#[derive(Default)]
+pub struct Tail {
+    /// The start of the first line that is not complete.
+    consumed: u64,
+    /// No line ends between `consumed` and here.
+    seen: u64,
+    sample: Option<Key>,
+}
+
+impl Tail {
+    /// Whether `file` is the one read so far with more at its end.
+    pub fn is_continued_by(&self, file: &File, length: u64) -> bool {
+        self.seen == 0 || (length > self.seen && sample(file, self.seen).ok() == self.sample)
+    }
+
+    /// Gives the lines that have been completed since the last time.
+    pub fn read(&mut self, mut file: &File, length: u64, buffer: &mut Vec<u8>, sink: Sink) -> io::Result<()> {
+        // A line that arrives in many pieces is not read again for each.
+        let seen = std::mem::replace(&mut self.seen, length);
+        self.sample = None;
+        if seen == self.consumed || has_line_feed(file, seen, length)? {
+            file.seek(SeekFrom::Start(self.consumed))?;
+            let mut source = file.take(length.saturating_sub(self.consumed));
+            split(&mut source, buffer, &mut self.consumed, sink)?;
+        }
+        self.pass(file, length)
+    }
+
+    /// Notes the file as it is, so that its replacement will show.
+    pub fn pass(&mut self, file: &File, length: u64) -> io::Result<()> {
+        (self.seen, self.sample) = (length, Some(sample(file, length)?));
+        Ok(())
+    }
+}
+
+fn sample(file: &File, length: u64) -> io::Result<Key> {
+    let size = length.min(SAMPLE);
+    let (mut start, mut end) = (vec![0; size as usize], vec![0; size as usize]);
+    file.read_exact_at(&mut start, 0)?;
+    file.read_exact_at(&mut end, length - size)?;
+    Ok(Key::of((start, end)))
+}
+
+fn has_line_feed(mut file: &File, from: u64, to: u64) -> io::Result<bool> {
+    file.seek(SeekFrom::Start(from))?;
+    let mut added = BufReader::new(file.take(to.saturating_sub(from)));
+    loop {
+        match added.fill_buf()? {
+            [] => return Ok(false),
+            bytes if memchr::memchr(b'\n', bytes).is_some() => return Ok(true),
+            bytes => {
+                let count = bytes.len();
+                added.consume(count);
+            }
+        }
+    }
+}
+
+/// Gives the lines of a zstd file, from its start.
+pub fn unpack(mut packed: impl Read + Seek, length: u64, buffer: &mut Vec<u8>, sink: Sink) -> io::Result<()> {
+    packed.rewind()?;
+    let frames = Frames { packed: BufReader::new(packed), frame: None };
+    let mut unpacked = frames.take(length.saturating_mul(LARGEST_RATIO).max(ALWAYS_UNPACKED));
+    split(&mut unpacked, buffer, &mut 0, sink)?;
+    match unpacked.limit() {
+        0 => Err(io::Error::other(format!("it unpacks to over {LARGEST_RATIO} times its size"))),
+        _ => Ok(()),
+    }
+}
+
+/// A zstd file is any number of frames.
+struct Frames<R> {
+    packed: BufReader<R>,
+    frame: Option<FrameDecoder>,
+}
+
+impl<R: Read> Read for Frames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let damaged =
+            |error: FrameDecoderError| io::Error::other(format!("it is not whole zstd data: {error}"));
+        loop {
+            match &mut self.frame {
+                Some(frame) if frame.can_collect() > 0 => return frame.read(buffer),
+                Some(frame) if !frame.is_finished() => {
+                    let strategy = ruzstd::decoding::BlockDecodingStrategy::UptoBlocks(1);
+                    frame.decode_blocks(&mut self.packed, strategy).map_err(damaged)?;
+                }
+                _ if self.packed.fill_buf()?.is_empty() => return Ok(0),
+                _ => {
+                    match StreamingDecoder::new(&mut self.packed).map(StreamingDecoder::into_frame_decoder) {
+                        Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                            length,
+                            ..
+                        })) => {
+                            io::copy(&mut (&mut self.packed).take(length.into()), &mut io::sink())?;
+                        }
+                        frame => self.frame = Some(frame.map_err(damaged)?),
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Adds to `consumed` the bytes of each line given. A last line without its line feed is not there yet.
+pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, sink: Sink) -> io::Result<()> {
+    let (mut held, mut step) = (0, FIRST_READ);
+    let mut giant: Option<(Abridger, u64)> = None;
+    loop {
+        if held == LONGEST_LINE || giant.is_some() {
+            let (abridger, length) = giant.get_or_insert_with(|| (Abridger::new(LONGEST_LINE), 0));
+            abridger.feed(&buffer[..held]);
+            *length += std::mem::take(&mut held) as u64;
+        }
+        let room = (held + step).min(LONGEST_LINE);
+        if buffer.len() < room {
+            buffer.resize(room, 0);
+        }
+        let end = match source.read(&mut buffer[held..room]) {
+            Ok(0) => return Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            added => held + added?,
+        };
+        step = LARGEST_READ;
+        let Some(last) = memchr::memrchr(b'\n', &buffer[held..end]).map(|last| held + last) else {
+            held = end;
+            continue;
+        };
+        let (mut lines, mut flow) = (&buffer[..=last], ControlFlow::Continue(()));
+        if let Some((mut abridger, length)) = giant.take() {
+            let (rest, others) = lines.split_at(memchr::memchr(b'\n', lines).unwrap_or(last) + 1);
+            abridger.feed(rest);
+            flow = sink(abridger.finish().as_deref().unwrap_or(DAMAGED));
+            (lines, *consumed) = (others, *consumed + length);
+        }
+        *consumed += last as u64 + 1;
+        if flow.is_break() || sink(lines).is_break() {
+            return Ok(());
+        }
+        buffer.copy_within(last + 1..end, 0);
+        held = end - last - 1;
+    }
+}
+
+/// The lines that are not blank.
+pub fn each_line(lines: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    let all =
+        memchr::memchr_iter(b'\n', lines).map(move |end| &lines[std::mem::replace(&mut start, end + 1)..end]);
+    all.filter(|line| !is_blank(line))
+}
+
+pub fn is_blank(line: &[u8]) -> bool {
+    line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii().is_empty()
+}

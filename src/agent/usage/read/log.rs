@@ -1,0 +1,224 @@
+//! What is kept of one conversation or agent in one file. It depends on that file's lines alone.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::brief::Brief;
+use super::keyed::{Key, Slot};
+use super::place::Target;
+use super::tally::{Counts, Model};
+use crate::agent::usage::Program;
+use crate::agent::usage::account::LimitKind;
+use crate::base::text::Prose;
+
+/// Milliseconds since 1970.
+pub type Moment = i64;
+
+/// In the order in which they get a response that several hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Conversation,
+    Subagent,
+    /// The coding agent's own: compaction, side questions, warming the cache.
+    Helper,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpanId {
+    pub log: u32,
+    pub index: u32,
+}
+
+pub struct Log {
+    pub program: Program,
+    pub path: Arc<Path>,
+    pub kind: Kind,
+    /// Of the session, agent or thread.
+    pub id: Prose,
+    pub ties: Ties,
+    /// From its own first prompt.
+    pub brief: Option<Brief>,
+    /// Never empty.
+    pub spans: Vec<Span>,
+    pub launches: Vec<Launch>,
+    pub notifications: Vec<Notification>,
+    pub limits: Vec<LimitRecord>,
+    /// The latest few.
+    pub unwrapped: VecDeque<CallText>,
+    /// Each response, and how many milliseconds after [`Log::start`] it came.
+    pub trail: Vec<(Slot, u32)>,
+    pub unanswered: Vec<OpenCall>,
+    /// Claude Code's own totals for the whole session, as last written.
+    pub session_totals: Vec<(Model, Counts)>,
+    pub model: Model,
+    pub failure: Option<Prose>,
+    pub start: Option<Moment>,
+    /// Of the latest record that had a time.
+    pub now: Option<Moment>,
+    pub lines_not_understood: u64,
+}
+
+/// What a log says of where it belongs.
+#[derive(Clone, Debug, Default)]
+pub struct Ties {
+    /// The session whose folder it lies in.
+    pub folder: Option<Key>,
+    /// The sessions that its records name, in order of appearance.
+    pub sessions: Vec<Key>,
+    pub workflow: Option<Key>,
+    pub parent: Option<Key>,
+    pub forked_from: Option<Key>,
+    /// It has a `session_meta` of its own.
+    pub is_described: bool,
+    /// It also holds another thread's `session_meta`.
+    pub quotes_another: bool,
+}
+
+/// A stretch of a log whose records all belong to the same run and phase.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub opening: Opening,
+    pub start: Option<Moment>,
+    pub last: Option<Moment>,
+    /// How it came to rest, if it has.
+    pub ending: Option<Ending>,
+    /// Codex names the model once for a turn, not on each response.
+    pub model: Model,
+    pub origin: Origin,
+    /// Requests to the model whose tokens are not in the transcript: stopped, cut off or still under way.
+    pub unrecorded: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Opening {
+    #[default]
+    Other,
+    /// A turn, with a key that its copies share.
+    Prompt(Key),
+    Write(Target),
+}
+
+/// What can show that a span of a Codex thread is a replay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// It lies below the ordinal at which the thread's own history starts.
+    pub is_inherited: bool,
+    pub turn: Option<Key>,
+    /// The turn's id is older than the thread's.
+    pub predates_thread: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Done,
+    Failed,
+    Stopped,
+}
+
+pub struct Launch {
+    pub key: Key,
+    pub id: Prose,
+    pub span: u32,
+    pub at: Option<Moment>,
+    pub is_workflow: bool,
+    pub brief: Brief,
+    pub agent: Option<Prose>,
+    pub workflow: Option<Key>,
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub at: Option<Moment>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The agent goes on in the background.
+    Started,
+    Finished,
+    Interrupted,
+    RefusedAtCap,
+    Error(Prose),
+}
+
+pub struct Notification {
+    pub agent: Key,
+    pub at: Option<Moment>,
+    pub ending: Ending,
+}
+
+pub struct LimitRecord {
+    pub key: Key,
+    pub span: u32,
+    pub at: Option<Moment>,
+    pub resets: Option<Moment>,
+    pub kind: LimitKind,
+}
+
+pub struct CallText {
+    pub slot: Slot,
+    pub at: Option<Moment>,
+    pub command: Prose,
+}
+
+#[derive(Default)]
+pub struct OpenCall {
+    pub key: Key,
+    pub at: Option<Moment>,
+    pub name: String,
+    pub subject: String,
+}
+
+impl Log {
+    pub fn new(program: Program, path: Arc<Path>, kind: Kind, id: Prose, ties: Ties) -> Self {
+        Self {
+            program,
+            path,
+            kind,
+            id,
+            ties,
+            brief: None,
+            spans: vec![Span::default()],
+            launches: Vec::new(),
+            notifications: Vec::new(),
+            limits: Vec::new(),
+            unwrapped: VecDeque::new(),
+            trail: Vec::new(),
+            unanswered: Vec::new(),
+            session_totals: Vec::new(),
+            model: Model::default(),
+            failure: None,
+            start: None,
+            now: None,
+            lines_not_understood: 0,
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(self.id.raw())
+    }
+
+    pub fn writes_to_the_run(&self) -> bool {
+        self.spans.iter().any(|span| matches!(span.opening, Opening::Write(Target::Ours(_))))
+    }
+
+    /// The ids of everything that may belong with it.
+    pub fn relations(&self) -> impl Iterator<Item = Key> {
+        let Ties { folder, sessions, parent, forked_from, .. } = &self.ties;
+        let launched =
+            self.launches.iter().flat_map(|it| [it.agent.as_ref().map(|id| Key::of(id.raw())), it.workflow]);
+        [Some(self.key()), *folder, *parent, *forked_from]
+            .into_iter()
+            .chain(launched)
+            .flatten()
+            .chain(sessions.iter().copied())
+    }
+
+    /// Each response with its time, the earliest first.
+    pub fn responses(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<Moment>)> {
+        self.trail.iter().map(|(slot, after)| (*slot, self.start.map(|start| start + Moment::from(*after))))
+    }
+}

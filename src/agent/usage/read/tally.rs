@@ -1,0 +1,252 @@
+//! Every response and shell call once, summed by the spans that hold it.
+//!
+//! Whose a response is depends on files that may arrive later. So nothing is given an owner here. Responses that
+//! the same spans hold share one sum, and an account decides for each sum rather than for each response.
+
+use foldhash::HashMap;
+
+use super::keyed::{Key, Keyed, Slot};
+use super::log::SpanId;
+use crate::agent::usage::account::ShellCounts;
+use crate::agent::usage::spend::Tokens;
+use crate::base::text::{self, Prose};
+
+const LONGEST_MODEL_NAME: usize = 100;
+/// The prompt sizes above which a maker may charge more. Responses are summed apart by these.
+pub const LONG_PROMPT_SIZES: [u64; 3] = [100_000, 200_000, 272_000];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub tokens: Tokens,
+    /// The part of the cache write that is kept for an hour, and costs more.
+    pub cache_write_1h: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sum {
+    pub counts: Counts,
+    pub responses: u64,
+    pub unfinished: u64,
+    /// The largest of [`LONG_PROMPT_SIZES`] that each response's prompt exceeds, or 0.
+    pub prompts_above: u64,
+}
+
+/// 0 is no model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Model(u16);
+
+/// How a span holds something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// It has an id, and counts once wherever it is repeated.
+    ById,
+    /// It is known only by its figures, which another thread may happen to share.
+    ByFigures,
+    /// It does not count here, but shows that a descendant's copy is a replay.
+    Witness,
+}
+
+/// A list of holders, as its last and a link to those before it. 0 is the empty list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HoldingId(pub u32);
+
+pub struct Holding {
+    earlier: HoldingId,
+    holder: (SpanId, Claim),
+    pub sums: Vec<(Model, Sum)>,
+    pub shell: ShellCounts,
+}
+
+/// The later wins where copies of a call differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    #[default]
+    Plain,
+    Wrapped,
+    Unwrapped,
+    Refused,
+    /// It is no call after all.
+    NotReached,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Response {
+    /// Forty bits each.
+    counts: [[u8; 5]; 5],
+    is_finished: bool,
+    pub model: Model,
+    pub holding: HoldingId,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Call {
+    pub verdict: Verdict,
+    pub holding: HoldingId,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub responses: Keyed<Response>,
+    pub calls: Keyed<Call>,
+    holdings: Vec<Holding>,
+    extensions: HashMap<(HoldingId, SpanId, Claim), HoldingId>,
+    models: Vec<Prose>,
+    model_numbers: HashMap<Key, Model>,
+    /// Witnesses matter only once something counts by its figures, which in newer transcripts nothing does.
+    waiting_witnesses: Vec<(Key, SpanId)>,
+    has_figures: bool,
+}
+
+impl Counts {
+    pub fn each(&mut self) -> [&mut u64; 5] {
+        let Tokens { input, output, cache_write, cache_read } = &mut self.tokens;
+        [input, output, cache_write, cache_read, &mut self.cache_write_1h]
+    }
+}
+
+impl Sum {
+    fn apply(&mut self, mut other: Self, operation: impl Fn(u64, u64) -> u64) {
+        self.counts
+            .each()
+            .into_iter()
+            .zip(other.counts.each())
+            .for_each(|(sum, part)| *sum = operation(*sum, *part));
+        self.responses = operation(self.responses, other.responses);
+        self.unfinished = operation(self.unfinished, other.unfinished);
+    }
+}
+
+impl Response {
+    pub fn sum(&self) -> Sum {
+        let mut counts = Counts::default();
+        for (count, [a, b, c, d, e]) in counts.each().into_iter().zip(self.counts) {
+            *count = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]);
+        }
+        let prompt = counts.tokens.input + counts.tokens.cache_write + counts.tokens.cache_read;
+        let prompts_above = LONG_PROMPT_SIZES.into_iter().rfind(|size| prompt > *size).unwrap_or(0);
+        Sum { counts, responses: 1, unfinished: (!self.is_finished).into(), prompts_above }
+    }
+
+    fn raise(&mut self, mut counts: Counts) {
+        let mut known = self.sum().counts;
+        for ((packed, known), count) in self.counts.iter_mut().zip(known.each()).zip(counts.each()) {
+            packed.copy_from_slice(&(*count).max(*known).to_le_bytes()[..5]);
+        }
+    }
+}
+
+impl Tally {
+    pub fn model(&mut self, name: &str) -> Model {
+        let key = Key::of(name);
+        match (self.model_numbers.get(&key), u16::try_from(self.models.len() + 1)) {
+            (Some(model), _) => *model,
+            (None, Ok(number)) if !name.is_empty() => {
+                self.models.push(text::shorten(name, LONGEST_MODEL_NAME).into());
+                *self.model_numbers.entry(key).or_insert(Model(number))
+            }
+            _ => Model::default(),
+        }
+    }
+
+    pub fn model_name(&self, model: Model) -> Option<&Prose> {
+        self.models.get(usize::from(model.0).checked_sub(1)?)
+    }
+
+    /// Keeps each count's maximum.
+    pub fn response(
+        &mut self,
+        key: Key,
+        holder: (SpanId, Claim),
+        model: Model,
+        counts: Counts,
+        is_finished: bool,
+    ) -> Slot {
+        if holder.1 == Claim::ByFigures && !std::mem::replace(&mut self.has_figures, true) {
+            std::mem::take(&mut self.waiting_witnesses)
+                .into_iter()
+                .for_each(|(key, span)| self.witness(key, span));
+        }
+        let slot = self.responses.slot(key);
+        let before = self.responses[slot];
+        let mut after = Response { holding: self.extend(before.holding, holder), ..before };
+        after.raise(counts);
+        after.is_finished |= is_finished;
+        // Where copies disagree, the order in which they are read must not decide.
+        if model != before.model && self.model_name(model) > self.model_name(before.model) {
+            after.model = model;
+        }
+        self.post(&before, u64::wrapping_sub);
+        self.post(&after, u64::wrapping_add);
+        self.responses[slot] = after;
+        slot
+    }
+
+    pub fn witness(&mut self, key: Key, span: SpanId) {
+        if self.has_figures {
+            self.response(key, (span, Claim::Witness), Model::default(), Counts::default(), true);
+        } else {
+            self.waiting_witnesses.push((key, span));
+        }
+    }
+
+    fn post(&mut self, response: &Response, operation: impl Fn(u64, u64) -> u64) {
+        let Some(Holding { sums, .. }) = self.holding_mut(response.holding) else { return };
+        let part = response.sum();
+        let fits =
+            |(model, sum): &(Model, Sum)| *model == response.model && sum.prompts_above == part.prompts_above;
+        let index = sums.iter().rposition(fits).unwrap_or_else(|| {
+            sums.reserve_exact(1);
+            sums.push((response.model, Sum { prompts_above: part.prompts_above, ..Sum::default() }));
+            sums.len() - 1
+        });
+        sums[index].1.apply(part, operation);
+    }
+
+    /// Without a span, this is a verdict on a call that may not have been seen.
+    pub fn call(&mut self, key: Key, span: Option<SpanId>, verdict: Verdict) -> Slot {
+        let slot = self.calls.slot(key);
+        let before = self.calls[slot];
+        let holding = span.map_or(before.holding, |span| self.extend(before.holding, (span, Claim::ById)));
+        self.calls[slot] = Call { verdict: verdict.max(before.verdict), holding };
+        for (call, change) in [(before, -1), (self.calls[slot], 1)] {
+            let Some(Holding { shell, .. }) = self.holding_mut(call.holding) else { continue };
+            let class = match call.verdict {
+                Verdict::NotReached => continue,
+                Verdict::Plain => None,
+                Verdict::Wrapped => Some(&mut shell.wrapped),
+                Verdict::Unwrapped => Some(&mut shell.unwrapped),
+                Verdict::Refused => Some(&mut shell.refused),
+            };
+            class.into_iter().chain([&mut shell.total]).for_each(|it| *it = it.wrapping_add_signed(change));
+        }
+        slot
+    }
+
+    fn extend(&mut self, earlier: HoldingId, holder: (SpanId, Claim)) -> HoldingId {
+        if holder.1 != Claim::ByFigures && self.holding(earlier).is_some_and(|last| last.holder == holder) {
+            return earlier;
+        }
+        *self.extensions.entry((earlier, holder.0, holder.1)).or_insert_with(|| {
+            self.holdings.push(Holding { earlier, holder, sums: Vec::new(), shell: ShellCounts::default() });
+            HoldingId(self.holdings.len() as u32)
+        })
+    }
+
+    fn holding(&self, id: HoldingId) -> Option<&Holding> {
+        self.holdings.get((id.0 as usize).checked_sub(1)?)
+    }
+
+    fn holding_mut(&mut self, id: HoldingId) -> Option<&mut Holding> {
+        self.holdings.get_mut((id.0 as usize).checked_sub(1)?)
+    }
+
+    /// Those that hold anything now.
+    pub fn holdings(&self) -> impl Iterator<Item = (HoldingId, &Holding)> {
+        let is_used = |it: &Holding| it.shell.total > 0 || it.sums.iter().any(|sum| sum.1.responses > 0);
+        (1..).map(HoldingId).zip(&self.holdings).filter(move |(_, holding)| is_used(holding))
+    }
+
+    pub fn holders(&self, id: HoldingId) -> impl Iterator<Item = (SpanId, Claim)> {
+        std::iter::successors(self.holding(id), |it| self.holding(it.earlier)).map(|it| it.holder)
+    }
+}

@@ -1,0 +1,78 @@
+//! When a subagent worked, and how it ended.
+
+use super::launches::Launched;
+use super::time;
+use crate::agent::usage::read::log::{Ending, Moment, Outcome, Span};
+use crate::agent::usage::subagent::{State, Stint};
+use crate::base::text::Prose;
+
+/// An agent's last record can be stamped a little after the word that it has ended.
+const SLACK: Moment = 1000;
+
+pub struct Life {
+    pub stints: Vec<Stint>,
+    pub state: State,
+    pub last: Option<Moment>,
+}
+
+/// `spans` are the agent's own, and `ends` the notifications about it.
+pub fn life(
+    mut spans: Vec<Span>,
+    launched: Option<Launched>,
+    mut ends: Vec<(Option<Moment>, Ending)>,
+) -> Life {
+    let launch = launched.map(|it| it.launch).filter(|launch| !launch.is_workflow);
+    let (launched_at, answer) = (launch.and_then(|it| it.at), launch.and_then(|it| it.answer.as_ref()));
+    ends.extend(answer.and_then(|answer| match answer.outcome {
+        Outcome::Started => None,
+        Outcome::Finished => Some((answer.at, Ending::Done)),
+        Outcome::Interrupted => Some((answer.at, Ending::Stopped)),
+        Outcome::Error(_) | Outcome::RefusedAtCap => Some((answer.at, Ending::Failed)),
+    }));
+    ends.sort();
+    // A fork's first records are copies from before its launch.
+    let is_own = |span: &Span| span.last.is_some() && span.last >= launched_at;
+    if spans.iter().any(is_own) {
+        spans.retain(is_own);
+    }
+    spans.sort_by_key(|span| (span.start, span.last));
+    if spans.is_empty() {
+        spans.push(Span { start: launched_at, last: launched_at, ..Span::default() });
+    }
+
+    let accepted = answer.filter(|answer| answer.outcome == Outcome::Started).and_then(|answer| answer.at);
+    let mut start = accepted.into_iter().chain(spans[0].start).min().max(launched_at);
+    let mut life = Life { stints: Vec::new(), state: State::Running, last: None };
+    let mut own_ending = None;
+    for (index, span) in spans.iter().enumerate() {
+        if span.last >= life.last {
+            (life.last, own_ending) = (span.last, span.ending);
+        }
+        start = start.or(span.start);
+        let next = spans.get(index + 1).and_then(|next| next.start);
+        let earliest = span.start.max(life.last.map(|last| last - SLACK));
+        let told = ends.iter().find(|(at, _)| *at >= earliest && next.is_none_or(|next| *at <= Some(next)));
+        // Copies of one file overlap, and are one stint.
+        let ending = told.map(|it| it.1).max(own_ending).filter(|_| next.is_none() || next >= life.last);
+        life.state = match ending {
+            None => State::Running,
+            Some(Ending::Done) => State::Done,
+            Some(Ending::Failed) => State::Failed,
+            Some(Ending::Stopped) => State::Stopped,
+        };
+        if ending.is_some() || index + 1 == spans.len() {
+            let end = ending.and(told.and_then(|it| it.0).max(life.last));
+            life.stints.extend(
+                start
+                    .take()
+                    .map(|start| Stint { start: time(start), end: end.map(|end| time(end.max(start))) }),
+            );
+        }
+    }
+    life
+}
+
+/// The error that a launch was answered with.
+pub fn error_of(launched: Launched) -> Option<Prose> {
+    if let Outcome::Error(text) = launched.outcome()? { Some(text.clone()) } else { None }
+}

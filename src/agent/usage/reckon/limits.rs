@@ -1,0 +1,100 @@
+//! The limits that the run met: of usage, of subagents at once, and of its budget.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use super::belonging::Belonging;
+use super::time;
+use crate::agent::usage::account::{Invocations, LimitHit, Purpose, Reserve};
+use crate::agent::usage::read::keyed::Key;
+use crate::agent::usage::read::log::{LimitRecord, Moment, SpanId};
+use crate::agent::usage::read::tally::Claim;
+use crate::agent::usage::subagent::Subagent;
+use crate::audit::run::Run;
+use crate::audit::run::agents::{Role, Spending};
+
+/// Responses that were under way still arrive for a while after a limit is hit.
+const STRAGGLERS: Moment = 60_000;
+/// An agent that never ended, and fell silent this long before the run's last record, had died.
+const DEAD_AFTER: Duration = Duration::from_hours(1);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Occasion {
+    Reset(Moment),
+    Turn(Key),
+}
+
+/// One for each reset time, and one for each turn that has records without any.
+pub fn hits(belonging: &Belonging, last_response: Option<Moment>, run: &Run) -> Vec<LimitHit> {
+    let cast = &belonging.cast;
+    let mut copies = BTreeMap::<Key, Vec<(SpanId, &LimitRecord)>>::new();
+    for (log, record) in
+        cast.logs().flat_map(|(number, log)| log.limits.iter().map(move |record| (number, record)))
+    {
+        copies.entry(record.key).or_default().push((SpanId { log, index: record.span }, record));
+    }
+    let mut occasions = BTreeMap::<Occasion, Vec<&LimitRecord>>::new();
+    for copies in copies.values() {
+        let owners = cast.owners(copies.iter().map(|copy| (copy.0, Claim::ById)));
+        let Some((span, record)) = copies.iter().find(|it| owners.contains(&it.0) && belonging.is_ours(it.0))
+        else {
+            continue;
+        };
+        let turn = || {
+            let home = belonging.home(*span)?;
+            cast.standing(if home == *span { home } else { cast.span_at(home.log, record.at)? }).turn
+        };
+        let occasion = record.resets.map_or_else(|| Occasion::Turn(Key::of(turn())), Occasion::Reset);
+        occasions.entry(occasion).or_default().push(record);
+    }
+    let hit = |records: &Vec<&LimitRecord>| {
+        let (times, resets) = (|| records.iter().filter_map(|record| record.at), records.first()?.resets);
+        let over = times().max().map(|at| at + STRAGGLERS).into_iter().chain(resets).min();
+        Some(LimitHit {
+            kind: records.iter().map(|record| record.kind).max()?,
+            at: times().min().map(time),
+            resets: resets.map(time),
+            is_lifted: run.has_reported() || last_response > over,
+        })
+    };
+    let mut hits: Vec<_> = occasions.values().filter_map(hit).collect();
+    hits.sort_by_key(|hit| hit.at);
+    hits
+}
+
+pub fn concurrency(agents: &[Subagent], last_activity: Option<SystemTime>) -> Vec<(SystemTime, usize)> {
+    let mut changes = BTreeMap::<SystemTime, isize>::new();
+    for agent in agents {
+        let died = agent.last_activity.filter(|last| Some(*last + DEAD_AFTER) < last_activity);
+        for stint in &agent.stints {
+            *changes.entry(stint.start).or_default() += 1;
+            stint
+                .end
+                .or(died)
+                .into_iter()
+                .for_each(|end| *changes.entry(end.max(stint.start)).or_default() -= 1);
+        }
+    }
+    let step = |running: &mut usize, (at, change): (SystemTime, isize)| {
+        *running = running.saturating_add_signed(change);
+        Some((at, *running))
+    };
+    changes.into_iter().scan(0, step).collect()
+}
+
+pub fn invocations(agents: &[Subagent], run: &Run) -> Invocations {
+    let spending = run.spending();
+    let reserve = |purpose, reserved, roles: &[Role]| Reserve {
+        purpose,
+        reserved,
+        used: agents.iter().filter(|agent| agent.depth == 0 && roles.contains(&agent.role)).count(),
+    };
+    let reserves = spending.validation_reserved().map(|validation| {
+        vec![
+            reserve(Purpose::Reconnaissance, Spending::RECON_RESERVED, &[Role::Recon]),
+            reserve(Purpose::Critics, spending.critics_reserved, &[Role::Critic]),
+            reserve(Purpose::Validation, validation, &[Role::Verifier, Role::FinalVerifier]),
+        ]
+    });
+    Invocations { made: agents.len(), budget: spending.budget, reserves: reserves.unwrap_or_default() }
+}

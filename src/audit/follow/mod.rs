@@ -1,0 +1,205 @@
+//! Following a run as it is written: by file events where they arrive, and by polling regardless.
+
+mod watches;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+pub use watches::Watches;
+
+use crate::audit::run::catalogue::Stamps;
+use crate::audit::run::feed::{News, Reporter};
+use crate::audit::run::locate::{self, Finder, Location};
+use crate::audit::run::{Run, layout};
+use crate::base::throttle::{self, Thrift};
+
+/// Lets a truncation and the write behind it arrive as one change.
+const SETTLE: Duration = Duration::from_millis(8);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// Network and container file systems accept a watch and then stay silent, so events are not relied on.
+const SAFETY_INTERVAL: Duration = Duration::from_secs(2);
+/// One unannounced change may only have raced its event.
+const MISSES_BEFORE_POLLING: u8 = 2;
+/// A run that is written faster than it can be read gets a third of a core, not a whole one.
+const OVERRUNS_BEFORE_RESTING: u64 = 3;
+/// By then the others have let go of the reading before.
+const HANDOVER: Duration = Duration::from_millis(60);
+const MAX_UNBORN_WATCHED: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Events,
+    Polling,
+}
+
+#[derive(Debug)]
+pub enum Update {
+    /// With what has changed in it.
+    Run(Arc<Run>, Vec<News>),
+    /// A run appeared beside the one being followed.
+    NewRun(Location),
+    /// Events are not to be had, for this reason.
+    Polling(String),
+}
+
+/// Follows `run`, or waits for a first run to appear, until the receiver is dropped.
+pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Receiver<Update> {
+    // With room for one, a slow consumer skips readings instead of queueing them.
+    let (sender, receiver) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        throttle::give_way();
+        let (wake, woken) = sync_channel(1);
+        let mut follower = Follower::new(finder, run, method, wake, sender);
+        let (mut announced, mut overruns) = (true, 0);
+        while !follower.sender.is_closed() {
+            let start = Instant::now();
+            let has_changed = follower.look(announced);
+            let is_overrun = woken.try_recv().is_ok();
+            overruns = if is_overrun { overruns + 1 } else { 0 };
+            if overruns > OVERRUNS_BEFORE_RESTING {
+                std::thread::sleep((start.elapsed() * 2).min(POLL_INTERVAL));
+            }
+            announced = is_overrun || (has_changed && woken.recv_timeout(HANDOVER).is_ok());
+            follower.retired.retain(|run| Arc::strong_count(run) > 1);
+            announced = announced || woken.recv_timeout(follower.interval()).is_ok();
+            if announced {
+                std::thread::sleep(SETTLE);
+                let _ = woken.try_recv();
+            }
+        }
+    });
+    receiver
+}
+
+struct Follower {
+    finder: Finder,
+    followed: Option<(Arc<Run>, Reporter)>,
+    /// Earlier readings are held until all others have let go, so that freeing one delays no key.
+    retired: Vec<Arc<Run>>,
+    siblings: BTreeSet<PathBuf>,
+    watches: Option<Watches>,
+    wake: SyncSender<()>,
+    /// As of the last full look.
+    stamps: Option<Stamps>,
+    thrift: Thrift,
+    misses: u8,
+    sender: mpsc::Sender<Update>,
+}
+
+impl Follower {
+    fn new(
+        finder: Finder,
+        run: Option<Arc<Run>>,
+        method: Method,
+        wake: SyncSender<()>,
+        sender: mpsc::Sender<Update>,
+    ) -> Self {
+        let mut follower = Self {
+            finder,
+            followed: None,
+            retired: Vec::new(),
+            siblings: BTreeSet::new(),
+            watches: None,
+            wake: wake.clone(),
+            stamps: None,
+            thrift: Thrift::default(),
+            misses: 0,
+            sender,
+        };
+        run.into_iter().for_each(|run| follower.begin(run));
+        if method == Method::Events {
+            match Watches::new(move |_| _ = wake.try_send(())) {
+                Ok(watches) => follower.watches = Some(watches),
+                Err(error) => follower.fall_back(error.to_string()),
+            }
+        }
+        follower
+    }
+
+    fn begin(&mut self, run: Arc<Run>) {
+        self.siblings = neighbours(&run).0;
+        let reporter = Reporter::new(&run);
+        self.followed = Some((run, reporter));
+    }
+
+    fn run(&self) -> Option<&Run> {
+        self.followed.as_ref().map(|(run, _)| &**run)
+    }
+
+    fn expects_events(&self) -> bool {
+        self.watches.is_some() && self.run().is_some_and(|run| run.contents.lost.is_none())
+    }
+
+    fn interval(&self) -> Duration {
+        if self.expects_events() { SAFETY_INTERVAL } else { POLL_INTERVAL }
+    }
+
+    fn fall_back(&mut self, reason: String) {
+        self.watches = None;
+        let _ = self.sender.blocking_send(Update::Polling(reason));
+    }
+
+    /// Returns whether the run has changed.
+    fn look(&mut self, announced: bool) -> bool {
+        let (stamps, events_were_due) =
+            (self.run().map(|run| Stamps::of(&run.location)), self.expects_events());
+        if !announced && events_were_due && stamps == self.stamps && !self.thrift.is_due() {
+            return false;
+        }
+        let mut thrift = std::mem::take(&mut self.thrift);
+        let has_changed = thrift.spend(|| self.look_closely());
+        (self.stamps, self.thrift) = (stamps, thrift);
+        if has_changed && events_were_due {
+            self.misses = if announced { 0 } else { self.misses + 1 };
+        }
+        if self.misses == MISSES_BEFORE_POLLING {
+            self.misses = 0;
+            self.fall_back("changes arrive without events".into());
+        }
+        has_changed
+    }
+
+    fn look_closely(&mut self) -> bool {
+        if self.followed.is_none()
+            && let Ok(Some(location)) = self.finder.resolve(None)
+        {
+            let run = Arc::new(Run::load(&location));
+            let _ = self.sender.blocking_send(Update::Run(Arc::clone(&run), Vec::new()));
+            self.begin(run);
+        }
+        let Some((run, reporter)) = &mut self.followed else { return false };
+        let reloaded = Arc::new(run.reload());
+        let before = std::mem::replace(run, reloaded);
+        let has_changed = !run.contents.is_same(&before.contents);
+        if has_changed {
+            let _ = self.sender.blocking_send(Update::Run(Arc::clone(run), reporter.report(&before, run)));
+        }
+        self.retired.push(before);
+
+        let ((siblings, unborn), path) = (neighbours(run), &run.location.path);
+        let newcomers = siblings.difference(&self.siblings).filter(|sibling| *sibling != path);
+        newcomers
+            .for_each(|sibling| _ = self.sender.blocking_send(Update::NewRun(self.finder.location(sibling))));
+        self.siblings = siblings;
+
+        let inner = run.inventory().folders.iter().map(|folder| path.join(folder));
+        let folders = inner.chain([path.clone()]).chain(run.location.folder_of_runs().map(PathBuf::from));
+        let folders = folders.chain(unborn.into_iter().rev().take(MAX_UNBORN_WATCHED));
+        match self.watches.as_mut().map(|watches| watches.cover(folders)) {
+            Some(Ok(true)) => _ = self.wake.try_send(()),
+            Some(Err(error)) => self.fall_back(error.to_string()),
+            Some(Ok(false)) | None => {}
+        }
+        has_changed
+    }
+}
+
+/// The folders beside a run: those that are runs, and those that may become one.
+fn neighbours(run: &Run) -> (BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
+    let folders = run.location.folder_of_runs().map(locate::subfolders).unwrap_or_default();
+    folders.into_iter().partition(|folder| layout::is_run(folder))
+}

@@ -1,0 +1,108 @@
+//! `run-metadata.json`, which has no schema.
+
+mod spent;
+mod state;
+
+use serde::Serialize;
+use strum::{Display, EnumString};
+
+use self::spent::Spent;
+pub use self::state::RunState;
+use super::excerpt::Excerpt;
+use super::json::{Kind, Node};
+use super::reading::{Extra, Fields, Reader, Word, prose, whole_number};
+use super::schema::Key;
+use super::source_ref::SourceRef;
+use crate::base::text::Prose;
+
+#[derive(Debug)]
+pub struct Metadata {
+    pub repo: Option<Prose>,
+    pub target: Option<Prose>,
+    pub source: SourceRef,
+    pub profile: Option<Word<Profile>>,
+    pub scope: Vec<Prose>,
+    /// Agent invocations allowed.
+    pub budget: Option<u32>,
+    /// Agent invocations made, by the run's own account.
+    pub spent: Option<u32>,
+    /// The account leaves out some roles, or gives them in words.
+    pub spent_is_lower_bound: bool,
+    pub state: Option<Word<RunState>>,
+    pub incomplete_reason: Option<Prose>,
+    pub extras: Vec<Extra>,
+    pub excerpt: Excerpt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, Serialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Profile {
+    Quick,
+    Standard,
+    Deep,
+}
+
+impl Metadata {
+    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
+        if root.kind() != Kind::Object {
+            return Err(format!("expected an object, found {}", root.kind()));
+        }
+        let mut fields = Fields::of(root);
+        let source = fields.first(&[Key::SourceRef, Key::SourceCommit, Key::Commit]);
+        let mut source = source.map(SourceRef::read).unwrap_or_default();
+        source.dirty = source.dirty.or_else(|| SourceRef::dirtiness_among(root));
+        fields.take(Key::SourceDirty);
+        let budget = fields.first(&[
+            Key::Budget,
+            Key::AgentBudget,
+            Key::AgentsBudget,
+            Key::MaxAgentInvocations,
+            Key::MaxAgents,
+        ]);
+        let spent = fields.first(&[Key::AgentsSpent, Key::AgentsUsed, Key::BudgetSpent]);
+        let total = Spent::read(root);
+        if let Some(budget) = budget.filter(|it| it.kind() == Kind::Number && whole_number(*it).is_none()) {
+            reader.report(budget, "expected a whole number of agents");
+        }
+        let mut metadata = Self {
+            repo: fields.label(&[Key::Repo]),
+            target: fields.label(&[Key::Target]),
+            source,
+            profile: fields.word(Key::Profile),
+            scope: fields.texts(&[Key::ScopePaths]),
+            budget: budget.and_then(allowance),
+            spent: total.map(|total| total.count),
+            spent_is_lower_bound: total.is_some_and(|total| total.is_lower_bound),
+            state: fields.word(Key::RunStatus).or_else(|| fields.word(Key::Status)),
+            incomplete_reason: fields.text(&[Key::IncompleteReason]),
+            extras: fields.rest(),
+            excerpt: reader.excerpt(root),
+        };
+        // One number does not tell all that an object or a sentence held.
+        for (name, value) in [("budget", budget), ("agents_spent", spent)] {
+            let detailed = value.filter(|value| whole_number(*value).is_none());
+            metadata.extras.extend(detailed.map(|value| Extra { name: name.into(), value: prose(value) }));
+        }
+        Ok(metadata)
+    }
+
+    pub fn state(&self) -> RunState {
+        self.state.as_ref().and_then(Word::known).unwrap_or(RunState::Unknown)
+    }
+
+    pub fn is_quick(&self) -> bool {
+        self.profile == Some(Word::Known(Profile::Quick))
+    }
+}
+
+fn allowance(budget: Node) -> Option<u32> {
+    let inner = Fields::of(budget).first(&[
+        Key::MaxAgentInvocations,
+        Key::MaxAgents,
+        Key::Max,
+        Key::Limit,
+        Key::Total,
+    ]);
+    whole_number(inner.unwrap_or(budget))
+}

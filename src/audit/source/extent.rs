@@ -1,0 +1,153 @@
+//! Whether cited files exist and how many lines they have, asked of many files at once.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+
+use super::git::{self, GitError};
+use super::{MAX_SOURCE_BYTES, Target};
+use crate::audit::run::source_ref::Commit;
+use crate::base::files::{Folder, ReadError};
+use crate::base::text::Prose;
+
+/// Files asked of one git process, which has a limited time to answer.
+const BATCH: usize = 2000;
+const MAX_LISTING_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Lines(u64),
+    Folder,
+    Missing,
+    /// With the reason, which follows the file's name.
+    Unknown(&'static str),
+}
+
+const IN_SUBMODULE: Extent = Extent::Unknown("lies in a submodule");
+const OUTSIDE: Extent = Extent::Unknown("leads outside the target");
+
+impl Target {
+    pub fn extent_today(&self, cited: &Prose) -> Extent {
+        let measure = || {
+            let path = self.root.join(self.relative(cited)?).canonicalize()?;
+            let inside = path.strip_prefix(&self.root).map_err(|_| ReadError::Escapes)?;
+            if path.is_dir() {
+                return Ok(Extent::Folder);
+            }
+            let file = Folder::open(&self.root)?.file(inside)?;
+            if file.metadata()?.len() > MAX_SOURCE_BYTES {
+                return Ok(Extent::Unknown("is too large to count its lines"));
+            }
+            Ok(Extent::Lines(count_lines(BufReader::new(file.take(MAX_SOURCE_BYTES)))?))
+        };
+        measure().unwrap_or_else(|error| match error {
+            ReadError::Missing => Extent::Missing,
+            ReadError::Io(error) if error.kind() == io::ErrorKind::NotADirectory => Extent::Missing,
+            ReadError::Escapes => OUTSIDE,
+            _ => Extent::Unknown("cannot be read"),
+        })
+    }
+
+    /// One answer for each of `cited`, in their order.
+    pub fn extents_at(&self, commit: &Commit, cited: &[&Prose]) -> Result<Vec<Extent>, GitError> {
+        let tree = format!("{commit}^{{tree}}");
+        git::output(git::command(&self.root).args(["cat-file", "-e", &tree]), 0)?
+            .ok_or(GitError::NoCommit)?;
+        let mut extents = vec![OUTSIDE; cited.len()];
+        let mut asked: Vec<(usize, PathBuf)> = Vec::new();
+        for (index, cited) in cited.iter().enumerate() {
+            match self.relative(cited) {
+                // git reads one name a line.
+                Ok(_) if cited.raw().contains(['\n', '\r', '\0']) => {
+                    extents[index] = Extent::Unknown("is no usable path")
+                }
+                Ok(path) => {
+                    asked.push((index, path.components().filter(|it| *it != Component::CurDir).collect()))
+                }
+                Err(_) => {}
+            }
+        }
+        for batch in asked.chunks(BATCH) {
+            for ((index, _), extent) in batch.iter().zip(self.measure(commit, batch)?) {
+                extents[*index] = extent;
+            }
+        }
+        asked.retain(|(index, _)| extents[*index] == Extent::Missing);
+        if !asked.is_empty() {
+            let excuses =
+                self.excuses(commit, asked.iter().flat_map(|(_, path)| path.ancestors()).collect())?;
+            for (index, path) in &asked {
+                let above =
+                    || path.ancestors().filter_map(|it| excuses.get(it)).find(|it| **it == IN_SUBMODULE);
+                extents[*index] = excuses.get(path).or_else(above).copied().unwrap_or(Extent::Missing);
+            }
+        }
+        Ok(extents)
+    }
+
+    fn measure(&self, commit: &Commit, files: &[(usize, PathBuf)]) -> Result<Vec<Extent>, GitError> {
+        let mut input = Vec::new();
+        for (_, path) in files {
+            input.extend([format!("{commit}:./").as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat());
+        }
+        let count = files.len();
+        let read = move |output| {
+            let mut output = BufReader::new(output);
+            (0..count).map(|_| read_answer(&mut output)).collect::<Option<_>>().ok_or(GitError::Failed)
+        };
+        let arguments = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
+        git::converse(git::command(&self.root).args(arguments), input, read)?.ok_or(GitError::Failed)
+    }
+
+    /// git also calls a file missing that lies in a submodule, or that a partial clone has not fetched.
+    fn excuses(&self, commit: &Commit, paths: HashSet<&Path>) -> Result<HashMap<PathBuf, Extent>, GitError> {
+        let mut list = git::command(&self.root);
+        list.args(["ls-tree", "-r", "-z", &commit.to_string()]);
+        let listing = git::output(&mut list, MAX_LISTING_BYTES).ok().flatten().ok_or(GitError::Failed)?;
+        let excuse = |entry: &[u8]| {
+            let path = Path::new(std::ffi::OsStr::from_bytes(&entry[memchr::memchr(b'\t', entry)? + 1..]));
+            let why = if entry.starts_with(b"160000") {
+                IN_SUBMODULE
+            } else {
+                Extent::Unknown("is not in this clone")
+            };
+            paths.contains(path).then(|| (path.to_owned(), why))
+        };
+        Ok(listing.split(|byte| *byte == 0).filter_map(excuse).collect())
+    }
+}
+
+/// One answer of `git cat-file --batch`.
+fn read_answer(output: &mut impl BufRead) -> Option<Extent> {
+    let mut header = Vec::new();
+    output.read_until(b'\n', &mut header).ok()?;
+    let header = String::from_utf8_lossy(&header);
+    let (kind, size) = header.trim_end().rsplit_once(' ')?;
+    if matches!(size, "missing" | "submodule") {
+        return Some(Extent::Missing);
+    }
+    let lines = count_lines(output.by_ref().take(size.parse().ok()?)).ok()?;
+    output.read_exact(&mut [0]).ok()?;
+    Some(match kind {
+        "blob" => Extent::Lines(lines),
+        "tree" => Extent::Folder,
+        "notdir" => Extent::Missing,
+        "commit" => IN_SUBMODULE,
+        _ => Extent::Unknown("lies behind a link that leads to no file of the commit"),
+    })
+}
+
+/// A last line counts with or without its line feed.
+fn count_lines(mut content: impl BufRead) -> io::Result<u64> {
+    let (mut feeds, mut is_mid_line) = (0, false);
+    loop {
+        let chunk = content.fill_buf()?;
+        let Some(last) = chunk.last() else { return Ok(feeds + u64::from(is_mid_line)) };
+        is_mid_line = *last != b'\n';
+        feeds += memchr::memchr_iter(b'\n', chunk).count() as u64;
+        let length = chunk.len();
+        content.consume(length);
+    }
+}

@@ -1,0 +1,161 @@
+//! The files and lines that records cite, against the audited source.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::{Inquiry, about_record, named, record_name};
+use crate::audit::run::excerpt::Step;
+use crate::audit::run::findings::{Citation, Finding, VerdictKind};
+use crate::audit::run::schema::Key;
+use crate::audit::source::extent::Extent;
+use crate::audit::source::git::{self, GitError};
+use crate::audit::source::{NoTarget, Target};
+use crate::audit::validate::{Item, Rule};
+use crate::base::text::{self, Prose};
+
+/// What one commit of one checkout holds, which never changes.
+#[derive(Default)]
+pub struct Memory {
+    target: Option<Target>,
+    extents: HashMap<Prose, Extent>,
+}
+
+struct Cited<'a> {
+    record: &'a Finding,
+    step: Step,
+    file: &'a Prose,
+    line: Option<u32>,
+}
+
+impl Inquiry<'_> {
+    pub(super) fn citations(&mut self, target: &Result<Target, NoTarget>, memory: &mut Memory) {
+        let cited: Vec<Cited> =
+            self.findings.into_iter().flat_map(|it| &it.records).flat_map(cited_by).collect();
+        let files = || cited.iter().map(|cited| cited.file);
+        let target = match target {
+            _ if cited.is_empty() => return,
+            Ok(target) => target,
+            Err(why) => return self.unchecked(why, "Check again where the audited source is at hand."),
+        };
+        let mut extents_today = HashMap::default();
+        let mut today = |file| *extents_today.entry(file).or_insert_with(|| target.extent_today(file));
+        if !git::is_repository(&target.root) {
+            if let Some(commit) = &target.commit {
+                let message = format!(
+                    "citations were checked in the working tree, and not at {}: {}",
+                    commit.short(),
+                    GitError::NoRepository
+                );
+                self.skip(
+                    Rule::Citation,
+                    None,
+                    message,
+                    "Give a clone that holds the commit with --target DIR.",
+                );
+            }
+            return cited
+                .iter()
+                .for_each(|cited| self.citation(cited, today(cited.file), "in the working tree"));
+        }
+        let Some(commit) = &target.commit else {
+            return self.unchecked(
+                "the run records no commit",
+                "Add the commit to source_ref in run-metadata.json.",
+            );
+        };
+        if memory.target.as_ref() != Some(target) {
+            *memory = Memory { target: Some(target.clone()), ..Memory::default() };
+        }
+        let new = Vec::from_iter(
+            files().filter(|file| !memory.extents.contains_key(*file)).collect::<BTreeSet<_>>(),
+        );
+        match (!new.is_empty()).then(|| target.extents_at(commit, &new)).transpose() {
+            Ok(extents) => memory.extents.extend(new.into_iter().cloned().zip(extents.into_iter().flatten())),
+            Err(why) => {
+                let mend = "Fetch the commit, or give a clone that holds it with --target DIR.";
+                return self.unchecked(format_args!("{why} ({})", commit.short()), mend);
+            }
+        }
+        let at_commit = format!("at {}", commit.short());
+        for cited in &cited {
+            let extent = memory.extents.get(cited.file).copied().unwrap_or(Extent::Missing);
+            if !target.was_dirty || cited.fits(extent) {
+                self.citation(cited, extent, &at_commit);
+            } else if cited.fits(today(cited.file)) {
+                self.citation(cited, Extent::Unknown("was audited with changes that no commit holds"), "");
+            } else {
+                self.citation(
+                    cited,
+                    extent,
+                    &format!("{at_commit} (the audited tree was dirty, but today's does not fit either)"),
+                );
+            }
+        }
+    }
+
+    fn unchecked(&mut self, why: impl std::fmt::Display, mend: &str) {
+        self.skip(Rule::Citation, None, format_args!("cited files and lines were not checked: {why}"), mend);
+    }
+
+    fn citation(&mut self, cited: &Cited, extent: Extent, wherein: &str) {
+        if !cited.fits(extent) {
+            self.note(Rule::Citation, |rule| cited.misfit(rule, extent, wherein));
+        }
+    }
+}
+
+fn cited_by(record: &Finding) -> impl Iterator<Item = Cited<'_>> {
+    let list = move |key, citations| {
+        <[Citation]>::iter(citations).enumerate().filter_map(move |(index, citation)| {
+            Some(Cited {
+                record,
+                step: Step::Entry(key, index),
+                file: citation.file.as_ref()?,
+                line: citation.line,
+            })
+        })
+    };
+    // The `components` of a record that ignores the format need not be files.
+    let is_path = |name: &str| name.contains(['/', '.']) && !name.contains([' ', ':', '*']);
+    let is_file = move |it: &Cited| {
+        it.line.is_some() || it.record.kind() != VerdictKind::Unknown || is_path(it.file.raw())
+    };
+    list(Key::Trace, &record.trace).chain(list(Key::Evidence, &record.evidence)).filter(is_file)
+}
+
+impl Cited<'_> {
+    fn fits(&self, extent: Extent) -> bool {
+        match (extent, self.line) {
+            // Line 1 may just mean "this file", even an empty one.
+            (Extent::Lines(lines), Some(line)) => u64::from(line) <= lines.max(1),
+            (Extent::Lines(_) | Extent::Folder, None) => true,
+            _ => false,
+        }
+    }
+
+    fn misfit(&self, rule: Rule, extent: Extent, wherein: &str) -> Item {
+        let (record, file) = (record_name(self.record), named(self.file));
+        let item = |key, fault: String, mend| {
+            about_record(
+                rule,
+                self.record,
+                &[self.step, Step::Field(key)],
+                format_args!("{record} cites {fault}"),
+                mend,
+            )
+        };
+        let mend = "Have the record verified again, and its citation corrected.";
+        match extent {
+            Extent::Lines(lines) => {
+                let (line, lines) = (self.line.unwrap_or_default(), text::count(lines as usize, "line"));
+                item(Key::Line, format!("line {line} of {file}, which has {lines} {wherein}"), mend)
+            }
+            Extent::Folder => item(Key::File, format!("{file}, which is a folder {wherein}"), mend),
+            Extent::Missing => item(Key::File, format!("{file}, which does not exist {wherein}"), mend),
+            Extent::Unknown(why) => {
+                item(Key::File, format!("{file}, which {why}"), "Look the line up yourself.").unevaluated()
+            }
+        }
+    }
+}

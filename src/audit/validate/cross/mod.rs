@@ -1,0 +1,114 @@
+//! What neither of the skill's validators can see. A check whose input is missing says so, unless the
+//! run has simply not got that far.
+
+mod artifacts;
+mod citations;
+mod ending;
+pub mod mentions;
+mod provenance;
+mod reports;
+
+use foldhash::HashMap;
+
+use super::{Item, MOST_LISTED, Place, Rule, Subject};
+use crate::audit::run::Run;
+use crate::audit::run::excerpt::Step;
+use crate::audit::run::findings::{Finding, Findings};
+use crate::audit::run::layout::{FINDINGS, LEDGER};
+use crate::audit::run::ledger::Ledger;
+use crate::audit::run::metadata::RunState;
+use crate::audit::source::{NoTarget, Target};
+use crate::base::text::{self, Prose};
+
+/// What is slow to find out, from one check to the next.
+#[derive(Default)]
+pub struct Memory {
+    source: citations::Memory,
+    reports: reports::Memory,
+}
+
+/// A run under examination. A file's last good content is not what is on disk, and does not count here.
+struct Inquiry<'a> {
+    run: &'a Run,
+    ledger: Option<&'a Ledger>,
+    findings: Option<&'a Findings>,
+    state: Option<RunState>,
+    items: Vec<Item>,
+    counts: HashMap<Rule, usize>,
+}
+
+pub fn check(run: &Run, target: &Result<Target, NoTarget>, memory: &mut Memory) -> Vec<Item> {
+    let mut inquiry = Inquiry {
+        run,
+        ledger: run.contents.ledger.current(),
+        findings: run.contents.findings.current(),
+        state: run.contents.metadata.current().map(|metadata| metadata.state()),
+        items: Vec::new(),
+        counts: HashMap::default(),
+    };
+    inquiry.inputs();
+    inquiry.provenance();
+    inquiry.ending();
+    inquiry.artifacts();
+    inquiry.citations(target, &mut memory.source);
+    inquiry.reports(&mut memory.reports);
+    inquiry.items
+}
+
+impl Inquiry<'_> {
+    /// Making an item finds its place, so that is left undone for those past the limit.
+    fn note(&mut self, rule: Rule, item: impl FnOnce(Rule) -> Item) {
+        let count = self.counts.entry(rule).or_default();
+        *count += 1;
+        if *count <= MOST_LISTED {
+            self.items.push(item(rule));
+        } else if *count == MOST_LISTED + 1 {
+            let message = format!("only the first {MOST_LISTED} cases of {rule} are listed");
+            self.skip(rule, None, message, "Mend these, and check again.");
+        }
+    }
+
+    /// Says that a check could not be made, perhaps for want of a `file`.
+    fn skip(&mut self, rule: Rule, file: Option<&str>, message: impl ToString, mend: &str) {
+        let subject = file.map_or(Subject::Run, |file| Subject::Document(file.into()));
+        let place = file.map(Place::file).unwrap_or_default();
+        self.items.push(Item::new(rule, subject, place, message, mend).unevaluated());
+    }
+
+    /// Names the checks that a missing or unreadable file takes with it.
+    fn inputs(&mut self) {
+        let (contents, is_young) = (&self.run.contents, self.state == Some(RunState::InProgress));
+        let ledger_is_due = !(is_young && contents.ledger.is_missing() && contents.findings.is_missing());
+        let findings_are_due = !(is_young && contents.findings.is_missing());
+        for (file, is_wanting, checks) in [
+            (LEDGER, self.ledger.is_none() && ledger_is_due, "units, artifacts and the origin of records"),
+            (FINDINGS, self.findings.is_none() && findings_are_due, "records, citations and reports"),
+        ] {
+            if is_wanting {
+                let message = format!("{} were not checked: {}", checks, self.absence(file));
+                self.skip(Rule::File, Some(file), message, "Check again once it can be read.");
+            }
+        }
+    }
+
+    fn absence(&self, file: &str) -> String {
+        let is_unreadable = self.run.problems().any(|problem| problem.file == file);
+        if is_unreadable { format!("{file} cannot be read") } else { format!("there is no {file}") }
+    }
+}
+
+/// A warning about a record, placed in `findings.json`.
+fn about_record(rule: Rule, record: &Finding, steps: &[Step], message: impl ToString, mend: &str) -> Item {
+    let place = Place::within(FINDINGS, &record.excerpt, steps);
+    Item::new(rule, Subject::Record(record.fingerprint.clone()), place, message, mend)
+}
+
+/// A record, for a message. A derived fingerprint is in no file, so it would tell the reader nothing.
+fn record_name(record: &Finding) -> String {
+    named(if record.fingerprint_derived { &record.title } else { &record.fingerprint })
+}
+
+/// A name from the run, for a message.
+fn named(name: &Prose) -> String {
+    format!("\"{}\"", text::one_line(&text::shorten(name.raw(), 200)))
+}

@@ -1,0 +1,14 @@
+//! Plumbing that any program could use: safe text, careful file reads, paths, signals, TOML files, quoting, PTYs
+//! and the log.
+//!
+//! Nothing here knows what an audit is.
+
+pub mod files;
+pub mod outline;
+pub mod paths;
+pub mod pty;
+pub mod quoting;
+pub mod signals;
+pub mod text;
+pub mod throttle;
+pub mod toml_file;

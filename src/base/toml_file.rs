@@ -1,0 +1,143 @@
+//! A TOML file as entries that know their line, and files that inherit from one another.
+
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::base::files::{self, Folder, ReadError};
+use crate::base::text;
+
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_INHERITANCE: usize = 8;
+
+/// Mistakes in the configuration, each as `file:line: cause`.
+pub type Mistakes = Vec<String>;
+
+pub struct Sheet {
+    name: String,
+    text: String,
+}
+
+pub struct Entry<'a> {
+    pub key: String,
+    value: Spanned<DeValue<'a>>,
+    sheet: &'a Sheet,
+    offset: usize,
+}
+
+/// Themes or keymaps: the embedded ones, and the user's in a folder of the same name.
+pub struct Family {
+    /// "theme": the user's patch is `theme.toml`, and their own files are in `themes/`.
+    pub noun: &'static str,
+    pub embedded: &'static [(&'static str, &'static str)],
+}
+
+impl Sheet {
+    /// `None` if the file is absent or, with a mistake noted, unreadable.
+    pub fn open(path: &Path, mistakes: &mut Mistakes) -> Option<Self> {
+        // The user's own links, as dotfile managers make them, are followed.
+        let read = path.canonicalize().map_err(ReadError::from).and_then(|real| {
+            let (folder, name) = real.parent().zip(real.file_name()).ok_or(ReadError::NotRegular)?;
+            Folder::open(folder)?.read(name, MAX_BYTES)
+        });
+        match read {
+            Ok(bytes) => return Some(Self { name: text::path(path), text: files::decode(bytes).text }),
+            Err(ReadError::Missing) => {}
+            Err(error) => mistakes.push(format!("{}: {error}", text::path(path))),
+        }
+        None
+    }
+
+    /// In the order written.
+    pub fn entries(&self, mistakes: &mut Mistakes) -> Vec<Entry<'_>> {
+        let (table, errors) = DeTable::parse_recoverable(&self.text);
+        mistakes.extend(
+            errors.first().map(|error| self.mistake(error.span().unwrap_or(0..0).start, error.message())),
+        );
+        self.entries_of(table.into_inner())
+    }
+
+    fn entries_of<'a>(&'a self, table: DeTable<'a>) -> Vec<Entry<'a>> {
+        let entry = |(key, value): (Spanned<std::borrow::Cow<str>>, _)| Entry {
+            offset: key.span().start,
+            key: key.into_inner().into(),
+            value,
+            sheet: self,
+        };
+        let mut entries: Vec<_> = table.into_iter().map(entry).collect();
+        entries.sort_by_key(|entry| entry.offset);
+        entries
+    }
+
+    fn mistake(&self, offset: usize, cause: &str) -> String {
+        let line = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        format!("{}:{line}: {}", self.name, text::one_line(cause.trim()))
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
+        T::deserialize(self.value.clone().into_deserializer())
+            .map_err(|error| format!("{}: {}", self.key, error.message()))
+    }
+
+    /// `None` unless the value is a table.
+    pub fn entries(&self) -> Option<Vec<Entry<'a>>> {
+        Some(self.sheet.entries_of(self.value.get_ref().as_table()?.clone()))
+    }
+
+    pub fn mistake(&self, cause: impl AsRef<str>) -> String {
+        self.sheet.mistake(self.offset, cause.as_ref())
+    }
+
+    pub fn is_inheritance(&self) -> bool {
+        self.key == "inherits"
+    }
+}
+
+impl Family {
+    /// The files that make up `name`, the most basic first and the user's patch last. Every chain starts
+    /// with the first embedded file, so any file may list only what differs.
+    pub fn chain(&self, name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Vec<Sheet> {
+        let patch =
+            folder.and_then(|folder| Sheet::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
+        let mut next = patch.as_ref().and_then(parent).or(Some((name.to_owned(), None)));
+        let mut chain: Vec<Sheet> = patch.into_iter().collect();
+        while let Some((name, place)) = next.take().filter(|_| chain.len() < MAX_INHERITANCE) {
+            let own = folder.map(|folder| folder.join(format!("{}s/{name}.toml", self.noun)));
+            // A file that inherits from its own name means the embedded one.
+            let own = own.filter(|path| chain.iter().all(|sheet| sheet.name != text::path(path)));
+            match own.and_then(|path| Sheet::open(&path, mistakes)) {
+                Some(sheet) => {
+                    next = parent(&sheet).or_else(|| self.embedded(&name).map(|_| (name, None)));
+                    chain.push(sheet);
+                }
+                None => match self.embedded(&name) {
+                    Some(sheet) => chain.push(sheet),
+                    None => {
+                        let cause =
+                            text::unknown(self.noun, &name, self.embedded.iter().map(|(name, _)| *name));
+                        mistakes.push(format!("{}{cause}", place.unwrap_or_default()));
+                    }
+                },
+            }
+        }
+        chain.extend(self.embedded(self.embedded[0].0));
+        chain.reverse();
+        chain
+    }
+
+    fn embedded(&self, wanted: &str) -> Option<Sheet> {
+        let (name, text) =
+            self.embedded.iter().find(|(name, _)| text::keyword(name) == text::keyword(wanted))?;
+        Some(Sheet { name: format!("{}s/{name}.toml", self.noun), text: (*text).into() })
+    }
+}
+
+/// The name after `inherits`, and the `file:line: ` that it stands at.
+fn parent(sheet: &Sheet) -> Option<(String, Option<String>)> {
+    let entry = sheet.entries(&mut Vec::new()).into_iter().find(Entry::is_inheritance)?;
+    Some((entry.parse().unwrap_or_default(), Some(entry.mistake(""))))
+}

@@ -1,0 +1,124 @@
+//! A sample audit, played by writing real files that the ordinary watcher follows.
+
+mod script;
+mod transcript;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::Context;
+use jiff::tz::TimeZone;
+use script::Scene;
+use transcript::Transcript;
+
+use crate::agent::usage::Sources;
+use crate::audit::run::locate::Finder;
+use crate::review::session::Session;
+
+const CLAUDE: &str = "claude";
+
+macro_rules! target_files {
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../assets/demo/target/", $path)))),*] };
+}
+
+const TARGET: [(&str, &str); 6] = target_files![
+    "parcel/accounts.py",
+    "parcel/app.py",
+    "parcel/labels.py",
+    "parcel/shipments.py",
+    "parcel/webhooks.py",
+    "tests/check.py"
+];
+
+/// The demo's temporary folder, which also holds its decisions. Dropping it ends the play and removes all.
+pub struct Stage {
+    player: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    folder: tempfile::TempDir,
+}
+
+impl Stage {
+    /// The first scene is on disk when this returns.
+    pub fn set(length: Duration) -> anyhow::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("auditdeck-demo-")
+            .tempdir()
+            .context("cannot make the demo's folder")?;
+        let (target, run) = (folder.path().join("parcel"), folder.path().join("runs/parcel/run-1"));
+        TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
+        make_readable(&target)?;
+        let mut scenes = script::scenes(&target, commit(&target))?;
+        let beat = length / scenes.iter().map(|scene| scene.beats).sum::<u32>();
+        let mut transcript = Transcript::new(&folder.path().join(CLAUDE), &target);
+        let mut play = move |scene: &Scene| transcript.tell(&scene.play(&run)?, scene.paths());
+        play(&scenes.remove(0))?;
+        let (curtain, falls) = mpsc::channel();
+        let player = std::thread::spawn(move || {
+            for scene in scenes {
+                if falls.recv_timeout(beat * scene.beats) != Err(RecvTimeoutError::Timeout)
+                    || play(&scene).is_err()
+                {
+                    return;
+                }
+            }
+        });
+        Ok(Self { player: Some((curtain, player)), folder })
+    }
+
+    /// The demo's own transcripts, and none of the user's.
+    pub fn transcripts(&self) -> Sources {
+        Sources {
+            claude: Some(self.folder.path().join(CLAUDE)),
+            codex: None,
+            claude_cap: None,
+            zone: TimeZone::system(),
+        }
+    }
+
+    pub fn session(&self) -> Session {
+        let at = |name: &str| -> PathBuf { self.folder.path().join(name) };
+        Session { finder: Finder::new(at("runs"), None), data: Some(at("data")), chosen_target: None }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if let Some((curtain, player)) = self.player.take() {
+            drop(curtain);
+            let _ = player.join();
+        }
+    }
+}
+
+fn write(path: &Path, content: &str) -> anyhow::Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(path, content)).with_context(|| crate::base::text::path(path))
+}
+
+/// The sandbox's user has to read the target, whatever the umask.
+fn make_readable(path: &Path) -> std::io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    fs::set_permissions(path, fs::Permissions::from_mode(if path.is_dir() { 0o755 } else { 0o644 }))?;
+    fs::read_dir(path).into_iter().flatten().try_for_each(|entry| make_readable(&entry?.path()))
+}
+
+/// Without git the demo shows the working tree instead.
+fn commit(target: &Path) -> Option<String> {
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.env_clear()
+            .env("PATH", crate::base::paths::absolute_search_path())
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.args(["-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "-C"])
+            .arg(target)
+            .args(arguments);
+        git.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())
+    };
+    git(&["init"])?;
+    git(&["add", "."])?;
+    git(&["commit", "--message", "Add the service"])?;
+    Some(String::from_utf8(git(&["rev-parse", "HEAD"])?.stdout).ok()?.trim().into())
+}

@@ -1,0 +1,76 @@
+//! Taking back an Esc that turns out to be the first byte of another key.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crossterm::event::KeyCode;
+
+use super::launcher::Launcher;
+use super::list::Key;
+use super::overlay::{Overlay, Prompt, Question};
+use super::view::View;
+use super::{App, Focus};
+use crate::base::text::Prose;
+use crate::deck::config::key::Press;
+
+/// Everything that Esc can close, clear or leave.
+pub(super) struct BeforeEscape {
+    overlay: Option<Overlay>,
+    launcher: Option<Launcher>,
+    pending_keys: Vec<Press>,
+    view: View,
+    trail: Vec<(View, Option<Key>)>,
+    focus: Focus,
+    zoomed: bool,
+    raw: bool,
+    marks: BTreeSet<Prose>,
+    marked_in: View,
+    filter: String,
+    pinned: HashSet<Key>,
+    selected: Option<Key>,
+}
+
+impl App {
+    pub(super) fn before_escape(&self) -> BeforeEscape {
+        BeforeEscape {
+            overlay: self.overlay.clone(),
+            launcher: self.launcher.clone(),
+            pending_keys: self.pending_keys.clone(),
+            view: self.view,
+            trail: self.trail.clone(),
+            focus: self.focus,
+            zoomed: self.zoomed,
+            raw: self.raw,
+            marks: self.marks.clone(),
+            marked_in: self.marked_in,
+            filter: self.list().filter_text.clone(),
+            pinned: self.list().pinned.clone(),
+            selected: self.list().selected().cloned(),
+        }
+    }
+
+    pub(super) fn withdraw_escape(&mut self) {
+        let Some(before) = self.undo_escape.take() else { return };
+        (self.overlay, self.launcher, self.pending_keys) =
+            (before.overlay, before.launcher, before.pending_keys);
+        (self.view, self.trail, self.focus) = (before.view, before.trail, before.focus);
+        (self.zoomed, self.raw) = (before.zoomed, before.raw);
+        (self.marks, self.marked_in) = (before.marks, before.marked_in);
+        self.list_mut().set_filter(&before.filter);
+        self.list_mut().pinned = before.pinned;
+        self.relist();
+        before.selected.iter().for_each(|key| _ = self.list_mut().select(key));
+        // The answer to its preparation may have come while it was closed.
+        if self.launcher.as_ref().is_some_and(|launcher| launcher.prepared.is_none()) {
+            self.prepare();
+        }
+    }
+
+    /// Whether the last Esc threw typed words away, and this key is one that shells edit with after Alt.
+    pub(super) fn continues_typing(&self, press: Press) -> bool {
+        let overlay = self.undo_escape.as_ref().and_then(|before| before.overlay.as_ref());
+        let Some(Overlay::Prompt(Prompt { question, input })) = overlay else { return false };
+        matches!(question, Question::Note { .. } | Question::Answer { .. })
+            && !input.text().is_empty()
+            && matches!(press.code, KeyCode::Backspace | KeyCode::Char('b' | 'f' | 'd'))
+    }
+}

@@ -1,0 +1,194 @@
+//! The app's only two doors: events come in, and effects go out for the runtime to perform.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::checks::Checks;
+use super::launcher::Confirmed;
+use super::panes::{PaneId, Stage};
+use crate::agent::usage::Usage;
+use crate::audit::compare::{Comparison, Union};
+use crate::audit::run::Run;
+use crate::audit::run::catalogue::Listing;
+use crate::audit::run::feed::News;
+use crate::audit::run::inventory::RunFile;
+use crate::audit::run::locate::Location;
+use crate::audit::source::highlight::Tokens;
+use crate::audit::source::{NoTarget, SourceFile, Target};
+use crate::base::outline::Outline;
+use crate::base::text::Prose;
+use crate::deck::action::Action;
+use crate::review::export;
+use crate::review::repro::{At, Harness, Prepared, ReceiptId};
+use crate::review::triage::Decisions;
+use crate::review::triage::entry::{Act, State};
+use crate::sandbox::{Freshness, Proof};
+use crate::terminal::tty::decoder;
+
+pub enum Event {
+    Input(crossterm::event::Event),
+    /// The last Esc was the first byte of another key.
+    EscapeWithdrawn,
+    /// The next key came so soon after an Esc that the two may be Alt with that key.
+    NextMayBeAlt,
+    Tick(SystemTime),
+    /// The open run has changed.
+    Reloaded(Arc<Run>, Result<Target, NoTarget>, Vec<News>),
+    /// Another run is open now.
+    Opened(Arc<Run>, Result<Target, NoTarget>, Arc<Decisions>),
+    NewRun(Location),
+    Polling(String),
+    Listed(Vec<Listing>),
+    Compared(Result<Arc<Comparison>, String>),
+    United(Arc<Union>),
+    Fetched(Want, Result<Content, String>),
+    /// This and the next two are about the run at this path.
+    Decisions(PathBuf, Arc<Decisions>),
+    Checked(PathBuf, Arc<Checks>),
+    Usage(PathBuf, Arc<Usage>),
+    /// The answer to [`StoreJob::Record`], which comes only once the change is on disk.
+    Recorded(Result<String, String>),
+    /// The answer to [`StoreJob::Undo`], with a record that it concerned.
+    Undone(Result<(String, Prose), String>),
+    NoteWritten(Vec<Prose>, String),
+    /// The target that was checked, and its proof.
+    Proved(Option<PathBuf>, Result<Box<Proof>, String>),
+    /// The answer to the [`Effect::Prepare`] of this serial.
+    Prepared(u64, Result<Box<Prepared>, String>),
+    Harnesses(Vec<Harness>),
+    HarnessEdited,
+    Pane(PaneId, Stage),
+    /// What became of a clipboard write or a selection.
+    PaneNotice(PaneId, String),
+    TypedInPane,
+    /// Asked for from a pane's own keys.
+    Action(Action),
+    /// The outcome of any other effect, for the user.
+    Told(Result<String, String>),
+}
+
+impl From<decoder::Input> for Event {
+    fn from(input: decoder::Input) -> Self {
+        match input {
+            decoder::Input::Event(event) => Self::Input(event),
+            decoder::Input::EscapeWithdrawn => Self::EscapeWithdrawn,
+            decoder::Input::NextMayBeAlt => Self::NextMayBeAlt,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Copy(String),
+    EditSource {
+        file: Prose,
+        line: Option<u32>,
+    },
+    EditRunFile {
+        path: PathBuf,
+        line: Option<u32>,
+    },
+    EditNote {
+        records: Vec<Prose>,
+        draft: String,
+    },
+    Fetch(Want),
+    Open(Location),
+    ListRuns(Urgency),
+    Check,
+    Compare {
+        old: Location,
+        new: Location,
+    },
+    Unite(Location),
+    Store(StoreJob),
+    Prove(Freshness),
+    /// `like` is a receipt whose backend and limits are to be used.
+    Prepare {
+        serial: u64,
+        fingerprint: Prose,
+        at: Option<At>,
+        like: Option<ReceiptId>,
+    },
+    ListHarnesses,
+    ListReceipts,
+    EditHarness {
+        fingerprint: Prose,
+        copy_of: Option<Harness>,
+    },
+    Launch(PaneId, Confirmed),
+    ClosePane(PaneId),
+    CaptureMouse(bool),
+    Bell,
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    Now,
+    /// May be skipped to keep an idle deck cheap.
+    Routine,
+}
+
+/// What needs the decision store, and has to happen in order.
+#[derive(Debug)]
+pub enum StoreJob {
+    Record(Vec<(Prose, Request)>),
+    Undo,
+    Export { what: Exportable, options: export::Options, to: Destination },
+    Import(PathBuf),
+}
+
+/// A change to a record's history. A decision's basis needs the source, so the runtime adds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// With the receipt that it rests on.
+    Decide(State, Option<ReceiptId>),
+    Other(Act),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exportable {
+    Document(export::Format),
+    Decisions,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Clipboard,
+    File(PathBuf),
+}
+
+/// A file that the detail panel needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Want {
+    Source(Target, Prose),
+    /// With its size and time, so that a changed file is a new want.
+    RunFile(RunFile),
+    /// A receipt, or its difference from an earlier one.
+    Receipt {
+        id: ReceiptId,
+        since: Option<ReceiptId>,
+    },
+}
+
+#[derive(Debug)]
+pub enum Content {
+    Outline(Outline),
+    Source {
+        file: SourceFile,
+        lines: Vec<Tokens>,
+    },
+    /// `cut` says that the file goes on.
+    Text {
+        text: Prose,
+        cut: bool,
+    },
+    Binary {
+        bytes: Vec<u8>,
+        cut: bool,
+    },
+}

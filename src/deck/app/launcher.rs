@@ -1,0 +1,273 @@
+//! Choosing what to run for a record. Nothing runs until the whole order has been on the screen.
+
+use crossterm::event::KeyCode;
+
+use super::event::Effect;
+use super::list::Key;
+use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
+use super::{App, Tone};
+use crate::base::quoting::{parse_command, show_command};
+use crate::base::text::Prose;
+use crate::deck::config::key::Press;
+use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
+
+#[derive(Clone)]
+pub struct Launcher {
+    pub fingerprint: Prose,
+    /// The command, as one editable line.
+    pub line: String,
+    pub keep: Vec<String>,
+    pub offers: Vec<Offer>,
+    pub harness: Option<Harness>,
+    /// Other records' harnesses, to start from.
+    others: Vec<Harness>,
+    /// The receipt whose stored harness and payloads are used instead of today's.
+    pub stored: Option<ReceiptId>,
+    /// `None` while the checkout and the proof are being made.
+    pub prepared: Option<Result<Box<Prepared>, String>>,
+    /// `None` takes the commit where there is one.
+    at: Option<At>,
+    pub scroll: usize,
+    /// A frame has shown the order as it is now, to its last line.
+    pub(super) is_seen: bool,
+}
+
+/// What the user confirmed.
+#[derive(Clone, Debug)]
+pub struct Confirmed {
+    pub prepared: Box<Prepared>,
+    pub command: Vec<String>,
+    pub keep: Vec<String>,
+    pub stored: Option<ReceiptId>,
+    pub has_harness: bool,
+    pub accepts_weaker_limits: bool,
+}
+
+pub const KEYS: [(&str, &str); 9] = [
+    ("enter", "run"),
+    ("i", "edit"),
+    ("j k", "offers"),
+    ("e", "harness"),
+    ("w", "commit/tree"),
+    ("esc", "cancel"),
+    ("J K", "scroll"),
+    ("f", "keep files"),
+    ("c", "copy a harness"),
+];
+
+impl App {
+    /// On a pane or a receipt, it starts from what ran there.
+    pub(super) fn open_launcher(&mut self) {
+        let Some(fingerprint) = self.current_record().map(|record| record.fingerprint.clone()) else {
+            return;
+        };
+        let earlier = match (self.selected_pane(), self.list().selected()) {
+            (Some(pane), _) => Some((
+                &pane.order.command,
+                &pane.order.keep,
+                pane.order.prepared.revision.at(),
+                pane.order.stored.clone(),
+            )),
+            (_, Some(Key::Receipt(id))) => {
+                self.receipt(id).map(|it| (&it.command, &it.keep, it.revision.at(), Some(id.clone())))
+            }
+            _ => None,
+        };
+        let (line, keep, at, stored) = earlier
+            .map(|(command, keep, at, stored)| (show_command(command), keep.clone(), Some(at), stored))
+            .unwrap_or_default();
+        let (offers, others) = (Vec::new(), Vec::new());
+        let launcher = Launcher {
+            fingerprint,
+            line,
+            keep,
+            offers,
+            harness: None,
+            others,
+            stored,
+            prepared: None,
+            at,
+            scroll: 0,
+            is_seen: false,
+        };
+        self.launcher = Some(launcher);
+        self.effects.push(Effect::ListHarnesses);
+        self.prepare();
+    }
+
+    pub(super) fn prepare(&mut self) {
+        let Some(launcher) = &mut self.launcher else { return };
+        launcher.prepared = None;
+        self.preparation += 1;
+        let Launcher { fingerprint, at, stored, .. } = &*launcher;
+        self.effects.push(Effect::Prepare {
+            serial: self.preparation,
+            fingerprint: fingerprint.clone(),
+            at: *at,
+            like: stored.clone(),
+        });
+    }
+
+    pub(super) fn prepared(&mut self, serial: u64, prepared: Result<Box<Prepared>, String>) {
+        if serial == self.preparation {
+            self.proof = prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.proof.take());
+            self.amend_launcher(|launcher| {
+                launcher.prepared = Some(prepared);
+                launcher.offer_tests();
+            });
+        }
+    }
+
+    pub(super) fn harnesses_listed(&mut self, harnesses: Vec<Harness>) {
+        let Some(launcher) = &mut self.launcher else { return };
+        let Some(record) = self.decisions.record(&self.run, &launcher.fingerprint) else { return };
+        let (own, others): (Vec<_>, Vec<_>) =
+            harnesses.into_iter().partition(|it| it.fingerprint == launcher.fingerprint);
+        (launcher.harness, launcher.others) = (own.into_iter().next(), others);
+        (launcher.is_seen, launcher.scroll) = (false, 0);
+        launcher.offers = offers(record, &self.decisions.receipts, launcher.harness.as_ref());
+        launcher.offer_tests();
+        if launcher.line.is_empty() {
+            launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
+        }
+    }
+
+    /// The harness's command becomes the one to run, unless the user has written their own.
+    pub(super) fn harness_edited(&mut self) {
+        if let Some(launcher) = &mut self.launcher {
+            let is_an_offer =
+                |offer: &Offer| offer.line == launcher.line && !matches!(offer.origin, Origin::Earlier(_));
+            if launcher.harness.is_none() || launcher.offers.iter().any(is_an_offer) {
+                launcher.line.clear();
+            }
+            launcher.stored = None;
+            self.effects.push(Effect::ListHarnesses);
+        } else if let Some(order) = self.selected_pane().map(|pane| pane.order.clone()) {
+            // The command, target, backend and limits are those already confirmed.
+            self.launch(Confirmed { stored: None, ..order });
+        }
+    }
+
+    /// From a pane: edits the harness, and runs again if that pane ran one.
+    pub(super) fn edit_and_rerun(&mut self) {
+        let Some(fingerprint) = self.current_record().map(|record| record.fingerprint.clone()) else {
+            return;
+        };
+        if !self.selected_pane().is_some_and(|pane| pane.order.has_harness) {
+            self.open_launcher();
+        }
+        self.effects.push(Effect::EditHarness { fingerprint, copy_of: None });
+    }
+
+    pub(super) fn amend_launcher(&mut self, amend: impl FnOnce(&mut Launcher)) {
+        if let Some(launcher) = &mut self.launcher {
+            amend(launcher);
+            (launcher.is_seen, launcher.scroll) = (false, 0);
+        }
+    }
+
+    pub(super) fn press_in_launcher(&mut self, press: Press) {
+        let Some(launcher) = &mut self.launcher else { return };
+        let ask = |draft: &str, question| Some(Overlay::Prompt(Prompt::new(draft, question)));
+        match (press.code, press.typed()) {
+            _ if super::keyboard::cancels(press) || press.typed() == Some('q') => self.launcher = None,
+            (KeyCode::Enter, _) => self.confirm(),
+            (KeyCode::Down, _) | (_, Some('j')) => self.amend_launcher(|launcher| launcher.take_offer(1)),
+            (KeyCode::Up, _) | (_, Some('k')) => self.amend_launcher(|launcher| launcher.take_offer(-1)),
+            (KeyCode::PageDown, _) | (_, Some('J' | ' ')) => self.scroll_launcher(5),
+            (KeyCode::PageUp, _) | (_, Some('K')) => self.scroll_launcher(-5),
+            (KeyCode::Tab, _) | (_, Some('i')) => self.overlay = ask(&launcher.line, Question::Command),
+            (_, Some('f')) => self.overlay = ask(&shell_words::join(&launcher.keep), Question::Keep),
+            (_, Some('e')) => self
+                .effects
+                .push(Effect::EditHarness { fingerprint: launcher.fingerprint.clone(), copy_of: None }),
+            (_, Some('c')) => self.offer_harnesses(),
+            (_, Some('w')) => {
+                let shown =
+                    launcher.prepared.as_ref().and_then(|it| it.as_ref().ok()).map(|it| it.revision.at());
+                launcher.at =
+                    Some(if shown.or(launcher.at) == Some(At::Worktree) { At::Commit } else { At::Worktree });
+                self.prepare();
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn scroll_launcher(&mut self, by: isize) {
+        let last = self.geometry.overlay_last;
+        self.launcher
+            .iter_mut()
+            .for_each(|launcher| launcher.scroll = launcher.scroll.saturating_add_signed(by).min(last));
+    }
+
+    fn offer_harnesses(&mut self) {
+        let Some(launcher) = &self.launcher else { return };
+        let entry = |other: &Harness| {
+            Entry::new(
+                "",
+                other.fingerprint.to_string(),
+                Choice::CopyHarness(launcher.fingerprint.clone(), other.clone()),
+            )
+        };
+        match (&launcher.harness, launcher.others.iter().map(entry).collect::<Vec<_>>()) {
+            (Some(_), _) => self.tell(Tone::Refused, "this record already has a harness; e edits it"),
+            (_, entries) if entries.is_empty() => {
+                self.tell(Tone::Refused, "no other record has a harness yet")
+            }
+            (_, entries) => {
+                self.overlay = Some(Overlay::Menu(Menu::searchable("Start from the harness of", entries)))
+            }
+        }
+    }
+
+    fn confirm(&mut self) {
+        let Some(launcher) = &self.launcher else { return };
+        match launcher.order() {
+            Err(why) => self.tell(Tone::Refused, why),
+            Ok(order) if order.prepared.clearance == Clearance::NeedsConsent => {
+                let weaker: Vec<String> =
+                    order.prepared.proof().shortfalls().map(|it| it.name.to_string()).collect();
+                let consented = Choice::Launch(Confirmed { accepts_weaker_limits: true, ..order });
+                let entries = vec![
+                    Entry::new('n', "Do not run", Choice::Nothing),
+                    Entry::new('y', "Run all the same", consented),
+                ];
+                self.overlay =
+                    Some(Overlay::Menu(Menu::keyed(format!("Weaker here: {}", weaker.join(", ")), entries)));
+            }
+            Ok(order) => self.launch(order),
+        }
+    }
+}
+
+impl Launcher {
+    fn offer_tests(&mut self) {
+        self.prepared.iter().flatten().for_each(|prepared| offer_tests(&mut self.offers, prepared.proof()));
+    }
+
+    fn take_offer(&mut self, by: isize) {
+        let current = self.offers.iter().position(|offer| offer.line == self.line);
+        let index = current.map_or(0, |index| index.saturating_add_signed(by));
+        self.offers.get(index).into_iter().for_each(|offer| self.line = offer.line.clone());
+    }
+
+    fn order(&self) -> Result<Confirmed, String> {
+        let prepared = self.prepared.clone().ok_or("the sandbox is still being checked")??;
+        if let Clearance::Refused(why) = &prepared.clearance {
+            return Err(why.raw().into());
+        }
+        let command = parse_command(&self.line).map_err(|error| error.to_string())?;
+        if !self.is_seen {
+            return Err("read the whole order first (J scrolls), then press enter".into());
+        }
+        let (keep, stored) = (self.keep.clone(), self.stored.clone());
+        Ok(Confirmed {
+            prepared,
+            command,
+            keep,
+            stored,
+            has_harness: self.harness.is_some(),
+            accepts_weaker_limits: false,
+        })
+    }
+}

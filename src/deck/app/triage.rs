@@ -1,0 +1,172 @@
+//! Deciding from the keyboard. The cursor moves on at once; a decision shows only when it is on disk.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::event::{Effect, Request, StoreJob};
+use super::list::Key;
+use super::overlay::{Choice, Entry, Menu, Overlay};
+use super::view::View;
+use super::{App, Focus};
+use crate::audit::run::findings::VerdictKind;
+use crate::base::text::{self, Prose};
+use crate::deck::action::Action;
+use crate::review::triage::Decisions;
+use crate::review::triage::entry::{Act, State};
+
+const DECISIONS: [(char, State, Action, &str); 7] = [
+    ('r', State::Reproduced, Action::DecideReproduced, "you saw it happen"),
+    ('x', State::Refuted, Action::DecideRefuted, "it is not real"),
+    ('a', State::Accepted, Action::DecideAccepted, "it is real, and the risk is taken"),
+    ('f', State::Fixed, Action::DecideFixed, "the code has been mended"),
+    ('o', State::AskOwner, Action::DecideAskOwner, "it goes on the owner's questionnaire"),
+    ('i', State::Investigating, Action::DecideInvestigating, "you are working on it"),
+    ('u', State::Open, Action::DecideOpen, "undecided again"),
+];
+
+/// Changes that the store has not answered for yet.
+#[derive(Default)]
+pub(super) struct InFlight {
+    batches: VecDeque<Vec<(Prose, Request)>>,
+    /// What the store refused, so that typed words can be offered again instead of lost.
+    refused: Vec<(Prose, Request)>,
+}
+
+impl App {
+    pub(super) fn request(&mut self, records: Vec<Prose>, request: Request) {
+        let batch: Vec<_> = records.into_iter().map(|record| (record, request.clone())).collect();
+        for view in [View::Findings, View::Leads] {
+            let list = &mut self.lists[view as usize];
+            // Otherwise `decision:open` would pull each row away as it is decided.
+            let listed = batch
+                .iter()
+                .map(|(record, _)| Key::Record(record.clone()))
+                .filter(|key| list.position(key).is_some());
+            list.pinned.extend(listed.collect::<Vec<_>>());
+        }
+        self.triage.batches.push_back(batch.clone());
+        self.effects.push(Effect::Store(StoreJob::Record(batch)));
+    }
+
+    pub(super) fn recorded(&mut self, outcome: Result<String, String>) {
+        let batch = self.triage.batches.pop_front().unwrap_or_default();
+        match &outcome {
+            Ok(_) => {
+                self.triage.refused.retain(|(refused, _)| batch.iter().all(|(record, _)| record != refused))
+            }
+            Err(_) => self.triage.refused.extend(batch),
+        }
+        self.tell_outcome(outcome);
+        self.refresh_blocker_menu();
+    }
+
+    pub(super) fn undone(&mut self, outcome: Result<(String, Prose), String>) {
+        if let (Ok((_, record)), true) = (&outcome, self.shows_marks()) {
+            self.list_mut().select(&Key::Record(record.clone()));
+        }
+        self.tell_outcome(outcome.map(|(text, _)| text));
+    }
+
+    pub(super) fn decisions_changed(&mut self, decisions: Arc<Decisions>) {
+        self.decisions = decisions;
+        self.relist();
+        self.refresh_blocker_menu();
+    }
+
+    /// "3 records", or the one record's title.
+    pub(super) fn describe(&self, records: &[Prose]) -> String {
+        match records {
+            [only] => self.own_record(only).map_or(only, |record| &record.title).to_string(),
+            _ => text::count(records.len(), "marked record"),
+        }
+    }
+
+    pub(super) fn offer_decisions(&mut self) {
+        let records = self.chosen_records();
+        let entries = DECISIONS.map(|(key, state, action, meaning)| Entry {
+            aside: self
+                .key_for(action)
+                .map_or(meaning.into(), |direct| format!("{meaning} ({direct} in the list)")),
+            ..Entry::new(key, format!("{:13}", state.to_string()), Choice::Decide(records.clone(), state))
+        });
+        let mut menu = Menu::keyed(format!("Decide: {}", self.describe(&records)), entries.into());
+        // One Enter too many, as after a pane has ended, must not decide anything.
+        let present =
+            if let [only] = records.as_slice() { self.decisions.of(only).state } else { State::Open };
+        menu.cursor = DECISIONS.iter().position(|(_, state, ..)| *state == present).unwrap_or(0);
+        self.overlay = Some(Overlay::Menu(menu));
+    }
+
+    pub(super) fn decide(&mut self, state: State) {
+        self.decide_records(self.chosen_records(), state);
+    }
+
+    pub(super) fn decide_records(&mut self, records: Vec<Prose>, state: State) {
+        let receipt =
+            self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]).map(|it| it.id.clone());
+        if matches!(self.view, View::Trace | View::Sandbox) {
+            self.retrace();
+        } else {
+            self.marks.clear();
+        }
+        let stays = !self
+            .current_record()
+            .is_some_and(|it| records.contains(&it.fingerprint) || self.is_settled(&it.fingerprint));
+        self.request(records, Request::Decide(state, receipt));
+        if state != State::Open && !stays {
+            self.go_to_next_undecided();
+        }
+    }
+
+    pub(super) fn pending(&self, record: &Prose) -> impl Iterator<Item = &Request> {
+        let newest_first = self.triage.batches.iter().flatten().rev();
+        newest_first.filter(move |(pending, _)| pending == record).map(|(_, request)| request)
+    }
+
+    fn is_settled(&self, record: &Prose) -> bool {
+        let pending = self
+            .pending(record)
+            .find_map(|it| if let Request::Decide(state, _) = it { Some(*state) } else { None });
+        pending.map_or(self.decisions.of(record).is_decided(), |state| state != State::Open)
+    }
+
+    /// Wraps around, and passes over what the audit itself rejected. Returns whether there was one.
+    pub(super) fn go_to_next_undecided(&mut self) -> bool {
+        let list = self.list();
+        let awaits = |index: &usize| match &list.rows[*index].key {
+            Key::Record(fingerprint) => self.own_record(fingerprint).is_some_and(|record| {
+                let is_rejected = record.kind() == VerdictKind::Rejected;
+                !self.is_settled(fingerprint) && (!is_rejected || self.decisions.of(fingerprint).is_stale())
+            }),
+            _ => false,
+        };
+        let next = (list.cursor + 1..list.rows.len()).chain(0..list.cursor).find(awaits);
+        if let Some(index) = next {
+            self.list_mut().go_to(index);
+        }
+        next.is_some()
+    }
+
+    pub(super) fn refused(&self, record: &Prose) -> impl Iterator<Item = &Act> {
+        let own = self.triage.refused.iter().rev().filter(move |(refused, _)| refused == record);
+        own.filter_map(|(_, request)| if let Request::Other(act) = request { Some(act) } else { None })
+    }
+
+    pub(super) fn mark(&mut self) {
+        if let Some(fingerprint) = self.current_record().map(|record| record.fingerprint.clone())
+            && !self.marks.remove(&fingerprint)
+        {
+            self.marks.insert(fingerprint);
+        }
+        self.focus = Focus::List;
+        self.list_mut().step(1);
+    }
+
+    pub(super) fn mark_all(&mut self) {
+        let listed = self.list().rows.iter().filter_map(|row| match &row.key {
+            Key::Record(fingerprint) => self.own_record(fingerprint).map(|_| fingerprint.clone()),
+            _ => None,
+        });
+        self.marks = listed.filter(|_| self.marks.is_empty()).collect();
+    }
+}

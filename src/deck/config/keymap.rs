@@ -1,0 +1,135 @@
+//! Keys to actions. Help and hints read the same bindings that the keys do.
+
+use std::path::Path;
+
+use strum::VariantNames;
+
+use super::key::{self, Press};
+use crate::base::text;
+use crate::base::toml_file::{Entry, Family, Mistakes};
+use crate::deck::action::Action;
+
+pub const KEYMAPS: Family = Family {
+    noun: "keymap",
+    embedded: &[
+        ("default", include_str!("../../../keymaps/default.toml")),
+        ("emacs", include_str!("../../../keymaps/emacs.toml")),
+    ],
+};
+
+/// Where a binding applies: a table of the keymap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Scope {
+    Global,
+    /// Findings, Leads and the trace.
+    Records,
+    Overview,
+    Coverage,
+    Findings,
+    Leads,
+    Agents,
+    Documents,
+    Runs,
+    Trace,
+    Sandbox,
+    Checks,
+}
+
+#[derive(Clone, Debug)]
+struct Binding {
+    scope: Scope,
+    presses: Vec<Press>,
+    /// `None` takes a key away.
+    action: Option<Action>,
+}
+
+/// The user's bindings come before those that they inherit.
+#[derive(Clone, Debug)]
+pub struct Keymap(Vec<Binding>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    Action(Action),
+    /// The presses so far begin a longer sequence.
+    Pending,
+    Unbound,
+}
+
+impl Keymap {
+    pub fn load(name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+        let mut bindings: Vec<Binding> = Vec::new();
+        for sheet in KEYMAPS.chain(name, folder, mistakes) {
+            let tables = sheet.entries(mistakes).into_iter().filter(|entry| !entry.is_inheritance());
+            let mut layer: Vec<Binding> = tables.flat_map(|table| read_table(&table, mistakes)).collect();
+            // Someone who binds a key everywhere expects it to work everywhere.
+            let replaces = |new: &Binding, old: &Binding| {
+                let overlap = new.presses.starts_with(&old.presses) || old.presses.starts_with(&new.presses);
+                overlap && (new.scope == old.scope || new.scope == Scope::Global)
+            };
+            bindings.retain(|old| !layer.iter().any(|new| replaces(new, old)));
+            layer.append(&mut bindings);
+            bindings = layer;
+        }
+        Self(bindings)
+    }
+
+    /// `scopes` has the most specific first.
+    pub fn lookup(&self, scopes: &[Scope], presses: &[Press]) -> Lookup {
+        match self.within(scopes).find(|binding| binding.presses.starts_with(presses)) {
+            Some(binding) if binding.presses.len() > presses.len() => Lookup::Pending,
+            Some(Binding { action: Some(action), .. }) => Lookup::Action(*action),
+            _ => Lookup::Unbound,
+        }
+    }
+
+    /// Every sequence that really leads to `action` here.
+    pub fn keys(&self, scopes: &[Scope], action: Action) -> Vec<String> {
+        let bindings = self.within(scopes).filter(|binding| binding.action == Some(action));
+        let working =
+            bindings.filter(|binding| self.lookup(scopes, &binding.presses) == Lookup::Action(action));
+        working.map(|binding| key::spell(&binding.presses)).collect()
+    }
+
+    /// What may follow a pending sequence.
+    pub fn continuations(&self, scopes: &[Scope], presses: &[Press]) -> Vec<(String, Action)> {
+        let rest =
+            |binding: &Binding| Some((key::spell(binding.presses.strip_prefix(presses)?), binding.action?));
+        self.within(scopes).filter_map(rest).collect()
+    }
+
+    fn within(&self, scopes: &[Scope]) -> impl Iterator<Item = &Binding> {
+        scopes.iter().flat_map(|scope| self.0.iter().filter(move |binding| binding.scope == *scope))
+    }
+}
+
+fn read_table(table: &Entry, mistakes: &mut Mistakes) -> Vec<Binding> {
+    match (table.key.parse::<Scope>(), table.entries()) {
+        (Ok(scope), Some(entries)) => {
+            let read = |entry: &Entry| {
+                read_binding(scope, entry).map_err(|cause| mistakes.push(entry.mistake(cause))).ok()
+            };
+            return entries.iter().filter_map(read).collect();
+        }
+        (_, None) => mistakes.push(table.mistake("a binding belongs in a table, such as [global]")),
+        (Err(_), _) => {
+            mistakes.push(table.mistake(text::unknown("table", &table.key, Scope::VARIANTS.iter().copied())))
+        }
+    }
+    Vec::new()
+}
+
+fn read_binding(scope: Scope, entry: &Entry) -> Result<Binding, String> {
+    let presses: Vec<Press> = entry.key.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    if presses.is_empty() {
+        return Err("no key is named; the space bar is \"space\"".into());
+    }
+    let name: String = entry.parse()?;
+    let is_named = |action: &&Action| text::keyword(action.name()) == text::keyword(&name);
+    let action = match Action::ALL.iter().find(is_named) {
+        None if text::keyword(&name) == "none" => None,
+        None => return Err(text::unknown("action", &name, Action::ALL.iter().map(|action| action.name()))),
+        action => action.copied(),
+    };
+    Ok(Binding { scope, presses, action })
+}

@@ -1,0 +1,139 @@
+//! The user's optional configuration. It is only ever read from their own configuration folder, and a
+//! mistake in it costs the entry, not the file.
+
+pub mod key;
+pub mod keymap;
+#[cfg(test)]
+mod tests;
+pub mod theme;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use strum::{IntoEnumIterator, VariantNames};
+
+use crate::audit::follow::Method;
+use crate::base::text;
+use crate::base::toml_file::{Mistakes, Sheet};
+use crate::terminal::tty::Link;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub theme: Option<String>,
+    pub keymap: String,
+    pub mouse: bool,
+    /// `None` leaves it to the locale.
+    pub ascii: Option<bool>,
+    pub bell: Vec<Alarm>,
+    pub stall_after: Duration,
+    pub poll: bool,
+    pub root: Option<PathBuf>,
+    pub clipboard: Option<String>,
+    /// `None` leaves it to the kind of connection.
+    pub link_kbits: Option<u32>,
+}
+
+/// What the bell can ring for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Alarm {
+    Confirmed,
+    Stall,
+    End,
+}
+
+/// The keys of `config.toml`.
+#[derive(Clone, Copy, strum::Display, strum::EnumIter, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+enum Setting {
+    Theme,
+    Keymap,
+    Mouse,
+    Ascii,
+    Bell,
+    StallMinutes,
+    Poll,
+    Root,
+    Clipboard,
+    LinkKbits,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            theme: None,
+            keymap: "default".into(),
+            mouse: true,
+            ascii: None,
+            bell: Vec::new(),
+            stall_after: Duration::from_mins(15),
+            poll: false,
+            root: None,
+            clipboard: None,
+            link_kbits: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+        let mut settings = Self::default();
+        if let Some(sheet) = folder.and_then(|folder| Sheet::open(&folder.join("config.toml"), mistakes)) {
+            for entry in sheet.entries(mistakes) {
+                if let Err(cause) = settings.set(&entry) {
+                    mistakes.push(entry.mistake(cause));
+                }
+            }
+        }
+        settings
+    }
+
+    pub fn link(&self) -> Link {
+        Link::of(self.link_kbits)
+    }
+
+    pub fn method(&self) -> Method {
+        if self.poll { Method::Polling } else { Method::Events }
+    }
+
+    fn set(&mut self, entry: &crate::base::toml_file::Entry) -> Result<(), String> {
+        let unknown = |_| text::unknown("setting", &entry.key, Setting::VARIANTS.iter().copied());
+        match text::keyword(&entry.key).parse().map_err(unknown)? {
+            Setting::Theme => self.theme = Some(entry.parse()?),
+            Setting::Keymap => self.keymap = entry.parse()?,
+            Setting::Mouse => self.mouse = entry.parse()?,
+            Setting::Ascii => self.ascii = Some(entry.parse()?),
+            Setting::Bell => self.bell = entry.parse::<Bell>()?.alarms()?,
+            Setting::StallMinutes => {
+                let span =
+                    Duration::try_from_secs_f64(entry.parse::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
+                self.stall_after = span.ok_or("stall_minutes must be above zero")?;
+            }
+            Setting::Poll => self.poll = entry.parse()?,
+            Setting::Root => self.root = Some(crate::base::paths::expand_home(&entry.parse::<PathBuf>()?)),
+            Setting::Clipboard => self.clipboard = Some(entry.parse()?),
+            Setting::LinkKbits => self.link_kbits = Some(entry.parse()?),
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected true, false, or a list of \"confirmed\", \"stall\" and \"end\"")]
+enum Bell {
+    All(bool),
+    Only(Vec<String>),
+}
+
+impl Bell {
+    fn alarms(self) -> Result<Vec<Alarm>, String> {
+        let parse = |name: &String| {
+            name.parse().map_err(|_| text::unknown("bell", name, Alarm::VARIANTS.iter().copied()))
+        };
+        match self {
+            Self::All(rings) => Ok(Alarm::iter().filter(|_| rings).collect()),
+            Self::Only(names) => names.iter().map(parse).collect(),
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! The deck's loop: the real terminal, the clock, the watcher and the workers around the app.
+
+mod desk;
+mod editor;
+mod effects;
+pub mod files;
+mod panes;
+mod reproduce;
+mod transcripts;
+mod waiting;
+mod worker;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use crossterm::event::Event as Input;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
+pub use transcripts::Accounting;
+
+use crate::audit::follow::{self, Update};
+use crate::audit::run::Run;
+use crate::base::signals::{self, Stops};
+use crate::deck::app::event::Event;
+use crate::deck::app::panes::PaneId;
+use crate::deck::app::{App, Setup};
+use crate::deck::config::Settings;
+use crate::deck::ui::Screen;
+use crate::review::session::Session;
+use crate::terminal::clipboard::Clipboard;
+use crate::terminal::tty::decoder::{self, LateBytes};
+use crate::terminal::tty::{self, Terminal};
+
+/// Bounds the work between two frames, so that a noisy source cannot freeze the screen.
+const MAX_EVENTS_PER_FRAME: usize = 256;
+
+/// The least time between two frames that only a pane's output asks for.
+const PANE_FRAME: Duration = Duration::from_millis(16);
+/// For so long after a key, news of the run waits for the next key's frame rather than delay it.
+const TYPING_PAUSE: Duration = Duration::from_millis(40);
+const UNSEEN_PANE_LOOK: Duration = Duration::from_millis(200);
+/// A sandbox that is told to stop is killed after ten seconds.
+const WIND_UP_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What workers hand back. Each message answers a request, so the queue cannot run away.
+enum Message {
+    Event(Event),
+    Copy(String),
+    Pane(PaneId, panes::Report),
+    /// With what `--target` is from now on.
+    Open(Arc<Run>, Arc<crate::review::triage::Decisions>, Option<std::path::PathBuf>),
+}
+
+impl Message {
+    fn is_news_of_the_run(&self) -> bool {
+        matches!(self, Self::Event(Event::Decisions(..) | Event::Checked(..) | Event::Usage(..)))
+    }
+}
+
+type Outbox = mpsc::UnboundedSender<Message>;
+
+struct Deck {
+    app: App,
+    screen: Screen,
+    session: Session,
+    /// Given up for an editor or a suspension.
+    terminal: Option<Terminal>,
+    stops: Stops,
+    suspensions: Signal,
+    updates: mpsc::Receiver<Update>,
+    clipboard: Clipboard,
+    panes: panes::Panes,
+    desk: desk::Desk,
+    workers: effects::Workers,
+    outbox: Outbox,
+    exit: Option<u8>,
+}
+
+/// Shows `run`, or waits for one. Returns the exit status.
+pub fn show(
+    session: Session,
+    run: Option<Run>,
+    accounting: Accounting,
+    setup: Setup,
+    screen: Screen,
+) -> io::Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        let mut stops = Stops::listen()?;
+        let mut terminal = take_terminal(&setup.settings)?;
+        let run = run.map(Arc::new);
+        let mut updates = follow::follow(session.finder.clone(), run.clone(), setup.settings.method());
+        let run = match run {
+            Some(run) => run,
+            None => match waiting::wait(&session, &screen, &mut terminal, &mut updates, &mut stops).await? {
+                std::ops::ControlFlow::Continue(run) => run,
+                std::ops::ControlFlow::Break(status) => return Ok(status),
+            },
+        };
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        let (desk, decisions) = desk::Desk::open(session.clone(), Arc::clone(&run), outbox.clone());
+        let target = session.target(&run);
+        let deck = Deck {
+            desk,
+            panes: panes::Panes::new(setup.clipboard),
+            workers: effects::Workers::start(&session, accounting, &outbox),
+            app: App::new(setup, run, target, decisions, SystemTime::now()),
+            terminal: Some(terminal),
+            clipboard: Clipboard::default(),
+            suspensions: signal(SignalKind::from_raw(libc::SIGTSTP))?,
+            exit: None,
+            screen,
+            session,
+            stops,
+            updates,
+            outbox,
+        };
+        deck.run(inbox).await
+    });
+    // A read that hangs on a dead network mount must not keep the user from their shell.
+    runtime.shutdown_background();
+    status
+        .or_else(|error| tty::has_hung_up(&error).then(|| signals::status(SignalKind::hangup())).ok_or(error))
+}
+
+fn take_terminal(settings: &Settings) -> io::Result<Terminal> {
+    let mut terminal = Terminal::take(settings.link())?;
+    if settings.mouse {
+        terminal.capture_mouse()?;
+    }
+    Ok(terminal)
+}
+
+impl Deck {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
+        self.study();
+        let outcome = self.turn_until_exit(&mut inbox).await;
+        self.terminal = None;
+        let _ = tokio::time::timeout(WIND_UP_PATIENCE, self.end_panes(&mut inbox)).await;
+        // The last keys before quitting may still be on their way to the disk.
+        self.desk.close();
+        while let Ok(message) = inbox.try_recv() {
+            if let Message::Event(Event::Recorded(Err(failure))) = message {
+                return Err(io::Error::other(failure));
+            }
+        }
+        outcome
+    }
+
+    /// Ends every pane and waits for its receipt. Other messages go back into the queue.
+    async fn end_panes(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) {
+        self.panes.close_all();
+        let (woken, mut others) = (Arc::clone(&self.panes.woken), Vec::new());
+        while !self.panes.are_settled() {
+            self.poll_panes();
+            tokio::select! {
+                () = woken.notified() => {}
+                Some(message) = inbox.recv() => match message {
+                    Message::Pane(id, report) => drop(self.pane_reported(id, report)),
+                    other => others.push(other),
+                },
+            }
+        }
+        others.into_iter().for_each(|message| drop(self.outbox.send(message)));
+    }
+
+    async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
+        let mut clock = tokio::time::interval(Duration::from_secs(1));
+        clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (mut undrawn, mut news, mut typing_until) = (1, 0, None);
+        loop {
+            if let Some(status) = self.exit {
+                return Ok(status);
+            }
+            let late = if self.is_typing_in_pane() { LateBytes::PassOn } else { LateBytes::Join };
+            let terminal = self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+            let waits_until = terminal.busy_until().max(typing_until.filter(|_| undrawn == news));
+            let frame_is_due = async {
+                if let Some(until) = waits_until.filter(|until| *until > Instant::now()) {
+                    tokio::time::sleep_until(until.into()).await;
+                }
+            };
+            let has_room = undrawn < MAX_EVENTS_PER_FRAME;
+            tokio::select! {
+                biased;
+                signal = self.stops.next() => return Ok(signals::status(signal)),
+                _ = self.suspensions.recv() => self.suspend()?,
+                _ = clock.tick() => if !self.tick(undrawn == 0).await? {
+                    continue;
+                },
+                Some(message) = inbox.recv(), if has_room => {
+                    news += usize::from(message.is_news_of_the_run());
+                    self.receive(message).await?;
+                }
+                input = terminal.next_deck_input(late), if has_room => {
+                    typing_until = Some(Instant::now() + TYPING_PAUSE);
+                    match input? {
+                        decoder::Input::Event(input) => self.take_input(input).await?,
+                        other => self.dispatch(other.into()).await?,
+                    }
+                }
+                Some(update) = self.updates.recv(), if has_room => {
+                    news += 1;
+                    self.follow(update).await?;
+                }
+                () = frame_is_due, if undrawn > 0 => {
+                    self.draw().await?;
+                    (undrawn, news) = (0, 0);
+                    continue;
+                }
+                () = self.panes.news(), if undrawn == news && !self.panes.terminals.is_empty() => {
+                    if self.app.selected_pane().is_none() && !self.take_pane_news(UNSEEN_PANE_LOOK).await? {
+                        continue;
+                    }
+                }
+            }
+            undrawn += 1;
+        }
+    }
+
+    /// Returns whether a frame is needed.
+    async fn tick(&mut self, is_drawn: bool) -> io::Result<bool> {
+        let (age, face) = (self.app.age(), self.app.clock_face());
+        self.desk.send(desk::Errand::Refresh);
+        self.workers.transcripts.request(Arc::clone(&self.app.run));
+        self.dispatch(Event::Tick(SystemTime::now())).await?;
+        let needs_frame = face != self.app.clock_face();
+        if let Some(terminal) =
+            self.terminal.as_mut().filter(|_| is_drawn && !needs_frame && age != self.app.age())
+        {
+            terminal.draw_first_line(|area, line| {
+                self.screen.draw_first_line(&self.app, Instant::now(), area, line)
+            })?;
+        }
+        Ok(needs_frame)
+    }
+
+    async fn take_input(&mut self, input: Input) -> io::Result<()> {
+        // Keys typed right behind the one that focused a pane are the pane's, and it needs its area first.
+        if self.app.focused_pane().is_some() && self.app.geometry.pane.is_none() {
+            self.draw().await?;
+        }
+        for event in self.route(input) {
+            self.dispatch(event).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether there was any, and puts the next look off for a while.
+    async fn take_pane_news(&mut self, pause: Duration) -> io::Result<bool> {
+        let events = self.poll_panes();
+        let has_news = !events.is_empty();
+        for event in events {
+            self.dispatch(event).await?;
+        }
+        self.panes.next_look = Instant::now() + pause;
+        Ok(has_news)
+    }
+
+    async fn draw(&mut self) -> io::Result<()> {
+        if self.app.selected_pane().is_some() {
+            self.take_pane_news(PANE_FRAME).await?;
+        }
+        let (terminal, before) =
+            (self.terminal.as_mut().ok_or(io::ErrorKind::NotConnected)?, self.app.geometry.pane);
+        terminal
+            .draw(|buffer| self.screen.draw(&mut self.app, &self.panes.terminals, Instant::now(), buffer))?;
+        // The next frame shows the pane at its new size.
+        if self.app.geometry.pane != before {
+            self.panes.woken.notify_one();
+        }
+        self.fit_pane()
+    }
+
+    async fn follow(&mut self, update: Update) -> io::Result<()> {
+        let event = match update {
+            Update::Run(run, news) => {
+                self.dispatch(Event::Tick(SystemTime::now())).await?;
+                Event::Reloaded(Arc::clone(&run), self.session.target(&run), news)
+            }
+            Update::NewRun(location) => Event::NewRun(location),
+            Update::Polling(reason) => Event::Polling(reason),
+        };
+        self.dispatch(event).await
+    }
+
+    async fn receive(&mut self, message: Message) -> io::Result<()> {
+        let event = match message {
+            Message::Event(event) => event,
+            Message::Copy(text) => self.copy(&text),
+            Message::Pane(id, report) => match self.pane_reported(id, report) {
+                Some(event) => event,
+                None => return Ok(()),
+            },
+            Message::Open(run, decisions, chosen_target) => {
+                if self.session.chosen_target.take_if(|_| chosen_target.is_none()).is_some() {
+                    self.desk.send(desk::Errand::ForgetTarget);
+                }
+                self.updates = follow::follow(
+                    self.session.finder.clone(),
+                    Some(Arc::clone(&run)),
+                    self.app.setup.settings.method(),
+                );
+                Event::Opened(Arc::clone(&run), self.session.target(&run), decisions)
+            }
+        };
+        self.dispatch(event).await
+    }
+
+    /// An effect's outcome, where it has one at once, returns as the next event.
+    async fn dispatch(&mut self, event: Event) -> io::Result<()> {
+        let mut events = std::collections::VecDeque::from([event]);
+        while let Some(event) = events.pop_front() {
+            let brings_a_run = matches!(event, Event::Reloaded(..) | Event::Opened(..));
+            let effects = self.app.update(event);
+            if brings_a_run {
+                self.study();
+            }
+            for effect in effects {
+                events.extend(self.perform(effect).await?);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! The deck before there is a run to show.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use crossterm::event::Event;
+use tokio::sync::mpsc;
+
+use crate::audit::follow::Update;
+use crate::audit::run::Run;
+use crate::base::signals::{self, Stops};
+use crate::deck::config::key::Press;
+use crate::deck::ui::Screen;
+use crate::review::session::Session;
+use crate::terminal::tty::Terminal;
+
+/// Continues with the first run that appears, or breaks with an exit status.
+pub async fn wait(
+    session: &Session,
+    screen: &Screen,
+    terminal: &mut Terminal,
+    updates: &mut mpsc::Receiver<Update>,
+    stops: &mut Stops,
+) -> io::Result<ControlFlow<u8, Arc<Run>>> {
+    loop {
+        terminal.draw(|buffer| {
+            screen.draw_waiting(&session.finder.root, buffer);
+            None
+        })?;
+        tokio::select! {
+            signal = stops.next() => return Ok(ControlFlow::Break(signals::status(signal))),
+            Some(update) = updates.recv() => if let Update::Run(run, _) = update {
+                return Ok(ControlFlow::Continue(run));
+            },
+            input = terminal.next_input() => if let Event::Key(key) = input? {
+                let press = Press::from(key);
+                if press.typed() == Some('q') || press.control() == Some('c') {
+                    return Ok(ControlFlow::Break(0));
+                }
+            },
+        }
+    }
+}

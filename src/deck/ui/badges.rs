@@ -1,0 +1,101 @@
+//! The short marks that stand for a status. Each differs in its glyph or word, never only in colour.
+
+use ratatui::text::Span;
+
+use crate::agent::usage::subagent::State;
+use crate::audit::run::findings::{Finding, Severity, VerdictKind};
+use crate::audit::run::ledger::UnitStatus;
+use crate::audit::validate::Level;
+use crate::base::text::Prose;
+use crate::deck::config::theme::Theme;
+use crate::review::triage::Decisions;
+
+/// From finished to not begun, as bars and legends list them.
+pub const UNIT_ORDER: [UnitStatus; 9] = {
+    use UnitStatus::*;
+    [Covered, Candidate, InProgress, Planned, Blocked, Deferred, Unknown, OutOfScope, NotApplicable]
+};
+
+pub fn unit_glyph(status: UnitStatus) -> &'static str {
+    match status {
+        UnitStatus::Covered => "✓",
+        UnitStatus::Candidate => "◆",
+        UnitStatus::InProgress => "●",
+        UnitStatus::Planned => "○",
+        UnitStatus::Blocked => "✗",
+        UnitStatus::Deferred => "~",
+        UnitStatus::OutOfScope => "/",
+        UnitStatus::NotApplicable => "-",
+        UnitStatus::Unknown => "?",
+    }
+}
+
+pub fn unit(theme: &Theme, status: UnitStatus, text: impl Into<String>) -> Span<'static> {
+    theme.span(&format!("unit.{status}"), text)
+}
+
+pub fn subagent_glyph(state: State) -> &'static str {
+    match state {
+        State::Running => "●",
+        State::Stuck => "?",
+        State::Failed => "✗",
+        State::Stopped => "~",
+        State::Done => "✓",
+    }
+}
+
+pub fn subagent(theme: &Theme, state: State, text: impl Into<String>) -> Span<'static> {
+    theme.span(&format!("agent.{state}"), text)
+}
+
+pub fn check_glyph(level: Level) -> &'static str {
+    match level {
+        Level::Error => "✗",
+        Level::Warning => "!",
+        Level::Unevaluated => "?",
+    }
+}
+
+pub fn check(theme: &Theme, level: Level, text: impl Into<String>) -> Span<'static> {
+    theme.span(&format!("check.{level}"), text)
+}
+
+pub fn verdict(theme: &Theme, kind: VerdictKind, text: impl Into<String>) -> Span<'static> {
+    theme.span(&format!("verdict.{kind}"), text)
+}
+
+pub fn severity(theme: &Theme, severity: Severity, text: impl Into<String>) -> Span<'static> {
+    theme.span(&format!("severity.{severity}"), text)
+}
+
+pub fn short_severity(severity: Severity) -> String {
+    if severity == Severity::Informational { "info".into() } else { severity.to_string() }
+}
+
+/// The skill's word on a record in at most nine cells: the severity, where it is confirmed.
+pub fn standing(theme: &Theme, record: &Finding) -> Span<'static> {
+    match record.severity() {
+        Some(level) => severity(theme, level, short_severity(level)),
+        None => verdict(theme, record.kind(), if record.is_lead() { "lead" } else { record.kind().label() }),
+    }
+}
+
+pub fn decision(theme: &Theme, decisions: &Decisions, fingerprint: &Prose) -> Span<'static> {
+    match decisions.state(fingerprint) {
+        None => theme.span("warning", "unknown"),
+        Some(_) if decisions.of(fingerprint).is_in_conflict() => theme.span("decision.stale", "conflict"),
+        Some(state) if decisions.of(fingerprint).is_stale() => {
+            theme.span("decision.stale", format!("stale {state}"))
+        }
+        Some(state) => theme.span(&format!("decision.{state}"), state.to_string()),
+    }
+}
+
+/// "1.2 kB".
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}

@@ -1,0 +1,211 @@
+//! The run, its phase and the tabs: what is always in view.
+
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+use strum::IntoEnumIterator;
+
+use super::{Canvas, badges, split_left, split_top, wrap};
+use crate::agent::usage;
+use crate::audit::run::metadata::RunState;
+use crate::audit::run::phase::{Inference, Phase};
+use crate::audit::validate::Level;
+use crate::base::text;
+use crate::deck::action::Action;
+use crate::deck::app::mouse::Spot;
+use crate::deck::app::view::TABS;
+
+/// In a shorter terminal the phase moves into the first line.
+const PHASE_LINE_FROM: u16 = 18;
+
+/// Returns the area that is left.
+pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
+    let (second, rest) = split_top(split_top(area, 1).1, (area.height >= PHASE_LINE_FROM).into());
+    let (third, rest) = split_top(rest, (area.height >= 8).into());
+    first_line(canvas, area);
+    phases(canvas, second, &canvas.app.phase());
+    tabs(canvas, third);
+    rest
+}
+
+pub fn first_line(canvas: &mut Canvas, screen: Rect) {
+    let phase = (screen.height < PHASE_LINE_FROM).then(|| canvas.app.phase());
+    identity(canvas, split_top(screen, 1).0, phase.as_ref());
+}
+
+fn phase_name(phase: Phase, inference: &Inference) -> String {
+    match (phase, inference.wave) {
+        (Phase::Reconnaissance, _) => "recon".into(),
+        (Phase::Hunting, Some(wave)) => format!("hunting, wave {wave}"),
+        (Phase::Reporting, _) => "report".into(),
+        _ => phase.to_string(),
+    }
+}
+
+fn identity(canvas: &mut Canvas, area: Rect, phase: Option<&Inference>) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let (run, metadata) = (&app.run, app.run.metadata());
+    let state_style = match run.state() {
+        Some(RunState::InProgress) => "phase.current",
+        Some(RunState::Complete) => "good",
+        _ => "warning",
+    };
+    let mut left = vec![
+        theme.span("title", format!(" {}", text::shorten(&run.name(), 40))),
+        theme.span(state_style, format!("  {}", run.state_label())),
+    ];
+    left.extend(phase.map(|inference| {
+        theme.span("phase.current", format!("  {}", phase_name(inference.phase, inference)))
+    }));
+
+    // The words get shorter until they leave the run's name and state their room.
+    let fits = |notes: &Vec<Note>| wrap::width(&left) as usize + width(notes) < usize::from(area.width);
+    let right =
+        [Length::Long, Length::Short].into_iter().map(|length| notes(canvas, length, area.width)).find(fits);
+    let right = right.unwrap_or_else(|| notes(canvas, Length::Glyphs, area.width));
+
+    let room = area.width.saturating_sub(width(&right) as u16).max(area.width / 3);
+    let dirty =
+        if metadata.is_some_and(|metadata| metadata.source.dirty == Some(true)) { " dirty" } else { "" };
+    let profile = metadata.and_then(|metadata| metadata.profile.as_ref()).map(ToString::to_string);
+    for extra in profile.into_iter().chain(run.commit().map(|commit| format!("{}{dirty}", commit.short()))) {
+        let extra = theme.span("muted", format!("  {extra}"));
+        if usize::from(wrap::width(&left)) + extra.width() + 1 < usize::from(room) {
+            left.push(extra);
+        }
+    }
+    let (left_area, mut right_area) = split_left(area, room);
+    canvas.line(Rect { width: left_area.width.saturating_sub(1), ..left_area }, left);
+    for (note, action) in right {
+        let taken = canvas.line(right_area, [note]);
+        canvas.spot(taken, Spot::Action(action));
+        right_area = split_left(right_area, taken.width + 2).1;
+    }
+}
+
+/// A few words at the right of the header, and what a click on them does.
+type Note = (Span<'static>, Action);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Length {
+    Long,
+    Short,
+    Glyphs,
+}
+
+fn width(notes: &[Note]) -> usize {
+    notes.iter().map(|(note, _)| note.width() + 2).sum::<usize>().saturating_sub(1)
+}
+
+fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
+    let (app, theme, run) = (canvas.app, canvas.theme, &canvas.app.run);
+    let mut notes = Vec::new();
+    notes.extend(app.limit().map(|hit| {
+        let words = match (hit.resets.map(|resets| (resets > app.now, app.clock().time(resets))), length) {
+            (Some((false, time)), _) => format!("limit reset at {time}"),
+            (Some((true, time)), Length::Glyphs) => format!("limit until {time}"),
+            _ => usage::outline::limit(hit, &app.clock()),
+        };
+        (theme.span("error", words), Action::Overview)
+    }));
+    let has_errors = app.checks.as_ref().is_some_and(|checks| checks.tally(Level::Error).is_some());
+    let damage = match run.problems().count() {
+        _ if run.contents.lost.is_some() => Some(theme.span("error", "run is gone")),
+        _ if !run.stale_files().is_empty() => Some(theme.span("warning", "stale")),
+        // What a reader forgives, the strict check has counted too.
+        problems @ 1.. if !has_errors => Some(theme.span("warning", text::count(problems, "problem"))),
+        _ => None,
+    };
+    notes.extend(damage.map(|note| (note, Action::Overview)));
+    notes.extend([Level::Error, Level::Warning].into_iter().filter_map(|level| {
+        let checks = app.checks.as_ref()?;
+        let words = checks.tally(level)?;
+        let glyphs = format!("{}{}", badges::check_glyph(level), checks.report.at(level).count());
+        Some((
+            badges::check(theme, level, if length == Length::Glyphs { glyphs } else { words }),
+            Action::Checks,
+        ))
+    }));
+    if app.offered_run.is_some() {
+        notes.push((
+            theme.span("key", format!("new run: {}", app.way_to(Action::SwitchRun))),
+            Action::SwitchRun,
+        ));
+    }
+    let live = app.panes.iter().filter(|pane| pane.is_live()).count();
+    notes.extend(
+        (live > 0).then(|| (theme.span("unit.in_progress", text::count(live, "pane")), Action::Sandbox)),
+    );
+    if width >= 100 && length == Length::Long {
+        let standing = super::sandbox::standing(app, theme);
+        notes.push((Span::styled(format!("sandbox: {}", standing.content), standing.style), Action::Sandbox));
+    }
+    let age = match (app.age(), app.stalled_for().filter(|_| app.limit().is_none())) {
+        (_, Some(quiet)) if length == Length::Glyphs => {
+            theme.span("warning", format!("stalled? {}", text::age(quiet)))
+        }
+        (_, Some(quiet)) => theme.span("warning", format!("stalled? quiet for {}", text::age(quiet))),
+        (Some(age), None) if length == Length::Long => theme.span("muted", format!("last change {age} ago")),
+        (Some(age), None) => theme.span("muted", format!("{age} ago")),
+        (None, None) => theme.span("muted", "no files yet"),
+    };
+    notes.push((age, Action::Overview));
+    notes
+}
+
+fn phases(canvas: &mut Canvas, area: Rect, inference: &Inference) {
+    let (theme, state) = (canvas.theme, canvas.app.run.state());
+    let step = |phase: Phase| {
+        let (style, glyph) = match (phase.cmp(&inference.phase), state) {
+            (std::cmp::Ordering::Greater, _) => ("phase.ahead", '○'),
+            _ if canvas.app.run.has_reported() => ("phase.done", '✓'),
+            (std::cmp::Ordering::Equal, Some(RunState::Incomplete)) => ("warning", '✗'),
+            (std::cmp::Ordering::Equal, _) => ("phase.current", '●'),
+            _ => ("phase.done", '✓'),
+        };
+        theme.span(style, format!("{glyph} {}", phase_name(phase, inference)))
+    };
+    let joined = |joint: &str| -> Vec<Span> {
+        let joint = |phase| theme.span("muted", if phase == Phase::Reconnaissance { " " } else { joint });
+        Phase::iter().flat_map(|phase| [joint(phase), step(phase)]).collect()
+    };
+    let fitting =
+        [" ── ", " ─ ", "  ", " "].into_iter().map(joined).find(|spans| wrap::width(spans) <= area.width);
+    let alone = || {
+        vec![
+            " ".into(),
+            step(inference.phase),
+            theme.span("muted", format!(", phase {} of 6", inference.phase as u8)),
+        ]
+    };
+    canvas.line(area, fitting.unwrap_or_else(alone));
+}
+
+fn tabs(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let labels = |margin: &str, letters: usize| {
+        TABS.map(|(action, name)| {
+            let is_active = app.tab() == Some(action);
+            let name = if is_active { name } else { &name[..letters.min(name.len())] };
+            let label = format!("{} {name}", app.key_for(action).unwrap_or_default());
+            match is_active {
+                true => theme.span("tab.active", format!(" {} ", label.trim())),
+                false => theme.span("tab", format!("{margin}{}{margin}", label.trim())),
+            }
+        })
+    };
+    let fits = |(labels, gap): &([Span; TABS.len()], u16)| {
+        wrap::width(labels) + gap * (TABS.len() as u16 - 2) <= area.width
+    };
+    let styles = [(" ", usize::MAX, 0), ("", usize::MAX, 1), ("", 4, 1), ("", 0, 1)];
+    let fitting = styles.into_iter().map(|(margin, letters, gap)| (labels(margin, letters), gap)).find(fits);
+    let (labels, gap) = fitting.unwrap_or_else(|| (labels("", 0), 0));
+    let (mut rest, mut follows_active) = (area, false);
+    for (label, (action, _)) in labels.into_iter().zip(TABS) {
+        // The active tab brings its own margins.
+        let is_active = app.tab() == Some(action);
+        let gap = if std::mem::replace(&mut follows_active, is_active) || is_active { 0 } else { gap };
+        let taken = canvas.line(split_left(rest, gap).1, [label]);
+        canvas.spot(taken, Spot::Action(action));
+        rest = split_left(rest, taken.width + gap).1;
+    }
+}

@@ -1,0 +1,109 @@
+//! The details of what an audit produces: a record, a candidate, a unit.
+
+use super::sheet::Sheet;
+use super::{badges, spending};
+use crate::audit::run::findings::Finding;
+use crate::audit::run::ledger::Unit;
+use crate::base::outline::Outline;
+use crate::base::text::{self, Prose};
+use crate::deck::action::Action;
+use crate::deck::app::App;
+use crate::deck::app::list::Key;
+use crate::deck::app::view::View;
+use crate::review::outline::{self, Payloads};
+use crate::review::triage::Decisions;
+
+/// A longer title would push the rest of its record off the screen.
+const MAX_TITLE: usize = 400;
+const MAX_FAULTS: usize = 3;
+
+pub fn record(sheet: &mut Sheet, app: &App, record: &Finding) {
+    let (theme, fingerprint) = (sheet.theme, &record.fingerprint);
+    let foreign = Decisions::unknown(String::new());
+    let decisions = if app.has_decisions_for(fingerprint) { &*app.decisions } else { &foreign };
+    let decision = decisions.of(fingerprint);
+    let title = text::shorten(record.title.raw(), MAX_TITLE);
+    sheet.styled("title", &*title);
+    if title != record.title.raw() {
+        sheet.styled("muted", format!("The title is cut; {} shows all of it.", app.way_to(Action::Raw)));
+    }
+    let mut standing =
+        vec![badges::verdict(theme, record.kind(), record.standing()), theme.span("muted", " · decision: ")];
+    standing.push(badges::decision(theme, decisions, fingerprint));
+    standing.extend(
+        decision.priority.map(|priority| theme.span("mark", format!(" · your priority: {priority}"))),
+    );
+    standing.extend(
+        record.is_lead().then(|| theme.span("muted", format!(" · {}", decision.settler(record).heading()))),
+    );
+    sheet.spans(0, standing);
+    faults(sheet, app, Key::Record(fingerprint.clone()));
+    sheet.outline(&outline::remarks(record, decisions).then(across_runs(app, fingerprint)));
+    if record.is_lead() {
+        if sheet.width > 80 {
+            sheet.blank();
+        }
+        sheet.beside(&outline::blockers(record, decisions), &outline::plan(record));
+    }
+    sheet.outline(&outline::substance(record, Payloads::Shown).then(outline::history(record, decisions)));
+    let producers: Vec<_> = app.run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
+    spending::on_units(sheet, app, &producers, "the units that produced it");
+}
+
+fn faults(sheet: &mut Sheet, app: &App, key: Key) {
+    for fault in app.faults(&key).take(MAX_FAULTS) {
+        let (start, text) =
+            (sheet.lines.len(), format!("{} {}", badges::check_glyph(fault.level), fault.message));
+        sheet.spans(2, [badges::check(sheet.theme, fault.level, text)]);
+        sheet.link_from(start, Key::Check(fault.key.clone()));
+    }
+    if let more @ 1.. = app.faults(&key).count().saturating_sub(MAX_FAULTS) {
+        sheet.styled("muted", format!("  and {more} more; {} lists them", app.way_to(Action::Checks)));
+    }
+}
+
+fn across_runs(app: &App, fingerprint: &Prose) -> Outline {
+    let mut outline = Outline::default();
+    match (app.view, &app.comparison, &app.union) {
+        (View::Compare, Some(comparison), _) => {
+            for run in [&comparison.old, &comparison.new] {
+                outline.field(
+                    run.folder_name(),
+                    run.record(fingerprint).map_or("no record".into(), Finding::standing),
+                );
+            }
+            return outline.then(outline::change(comparison, fingerprint));
+        }
+        (View::Union, _, Some(union)) => {
+            union
+                .sightings(fingerprint)
+                .into_iter()
+                .for_each(|(record, run)| outline.field(run.folder_name(), record.standing()));
+        }
+        _ => {}
+    }
+    outline
+}
+
+pub fn candidate(sheet: &mut Sheet, app: &App, fingerprint: &Prose) {
+    sheet.styled("title", fingerprint.to_string());
+    sheet.styled(
+        "verdict.candidate",
+        "A candidate: a hunter reported it, and findings.json has no record of it. It is not a finding.",
+    );
+    faults(sheet, app, Key::Record(fingerprint.clone()));
+    for unit in app.run.producers(fingerprint) {
+        sheet.heading(unit.name());
+        sheet.outline(&outline::unit_checks(unit));
+    }
+}
+
+pub fn unit(sheet: &mut Sheet, app: &App, unit: &Unit) {
+    if app.raw {
+        return sheet.code("", unit.excerpt.json().raw());
+    }
+    sheet.styled("title", unit.name());
+    faults(sheet, app, Key::Unit(unit.id.clone()));
+    sheet.outline(&outline::unit(unit));
+    spending::on_units(sheet, app, &[&unit.id], "this unit");
+}

@@ -1,0 +1,83 @@
+//! One step of a trace over its source.
+
+use ratatui::text::Span;
+
+use super::sheet::Sheet;
+use super::wrap::{self, Flow};
+use crate::audit::source::highlight::{Class, Tokens};
+use crate::deck::app::App;
+use crate::deck::app::event::Content;
+
+/// Lines on either side of the cited one. The editor shows the rest.
+const CONTEXT: usize = 500;
+const MAX_ROWS_FOR_A_LINE: usize = 8;
+
+pub fn title(app: &App, index: usize) -> String {
+    let location = app.step(index).map(|step| step.location()).unwrap_or_default();
+    match &app.viewer.content {
+        Some(Ok(Content::Source { file, .. })) => {
+            format!(
+                "{location} {}",
+                file.commit.as_ref().map_or("in the working tree".into(), |it| format!("at {}", it.short()))
+            )
+        }
+        _ => location,
+    }
+}
+
+pub fn compose(sheet: &mut Sheet, app: &App, index: usize) {
+    let Some(step) = app.step(index) else { return };
+    step.description.iter().for_each(|description| sheet.text(description.raw()));
+    let (file, lines) = match (&app.target, &app.viewer.content) {
+        _ if step.file.is_none() => return,
+        (Err(why), _) => return sheet.warning(format!("No source: {why}.")),
+        (_, None) => return sheet.styled("muted", "Reading…"),
+        (_, Some(Err(why))) => return sheet.warning(format!("No source: {why}.")),
+        (_, Some(Ok(Content::Source { file, lines }))) => (file, lines),
+        (_, Some(Ok(_))) => return,
+    };
+    file.warnings.iter().for_each(|warning| sheet.warning(warning));
+    let cited = step.line.map(|line| line as usize);
+    if let Some(line) = cited.filter(|line| !(1..=lines.len()).contains(line)) {
+        sheet.warning(format!(
+            "Line {line} does not exist: the file has {}.",
+            crate::base::text::count(lines.len(), "line")
+        ));
+    }
+    sheet.lines.push(sheet.theme.span("border", "─".repeat(sheet.width.into())).into());
+    sheet.pin();
+
+    let same_file = app
+        .traced()
+        .into_iter()
+        .flat_map(|record| record.citations())
+        .filter(|other| other.file == step.file);
+    let also_cited: Vec<usize> = same_file.filter_map(|other| Some(other.line? as usize)).collect();
+    let centre = cited.unwrap_or(1).min(lines.len());
+    let digits = lines.len().to_string().len();
+    for (tokens, number) in lines.iter().zip(1..).skip(centre.saturating_sub(CONTEXT)).take(2 * CONTEXT) {
+        let (sign, style) = match Some(number) == cited {
+            true => ('▸', "heading"),
+            false if also_cited.contains(&number) => ('•', "label"),
+            false => (' ', "muted"),
+        };
+        let gutter = sheet.theme.span(style, format!("{sign} {number:digits$}  "));
+        let flow = Flow::code(sheet.width, digits as u16 + 4).at_most(MAX_ROWS_FOR_A_LINE);
+        let mut rows = wrap::wrap([gutter].into_iter().chain(coloured(sheet, tokens)), flow);
+        if number == centre {
+            sheet.anchor = Some(sheet.lines.len());
+        }
+        if Some(number) == cited {
+            rows.iter_mut().for_each(|row| row.style = sheet.theme.style("source.cited"));
+        }
+        sheet.lines.extend(rows);
+    }
+}
+
+fn coloured(sheet: &Sheet, tokens: &Tokens) -> Vec<Span<'static>> {
+    let span = |(class, text): &(Class, String)| match class {
+        Class::Plain => text.clone().into(),
+        class => sheet.theme.span(&format!("syntax.{class}"), text),
+    };
+    tokens.iter().map(span).collect()
+}

@@ -1,0 +1,117 @@
+//! Agents against the budget, and what they have cost: the lines that the Overview and Agents share.
+
+use ratatui::text::Span;
+
+use super::badges;
+use super::overview::field;
+use super::sheet::Sheet;
+use crate::agent::usage::Account;
+use crate::agent::usage::spend::{compact, dollars};
+use crate::agent::usage::subagent::State;
+use crate::audit::run::Run;
+use crate::audit::run::agents::{Role, Spending};
+use crate::base::text::{self, Prose, count};
+use crate::deck::app::App;
+use crate::deck::app::view::View;
+use crate::deck::config::theme::Theme;
+
+const BAR: u64 = 20;
+
+pub fn summary(sheet: &mut Sheet, app: &App) {
+    match (app.account(), &app.usage) {
+        (Some(account), _) => by_transcripts(sheet, app, account),
+        (None, usage) => {
+            by_files(sheet, &app.run);
+            let places = usage.iter().flat_map(|usage| &usage.searched).map(|it| text::path(&it.folder));
+            let missing = match usage {
+                None => "reading the transcripts…".into(),
+                Some(_) if app.view == View::Overview => "unknown: no transcript writes to this run".into(),
+                Some(_) => format!(
+                    "tokens, time and cost are unknown: no transcript writes to this run (looked in {})",
+                    places.collect::<Vec<_>>().join(", ")
+                ),
+            };
+            field(sheet, "Usage", [sheet.theme.span("muted", missing)]);
+        }
+    }
+}
+
+fn bar(theme: &Theme, spent: Option<u64>, budget: Option<u32>) -> Vec<Span<'static>> {
+    let (Some(spent), Some(budget @ 1..)) = (spent, budget.map(u64::from)) else { return Vec::new() };
+    let cells = (spent * BAR).div_ceil(budget).min(BAR);
+    vec![
+        theme.span(if spent >= budget { "warning" } else { "unit.in_progress" }, "█".repeat(cells as usize)),
+        theme.span("muted", "░".repeat((BAR - cells) as usize)),
+        "  ".into(),
+    ]
+}
+
+fn by_files(sheet: &mut Sheet, run: &Run) {
+    let (theme, spending) = (sheet.theme, run.spending());
+    let mut spans = bar(theme, spending.spent.map(u64::from), spending.budget);
+    spans.push(spending.summary().into());
+    let working = run.agents().iter().filter(|agent| agent.is_working).count();
+    spans.extend((working > 0).then(|| theme.span("unit.in_progress", format!("  ● {working} working"))));
+    field(sheet, "Agents", spans);
+    if let Some(validation) = spending.validation_reserved() {
+        let verifiers = run
+            .agents()
+            .iter()
+            .filter(|agent| matches!(agent.role, Role::Verifier | Role::FinalVerifier))
+            .count();
+        let critics = count(spending.critics_reserved as usize, "critic");
+        let reserves = format!(
+            "{} recon, {critics}, about {validation} for validation ({verifiers} seen)",
+            Spending::RECON_RESERVED
+        );
+        field(sheet, "Reserves", [theme.span("muted", reserves)]);
+    }
+}
+
+fn by_transcripts(sheet: &mut Sheet, app: &App, account: &Account) {
+    let (theme, invocations, total) = (sheet.theme, &account.invocations, &account.total);
+    // Some of the run's conversations may be deleted, or on another machine.
+    let named = app.run.spending().spent.map(u64::from).filter(|named| *named > invocations.made as u64);
+    let mut spans = bar(theme, named.or(Some(invocations.made as u64)), invocations.budget);
+    let of_budget = invocations.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
+    spans.push(format!("{}{of_budget} launched", invocations.made).into());
+    spans.extend(named.map(|named| theme.span("muted", format!(" (the run's files count {named})"))));
+    for state in [State::Running, State::Stuck, State::Failed] {
+        let agents = app.subagents().iter().filter(|agent| app.state_of(agent) == state).count();
+        spans.extend((agents > 0).then(|| {
+            badges::subagent(theme, state, format!("  {} {agents} {state}", badges::subagent_glyph(state)))
+        }));
+    }
+    field(sheet, "Agents", spans);
+    let reserves =
+        invocations.reserves.iter().map(|it| format!("{} {} of {}", it.purpose, it.used, it.reserved));
+    if invocations.budget.is_some() {
+        field(sheet, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
+    }
+    let burn = account.burn_of(&app.run, app.now).map(|burn| match burn.dollars_per_hour {
+        Some(hourly) => format!(", now {} an hour", dollars(hourly)),
+        None => format!(", now {} a minute", compact(burn.tokens_per_minute)),
+    });
+    let cost = total.dollars().map_or("no price".into(), |_| format!("about {}", total.cost_label()));
+    field(
+        sheet,
+        "Usage",
+        [
+            theme.span("title", cost),
+            format!(", {} tokens{}", total.tokens_label(), burn.unwrap_or_default()).into(),
+        ],
+    );
+}
+
+/// An agent's cost is split evenly over its units, so this is a rough figure and says so.
+pub fn on_units(sheet: &mut Sheet, app: &App, units: &[&Prose], what: &str) {
+    let is_of_the_open_run = !matches!(app.view, View::Compare | View::Union);
+    if let Some(spend) = app.spend_on(units).filter(|_| is_of_the_open_run) {
+        sheet.heading("Cost");
+        sheet.text(format!(
+            "{}, {} tokens: the agents' even share for {what}",
+            spend.cost_label(),
+            spend.tokens_label()
+        ));
+    }
+}

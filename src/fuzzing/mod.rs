@@ -1,0 +1,10 @@
+//! What the fuzz targets call. It exists only under `cargo fuzz` and in tests.
+
+pub mod run_files;
+
+#[cfg(fuzzing)]
+pub use self::run_files::{readers, validators};
+#[cfg(fuzzing)]
+pub use crate::agent::usage::fuzz as usage;
+#[cfg(fuzzing)]
+pub use crate::terminal::pane::fuzz as pane;

@@ -1,0 +1,101 @@
+//! Records with their decisions, as JSON. `show`, `triage list` and `export` share these shapes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::Export;
+use crate::audit::run::blocker::BlockerKind;
+use crate::audit::run::findings::{Finding, Severity};
+use crate::audit::run::status::Status;
+use crate::base::text::{self, Prose};
+use crate::review::repro::{Receipt, Summary};
+use crate::review::triage::basis::Staleness;
+use crate::review::triage::entry::{Entry, State};
+use crate::review::triage::{Decision, Decisions, Past};
+
+/// The version of every JSON document. Fields may be added without raising it.
+const SCHEMA: u32 = 1;
+
+/// `body`, which must be a struct, with the `schema` field first.
+pub fn versioned(body: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        schema: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    Versioned { schema: SCHEMA, body }
+}
+
+#[derive(Serialize)]
+pub struct DecisionJson<'a> {
+    state: State,
+    note: &'a Option<Prose>,
+    stale: bool,
+    stale_because: &'a [Staleness],
+    operator_priority: Option<Severity>,
+    cleared_blockers: &'a BTreeSet<Prose>,
+    answers: &'a BTreeMap<Prose, Prose>,
+    corrected_kinds: &'a BTreeMap<Prose, BlockerKind>,
+    /// The entries that contradict each other. `state` is the stricter.
+    conflict: &'a [Entry],
+    history: &'a [Past],
+}
+
+#[derive(Serialize)]
+pub struct RecordJson<'a> {
+    #[serde(flatten)]
+    record: &'a Finding,
+    /// Null while the store cannot be read.
+    decision: Option<DecisionJson<'a>>,
+    receipts: Vec<Summary>,
+    /// For a reproduced finding that this run does not have, the last run that had it.
+    not_rechecked_since: Option<&'a Prose>,
+}
+
+impl<'a> DecisionJson<'a> {
+    pub fn of(decision: &'a Decision) -> Self {
+        Self {
+            state: decision.state,
+            note: &decision.note,
+            stale: decision.is_stale(),
+            stale_because: &decision.stale,
+            operator_priority: decision.priority,
+            cleared_blockers: &decision.cleared,
+            answers: &decision.answers,
+            corrected_kinds: &decision.kinds,
+            conflict: &decision.conflict,
+            history: &decision.history,
+        }
+    }
+}
+
+impl<'a> RecordJson<'a> {
+    pub fn of(record: &'a Finding, decisions: &'a Decisions) -> Self {
+        let decision =
+            decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
+        Self {
+            record,
+            decision,
+            receipts: decisions.receipts_of(&record.fingerprint).map(Receipt::summary).collect(),
+            not_rechecked_since: decisions.carried.get(&record.fingerprint).map(|carried| &carried.since),
+        }
+    }
+}
+
+pub fn write(export: &Export) -> serde_json::Result<String> {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        #[serde(flatten)]
+        status: Status,
+        records: Vec<RecordJson<'a>>,
+    }
+    let records =
+        export.records().into_iter().map(|record| RecordJson::of(record, export.decisions)).collect();
+    pretty(&versioned(Body { status: Status::of(export.run), records }))
+}
+
+pub fn pretty(document: &impl Serialize) -> serde_json::Result<String> {
+    Ok(text::inert_json(&serde_json::to_string_pretty(document)?) + "\n")
+}

@@ -1,0 +1,10 @@
+//! What the operator does with a finding: decide, reproduce, filter and export it.
+//!
+//! Nothing here draws a screen, changes the skill's verdict, or writes into a run or a target.
+
+pub mod export;
+pub mod filter;
+pub mod outline;
+pub mod repro;
+pub mod session;
+pub mod triage;

@@ -1,0 +1,31 @@
+//! Records and units laid out for people, once: the screen, plain text and Markdown all render these.
+
+mod record;
+mod run;
+mod unit;
+
+pub use record::{blockers, execution, history, plan, record, remarks, standing, substance};
+pub use run::{counts, leads, status};
+pub use unit::{change, unit, unit_checks};
+
+use crate::audit::run::reading::Extra;
+use crate::base::outline::Outline;
+
+/// Whether to include working payloads, which a file that is handed on would spread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payloads {
+    Shown,
+    Withheld,
+}
+
+pub fn extras(outline: &mut Outline, extras: &[Extra]) {
+    outline.section("Other fields", |section| {
+        extras.iter().for_each(|extra| section.field(extra.name.clone(), extra.value.clone()));
+    });
+}
+
+fn build(fill: impl FnOnce(&mut Outline)) -> Outline {
+    let mut outline = Outline::default();
+    fill(&mut outline);
+    outline
+}

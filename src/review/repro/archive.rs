@@ -1,0 +1,249 @@
+//! Where a repository's receipts and harnesses are kept. Names from a run only ever become hashes.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::launch::{Input, MAX_INPUT_BYTES};
+use super::receipt::FORMAT;
+use super::temporary::Temporary;
+use super::{Inputs, Receipt, ReceiptId};
+use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
+use crate::audit::run::locate::subfolders;
+use crate::base::files::{self, Folder};
+use crate::base::text::{self, Prose};
+use crate::sandbox::Promoted;
+
+const IDENTITY: &str = "identity.json";
+const RECEIPTS: &str = "receipts";
+const RECEIPT: &str = "receipt.json";
+const OUTPUT: &str = "output.txt";
+pub const SCRATCH: &str = "scratch";
+pub const FILES: &str = "files";
+
+/// One repository's receipts and harnesses. Nothing is made until something is stored.
+#[derive(Clone, Debug)]
+pub struct Archive {
+    /// Where anything new goes.
+    pub(super) folder: PathBuf,
+    pub(super) repository: Arc<Repository>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// Newest first.
+    pub receipts: Vec<Receipt>,
+    /// One for each receipt that could not be read.
+    pub problems: Vec<Prose>,
+}
+
+/// A receipt with its output, harness and payloads, all checked against their hashes.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub receipt: Receipt,
+    pub output: Prose,
+    /// Where the kept files are.
+    pub files: PathBuf,
+    pub(super) inputs: Inputs,
+}
+
+impl Archive {
+    pub fn of(data: Option<&Path>, repository: &Repository) -> Result<Self> {
+        let folder = base(data)?.join(key(&repository.identity.key()));
+        Ok(Self { folder, repository: Arc::new(repository.clone()) })
+    }
+
+    /// For storing a rerun beside the receipt that it repeats.
+    pub(super) fn around(evidence: &Evidence) -> Self {
+        let folder = evidence.files.ancestors().nth(3).unwrap_or(&evidence.files).to_owned();
+        Self { folder, repository: Arc::default() }
+    }
+
+    pub fn belongs_to(&self, repository: &Repository) -> bool {
+        repository.members.contains(&self.repository.identity)
+    }
+
+    /// Adds whoever has receipts or harnesses.
+    pub fn add_owners(data: Option<&Path>, registry: &mut Registry) {
+        for folder in base(data).into_iter().flat_map(|base| subfolders(&base)) {
+            let identity =
+                fs::read(folder.join(IDENTITY)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+            match identity {
+                Some(identity) if registry.identities.contains(&identity) => {}
+                Some(identity) => registry.identities.push(identity),
+                None => {
+                    let receipt =
+                        subfolders(&folder.join(RECEIPTS)).iter().find_map(|it| read_receipt(it).ok());
+                    registry.names.extend(receipt.map(|receipt| StoredByName {
+                        name: receipt.repo,
+                        commit: receipt.audited_commit,
+                        target: Some(receipt.target),
+                    }));
+                }
+            }
+        }
+    }
+
+    /// Changes whenever anyone stores a receipt.
+    pub fn stamp(data: Option<&Path>) -> Option<SystemTime> {
+        base(data).ok()?.metadata().ok()?.modified().ok()
+    }
+
+    /// Where each owner of the repository keeps its things. This archive's own directory is first.
+    pub(super) fn folders(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
+        self.repository.owners().map(|owner| {
+            let folder = self.folder.with_file_name(key(&owner.key()));
+            (owner, folder)
+        })
+    }
+
+    pub fn list(&self) -> Listing {
+        let mut listing = Listing::default();
+        for (owner, folder) in self.folders() {
+            let folder = folder.join(RECEIPTS);
+            let entries = fs::read_dir(&folder).inspect_err(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    listing.problems.push(format!("cannot list {}: {error}", text::path(&folder)).into());
+                }
+            });
+            let is_receipt =
+                |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse::<ReceiptId>().is_ok();
+            for entry in entries.into_iter().flatten().flatten().filter(is_receipt) {
+                match read_receipt(&entry.path()) {
+                    Ok(receipt)
+                        if !self.repository.admits(
+                            &owner,
+                            receipt.audited_commit.as_ref(),
+                            Some(&receipt.target),
+                        ) => {}
+                    Ok(receipt) => listing.receipts.push(receipt),
+                    Err(error) => listing.problems.push(format!("{error:#}").into()),
+                }
+            }
+        }
+        listing.receipts.sort_by(|a, b| (b.started_at, &b.id).cmp(&(a.started_at, &a.id)));
+        listing.problems.sort();
+        listing
+    }
+
+    /// Writes down whose directory this is, before anything else goes into it.
+    pub(super) fn register(&self) -> io::Result<()> {
+        let (path, identity) = (self.folder.join(IDENTITY), &self.repository.identity);
+        if path.exists() || !self.folder.ends_with(key(&identity.key())) {
+            return Ok(());
+        }
+        let written = write_new(&path, &serde_json::to_vec(identity)?);
+        written
+            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+    }
+
+    /// A folder that becomes a receipt in one step, or vanishes.
+    pub(super) fn draft(&self) -> Result<Temporary> {
+        let folder = self.folder.join(RECEIPTS);
+        let draft =
+            self.register().and_then(|()| make_private(&folder)).and_then(|()| Temporary::new(&folder));
+        draft.with_context(|| format!("cannot store a receipt in {}", text::path(&folder)))
+    }
+
+    pub(super) fn file(&self, draft: &Temporary, receipt: &Receipt, output: &str) -> Result<()> {
+        let (draft, receipts) = (draft.path(), self.folder.join(RECEIPTS));
+        let json = text::inert_json(&serde_json::to_string_pretty(receipt)?) + "\n";
+        write_new(&draft.join(OUTPUT), output.as_bytes())?;
+        write_new(&draft.join(RECEIPT), json.as_bytes())?;
+        for file in &receipt.files {
+            let path = draft.join(FILES).join(&file.name);
+            path.ancestors().take_while(|it| it.starts_with(draft)).try_for_each(sync)?;
+        }
+        fs::rename(draft, receipts.join(receipt.id.to_string()))?;
+        // Open decks watch this one time stamp.
+        let _ =
+            File::open(self.folder.with_file_name("")).and_then(|base| base.set_modified(SystemTime::now()));
+        Ok(receipts.ancestors().take(4).try_for_each(sync)?)
+    }
+}
+
+impl Evidence {
+    /// The receipt of this id, in whichever repository.
+    pub fn read(data: Option<&Path>, id: &ReceiptId) -> Result<Self> {
+        let archives = fs::read_dir(base(data)?).into_iter().flatten().flatten();
+        let path = archives.map(|it| it.path().join(RECEIPTS).join(id.to_string())).find(|it| it.exists());
+        let path =
+            path.with_context(|| format!("there is no receipt {id}; see `auditdeck receipts list`"))?;
+        let receipt = read_receipt(&path)?;
+        let checked = |name: &Path, sha256: &str| {
+            let content = read(&path, name)?;
+            let changed = || anyhow!("{} has changed since it was stored", text::path(&path.join(name)));
+            if text::sha256(&content) == sha256 { Ok(content) } else { Err(changed()) }
+        };
+        let input = |Promoted { name, sha256, .. }: &Promoted| {
+            ensure!(!name.contains('/'), "{} is damaged: {name:?} is no file name", text::path(&path));
+            Ok(Input { content: checked(&Path::new(SCRATCH).join(name), sha256)?, name: name.clone() })
+        };
+        let inputs = Inputs {
+            harness: receipt.harness.as_ref().map(input).transpose()?,
+            payloads: receipt.payloads.iter().map(input).collect::<Result<_>>()?,
+        };
+        let output = String::from_utf8_lossy(&checked(OUTPUT.as_ref(), &receipt.output.sha256)?).into();
+        Ok(Self { receipt, output, files: path.join(FILES), inputs })
+    }
+
+    pub fn harness_text(&self) -> Option<Prose> {
+        self.inputs.harness.as_ref().map(|harness| files::decode(harness.content.clone()).text.into())
+    }
+}
+
+fn base(data: Option<&Path>) -> Result<PathBuf> {
+    Ok(data.context("receipts need a home folder; set HOME or XDG_DATA_HOME")?.join("repro"))
+}
+
+pub fn key(name: &Prose) -> String {
+    text::sha256(name.raw())[..32].into()
+}
+
+fn read(folder: &Path, name: &Path) -> Result<Vec<u8>> {
+    let content = Folder::open(folder).and_then(|folder| folder.read(name, MAX_INPUT_BYTES));
+    content.map_err(|error| anyhow!("cannot read {}: {error}", text::path(&folder.join(name))))
+}
+
+fn read_receipt(folder: &Path) -> Result<Receipt> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let (json, place) =
+        (files::decode(read(folder, RECEIPT.as_ref())?).text, text::path(&folder.join(RECEIPT)));
+    let damaged = |error| anyhow!("{place} is damaged: {error}");
+    let Header { format } = serde_json::from_str(&json).map_err(damaged)?;
+    ensure!(
+        format == FORMAT,
+        "{place} has format {format}, and this auditdeck reads format {FORMAT}; update it"
+    );
+    let receipt: Receipt = serde_json::from_str(&json).map_err(damaged)?;
+    ensure!(folder.ends_with(receipt.id.to_string()), "{place} is damaged: its id is not its folder's name");
+    Ok(receipt)
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// A private file that appears whole or not at all, and replaces nothing.
+pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    make_private(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    sync(folder)
+}

@@ -1,0 +1,206 @@
+//! One script per finding, which the operator writes and the sandbox gets a copy of.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::archive::{Archive, key, write_new};
+use super::launch::{MAX_INPUT_BYTES, payload_name, read_input};
+use crate::audit::run::findings::Finding;
+use crate::base::text::{self, Prose};
+
+const HARNESSES: &str = "harnesses";
+/// The folder's name is a hash, so this file says whose it is.
+const OWNER: &str = "fingerprint";
+const MAX_COMMENT_CHARACTERS: usize = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Harness {
+    pub fingerprint: Prose,
+    /// The file to open in the editor.
+    pub path: PathBuf,
+    language: &'static Language,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Language {
+    /// The first is the harness's own.
+    extensions: &'static [&'static str],
+    opening: &'static str,
+    comment: &'static str,
+    body: &'static str,
+    command: &'static str,
+}
+
+const SHELL: Language = Language {
+    extensions: &["sh", "bash"],
+    opening: "",
+    comment: "#",
+    body: "echo 'This harness checks nothing yet.'",
+    command: "sh /scratch/harness.sh",
+};
+
+const LANGUAGES: &[Language] = &[
+    Language {
+        extensions: &["py"],
+        body: "print(\"This harness checks nothing yet.\")",
+        command: "PYTHONPATH=/src python3 -B /scratch/harness.py",
+        ..SHELL
+    },
+    Language {
+        extensions: &["js", "cjs", "mjs", "jsx"],
+        comment: "//",
+        body: "console.log(\"This harness checks nothing yet.\");",
+        command: "NODE_PATH=/src:/src/node_modules node /scratch/harness.js",
+        ..SHELL
+    },
+    Language {
+        extensions: &["ts", "cts", "mts", "tsx"],
+        comment: "//",
+        body: "console.log(\"This harness checks nothing yet.\");",
+        command: "NODE_PATH=/src:/src/node_modules node --experimental-strip-types /scratch/harness.ts",
+        ..SHELL
+    },
+    Language {
+        extensions: &["rb", "erb", "rake"],
+        body: "puts \"This harness checks nothing yet.\"",
+        command: "ruby -I /src -I /src/lib /scratch/harness.rb",
+        ..SHELL
+    },
+    Language {
+        extensions: &["php"],
+        opening: "<?php\n",
+        comment: "//",
+        body: "echo \"This harness checks nothing yet.\\n\";",
+        command: "php -d include_path=/src /scratch/harness.php",
+    },
+    Language {
+        extensions: &["go"],
+        opening: "package main\n\n",
+        comment: "//",
+        body: "func main() {\n\tprintln(\"This harness checks nothing yet.\")\n}",
+        command: "GOTOOLCHAIN=local go run /scratch/harness.go",
+    },
+    Language {
+        extensions: &["pl", "pm"],
+        body: "print \"This harness checks nothing yet.\\n\";",
+        command: "perl -I /src -I /src/lib /scratch/harness.pl",
+        ..SHELL
+    },
+    SHELL,
+];
+
+impl Harness {
+    /// A line that runs it with the target importable.
+    pub fn command(&self) -> &'static str {
+        self.language.command
+    }
+
+    fn in_folder(folder: &Path, fingerprint: Prose) -> Option<Self> {
+        let language = LANGUAGES.iter().find(|language| folder.join(language.file_name()).is_file())?;
+        Some(Self { fingerprint, path: folder.join(language.file_name()), language })
+    }
+}
+
+impl Archive {
+    pub fn harness(&self, fingerprint: &Prose) -> Option<Harness> {
+        self.folders().find_map(|(_, folder)| {
+            Harness::in_folder(&harness_folder(&folder, fingerprint), fingerprint.clone())
+        })
+    }
+
+    /// Every harness of the repository, by fingerprint.
+    pub fn harnesses(&self) -> Vec<Harness> {
+        let folders =
+            self.folders().flat_map(|(_, folder)| fs::read_dir(folder.join(HARNESSES))).flatten().flatten();
+        let owners: BTreeSet<_> =
+            folders.filter_map(|folder| fs::read_to_string(folder.path().join(OWNER)).ok()).collect();
+        owners.into_iter().filter_map(|owner| self.harness(&owner.into())).collect()
+    }
+
+    /// The record's harness, started from its plan and trace if there is none yet.
+    pub fn start_harness(&self, record: &Finding) -> Result<Harness> {
+        let language = Language::of(record);
+        let create = || self.create(&record.fingerprint, language, language.template(record).as_bytes());
+        self.harness(&record.fingerprint).map_or_else(create, Ok)
+    }
+
+    /// Starts a harness as a copy of another's. It never replaces one.
+    pub fn copy_harness(&self, from: &Harness, fingerprint: &Prose) -> Result<Harness> {
+        ensure!(self.harness(fingerprint).is_none(), "{fingerprint} already has a harness");
+        self.create(fingerprint, from.language, &read_input(&from.path, MAX_INPUT_BYTES)?)
+    }
+
+    fn create(&self, fingerprint: &Prose, language: &'static Language, content: &[u8]) -> Result<Harness> {
+        let folder = harness_folder(&self.folder, fingerprint);
+        let path = folder.join(language.file_name());
+        let _ = fs::remove_file(folder.join(OWNER));
+        self.register()
+            .and_then(|()| write_new(&folder.join(OWNER), fingerprint.raw().as_bytes()))
+            .and_then(|()| write_new(&path, content))
+            .with_context(|| format!("cannot write {}", text::path(&path)))?;
+        Ok(Harness { fingerprint: fingerprint.clone(), path, language })
+    }
+}
+
+fn harness_folder(archive: &Path, fingerprint: &Prose) -> PathBuf {
+    archive.join(HARNESSES).join(key(fingerprint))
+}
+
+impl Language {
+    /// That of the sink, or of the nearest step before it that has a known one.
+    fn of(record: &Finding) -> &'static Self {
+        let mut files = record.trace.iter().rev().chain(&record.evidence).filter_map(|it| it.file.as_ref());
+        let language = files.find_map(|file| {
+            let extension = file.raw().rsplit_once('.')?.1.to_ascii_lowercase();
+            LANGUAGES.iter().find(|language| language.extensions.contains(&extension.as_str()))
+        });
+        language.unwrap_or(&SHELL)
+    }
+
+    fn file_name(&self) -> String {
+        format!("harness.{}", self.extensions[0])
+    }
+
+    /// Interpreters and editors obey comments in the first and last five lines, so those are all ours.
+    fn template(&self, record: &Finding) -> String {
+        let Self { opening, comment, body, command, .. } = self;
+        let payloads = record.confirmation().map_or(0, |it| it.execution.payloads.len());
+        let payloads = match payloads {
+            0 => "The record has no payloads.".to_owned(),
+            _ => format!("The record's payloads are /scratch/{} and so on.", payload_name(1)),
+        };
+        let quoted = quotation(record);
+        let quoted = text::visible(&quoted);
+        // The first would end a PHP comment, and Emacs looks for the second well above the last lines.
+        let mut quoted = text::shorten(&quoted, MAX_COMMENT_CHARACTERS).replace("?>", "? >");
+        for (start, marker) in quoted.to_ascii_lowercase().rmatch_indices("local variables:") {
+            quoted.insert(start + marker.len() - 1, ' ');
+        }
+        let quoted: String =
+            quoted.lines().map(|line| format!("{comment} | {line}").trim_end().to_owned() + "\n").collect();
+        format!(
+            "{opening}{comment} This file is copied into /scratch and run in the sandbox, from /src, with:\n\
+             {comment}   {command}\n{comment} {payloads}\n{comment}\n\
+             {comment} What follows is quoted from the record. An agent wrote it, so check it.\n{quoted}\n\
+             {comment} The target is read-only at /src, and only /scratch can be written.\n\
+             {comment} Print what would confirm or refute the claim: the receipt keeps the output.\n\
+             {comment} The exit status decides nothing.\n\n{body}\n"
+        )
+    }
+}
+
+fn quotation(record: &Finding) -> String {
+    let mut lines = vec![record.title.to_string(), record.fingerprint.to_string(), String::new()];
+    lines.extend(record.plan().and_then(|it| it.local.as_ref()).map(|it| format!("Plan: {}", it.raw())));
+    let steps = record.confirmation().into_iter().flat_map(|it| &it.execution.instructions);
+    lines.extend(steps.zip(1..).map(|(step, number)| format!("Step {number}: {}", step.raw())));
+    for step in &record.trace {
+        let scope = step.scope.as_ref().map(|scope| format!(" in {scope}")).unwrap_or_default();
+        lines.push(format!("Trace: {}{scope}", step.location()));
+        lines.extend(step.description.as_ref().map(|description| format!("  {}", description.raw())));
+    }
+    lines.join("\n")
+}

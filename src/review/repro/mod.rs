@@ -1,0 +1,30 @@
+//! From a record's plan to evidence: commands to offer, harnesses, the revision to run at, and receipts.
+//!
+//! [`prepare`] gives a [`Prepared`], which says what would run where. Launching it gives a
+//! reproduction, waiting for that a [`Finished`], and storing that a [`Receipt`].
+//!
+//! Nothing here prints, installs a signal handler or records a decision.
+
+mod archive;
+mod describe;
+mod diff;
+mod harness;
+mod launch;
+mod offers;
+mod prepare;
+mod receipt;
+mod revision;
+mod settings;
+mod temporary;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use self::archive::{Archive, Evidence, Listing};
+pub use self::describe::{Comparison, sandbox as describe_sandbox};
+pub use self::harness::Harness;
+pub use self::launch::{Finished, Inputs, Order};
+pub use self::offers::{Offer, Origin, offer_tests, offers};
+pub use self::prepare::{Clearance, Prepared, Subject, prepare};
+pub use self::receipt::{Receipt, ReceiptId, Summary};
+pub use self::revision::{At, Revision};

@@ -1,0 +1,121 @@
+//! The slow first step: the checkout and the proof. No command of the user's runs yet.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::revision::Checkout;
+use super::{Archive, At, Evidence, Receipt, Revision};
+use crate::audit::run::Run;
+use crate::audit::run::findings::Finding;
+use crate::audit::source::Target;
+use crate::base::text::{self, Prose};
+use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Proof, Proven, Settings};
+
+/// What is being reproduced, and in which checkout.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub repo: Prose,
+    pub run: Prose,
+    pub fingerprint: Prose,
+    pub title: Prose,
+    pub target: Target,
+    pub archive: Archive,
+}
+
+impl Subject {
+    /// `chosen` is `--target`.
+    pub fn of(run: &Run, record: &Finding, archive: Archive, chosen: Option<&Path>) -> Result<Self> {
+        let target = Target::of(run, chosen)?;
+        ensure!(
+            !archive.repository.target_was_replaced || chosen.is_some(),
+            "{} holds another repository than the one that was audited; name the checkout with --target",
+            text::path(&target.root)
+        );
+        Ok(Self {
+            repo: run.repo.clone(),
+            run: run.name().into(),
+            fingerprint: record.fingerprint.clone(),
+            title: record.title.clone(),
+            target,
+            archive,
+        })
+    }
+
+    /// For a rerun, which does not need the run to exist any more.
+    pub fn of_receipt(chosen: Option<&Path>, evidence: &Evidence) -> Result<Self> {
+        let Receipt { repo, run, fingerprint, title, target, audited_commit, audited_dirty, .. } =
+            evidence.receipt.clone();
+        let root = chosen.unwrap_or(&target);
+        let root = root.canonicalize().with_context(|| {
+            format!("cannot find the target {}; name the checkout with --target", text::path(root))
+        })?;
+        let target = Target { root, commit: audited_commit, was_dirty: audited_dirty };
+        Ok(Self { archive: Archive::around(evidence), repo, run, fingerprint, title, target })
+    }
+}
+
+/// Exactly where a command would run. It can launch any number of them, and clones share one checkout.
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    pub subject: Subject,
+    pub revision: Revision,
+    pub clearance: Clearance,
+    /// What to know about the revision. The proof has the warnings about the mounts.
+    pub notes: Vec<Prose>,
+    pub(super) proven: Proven,
+    pub(super) checkout: Option<Arc<Checkout>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Clearance {
+    Ready,
+    /// Some limits are weaker, and a launch needs [`super::Order::accept_weaker_limits`].
+    NeedsConsent,
+    Refused(Prose),
+}
+
+/// Blocks for seconds. Without `at`, it takes the commit where that is available and notes why it is not.
+pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Attachment) -> Result<Prepared> {
+    let target = &subject.target;
+    let settings = Settings::load(Some(&target.root), flags)?;
+    let mut notes = Vec::new();
+    let checkout = match at {
+        Some(At::Commit) => Some(Checkout::of(target)?),
+        Some(At::Worktree) => None,
+        None => Checkout::of(target)
+            .inspect_err(|why| notes.push(format!("This is the working tree, because {why:#}.")))
+            .ok(),
+    };
+    let (revision, settings) = match &checkout {
+        None => (Revision::of_worktree(&target.root), settings),
+        Some(Checkout { path, commit, submodules, .. }) => {
+            if target.was_dirty {
+                notes.push("The audit saw changes that this commit does not hold.".into());
+            }
+            if *submodules > 0 {
+                notes.push(format!("The copy leaves {} empty.", text::count(*submodules, "submodule")));
+            }
+            (Revision::Commit { commit: commit.clone() }, settings.mounting_copy(path)?)
+        }
+    };
+    let proven = sandbox::prove(&settings, attachment, Freshness::Cached)?;
+    if proven.proof().backend == BackendKind::Wrapper {
+        notes.push("An outside wrapper takes no harness or payloads, and lets no file out.".into());
+    }
+    let clearance = match proven.accept() {
+        Ok(_) => Clearance::Ready,
+        Err(sandbox::Error::NeedsConsent(_)) => Clearance::NeedsConsent,
+        Err(refusal) => Clearance::Refused(refusal.to_string().into()),
+    };
+    let notes = notes.into_iter().map(Prose::from).collect();
+    Ok(Prepared { subject, revision, clearance, notes, proven, checkout: checkout.map(Arc::new) })
+}
+
+impl Prepared {
+    /// The backend, limits, toolchain, controls and warnings.
+    pub fn proof(&self) -> &Proof {
+        self.proven.proof()
+    }
+}

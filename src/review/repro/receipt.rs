@@ -1,0 +1,160 @@
+//! What is known of one reproduction. It records what happened, and never what that means.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Revision, settings};
+use crate::audit::run::source_ref::Commit;
+use crate::base::quoting::show_command;
+use crate::base::text::{self, Prose};
+use crate::sandbox::{BackendKind, Choices, Control, Promoted, Proof, Refused, Status, Toolchain};
+use crate::terminal::pane::Counts;
+
+pub const FORMAT: u32 = 1;
+const ID_LENGTH: usize = 8;
+
+/// Eight lower-case hex digits, so it can name a folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ReceiptId(String);
+
+impl ReceiptId {
+    pub(super) fn random() -> Self {
+        Self(uuid::Uuid::new_v4().simple().to_string()[..ID_LENGTH].into())
+    }
+}
+
+impl FromStr for ReceiptId {
+    type Err = &'static str;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        let is_id = word.len() == ID_LENGTH && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_id.then(|| Self(word.to_ascii_lowercase())).ok_or("a receipt's id is 8 hex digits")
+    }
+}
+
+impl TryFrom<String> for ReceiptId {
+    type Error = &'static str;
+
+    fn try_from(word: String) -> Result<Self, Self::Error> {
+        word.parse()
+    }
+}
+
+impl fmt::Display for ReceiptId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// `receipt.json`. The output and the files lie beside it, so that a listing stays cheap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub format: u32,
+    pub id: ReceiptId,
+    pub repo: Prose,
+    pub run: Prose,
+    pub fingerprint: Prose,
+    pub title: Prose,
+    pub target: PathBuf,
+    pub audited_commit: Option<Commit>,
+    /// The run says that the audit saw uncommitted changes.
+    pub audited_dirty: bool,
+    pub revision: Revision,
+    pub notes: Vec<Prose>,
+    pub command: Vec<String>,
+    pub harness: Option<Promoted>,
+    pub payloads: Vec<Promoted>,
+    /// The names that were asked for. `files` and `refused` say what became of them.
+    pub keep: Vec<String>,
+    pub proof: Proof,
+    pub started_at: Timestamp,
+    pub ended_at: Timestamp,
+    pub elapsed_ms: u64,
+    pub status: Status,
+    pub exit_code: u8,
+    pub stopped: bool,
+    pub ended_by: Option<Control>,
+    pub limits_reached: Vec<Control>,
+    pub files: Vec<Promoted>,
+    pub refused: Vec<Refused>,
+    pub output: Output,
+    pub clipboard: Option<Counts>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub sha256: String,
+    /// The middle was left out.
+    pub cut: bool,
+}
+
+/// A receipt for lists and exports. `Display` gives one safe line.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    pub id: ReceiptId,
+    pub fingerprint: Prose,
+    pub run: Prose,
+    pub started_at: Timestamp,
+    pub command: String,
+    pub harness: Option<Promoted>,
+    pub revision: Revision,
+    pub backend: BackendKind,
+    pub toolchain: Option<Toolchain>,
+    /// All thirteen controls passed.
+    pub proven: bool,
+    pub exit_code: u8,
+    pub ending: String,
+    pub files: Vec<Promoted>,
+}
+
+impl Receipt {
+    pub fn summary(&self) -> Summary {
+        Summary {
+            id: self.id.clone(),
+            fingerprint: self.fingerprint.clone(),
+            run: self.run.clone(),
+            started_at: self.started_at,
+            command: show_command(&self.command),
+            harness: self.harness.clone(),
+            revision: self.revision.clone(),
+            backend: self.proof.backend,
+            toolchain: self.proof.toolchain.clone(),
+            proven: self.proof.passes(),
+            exit_code: self.exit_code,
+            ending: self.ending(),
+            files: self.files.clone(),
+        }
+    }
+
+    /// "exit 0", "signal 9 (stopped)", "exit 1 (memory limit)".
+    pub fn ending(&self) -> String {
+        let status = match self.status {
+            Status::Exited(code) => format!("exit {code}"),
+            Status::Signalled(signal) => format!("signal {signal}"),
+        };
+        match self.ended_by {
+            Some(limit) => format!("{status} ({limit} limit)"),
+            None if self.stopped => format!("{status} (stopped)"),
+            None => status,
+        }
+    }
+
+    /// For a rerun: `flags`, with this backend, image, toolchain and limits wherever they choose none.
+    pub fn choices(&self, flags: Choices) -> Choices {
+        settings::like(&self.proof, flags)
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, ending, revision, .. } = self;
+        let (when, command) =
+            (self.started_at.strftime("%Y-%m-%d %H:%M UTC"), text::shorten(&self.command, 200));
+        write!(formatter, "{id}  {when}  {ending} at {revision}: {command}")
+    }
+}

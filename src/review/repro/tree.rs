@@ -1,0 +1,214 @@
+//! A commit's files, read with plumbing that runs nothing of the repository's. The tree may be hostile.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::audit::run::source_ref::Commit;
+use crate::audit::source::git::{self, GitError};
+use crate::base::text;
+
+const MAX_ENTRIES: usize = 500_000;
+const MAX_LISTING_BYTES: u64 = 128 << 20;
+const MAX_TOTAL_BYTES: u64 = 2 << 30;
+const MAX_LINK_BYTES: u64 = 4096;
+const QUICK: Duration = Duration::from_secs(5);
+const SLOW: Duration = Duration::from_secs(120);
+
+pub struct Entry {
+    /// Relative to the target, and made of plain names only.
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub size: u64,
+    object: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    File { executable: bool },
+    Link,
+    Submodule,
+}
+
+/// The full id of `HEAD`, or of an abbreviated commit.
+pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
+    ensure!(target.ancestors().any(|folder| folder.join(".git").exists()), GitError::NoRepository);
+    let question = format!("{name}^{{commit}}\n");
+    let answer = ask(target, &["cat-file", "--batch-check"], &question, QUICK, whole)?;
+    let id = String::from_utf8_lossy(&answer).split(' ').next().unwrap_or_default().to_owned();
+    // A branch may be named like an abbreviation, and would win.
+    let commit = Commit::try_from(id).ok().filter(|it| name == "HEAD" || it.to_string().starts_with(name));
+    Ok(commit.ok_or(GitError::NoCommit)?)
+}
+
+/// What `commit` holds below `target`, which may be a subfolder of its repository.
+pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
+    entries_except(target, commit, &HashSet::new())
+}
+
+/// A partial clone may lack the content of the files that are left out.
+pub fn entries_except(target: &Path, commit: &Commit, left_out: &HashSet<&Path>) -> Result<Vec<Entry>> {
+    let listing = ask(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", SLOW, whole)?;
+    let is_wanted = |record: &&[u8]| {
+        memchr::memchr(b'\t', record).is_none_or(|tab| !left_out.contains(path_of(&record[tab + 1..])))
+    };
+    let entries =
+        records(&listing).filter(is_wanted).take(MAX_ENTRIES + 1).map(entry).collect::<Result<Vec<_>>>()?;
+    let total = entries.iter().fold(0u64, |total, entry| total.saturating_add(entry.size));
+    ensure!(
+        entries.len() <= MAX_ENTRIES && total <= MAX_TOTAL_BYTES,
+        "it holds more than {MAX_ENTRIES} files or {} GiB",
+        MAX_TOTAL_BYTES >> 30
+    );
+    Ok(entries)
+}
+
+/// A file of the working tree that is in the index, or is not ignored.
+pub struct Listed {
+    pub path: PathBuf,
+    /// It has the skip-worktree bit, as do the files outside a sparse checkout.
+    pub is_skipped: bool,
+}
+
+/// Only names are read, so no filter runs.
+pub fn listed_files(target: &Path) -> Result<Vec<Listed>> {
+    let listing =
+        ask_as_user(target, &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"], b"")?;
+    let listed = |record: &[u8]| {
+        let (tag, name) = record.split_at_checked(2).context("git's listing is damaged")?;
+        Ok(Listed { path: path_of(name).into(), is_skipped: tag == b"S " })
+    };
+    records(&listing).map(listed).collect()
+}
+
+/// A setting that is `true`, `false` or a word.
+pub fn setting(target: &Path, key: &str, default: bool) -> Result<String> {
+    let arguments = ["config", "--type=bool-or-str", "--default", &default.to_string(), "--get", key];
+    Ok(String::from_utf8_lossy(&ask_as_user(target, &arguments, b"")?).trim().to_owned())
+}
+
+/// The values that `.gitattributes` and its like give, by path and attribute. Unspecified ones are left out.
+pub fn attributes<'a>(
+    target: &Path,
+    paths: impl Iterator<Item = &'a Path>,
+    names: &[&str],
+) -> Result<HashMap<(PathBuf, String), String>> {
+    let question: Vec<u8> = paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+    let answer = ask_as_user(target, &[&["check-attr", "-z", "--stdin"], names].concat(), &question)?;
+    let fields: Vec<_> = answer.split(|byte| *byte == 0).collect();
+    let word = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let specified = fields.as_chunks().0.iter().filter(|[_, _, value]| *value != b"unspecified");
+    Ok(specified.map(|[path, name, value]| ((path_of(path).into(), word(name)), word(value))).collect())
+}
+
+/// Absolute, or relative to `target`.
+pub fn index_path(target: &Path) -> Result<PathBuf> {
+    let answer = ask(target, &["rev-parse", "--git-path", "index"], "", QUICK, whole)?;
+    Ok(path_of(answer.trim_ascii_end()).into())
+}
+
+/// Calls `visit` with the content of each file and link, in order.
+pub fn each_blob(
+    target: &Path,
+    entries: &[Entry],
+    mut visit: impl FnMut(&Entry, &mut dyn Read) -> io::Result<()>,
+) -> Result<()> {
+    let blobs = || entries.iter().filter(|entry| entry.kind != Kind::Submodule);
+    let question: String = blobs().map(|entry| format!("{}\n", entry.object)).collect();
+    ask(target, &["cat-file", "--batch"], &question, SLOW, |answer| {
+        blobs().try_for_each(|entry| {
+            let (name, mut header) = (text::path(&entry.path), String::new());
+            answer.by_ref().take(200).read_line(&mut header)?;
+            ensure!(header == format!("{} blob {}\n", entry.object, entry.size), "git cannot read {name}");
+            let mut content = answer.by_ref().take(entry.size);
+            visit(entry, &mut content).context(name)?;
+            io::copy(&mut content, &mut io::sink())?;
+            Ok(answer.read_exact(&mut [0])?)
+        })
+    })
+}
+
+fn path_of(name: &[u8]) -> &Path {
+    OsStr::from_bytes(name).as_ref()
+}
+
+fn records(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+fn entry(record: &[u8]) -> Result<Entry> {
+    let tab = memchr::memchr(b'\t', record).context("git's listing is damaged")?;
+    let (facts, name) = (String::from_utf8_lossy(&record[..tab]), &record[tab + 1..]);
+    let path = PathBuf::from(OsStr::from_bytes(name));
+    let is_plain = |part: &[u8]| !matches!(part, b"" | b"." | b"..") && !part.eq_ignore_ascii_case(b".git");
+    ensure!(name.split(|byte| *byte == b'/').all(is_plain), "it holds the unsafe path {}", text::path(&path));
+    let [mode, _, object, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
+        bail!("git's listing is damaged")
+    };
+    let (kind, size) = match (mode, size.parse()) {
+        ("160000", _) => (Kind::Submodule, 0),
+        ("120000", Ok(size @ ..=MAX_LINK_BYTES)) => (Kind::Link, size),
+        ("100644" | "100755", Ok(size)) => (Kind::File { executable: mode == "100755" }, size),
+        _ => bail!("git cannot read {}", text::path(&path)),
+    };
+    Ok(Entry { path, kind, size, object: object.into() })
+}
+
+fn whole(answer: &mut BufReader<ChildStdout>) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    answer.take(MAX_LISTING_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_LISTING_BYTES, "its list of files is too long");
+    Ok(bytes)
+}
+
+fn ask_as_user(target: &Path, arguments: &[&str], question: &[u8]) -> Result<Vec<u8>> {
+    run(git::command_with_user_settings(target).args(arguments), question, SLOW, whole)
+}
+
+fn ask<T>(
+    target: &Path,
+    arguments: &[&str],
+    question: &str,
+    patience: Duration,
+    read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+) -> Result<T> {
+    run(git::command(target).args(arguments), question.as_bytes(), patience, read)
+}
+
+/// Runs git, and ends it if it takes too long or if `read` gives up.
+fn run<T>(
+    command: &mut Command,
+    question: &[u8],
+    patience: Duration,
+    read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+) -> Result<T> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut git = command.spawn().map_err(GitError::Unavailable)?;
+    let (mut input, output) = git.stdin.take().zip(git.stdout.take()).context("git has no streams")?;
+    let (done, is_done) = mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(move || input.write_all(question));
+        let watchdog = scope.spawn(move || {
+            let verdict = is_done.recv_timeout(patience);
+            if verdict != Ok(true) {
+                let _ = git.kill();
+            }
+            (verdict == Err(RecvTimeoutError::Timeout), git.wait().is_ok_and(|status| status.success()))
+        });
+        let mut output = BufReader::new(output);
+        let answer = read(&mut output).and_then(|answer| whole(&mut output).map(|_| answer));
+        let _ = done.send(answer.is_ok());
+        let (is_late, succeeded) = watchdog.join().unwrap_or_default();
+        ensure!(!is_late, "git did not answer within {} seconds", patience.as_secs());
+        ensure!(succeeded || answer.is_err(), "git cannot read the repository");
+        answer
+    })
+}

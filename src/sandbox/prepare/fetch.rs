@@ -1,0 +1,160 @@
+//! One ecosystem's fetch, seen from outside the sandbox.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+
+use super::inside::{self, Job, Report};
+use super::parcel::{self, Contents};
+use super::proxy::{Incident, Proxy};
+use super::recipe::Recipe;
+use super::store::Store;
+use crate::base::text;
+use crate::sandbox::dependencies::{FILES, FORMAT, Record};
+use crate::sandbox::network::routes::Refusal;
+use crate::sandbox::{self, Control, Dependencies, GATE, Launch, Outcome, Proof, Sandbox, Streams, wire};
+
+const MAX_LINE_BYTES: u64 = 4096;
+
+/// Cargo's second line for each crate, and its advice to do what is done here for the user.
+const NOISE: [&str; 2] = ["Vendoring ", "To use vendored sources"];
+
+pub enum Progress<'a> {
+    /// A line from the package manager, and so untrusted.
+    Said(&'a str),
+    /// A request that did not go through. It is told once, however often it is made.
+    Stopped(&'a str),
+}
+
+/// Fetches, and only if all of it arrived makes it the target's current dependencies.
+pub fn fetch(
+    recipe: &Recipe,
+    (target, sandbox, proof): (&Path, &Sandbox, &Proof),
+    store: &Store,
+    tell: fn(Progress),
+) -> Result<Contents> {
+    ensure!(cfg!(target_os = "linux"), "a fetch runs auditdeck itself in the sandbox, so it needs Linux");
+    let draft = store.draft(recipe.ecosystem).context("cannot write in the cache")?;
+    let gate = draft.path().join("gate");
+    let job = Job { private: recipe.rules.private.clone(), ..recipe.job.clone() };
+    let listener = make_gate(&gate, &job).context("cannot set up the proxy")?;
+    let _proxy = Proxy::start(listener, recipe.rules.clone(), reporter(recipe, store, tell)?)?;
+
+    let (streams, pipes) = Streams::pipes()?;
+    let command = vec![Path::new(GATE).join(inside::PROGRAM).into(), inside::STAGE.into()];
+    let running = sandbox.launch_with_gate(Launch { command, ..Launch::default() }, &gate, streams)?;
+    let chatter = thread::spawn(move || pipes.stderr.map(|stderr| pass_on(stderr, tell)));
+    let mut source = BufReader::with_capacity(1 << 16, pipes.stdout);
+    let report = wire::receive(&mut source).ok();
+    let received = matches!(report, Some(Report::Fetched))
+        .then(|| parcel::receive(&mut source, &draft.path().join(FILES), proof.limits.disk));
+    drop(source);
+    let outcome = running.wait()?;
+    let _ = chatter.join();
+    let contents = match received {
+        Some(Ok(contents)) => contents,
+        Some(Err(error)) if outcome.ended_by.is_none() => bail!("cannot store what was fetched: {error}"),
+        _ => return Err(explain(report, &outcome)),
+    };
+
+    let dependencies = Dependencies {
+        ecosystem: recipe.ecosystem,
+        prepared_at: Timestamp::now(),
+        locks: recipe.locks.clone(),
+    };
+    let record = Record {
+        format: FORMAT,
+        target: target.into(),
+        toolchain: proof.toolchain.clone(),
+        named: recipe.named.clone(),
+        dependencies,
+    };
+    fs::remove_dir_all(gate)
+        .and_then(|()| store.adopt(draft, &record))
+        .context("cannot write in the cache")?;
+    Ok(contents)
+}
+
+/// It lies in a folder that only we can enter, so only the sandbox can reach its socket.
+fn make_gate(gate: &Path, job: &Job) -> io::Result<UnixListener> {
+    parcel::make_open_folder(gate)?;
+    fs::copy(sandbox::own_binary()?, gate.join(inside::PROGRAM))?;
+    fs::write(gate.join(inside::JOB), serde_json::to_vec(job)?)?;
+    // A socket's path may have only about a hundred bytes.
+    let folder = File::open(gate)?;
+    let listener = UnixListener::bind(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), inside::SOCKET))?;
+    for (name, mode) in [(inside::PROGRAM, 0o755), (inside::JOB, 0o644), (inside::SOCKET, 0o666)] {
+        fs::set_permissions(gate.join(name), Permissions::from_mode(mode))?;
+    }
+    Ok(listener)
+}
+
+/// Logs every refusal, and tells of each kind of incident once.
+fn reporter(recipe: &Recipe, store: &Store, tell: fn(Progress)) -> Result<impl Fn(Incident) + use<>> {
+    let (path, ecosystem) = (store.refusal_log(), recipe.ecosystem);
+    let log = File::options().append(true).create(true).open(&path).with_context(|| text::path(&path))?;
+    let told = Mutex::new(HashSet::new());
+    Ok(move |incident: Incident| {
+        let message = match incident {
+            Incident::Unreachable(endpoint, cause) => format!("cannot reach {endpoint}: {cause}"),
+            Incident::NotAccepted(cause) => {
+                format!("the proxy cannot accept a connection, and will retry: {cause}")
+            }
+            Incident::Refused(endpoint, refusal) => {
+                let what = endpoint.map_or("a request".to_owned(), |endpoint| endpoint.to_string());
+                let line =
+                    format!("refused {what}: {}", text::one_line(&text::shorten(&refusal.to_string(), 300)));
+                let _ = (&log).write_all(format!("{:.0} {ecosystem} {line}\n", Timestamp::now()).as_bytes());
+                match refusal {
+                    Refusal::Unlisted => format!("{line}; if you trust it, add --allow {what}"),
+                    _ => line,
+                }
+            }
+        };
+        if told.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
+            tell(Progress::Stopped(&message));
+        }
+    })
+}
+
+fn pass_on(stream: impl Read, tell: fn(Progress)) {
+    let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
+    while stream.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        let said = String::from_utf8_lossy(&line);
+        if !said.trim().is_empty() && !NOISE.iter().any(|start| said.trim_start().starts_with(start)) {
+            tell(Progress::Said(said.trim_end()));
+        }
+        line.clear();
+    }
+}
+
+fn explain(report: Option<Report>, outcome: &Outcome) -> anyhow::Error {
+    let flag = |limit| match limit {
+        Control::Disk => "; raise it with --disk, and --memory with it",
+        Control::Memory => "; raise it with --memory",
+        Control::WallClock => "; raise it with --wall-clock",
+        _ => "",
+    };
+    match (report, outcome.ended_by.or(outcome.limits_reached.first().copied())) {
+        (Some(Report::Lacks(program)), _) => anyhow!(
+            "the sandbox has no {}; install it under /usr, or give its folder with --toolchain and --env PATH=...",
+            text::one_line(&program)
+        ),
+        (_, Some(limit)) => anyhow!("the fetch reached the {limit} limit{}", flag(limit)),
+        (Some(Report::Failed(cause)), _) => anyhow!("{}", text::one_line(&text::shorten(&cause, 600))),
+        _ => anyhow!(
+            "auditdeck's own binary ended with status {} in the sandbox; an image needs a glibc as new as this \
+             machine's",
+            outcome.status.code()
+        ),
+    }
+}

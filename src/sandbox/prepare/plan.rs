@@ -1,0 +1,178 @@
+//! What a `sandbox prepare` would change, worked out before anything runs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use strum::IntoEnumIterator;
+
+use super::discover::{self, Inventory};
+use super::recipe::Recipe;
+use crate::base::files::Folder;
+use crate::base::text;
+use crate::sandbox::dependencies::Stock;
+use crate::sandbox::network::routes::Routes;
+use crate::sandbox::{Ecosystem, Toolchain};
+
+/// Requirements files are taken unasked only if their names are made of these words.
+const USUAL_REQUIREMENTS: &[&str] =
+    &["requirements", "txt", "base", "common", "main", "dev", "development", "test", "tests", "testing"];
+
+#[derive(Default)]
+pub struct Wishes {
+    /// Empty for all.
+    pub only: Vec<Ecosystem>,
+    /// Lock files to take in place of those that would be found for their ecosystems.
+    pub locks: Vec<PathBuf>,
+    pub refresh: bool,
+}
+
+pub enum Change {
+    Fetch {
+        recipe: Box<Recipe>,
+        replaces: bool,
+    },
+    UpToDate,
+    /// Its lock files are gone.
+    Retire,
+    /// Why its lock files are of no use.
+    Impossible(String),
+}
+
+pub struct Plan {
+    pub changes: Vec<(Ecosystem, Change)>,
+    /// Manifests that have no lock file to go by.
+    pub unlocked: Vec<String>,
+    /// What else the target may need and will not get.
+    pub left_out: Vec<String>,
+}
+
+impl Plan {
+    pub fn of(
+        target: &Path,
+        wishes: &Wishes,
+        routes: &Routes,
+        toolchain: Option<&Toolchain>,
+    ) -> Result<Self> {
+        let unreadable = || format!("cannot read {}", text::path(target));
+        let folder = Folder::open(target).with_context(unreadable)?;
+        let inventory = Inventory::of(&folder).with_context(unreadable)?;
+        let named: Vec<_> = wishes.locks.iter().map(|lock| place(target, lock)).collect::<Result<_>>()?;
+        let mut plan = Self { changes: Vec::new(), unlocked: Vec::new(), left_out: Vec::new() };
+        for ecosystem in Ecosystem::iter().filter(|it| wishes.only.is_empty() || wishes.only.contains(it)) {
+            let stock = Stock::find(target, ecosystem);
+            let mut named: Vec<_> =
+                named.iter().filter(|it| it.0 == ecosystem).map(|it| it.1.clone()).collect();
+            if let (true, Some(Ok(stock))) = (named.is_empty(), &stock) {
+                named.extend(stock.record.named.iter().filter(|lock| folder.file(lock).is_ok()).cloned());
+            }
+            let is_named = !named.is_empty();
+            let mut locks = if is_named { named.clone() } else { usual_locks(&inventory, ecosystem) };
+            if locks.is_empty() && inventory.locks(ecosystem).next().is_none() {
+                plan.unlocked.extend(unlocked(&inventory, ecosystem));
+            }
+            let recipe = (!locks.is_empty()).then(|| Recipe::of(ecosystem, &folder, &locks, routes));
+            if let Some(Ok(recipe)) = &recipe {
+                plan.left_out.extend(recipe.left_out.iter().cloned());
+                locks.extend(recipe.locks.iter().map(|lock| lock.path.clone()));
+            }
+            let others =
+                inventory.locks(ecosystem).filter(|it| !is_named && !locks.iter().any(|lock| lock == it));
+            plan.left_out.extend(others.map(|it| format!("{}: name it with --lock", text::path(it))));
+            let change = match (recipe, stock) {
+                (None, None) => continue,
+                (None, Some(_)) => Change::Retire,
+                (Some(Err(error)), _) => Change::Impossible(format!("{error:#}")),
+                (Some(Ok(recipe)), Some(Ok(Stock { record, .. })))
+                    if !wishes.refresh
+                        && record.dependencies.locks == recipe.locks
+                        && record.toolchain.as_ref() == toolchain =>
+                {
+                    Change::UpToDate
+                }
+                (Some(Ok(recipe)), stock) => {
+                    Change::Fetch { recipe: Box::new(Recipe { named, ..recipe }), replaces: stock.is_some() }
+                }
+            };
+            plan.changes.push((ecosystem, change));
+        }
+        Ok(plan)
+    }
+}
+
+/// A named lock file's ecosystem, and its path in the target.
+fn place(target: &Path, lock: &Path) -> Result<(Ecosystem, PathBuf)> {
+    let mistake = |cause: &str| anyhow!("--lock {}: {cause}", text::path(lock));
+    let candidates = [target.join(lock), lock.to_owned()].into_iter().filter_map(|it| it.canonicalize().ok());
+    let path = candidates.filter_map(|it| Some(it.strip_prefix(target).ok()?.to_owned())).next();
+    let path = path.ok_or_else(|| mistake("the target has no such file"))?;
+    let is_text = matches!(path.extension().and_then(|it| it.to_str()), Some("txt" | "in"));
+    let ecosystem = discover::ecosystem_of(&path).or(is_text.then_some(Ecosystem::Pip));
+    let known = "it is not a Cargo.lock, package-lock.json, npm-shrinkwrap.json, go.mod or requirements file";
+    Ok((ecosystem.ok_or_else(|| mistake(known))?, path))
+}
+
+/// Those nearest the top. Deeper ones tend to belong to samples and tools, and one bad file fails them all.
+fn usual_locks(inventory: &Inventory, ecosystem: Ecosystem) -> Vec<PathBuf> {
+    let is_usual = |lock: &&Path| {
+        let mut words = discover::name(lock).split(['-', '_', '.']);
+        ecosystem != Ecosystem::Pip || words.all(|word| USUAL_REQUIREMENTS.contains(&word))
+    };
+    let locks = || inventory.locks(ecosystem).filter(is_usual);
+    let top = locks().map(discover::project_depth).min();
+    let most = if ecosystem == Ecosystem::Npm { 1 } else { usize::MAX };
+    locks().filter(|lock| Some(discover::project_depth(lock)) == top).take(most).map(Path::to_owned).collect()
+}
+
+/// A manifest that has no lock file which can be read here, and the way to one.
+fn unlocked(inventory: &Inventory, ecosystem: Ecosystem) -> Option<String> {
+    let (names, advice): (&[&str], _) = match ecosystem {
+        Ecosystem::Cargo => (&["Cargo.toml"], "there is no Cargo.lock"),
+        Ecosystem::Npm => {
+            (&["package.json"], "there is no package-lock.json; those of Yarn, pnpm and Bun are not read")
+        }
+        Ecosystem::Pip => (
+            &["pyproject.toml", "setup.py", "Pipfile"],
+            "there is no requirements.txt; export one from uv, Poetry or Pipenv",
+        ),
+        Ecosystem::Go => return None,
+    };
+    inventory.first(names).map(|manifest| format!("{}: {advice}", text::path(manifest)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Workspace;
+
+    #[test]
+    fn the_lock_files_nearest_the_top_are_taken_and_the_others_named() {
+        let target = Workspace::new();
+        for path in ["api/go.mod", "cli/go.mod", "cli/tools/go.mod", "vendor/x/go.mod", "Cargo.toml"] {
+            target.write(path, "");
+        }
+        for path in ["requirements.txt", "requirements/test.txt", "requirements-docs.txt"] {
+            target.write(path, "six==1\n");
+        }
+        let summary = |wishes: Wishes| {
+            let plan = Plan::of(&target.at("").canonicalize().unwrap(), &wishes, &Routes::default(), None)?;
+            let locks = plan.changes.iter().flat_map(|(_, change)| match change {
+                Change::Fetch { recipe, .. } => recipe.locks.iter().map(|lock| text::path(&lock.path)),
+                _ => panic!("nothing was prepared before"),
+            });
+            anyhow::Ok((locks.collect::<Vec<_>>().join(" "), [plan.unlocked, plan.left_out].concat()))
+        };
+        let (locks, left_out) = summary(Wishes::default()).unwrap();
+        assert_eq!(locks, "requirements.txt requirements/test.txt api/go.mod cli/go.mod");
+        let expected = [
+            "Cargo.toml: there is no Cargo.lock",
+            "requirements-docs.txt: name it with --lock",
+            "cli/tools/go.mod: name it with --lock",
+        ];
+        assert_eq!(left_out, expected);
+
+        let named =
+            |lock: &str| Wishes { only: vec![Ecosystem::Go], locks: vec![lock.into()], refresh: false };
+        assert_eq!(summary(named("cli/tools/go.mod")).unwrap(), ("cli/tools/go.mod".into(), vec![]));
+        assert!(summary(named("Cargo.toml")).is_err() && summary(named("../go.mod")).is_err());
+    }
+}

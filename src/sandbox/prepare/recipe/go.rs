@@ -1,0 +1,33 @@
+//! `go mod download`. Go reads no configuration from a project, but its `go.mod` can ask for another
+//! toolchain to be fetched and run, and a module can be fetched by running git.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Recipe, read};
+use crate::base::files::Folder;
+use crate::sandbox::TARGET;
+use crate::sandbox::prepare::discover::folder_of;
+use crate::sandbox::prepare::inside::WORK;
+
+pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+    for lock in locks {
+        recipe.has_packages |= recipe.lock(target, lock)?.lines().any(|line| line.starts_with("require"));
+        let workspaces = folder_of(lock).ancestors().map(|folder| folder.join("go.work"));
+        for companion in [lock.with_file_name("go.sum")].into_iter().chain(workspaces) {
+            if read(target, &companion)?.is_some() {
+                recipe.lock(target, &companion)?;
+            }
+        }
+        recipe.run(&Path::new(TARGET).join(folder_of(lock)), ["go", "mod", "download"]);
+    }
+    recipe.job.result = "modules".into();
+    recipe.set("GOMODCACHE", format!("{WORK}/modules"));
+    recipe.set("GOPROXY", mirror.unwrap_or("https://proxy.golang.org"));
+    recipe.set("GOTOOLCHAIN", "local");
+    recipe.set("GOVCS", "*:off");
+    // `go.sum` is the check. The public database would learn the names of private modules.
+    recipe.set("GOSUMDB", "off");
+    Ok(())
+}

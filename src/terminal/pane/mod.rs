@@ -1,0 +1,161 @@
+//! A terminal pane for a hostile program, and the gate between that program and the clipboard.
+//!
+//! The program's bytes become cells, and only cells are ever drawn: nothing here writes to the real
+//! terminal or to a clipboard. Output passes through `filter` into `emulator`, or into `gate` if it asks for
+//! the clipboard. `state` joins those to the user's keys and mouse and does no I/O; `pty` does all of it.
+
+mod cells;
+mod command;
+mod emulator;
+mod filter;
+mod flood;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
+mod gate;
+mod input;
+mod keys;
+mod mouse;
+mod notice;
+mod pty;
+mod request;
+mod review;
+mod state;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Instant;
+
+pub use command::{CHORD, Hints};
+use crossterm::event::{Event, KeyEvent};
+#[cfg(fuzzing)]
+pub use fuzzing::fuzz;
+pub use gate::{ClipboardMode, Counts, HeldWrite};
+pub use mouse::MouseOwner;
+pub use notice::{HeldStyles, Notice};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect, Size};
+pub use transcript::Transcript;
+
+/// Something that only the pane's owner can do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Put `text` on the clipboard and, if that worked, show `notice`.
+    Copy {
+        text: String,
+        notice: Notice,
+    },
+    Notice(Notice),
+    /// The user wants to leave the pane. The program is still running.
+    Leave,
+    /// A key that the command mode does not know. The mode lasts until [`Pane::resume`].
+    Key(KeyEvent),
+}
+
+/// Dropping a pane closes its PTY, which hangs up on the program.
+pub struct Pane {
+    link: pty::Link,
+}
+
+impl Pane {
+    /// Opens a pane and gives the slave side of its PTY, on which the caller starts a process.
+    ///
+    /// The pane's thread calls `wake` when there is something new, and not again until [`Pane::poll`].
+    pub fn open(
+        size: Size,
+        mode: ClipboardMode,
+        wake: impl Fn() + Send + 'static,
+    ) -> io::Result<(Self, OwnedFd)> {
+        let (link, slave) = pty::Link::open(state::State::new(size, mode), Box::new(wake))?;
+        Ok((Self { link }, slave))
+    }
+
+    /// Takes a key, mouse, paste or focus event. `area` is where the pane was last rendered.
+    ///
+    /// A focused pane needs mouse events from outside `area` too, since a drag may end there.
+    #[must_use]
+    pub fn handle(&mut self, event: &Event, area: Rect, now: Instant) -> Vec<Outcome> {
+        let outcomes = self.link.state().handle(event, area, now);
+        self.link.nudge();
+        outcomes
+    }
+
+    /// Call this after a wake-up and at [`Pane::deadline`], then draw. Putting it off paces a flood.
+    #[must_use]
+    pub fn poll(&mut self, now: Instant) -> Vec<Outcome> {
+        self.link.rearm();
+        self.link.state().gate.take_news(now)
+    }
+
+    /// When a held write's countdown next changes.
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        self.link.state().gate.deadline(now)
+    }
+
+    /// A pane that is out of view reads a flood slowly.
+    pub fn set_in_view(&self, is_in_view: bool) {
+        self.link.set_in_view(is_in_view);
+    }
+
+    /// Costs nothing when the size is the same, so it can precede every frame.
+    pub fn resize(&mut self, size: Size) -> io::Result<()> {
+        let mut state = self.link.state();
+        if state.resize(size) { self.link.set_size(state.emulator.size()) } else { Ok(()) }
+    }
+
+    /// Fills `area` and touches nothing outside it. Returns where the cursor should show, if anywhere.
+    pub fn render(&self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
+        self.link.state().render(area, buffer)
+    }
+
+    pub fn hints(&self) -> Hints {
+        self.link.state().hints()
+    }
+
+    /// Whether keys go to the program.
+    pub fn is_typing(&self) -> bool {
+        self.link.state().keyboard == command::Keyboard::Typing
+    }
+
+    /// Whether it is in the command mode, with no selection or search under way.
+    pub fn awaits_a_command(&self) -> bool {
+        let state = self.link.state();
+        state.keyboard == command::Keyboard::Command
+            && !state.review.as_ref().is_some_and(review::Review::is_selecting)
+    }
+
+    /// Leaves the command mode and the scrollback, so that keys go to the program again.
+    pub fn resume(&mut self) {
+        self.link.state().resume();
+    }
+
+    pub fn give_mouse_to(&mut self, owner: MouseOwner) {
+        self.link.state().give_mouse_to(owner);
+    }
+
+    pub fn held(&self, now: Instant) -> Option<HeldWrite> {
+        self.link.state().gate.held(now)
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.link.state().gate.counts()
+    }
+
+    /// Says that the process has ended. The pane reads what is left and stops, even if something that the
+    /// process started still has the PTY open.
+    pub fn finish(&mut self) {
+        self.link.finish();
+    }
+
+    /// Whether the last of the output is on the screen. A wake-up announces it.
+    pub fn output_has_ended(&self) -> bool {
+        self.link.has_ended()
+    }
+
+    /// What the pane has shown so far: everything, once [`Pane::output_has_ended`].
+    pub fn transcript(&self) -> Transcript {
+        self.link.state().emulator.transcript()
+    }
+}

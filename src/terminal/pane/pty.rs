@@ -1,0 +1,254 @@
+//! The PTY, and the thread that moves bytes between it and the pane's state.
+
+use std::io::{self, Read, Write};
+use std::ops::DerefMut;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use alacritty_terminal::sync::FairMutex;
+use ratatui::layout::Size;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::termios::{self, InputModes, OptionalActions, Winsize};
+
+use super::flood::{self, Flood};
+use super::state::State;
+
+const READ_BUFFER: usize = 64 << 10;
+
+/// The lock is released after each slice, so that a frame waits for one slice at most.
+const SLICE: usize = 512;
+
+/// Reading a flood in scraps keeps the writer waiting for the PTY's locks, so after one we let it fill.
+const SCANT_READ: usize = 2048;
+const BREATH: Duration = Duration::from_micros(1);
+
+/// Holds a flood that nobody looks at to about a megabyte a second, which leaves the processor to the deck.
+const UNSEEN_PAUSE: Duration = Duration::from_millis(4);
+/// More than a PTY can hold, so all that an ended process wrote is read, but not a survivor's flood.
+const LAST_OUTPUT: usize = 256 << 10;
+
+/// How long a program may put off a frame with a synchronized update.
+const UPDATE_PATIENCE: Duration = Duration::from_millis(150);
+
+pub struct Link {
+    shared: Arc<Shared>,
+    doorbell: UnixStream,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    master: OwnedFd,
+    state: FairMutex<State>,
+    wake_pending: AtomicBool,
+    finishing: AtomicBool,
+    closing: AtomicBool,
+    ended: AtomicBool,
+    unseen: AtomicBool,
+}
+
+impl Link {
+    pub fn open(state: State, wake: Box<dyn Fn() + Send>) -> io::Result<(Self, OwnedFd)> {
+        let (master, slave) = open_pty()?;
+        termios::tcsetwinsize(&master, window(state.emulator.size()))?;
+        let (doorbell, bell) = UnixStream::pair()?;
+        doorbell.set_nonblocking(true)?;
+        let shared = Arc::new(Shared {
+            master,
+            state: FairMutex::new(state),
+            wake_pending: false.into(),
+            finishing: false.into(),
+            closing: false.into(),
+            ended: false.into(),
+            unseen: false.into(),
+        });
+        let pump = Pump {
+            shared: Arc::clone(&shared),
+            bell,
+            wake,
+            update_ends: None,
+            flood: Flood::default(),
+            expects_text: true,
+        };
+        let thread = thread::Builder::new().name("pane".into()).spawn(move || pump.run())?;
+        Ok((Self { shared, doorbell, thread: Some(thread) }, slave))
+    }
+
+    pub fn state(&self) -> impl DerefMut<Target = State> {
+        self.shared.state.lock()
+    }
+
+    /// Makes the thread look at the input queue and the flags.
+    pub fn nudge(&self) {
+        // A full socket has already rung, and a closed one has nobody left to wake.
+        let _ = (&self.doorbell).write(&[0]);
+    }
+
+    pub fn set_in_view(&self, is_in_view: bool) {
+        self.shared.unseen.store(!is_in_view, SeqCst);
+    }
+
+    pub fn rearm(&self) {
+        self.shared.wake_pending.store(false, SeqCst);
+    }
+
+    pub fn set_size(&self, size: Size) -> io::Result<()> {
+        Ok(termios::tcsetwinsize(&self.shared.master, window(size))?)
+    }
+
+    pub fn finish(&self) {
+        self.shared.finishing.store(true, SeqCst);
+        self.nudge();
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.shared.ended.load(SeqCst)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.shared.closing.store(true, SeqCst);
+        self.nudge();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+fn open_pty() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (master, slave) = crate::base::pty::open_pty()?;
+    rustix::io::ioctl_fionbio(&master, true)?;
+
+    // Backspace then erases a whole character rather than its last byte.
+    let mut settings = termios::tcgetattr(&slave)?;
+    settings.input_modes |= InputModes::IUTF8;
+    termios::tcsetattr(&slave, OptionalActions::Now, &settings)?;
+    Ok((master.into(), slave))
+}
+
+fn window(size: Size) -> Winsize {
+    Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel: 0, ws_ypixel: 0 }
+}
+
+struct Pump {
+    shared: Arc<Shared>,
+    bell: UnixStream,
+    wake: Box<dyn Fn() + Send>,
+    /// Set while a wake-up is owed but a synchronized update puts it off.
+    update_ends: Option<Instant>,
+    flood: Flood,
+    /// Of the output that has been parsed.
+    expects_text: bool,
+}
+
+impl Pump {
+    fn run(mut self) {
+        let mut buffer = vec![0; READ_BUFFER];
+        let mut allowance = LAST_OUTPUT;
+        while !self.shared.closing.load(SeqCst) && allowance > 0 {
+            // Read before the PTY is, so that "nothing left" cannot predate the process's last write.
+            let finishing = self.shared.finishing.load(SeqCst);
+            match rustix::io::read(&self.shared.master, &mut buffer[..]) {
+                Ok(length @ 1..) => {
+                    if !self.flood.absorbs(&buffer[..length], self.expects_text, Instant::now()) {
+                        self.catch_up();
+                        self.parse(&buffer[..length]);
+                    } else if length < SCANT_READ {
+                        thread::sleep(BREATH);
+                    }
+                    self.send_input();
+                    if !finishing && self.shared.unseen.load(SeqCst) {
+                        thread::sleep(UNSEEN_PAUSE);
+                    }
+                    allowance = if finishing { allowance.saturating_sub(length) } else { allowance };
+                }
+                Err(Errno::INTR) => {}
+                Err(Errno::AGAIN) if !finishing => {
+                    if self.wait().is_err() {
+                        return;
+                    }
+                }
+                // Linux says EIO once nothing has the slave open; macOS reads zero bytes.
+                Ok(0) | Err(_) => return,
+            }
+        }
+    }
+
+    fn catch_up(&mut self) {
+        if self.flood.has_backlog() {
+            let mut flood = std::mem::take(&mut self.flood);
+            flood.drain(|backlog| self.parse(backlog));
+            self.flood = flood;
+        }
+    }
+
+    fn parse(&mut self, output: &[u8]) {
+        let now = Instant::now();
+        let mut may_wait = false;
+        for slice in output.chunks(SLICE).take_while(|_| !self.shared.closing.load(SeqCst)) {
+            let mut state = self.shared.state.lock();
+            state.feed(slice, now);
+            (may_wait, self.expects_text) = (state.emulator.is_mid_update(), state.expects_text());
+        }
+        if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_PATIENCE) {
+            self.announce();
+        }
+    }
+
+    /// Writes what the PTY will take, and says whether any input is left.
+    fn send_input(&self) -> bool {
+        let input = &mut self.shared.state.lock().input;
+        while !input.next().is_empty() {
+            match rustix::io::write(&self.shared.master, input.next()) {
+                Ok(0) | Err(Errno::AGAIN | Errno::INTR) => return true,
+                Ok(length) => input.consume(length),
+                Err(_) => input.consume(input.next().len()),
+            }
+        }
+        false
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        let wanted = if self.send_input() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
+        let patience = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
+        let patience = if self.flood.has_backlog() { Some(flood::LULL) } else { patience };
+        let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
+        let mut sources = [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.bell, PollFlags::IN)];
+        match rustix::event::poll(&mut sources, timeout.as_ref()) {
+            Ok(0) if self.flood.has_backlog() => {
+                self.catch_up();
+                self.flood = Flood::default();
+            }
+            Ok(0) => self.announce(),
+            Ok(_) if !sources[1].revents().is_empty() => _ = self.bell.read(&mut [0; 256])?,
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self) {
+        self.update_ends = None;
+        if !self.shared.wake_pending.swap(true, SeqCst) {
+            (self.wake)();
+        }
+    }
+}
+
+impl Drop for Pump {
+    /// However the thread ends, nobody is left waiting for more output.
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            self.catch_up();
+        }
+        self.shared.state.lock().input.close();
+        self.shared.ended.store(true, SeqCst);
+        self.announce();
+    }
+}
