@@ -16,7 +16,7 @@ const TEXT_BYTES: usize = 100_000_000;
 const HOSTILE_BYTES: usize = 10_000_000;
 const ROUNDS: usize = 9;
 const SIZES: [(u16, u16); 2] = [(80, 24), (200, 50)];
-const MOST_TIMES_BARE: f64 = 1.3;
+const MAX_TIMES_BARE: f64 = 1.3;
 
 /// The markers are ¤ and §, whose last bytes occur in no input. CAN ends a string that was left open.
 const SCRIPT: &str = r"printf '\302\244'; read -r go; cat input; printf '\030\r\n\302\247'; read -r stop";
@@ -62,7 +62,7 @@ fn race(folder: &Path) -> Result<bool> {
             println!("  {}x{}  {name:8} {median:6.2} ({fastest:.2} to {slowest:.2})", size.0, size.1);
         }
         let [bare, pane, tmux] = times.map(|times| times[ROUNDS / 2]);
-        let is_met = pane < tmux && pane <= MOST_TIMES_BARE * bare;
+        let is_met = pane < tmux && pane <= MAX_TIMES_BARE * bare;
         let verdict = if is_met { "met" } else { "MISSED" };
         println!("  {:.2} times a bare PTY, {:.2} times tmux: goal {verdict}", pane / bare, pane / tmux);
         met &= is_met;

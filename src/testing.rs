@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::session::Session;
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::store::{Store, StoreError};
@@ -78,7 +78,7 @@ impl Workspace {
         Session { finder: self.finder(), data: Some(self.path.join("data")), chosen_target: None }
     }
 
-    pub fn append(&self, run: &Run, acts: Vec<(Prose, Act)>) -> Result<Vec<Entry>, StoreError> {
+    pub fn append(&self, run: &Run, acts: Vec<(UntrustedText, Act)>) -> Result<Vec<Entry>, StoreError> {
         self.store().append(run, &self.session().repository(run)?, acts)
     }
 

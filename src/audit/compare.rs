@@ -9,7 +9,7 @@ use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::layout::FINDINGS;
 use crate::audit::run::ledger::Unit;
-use crate::base::text::{Prose, count};
+use crate::base::text::{UntrustedText, count};
 
 /// In the order in which changes deserve attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, Serialize)]
@@ -29,7 +29,7 @@ pub enum Change {
 pub struct Comparison {
     pub old: Run,
     pub new: Run,
-    pub changes: BTreeMap<Prose, Change>,
+    pub changes: BTreeMap<UntrustedText, Change>,
     /// The runs are not known to be of one repository.
     pub is_across_repositories: bool,
 }
@@ -56,7 +56,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    fn change(&self, fingerprint: &Prose) -> Change {
+    fn change(&self, fingerprint: &UntrustedText) -> Change {
         use VerdictKind::*;
         match [&self.old, &self.new].map(|run| run.record(fingerprint).map(Finding::kind)) {
             [None, _] => Change::New,
@@ -73,16 +73,18 @@ impl Comparison {
     }
 
     /// Why a record was refuted, which is also how runs record a fix, or why it was not rechecked.
-    pub fn reason(&self, fingerprint: &Prose) -> Option<Prose> {
+    pub fn reason(&self, fingerprint: &UntrustedText) -> Option<UntrustedText> {
         match self.changes.get(fingerprint)? {
             Change::Refuted => self.new.record(fingerprint)?.rejection().cloned(),
-            Change::NotRechecked => why_not_rechecked(fingerprint, &self.old, &self.new).map(Prose::from),
+            Change::NotRechecked => {
+                why_not_rechecked(fingerprint, &self.old, &self.new).map(UntrustedText::from)
+            }
             _ => None,
         }
     }
 
     /// For a record that is gone, the newer run's versions of the units that produced it.
-    pub fn rechecks(&self, fingerprint: &Prose) -> Vec<&Unit> {
+    pub fn rechecks(&self, fingerprint: &UntrustedText) -> Vec<&Unit> {
         let is_gone = self.changes.get(fingerprint) == Some(&Change::Gone);
         self.old
             .producers(fingerprint)
@@ -93,11 +95,11 @@ impl Comparison {
     }
 
     /// The record as last seen, and the run that holds it.
-    pub fn latest(&self, fingerprint: &Prose) -> Option<(&Finding, &Run)> {
+    pub fn latest(&self, fingerprint: &UntrustedText) -> Option<(&Finding, &Run)> {
         [&self.new, &self.old].into_iter().find_map(|run| Some((run.record(fingerprint)?, run)))
     }
 
-    pub fn having(&self, change: Change) -> impl Iterator<Item = &Prose> {
+    pub fn having(&self, change: Change) -> impl Iterator<Item = &UntrustedText> {
         self.changes.iter().filter(move |(_, it)| **it == change).map(|(fingerprint, _)| fingerprint)
     }
 
@@ -147,7 +149,7 @@ impl Comparison {
 }
 
 /// For a record that the `new` run lacks: `None` if that run finished every unit that produced it in the `old`.
-pub fn why_not_rechecked(fingerprint: &Prose, old: &Run, new: &Run) -> Option<String> {
+pub fn why_not_rechecked(fingerprint: &UntrustedText, old: &Run, new: &Run) -> Option<String> {
     let producers = old.producers(fingerprint);
     if new.candidates.contains(fingerprint) {
         return Some("the newer run has it as a candidate that was never validated".into());
@@ -187,12 +189,12 @@ pub struct Union {
     /// Oldest first.
     pub runs: Vec<Run>,
     /// For each fingerprint, the indexes of the runs that record it.
-    pub seen_in: BTreeMap<Prose, BTreeSet<usize>>,
+    pub seen_in: BTreeMap<UntrustedText, BTreeSet<usize>>,
 }
 
 impl Union {
     pub fn of(runs: Vec<Run>) -> Self {
-        let mut seen_in = BTreeMap::<Prose, BTreeSet<usize>>::new();
+        let mut seen_in = BTreeMap::<UntrustedText, BTreeSet<usize>>::new();
         for (index, run) in runs.iter().enumerate() {
             for record in run.records() {
                 seen_in.entry(record.fingerprint.clone()).or_default().insert(index);
@@ -202,7 +204,7 @@ impl Union {
     }
 
     /// The fingerprints that the run at `index` was the first to record.
-    pub fn added_by(&self, index: usize) -> impl Iterator<Item = &Prose> {
+    pub fn added_by(&self, index: usize) -> impl Iterator<Item = &UntrustedText> {
         self.seen_in
             .iter()
             .filter(move |(_, runs)| runs.first() == Some(&index))
@@ -210,11 +212,11 @@ impl Union {
     }
 
     /// Each run's record of a fingerprint, oldest first.
-    pub fn sightings(&self, fingerprint: &Prose) -> Vec<(&Finding, &Run)> {
+    pub fn sightings(&self, fingerprint: &UntrustedText) -> Vec<(&Finding, &Run)> {
         self.runs.iter().filter_map(|run| Some((run.record(fingerprint)?, run))).collect()
     }
 
-    pub fn latest(&self, fingerprint: &Prose) -> Option<(&Finding, &Run)> {
+    pub fn latest(&self, fingerprint: &UntrustedText) -> Option<(&Finding, &Run)> {
         self.sightings(fingerprint).pop()
     }
 }

@@ -1,50 +1,50 @@
 //! Text laid out once as headings, fields and items. The screen, plain text and Markdown all render it.
 
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// Labels and texts are all untrusted; each renderer makes them safe in its own way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
-    Heading(Prose),
-    Text(Prose),
+    Heading(UntrustedText),
+    Text(UntrustedText),
     /// A short label and its value.
-    Field(Prose, Prose),
+    Field(UntrustedText, UntrustedText),
     /// A line that introduces, and the text below it.
-    Item(Prose, Prose),
-    Code(Prose),
-    Warning(Prose),
+    Item(UntrustedText, UntrustedText),
+    Code(UntrustedText),
+    Warning(UntrustedText),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outline(pub Vec<Part>);
 
 impl Outline {
-    pub fn heading(&mut self, heading: impl Into<Prose>) {
+    pub fn heading(&mut self, heading: impl Into<UntrustedText>) {
         self.0.push(Part::Heading(heading.into()));
     }
 
-    pub fn text(&mut self, text: impl Into<Prose>) {
+    pub fn text(&mut self, text: impl Into<UntrustedText>) {
         self.0.push(Part::Text(text.into()));
     }
 
-    pub fn field(&mut self, label: impl Into<Prose>, value: impl Into<Prose>) {
+    pub fn field(&mut self, label: impl Into<UntrustedText>, value: impl Into<UntrustedText>) {
         self.0.push(Part::Field(label.into(), value.into()));
     }
 
-    pub fn item(&mut self, label: impl Into<Prose>, text: impl Into<Prose>) {
+    pub fn item(&mut self, label: impl Into<UntrustedText>, text: impl Into<UntrustedText>) {
         self.0.push(Part::Item(label.into(), text.into()));
     }
 
-    pub fn warning(&mut self, text: impl Into<Prose>) {
+    pub fn warning(&mut self, text: impl Into<UntrustedText>) {
         self.0.push(Part::Warning(text.into()));
     }
 
-    pub fn optional(&mut self, label: &str, value: Option<impl Into<Prose>>) {
+    pub fn optional(&mut self, label: &str, value: Option<impl Into<UntrustedText>>) {
         value.into_iter().for_each(|value| self.field(label, value));
     }
 
-    pub fn list(&mut self, label: &str, values: &[Prose]) {
-        let joined = values.iter().map(Prose::raw).collect::<Vec<_>>().join(", ");
+    pub fn list(&mut self, label: &str, values: &[UntrustedText]) {
+        let joined = values.iter().map(UntrustedText::raw).collect::<Vec<_>>().join(", ");
         self.optional(label, (!values.is_empty()).then_some(joined));
     }
 
@@ -57,7 +57,7 @@ impl Outline {
         }
     }
 
-    pub fn passage(&mut self, heading: &str, text: Option<&Prose>) {
+    pub fn passage(&mut self, heading: &str, text: Option<&UntrustedText>) {
         self.section(heading, |section| text.into_iter().for_each(|text| section.text(text.clone())));
     }
 
@@ -68,7 +68,7 @@ impl Outline {
 
     /// Safe plain text.
     pub fn plain(&self) -> String {
-        let indented = |text: &Prose, by: &str| text.paragraphs().replace('\n', &format!("\n{by}"));
+        let indented = |text: &UntrustedText, by: &str| text.paragraphs().replace('\n', &format!("\n{by}"));
         let line = |part: &Part| match part {
             Part::Heading(heading) => format!("\n{heading}\n"),
             Part::Text(text) => format!("  {}\n", indented(text, "  ")),

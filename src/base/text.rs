@@ -14,9 +14,9 @@ use sha2::{Digest, Sha256};
 /// the careless way to print it is the safe way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Prose(Box<str>);
+pub struct UntrustedText(Box<str>);
 
-impl Prose {
+impl UntrustedText {
     /// The original characters, which must not reach a terminal.
     pub fn raw(&self) -> &str {
         &self.0
@@ -32,13 +32,13 @@ impl Prose {
     }
 }
 
-impl<T: Into<Box<str>>> From<T> for Prose {
+impl<T: Into<Box<str>>> From<T> for UntrustedText {
     fn from(text: T) -> Self {
         Self(text.into())
     }
 }
 
-impl fmt::Display for Prose {
+impl fmt::Display for UntrustedText {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&one_line(&self.0))
     }
@@ -195,7 +195,7 @@ mod tests {
 
     #[test]
     fn displayed_prose_is_one_line() {
-        assert_eq!(Prose::from("a\nb\tc").to_string(), r"a\nb\tc");
+        assert_eq!(UntrustedText::from("a\nb\tc").to_string(), r"a\nb\tc");
     }
 
     #[test]

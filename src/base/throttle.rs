@@ -6,15 +6,15 @@ use rustix::time::{ClockId, clock_gettime};
 
 /// Each kind of look may take one part in this many of a core.
 const PARTS: u32 = 10_000;
-const LONGEST_REST: Duration = Duration::from_secs(60);
+const MAX_REST: Duration = Duration::from_secs(60);
 
 /// Spaces out looks that keep finding nothing, so that their cost stays small however much they cover.
 #[derive(Default)]
-pub struct Thrift {
+pub struct Throttle {
     rests_until: Option<Instant>,
 }
 
-impl Thrift {
+impl Throttle {
     pub fn is_due(&self) -> bool {
         self.rests_until.is_none_or(|until| until <= Instant::now())
     }
@@ -22,7 +22,7 @@ impl Thrift {
     /// `look` says whether it found a change, after which the next look is due at once.
     pub fn spend(&mut self, look: impl FnOnce() -> bool) -> bool {
         let (has_changed, cost) = cost_of(look);
-        let rest = (cost * PARTS).min(LONGEST_REST);
+        let rest = (cost * PARTS).min(MAX_REST);
         self.rests_until = (!has_changed).then(|| Instant::now() + rest);
         has_changed
     }
@@ -61,14 +61,14 @@ mod tests {
 
     fn costly(has_changed: bool) -> bool {
         let start = processor_time();
-        while processor_time() - start < LONGEST_REST / PARTS {}
+        while processor_time() - start < MAX_REST / PARTS {}
         has_changed
     }
 
     #[test]
     fn only_a_look_that_found_nothing_is_followed_by_a_rest() {
-        let mut thrift = Thrift::default();
-        assert!(thrift.spend(|| costly(true)) && thrift.is_due());
-        assert!(!thrift.spend(|| costly(false)) && !thrift.is_due());
+        let mut throttle = Throttle::default();
+        assert!(throttle.spend(|| costly(true)) && throttle.is_due());
+        assert!(!throttle.spend(|| costly(false)) && !throttle.is_due());
     }
 }

@@ -15,7 +15,7 @@ const MAX_INHERITANCE: usize = 8;
 /// Mistakes in the configuration, each as `file:line: cause`.
 pub type Mistakes = Vec<String>;
 
-pub struct Sheet {
+pub struct TomlFile {
     name: String,
     text: String,
 }
@@ -23,7 +23,7 @@ pub struct Sheet {
 pub struct Entry<'a> {
     pub key: String,
     value: Spanned<DeValue<'a>>,
-    sheet: &'a Sheet,
+    sheet: &'a TomlFile,
     offset: usize,
 }
 
@@ -34,7 +34,7 @@ pub struct Family {
     pub embedded: &'static [(&'static str, &'static str)],
 }
 
-impl Sheet {
+impl TomlFile {
     /// `None` if the file is absent or, with a mistake noted, unreadable.
     pub fn open(path: &Path, mistakes: &mut Mistakes) -> Option<Self> {
         // The user's own links, as dotfile managers make them, are followed.
@@ -100,16 +100,16 @@ impl<'a> Entry<'a> {
 impl Family {
     /// The files that make up `name`, the most basic first and the user's patch last. Every chain starts
     /// with the first embedded file, so any file may list only what differs.
-    pub fn chain(&self, name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Vec<Sheet> {
+    pub fn chain(&self, name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Vec<TomlFile> {
         let patch =
-            folder.and_then(|folder| Sheet::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
+            folder.and_then(|folder| TomlFile::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
         let mut next = patch.as_ref().and_then(parent).or(Some((name.to_owned(), None)));
-        let mut chain: Vec<Sheet> = patch.into_iter().collect();
+        let mut chain: Vec<TomlFile> = patch.into_iter().collect();
         while let Some((name, place)) = next.take().filter(|_| chain.len() < MAX_INHERITANCE) {
             let own = folder.map(|folder| folder.join(format!("{}s/{name}.toml", self.noun)));
             // A file that inherits from its own name means the embedded one.
             let own = own.filter(|path| chain.iter().all(|sheet| sheet.name != text::path(path)));
-            match own.and_then(|path| Sheet::open(&path, mistakes)) {
+            match own.and_then(|path| TomlFile::open(&path, mistakes)) {
                 Some(sheet) => {
                     next = parent(&sheet).or_else(|| self.embedded(&name).map(|_| (name, None)));
                     chain.push(sheet);
@@ -129,15 +129,15 @@ impl Family {
         chain
     }
 
-    fn embedded(&self, wanted: &str) -> Option<Sheet> {
+    fn embedded(&self, wanted: &str) -> Option<TomlFile> {
         let (name, text) =
             self.embedded.iter().find(|(name, _)| text::keyword(name) == text::keyword(wanted))?;
-        Some(Sheet { name: format!("{}s/{name}.toml", self.noun), text: (*text).into() })
+        Some(TomlFile { name: format!("{}s/{name}.toml", self.noun), text: (*text).into() })
     }
 }
 
 /// The name after `inherits`, and the `file:line: ` that it stands at.
-fn parent(sheet: &Sheet) -> Option<(String, Option<String>)> {
+fn parent(sheet: &TomlFile) -> Option<(String, Option<String>)> {
     let entry = sheet.entries(&mut Vec::new()).into_iter().find(Entry::is_inheritance)?;
     Some((entry.parse().unwrap_or_default(), Some(entry.mistake(""))))
 }

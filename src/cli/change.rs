@@ -8,14 +8,14 @@ use super::output;
 use crate::base::text;
 
 /// After this, the rest of a diff is correct but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A unified diff. `None` is a file that does not exist. Each of the file's lines stays one marked line.
 pub fn show_diff(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> io::Result<()> {
     let label = |side: Option<_>| side.map_or("/dev/null".into(), |_| text::one_line(name));
     output::line(format_args!("--- {}\n+++ {}", label(old), label(new)))?;
     let (old, new) = (spelled_out(old.unwrap_or_default()), spelled_out(new.unwrap_or_default()));
-    let diff = similar::TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&old, &new);
+    let diff = similar::TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
     diff.unified_diff().iter_hunks().try_for_each(output::line)
 }
 

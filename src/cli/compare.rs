@@ -12,7 +12,7 @@ use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::ledger::{Check, Unit};
 use crate::audit::run::status::Identity;
-use crate::base::text::{Prose, count};
+use crate::base::text::{UntrustedText, count};
 use crate::review::outline;
 use crate::review::session::Session;
 
@@ -82,19 +82,19 @@ struct DiffJson<'a> {
     new: Identity,
     same_commit: Option<bool>,
     changes: Vec<ChangeJson<'a>>,
-    coverage_won: Option<Vec<&'a Prose>>,
-    coverage_lost: Option<Vec<&'a Prose>>,
+    coverage_won: Option<Vec<&'a UntrustedText>>,
+    coverage_lost: Option<Vec<&'a UntrustedText>>,
 }
 
 #[derive(Serialize)]
 struct ChangeJson<'a> {
-    fingerprint: &'a Prose,
+    fingerprint: &'a UntrustedText,
     change: Change,
-    title: Option<&'a Prose>,
+    title: Option<&'a UntrustedText>,
     old_verdict: Option<VerdictKind>,
     new_verdict: Option<VerdictKind>,
     /// For `refuted` and `not_rechecked`.
-    reason: Option<Prose>,
+    reason: Option<UntrustedText>,
     /// For `gone`.
     checks: Vec<&'a Check>,
 }
@@ -104,7 +104,7 @@ impl<'a> DiffJson<'a> {
         let ids = |units: Option<Vec<&'a Unit>>| {
             units.map(|units| units.into_iter().map(|unit| &unit.id).collect())
         };
-        let change = |(fingerprint, &change): (&'a Prose, &Change)| ChangeJson {
+        let change = |(fingerprint, &change): (&'a UntrustedText, &Change)| ChangeJson {
             fingerprint,
             change,
             title: comparison.latest(fingerprint).map(|(record, _)| &record.title),
@@ -134,8 +134,8 @@ pub fn union(session: &Session, arguments: &Unite) -> anyhow::Result<()> {
     }
     #[derive(Serialize)]
     struct Sighted<'a> {
-        fingerprint: &'a Prose,
-        title: &'a Prose,
+        fingerprint: &'a UntrustedText,
+        title: &'a UntrustedText,
         /// As the newest run that has the record gives it.
         verdict: VerdictKind,
         last_seen: String,

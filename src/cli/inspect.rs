@@ -12,7 +12,7 @@ use crate::audit::run::findings::{Finding, Plan, Severity, VerdictKind};
 use crate::audit::run::layout::FINDINGS;
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::run::status::{Identity, PhaseStatus, UnitCounts};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::export::json::RecordJson;
 use crate::review::filter::{self, Filter};
 use crate::review::outline::{self, Payloads};
@@ -111,8 +111,8 @@ fn run_row(listing: &Listing) -> [String; 7] {
 
 #[derive(Serialize)]
 struct LeadJson<'a> {
-    fingerprint: &'a Prose,
-    title: &'a Prose,
+    fingerprint: &'a UntrustedText,
+    title: &'a UntrustedText,
     blockers: Vec<BlockerJson<'a>>,
     plan: Option<&'a Plan>,
     decision: Option<State>,
@@ -123,13 +123,13 @@ struct LeadJson<'a> {
 
 #[derive(Serialize)]
 struct BlockerJson<'a> {
-    text: &'a Prose,
+    text: &'a UntrustedText,
     kind: BlockerKind,
     kinds: &'a [BlockerKind],
     /// The kind is the operator's, not a guess.
     kind_corrected: bool,
     cleared: bool,
-    answer: Option<&'a Prose>,
+    answer: Option<&'a UntrustedText>,
 }
 
 impl<'a> LeadJson<'a> {
@@ -201,14 +201,15 @@ pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
         #[serde(flatten)]
         record: T,
         /// The ids of the units that produced it.
-        units: Vec<&'a Prose>,
+        units: Vec<&'a UntrustedText>,
     }
     #[derive(Serialize)]
     struct Candidate<'a> {
-        fingerprint: &'a Prose,
+        fingerprint: &'a UntrustedText,
         verdict: &'static str,
     }
-    let (run, fingerprint) = (arguments.run.open(session)?, &Prose::from(arguments.fingerprint.as_str()));
+    let (run, fingerprint) =
+        (arguments.run.open(session)?, &UntrustedText::from(arguments.fingerprint.as_str()));
     let units = run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
     let decisions = decisions_or_warn(session, &run);
     if run.candidates.contains(fingerprint) && !decisions.carried.contains_key(fingerprint) {
@@ -228,7 +229,7 @@ pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
     Ok(output::line(format_args!("{}\n{body}{}", record.title, producers(&run, fingerprint)))?)
 }
 
-fn producers(run: &Run, fingerprint: &Prose) -> String {
+fn producers(run: &Run, fingerprint: &UntrustedText) -> String {
     run.producers(fingerprint)
         .into_iter()
         .map(|unit| format!("\nUnit {}\n{}", unit.name(), outline::unit_checks(unit).plain()))

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::output;
 use crate::audit::repository::{Doubt, Link, LinkKind, Owner, Registry, Repository};
 use crate::audit::run::Run;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::session::Session;
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ fn listed(repository: &Repository, registry: &Registry) -> Vec<Listed> {
 pub fn show(session: &Session, run: &Run, json: bool) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Body<'a> {
-        name: &'a Prose,
+        name: &'a UntrustedText,
         git: &'a Option<crate::audit::repository::Git>,
         places: Vec<Listed>,
     }

@@ -13,7 +13,7 @@ use crate::audit::repository::LinkKind;
 use crate::audit::run::Run;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::export::destination;
 use crate::review::export::json::DecisionJson;
 use crate::review::repro::ReceiptId;
@@ -180,7 +180,7 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
                 let priority = priority.map(|priority| Act::Prioritize { priority: Some(priority) });
                 Ok(priority
                     .into_iter()
-                    .chain([Act::decide(state, basis, note.map(Prose::from), receipt)])
+                    .chain([Act::decide(state, basis, note.map(UntrustedText::from), receipt)])
                     .collect())
             })
         }
@@ -213,7 +213,7 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
         Command::Export { output, run } => export(session, &run.open(session)?, output.as_deref()),
         Command::Import { file, from_repo, run } => {
             let repository = session.repository(&run.open(session)?)?;
-            let names: Vec<Prose> = from_repo.into_iter().map(Prose::from).collect();
+            let names: Vec<UntrustedText> = from_repo.into_iter().map(UntrustedText::from).collect();
             let imported = exchange::import(&session.store(), &repository, &file, &names)?;
             Ok([&imported.summary].into_iter().chain(&imported.conflicts).try_for_each(output::line)?)
         }
@@ -243,7 +243,7 @@ fn store(
     session: &Session,
     run: &Run,
     decisions: &Decisions,
-    fingerprint: &Prose,
+    fingerprint: &UntrustedText,
     acts: Vec<Act>,
 ) -> anyhow::Result<()> {
     let acts = acts.into_iter().map(|act| (fingerprint.clone(), act)).collect();
@@ -285,7 +285,7 @@ fn known_decisions(session: &Session, run: &Run) -> anyhow::Result<Decisions> {
 fn list(session: &Session, run: &Run, json: bool) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Listed<'a> {
-        fingerprint: &'a Prose,
+        fingerprint: &'a UntrustedText,
         /// Null where this run has no such record.
         verdict: Option<VerdictKind>,
         #[serde(flatten)]

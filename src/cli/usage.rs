@@ -20,7 +20,7 @@ use crate::deck::config::Settings;
 use crate::review::session::Session;
 
 const WIDTH: usize = 80;
-const MOST_UNITS: usize = 10;
+const MAX_UNITS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +40,7 @@ pub fn run(session: &Session, arguments: Arguments, settings: &Settings) -> anyh
     reader.refresh();
     let usage = reader.usage(&run, &prices);
     drop(reader);
-    let clock = Clock { now: SystemTime::now(), patience: settings.stall_after, zone: sources.zone };
+    let clock = Clock { now: SystemTime::now(), timeout: settings.stall_after, zone: sources.zone };
     if arguments.json {
         output::json(&Report::new(&usage, &run, &clock))
     } else {
@@ -59,8 +59,8 @@ fn print(usage: &Usage, run: &Run, clock: &Clock) -> io::Result<()> {
     for (heading, totals) in outline::breakdowns(account, run).into_iter().filter(|it| !it.1.is_empty()) {
         rows.push(Default::default());
         rows.push([heading, "input", "output", "cache write", "cache read", "cost"].map(String::from));
-        rows.extend(totals.iter().take(MOST_UNITS).map(|(name, spend)| total(name, spend)));
-        if let rest @ [_, ..] = totals.get(MOST_UNITS..).unwrap_or_default() {
+        rows.extend(totals.iter().take(MAX_UNITS).map(|(name, spend)| total(name, spend)));
+        if let rest @ [_, ..] = totals.get(MAX_UNITS..).unwrap_or_default() {
             rows.push(total(&format!("{} more", rest.len()), &rest.iter().map(|it| *it.1).sum()));
         }
     }
@@ -83,7 +83,7 @@ fn agents(account: &Account, clock: &Clock) -> io::Result<()> {
     }
     let unknown = || String::from("?");
     let row = |agent: &Subagent| {
-        let state = match (agent.state(clock.now, clock.patience), &agent.tool) {
+        let state = match (agent.state(clock.now, clock.timeout), &agent.tool) {
             (State::Running, Some(tool)) => format!("in {}", text::shorten(&tool.name.to_string(), 9)),
             (state, _) => state.to_string(),
         };
@@ -95,7 +95,7 @@ fn agents(account: &Account, clock: &Clock) -> io::Result<()> {
                 .as_ref()
                 .map_or_else(unknown, |model| text::shorten(&outline::short_model(model), 14).into()),
             state,
-            aligned(agent.duration(clock.now, clock.patience).map_or_else(unknown, text::age)),
+            aligned(agent.duration(clock.now, clock.timeout).map_or_else(unknown, text::age)),
             aligned(agent.spend.map_or_else(unknown, |spend| spend.tokens_label())),
             aligned(agent.spend.map_or_else(unknown, |spend| spend.cost_label())),
         ]

@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{FAILED, output};
 use crate::audit::run::{Run, layout};
-use crate::audit::validate::{self, Checker, FileKind, Item, Level, MOST_ERRORS, Outcome, Report, Standing};
+use crate::audit::validate::{self, Checker, FileKind, Item, Level, MAX_ERRORS, Outcome, Report, Standing};
 use crate::base::text::{self, count};
 use crate::deck::config::Settings;
 use crate::review::session::Session;
@@ -136,8 +136,8 @@ fn print_file(kind: FileKind, outcome: &Outcome, report: &Report) -> io::Result<
         ),
         Outcome::Invalid(errors) => {
             report.items.iter().try_for_each(|item| page.item(item))?;
-            let capped = if errors.len() == MOST_ERRORS {
-                format!("; output capped at {MOST_ERRORS}")
+            let capped = if errors.len() == MAX_ERRORS {
+                format!("; output capped at {MAX_ERRORS}")
             } else {
                 String::new()
             };
@@ -153,12 +153,12 @@ fn print_run(run: &Run, report: &Report, arguments: &Arguments) -> io::Result<()
     for (level, total) in
         [(Level::Error, errors), (Level::Warning, warnings), (Level::Unevaluated, unevaluated)]
     {
-        for item in report.at(level).take(MOST_ERRORS) {
+        for item in report.at(level).take(MAX_ERRORS) {
             page.item(item)?;
             page.line("", 0)?;
         }
-        if total > MOST_ERRORS {
-            page.line(&format!("... and {} more, which --json lists.", total - MOST_ERRORS), 0)?;
+        if total > MAX_ERRORS {
+            page.line(&format!("... and {} more, which --json lists.", total - MAX_ERRORS), 0)?;
             page.line("", 0)?;
         }
     }

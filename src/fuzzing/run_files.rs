@@ -7,7 +7,7 @@ use crate::audit::run::locate::Finder;
 use crate::audit::run::status::Status;
 use crate::audit::source::NoTarget;
 use crate::audit::validate::strict::judge_bytes;
-use crate::audit::validate::{FileKind, MOST_ERRORS, Outcome, Report, cross};
+use crate::audit::validate::{FileKind, MAX_ERRORS, Outcome, Report, cross};
 use crate::base::text::is_hidden;
 use crate::review::outline;
 
@@ -37,7 +37,7 @@ pub fn readers(input: &[u8]) {
 /// What a validator accepts, the readers read whole. What it refuses, it places, in safe words.
 pub fn validators(input: &[u8]) {
     for kind in [FileKind::Findings, FileKind::Ledger] {
-        let outcome = judge_bytes(kind, input, &"file".into(), MOST_ERRORS);
+        let outcome = judge_bytes(kind, input, &"file".into(), MAX_ERRORS);
         if let Outcome::Valid { records } = outcome {
             let run = run_of(input, input, b"{}");
             assert_eq!(
@@ -47,7 +47,7 @@ pub fn validators(input: &[u8]) {
             assert!(serde_json::from_slice::<serde::de::IgnoredAny>(input).is_ok());
         }
         let (_, errors) = outcome.into_parts();
-        assert!(errors.len() <= MOST_ERRORS);
+        assert!(errors.len() <= MAX_ERRORS);
         for (item, _) in errors {
             let position = item.place.position.expect("every error has a position");
             let line = input.split(|byte| *byte == b'\n').nth(position.line - 1).expect("the line exists");

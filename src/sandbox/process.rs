@@ -18,7 +18,7 @@ use crate::base::text;
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// How long an engine may take over one step before it counts as hung.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Looks `name` up in `PATH`, but never in a relative folder or in the target.
 pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
@@ -102,9 +102,9 @@ pub fn with_controlling_terminal(command: &mut Command) {
     unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?)) };
 }
 
-/// Waits for a child of ours, and kills it if it outstays `patience`. True if it succeeded.
-pub fn finish(child: &mut Child, patience: Duration) -> bool {
-    let deadline = Instant::now() + patience;
+/// Waits for a child of ours, and kills it if it outstays `timeout`. True if it succeeded.
+pub fn finish(child: &mut Child, timeout: Duration) -> bool {
+    let deadline = Instant::now() + timeout;
     loop {
         match child.try_wait() {
             Ok(Some(status)) => return status.success(),
@@ -135,7 +135,7 @@ pub fn output(command: &mut Command) -> Result<String, String> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| error.to_string())?;
     let (said, complaint) = (gather(child.stdout.take()), gather(child.stderr.take()));
-    if finish(&mut child, PATIENCE) { Ok(said.join().unwrap_or_default()) } else { Err(summary(complaint)) }
+    if finish(&mut child, TIMEOUT) { Ok(said.join().unwrap_or_default()) } else { Err(summary(complaint)) }
 }
 
 /// A gathered complaint as one short, safe line.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize};
 
-use super::{PATIENCE, wait_until};
+use super::{TIMEOUT, wait_until};
 
 pub struct Pty {
     pub master: Box<dyn MasterPty + Send>,
@@ -98,7 +98,7 @@ impl Pty {
     pub fn wait(&self, what: &str, holds: impl Fn(&Received) -> bool) {
         let (lock, changed) = &*self.received;
         let waiting = |received: &mut Received| !holds(received) && !received.closed;
-        let held = holds(&changed.wait_timeout_while(lock.lock().unwrap(), PATIENCE, waiting).unwrap().0);
+        let held = holds(&changed.wait_timeout_while(lock.lock().unwrap(), TIMEOUT, waiting).unwrap().0);
         assert!(held, "gave up waiting for {what}; the screen shows:\n{}", self.screen());
     }
 

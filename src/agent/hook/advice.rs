@@ -10,7 +10,7 @@ use crate::base::quoting::parse_command;
 use crate::base::{paths, text};
 
 /// A longer line is not quoted back whole.
-const LONGEST_ECHO: usize = 4000;
+const MAX_ECHO: usize = 4000;
 
 pub struct Place {
     pub target: PathBuf,
@@ -21,7 +21,7 @@ pub struct Place {
 pub fn reason(command: &str, line: &Line, culprit: &Culprit, place: &Place) -> String {
     let program = culprit.words.first().map_or("", String::as_str).replace(UNKNOWN, "…");
     // A line that also writes on the host or calls the wrapper would break inside, so only its culprit moves.
-    let moves_whole = !line.uses_wrapper() && line.writes().is_empty() && command.len() <= LONGEST_ECHO;
+    let moves_whole = !line.uses_wrapper() && line.writes().is_empty() && command.len() <= MAX_ECHO;
     let (inner, which) = match moves_whole {
         true => (place.inside(command.trim(), &place.folder), "it"),
         false => (place.culprit_inside(culprit), "that command, and any like it in the line,"),
@@ -52,7 +52,7 @@ impl Place {
     fn culprit_inside(&self, culprit: &Culprit) -> String {
         let words: Vec<_> =
             culprit.words.iter().map(|word| self.mounted(word).replace(UNKNOWN, "…")).collect();
-        let command = Some(shell_words::join(&words)).filter(|command| command.len() <= LONGEST_ECHO);
+        let command = Some(shell_words::join(&words)).filter(|command| command.len() <= MAX_ECHO);
         let folder = self.find(&culprit.folder);
         self.inside(command.as_deref().unwrap_or("COMMAND"), &folder)
     }

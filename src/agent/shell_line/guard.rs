@@ -11,14 +11,14 @@ const SHORT: usize = 300;
 const LONGEST: usize = 128 * 1024;
 /// How often each thing that nests may occur. Counts, unlike depths, cannot be disguised with quotes.
 const MOST: [(&str, usize); 7] =
-    [("$", 1000), ("${", 300), ("(", 400), ("{", 1000), ("[", 1000), ("<<", MOST_DOCUMENTS), ("\\\n", 1000)];
-const MOST_PREFIXES: usize = 100;
+    [("$", 1000), ("${", 300), ("(", 400), ("{", 1000), ("[", 1000), ("<<", MAX_DOCUMENTS), ("\\\n", 1000)];
+const MAX_PREFIXES: usize = 100;
 /// The parser's time can double with each level of substitution.
 const DEEPEST: usize = 8;
 
 /// A quoted string longer than this is taken for data.
-const LONGEST_STRING: usize = 200;
-const MOST_DOCUMENTS: usize = 200;
+const MAX_STRING: usize = 200;
+const MAX_DOCUMENTS: usize = 200;
 
 /// The line without its bulk. It is an error if even that cannot be given to the parser.
 pub fn admit(text: &str) -> Result<Cow<'_, str>, Cow<'_, str>> {
@@ -41,7 +41,7 @@ fn without_long_strings(text: &str) -> String {
             }
             (Some((open, start)), _) if open == character => {
                 let string = kept.get(start..).unwrap_or_default();
-                if string.len() > LONGEST_STRING && (open == '\'' || !substitutes(string)) {
+                if string.len() > MAX_STRING && (open == '\'' || !substitutes(string)) {
                     kept.truncate(start);
                     kept.push(UNKNOWN);
                 }
@@ -64,7 +64,7 @@ fn is_safe_to_parse(text: &str) -> bool {
     let prefixes = |text: &str| count(text, "time") + count(text, "coproc");
     let is_sparse = || {
         MOST.iter().all(|(needle, most)| count(text, needle) <= *most)
-            && prefixes(&text.replace("\\\n", "")) <= MOST_PREFIXES
+            && prefixes(&text.replace("\\\n", "")) <= MAX_PREFIXES
     };
     text.len() <= LONGEST && (text.len() <= SHORT || is_sparse()) && is_shallow(text.as_bytes())
 }
@@ -100,7 +100,7 @@ fn without_documents(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let (mut kept, mut rest) = (String::new(), text);
-    for _ in 0..MOST_DOCUMENTS {
+    for _ in 0..MAX_DOCUMENTS {
         let Some((opening, after)) = next_opening(rest) else { break };
         let (body, after) = after.split_at(body_length(opening, after).unwrap_or(0));
         kept.push_str(opening);

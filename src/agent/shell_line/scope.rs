@@ -7,7 +7,7 @@ pub const BREAK: char = '\u{1f}';
 
 /// Only the latest assignments are looked at, so that a line of nothing else stays linear.
 const REMEMBERED: usize = 256;
-const LONGEST_PATH: usize = 4096;
+const MAX_PATH: usize = 4096;
 
 /// A log of assignments, so that leaving a subshell is a truncation. The folder is the variable `PWD`.
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Scope {
 
     pub fn resolve(&self, path: &str) -> String {
         let base = if path.starts_with(['/', '~', UNKNOWN]) { "" } else { self.folder() };
-        if base.len() + path.len() > LONGEST_PATH {
+        if base.len() + path.len() > MAX_PATH {
             return UNKNOWN.to_string();
         }
         let mut segments: Vec<&str> = Vec::new();

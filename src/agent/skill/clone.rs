@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 
 use super::NAME;
-use super::tree::{Entry, MOST_BYTES, MOST_FILES, Tree};
+use super::tree::{Entry, MAX_BYTES, MAX_FILES, Tree};
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::git;
 use crate::base::text;
 
-const PATIENCE: Duration = Duration::from_secs(300);
-const LONGEST_ANSWER: u64 = 1 << 20;
+const TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_ANSWER: u64 = 1 << 20;
 
 /// What a download needs of the user's environment.
 const PASSED_ON: [&str; 12] = [
@@ -56,9 +56,9 @@ pub fn fetch(source: &str, commit: &Commit) -> anyhow::Result<Fetched> {
 
     let folder = format!("skills/{NAME}/");
     let listing = run(clone, &["ls-tree", "-r", "-z", &id, "--", &folder])?;
-    let (mut tree, mut left_out, mut room) = (Tree::default(), Vec::new(), MOST_BYTES);
+    let (mut tree, mut left_out, mut room) = (Tree::default(), Vec::new(), MAX_BYTES);
     let rows: Vec<_> = listing.split(|byte| *byte == 0).filter(|row| !row.is_empty()).collect();
-    ensure!(rows.len() <= MOST_FILES, "{folder} holds more than {MOST_FILES} files");
+    ensure!(rows.len() <= MAX_FILES, "{folder} holds more than {MAX_FILES} files");
     for row in rows {
         let row = String::from_utf8_lossy(row);
         let (about, path) = row.split_once('\t').context("git's listing is unreadable")?;
@@ -95,17 +95,17 @@ fn run(folder: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
         .context("git could not be started; is it installed?")?;
     let start = Instant::now();
     while child.try_wait()?.is_none() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             child.kill()?;
-            bail!("git did not finish within {}", text::age(PATIENCE));
+            bail!("git did not finish within {}", text::age(TIMEOUT));
         }
         std::thread::sleep(Duration::from_millis(5));
     }
     let succeeded = child.wait()?.success();
     let (mut file, mut bytes) = (if succeeded { answer } else { complaint }, Vec::new());
     file.rewind()?;
-    file.take(LONGEST_ANSWER).read_to_end(&mut bytes)?;
+    file.take(MAX_ANSWER).read_to_end(&mut bytes)?;
     ensure!(succeeded, "{}", text::one_line(&text::shorten(String::from_utf8_lossy(&bytes).trim(), 400)));
-    ensure!((bytes.len() as u64) < LONGEST_ANSWER, "git's answer is too long");
+    ensure!((bytes.len() as u64) < MAX_ANSWER, "git's answer is too long");
     Ok(bytes)
 }

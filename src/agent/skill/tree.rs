@@ -12,8 +12,8 @@ use rustix::fs::FileType;
 use crate::base::files::{Folder, ReadError};
 use crate::base::text;
 
-pub const MOST_FILES: usize = 1000;
-pub const MOST_BYTES: u64 = 16 << 20;
+pub const MAX_FILES: usize = 1000;
+pub const MAX_BYTES: u64 = 16 << 20;
 
 /// By path below the skill's folder.
 #[derive(Default)]
@@ -35,15 +35,15 @@ impl Tree {
             Err(ReadError::Missing) if path.symlink_metadata().is_err() => return Ok(None),
             root => root.context("its folder cannot be opened")?,
         };
-        let (mut tree, mut pending) = (Self::default(), vec![(PathBuf::new(), root.entries(MOST_FILES)?)]);
-        let (mut seen, mut room) = (0, MOST_BYTES);
+        let (mut tree, mut pending) = (Self::default(), vec![(PathBuf::new(), root.entries(MAX_FILES)?)]);
+        let (mut seen, mut room) = (0, MAX_BYTES);
         while let Some((folder, entries)) = pending.pop() {
             seen += entries.len();
-            ensure!(seen <= 2 * MOST_FILES && entries.len() <= MOST_FILES, "it holds too many files");
+            ensure!(seen <= 2 * MAX_FILES && entries.len() <= MAX_FILES, "it holds too many files");
             for (name, kind) in entries {
                 let path = folder.join(name);
                 if kind == FileType::Directory {
-                    let entries = root.folder(&path).and_then(|folder| folder.entries(MOST_FILES));
+                    let entries = root.folder(&path).and_then(|folder| folder.entries(MAX_FILES));
                     pending.push((path.clone(), entries.with_context(|| text::path(&path))?));
                     continue;
                 }

@@ -12,7 +12,7 @@ use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::phase::{Inference, Phase};
-use crate::base::text::{Prose, count};
+use crate::base::text::{UntrustedText, count};
 
 /// The burn rate is taken over this long.
 pub const BURN_WINDOW: Duration = Duration::from_mins(10);
@@ -30,9 +30,9 @@ pub struct Account {
     /// [`Role::Parent`] holds the conversations and the helpers.
     pub by_role: Vec<(Role, Spend)>,
     /// The costliest first.
-    pub by_model: Vec<(Option<Prose>, Spend)>,
+    pub by_model: Vec<(Option<UntrustedText>, Spend)>,
     /// By coverage id, the costliest first. An agent's spend is split evenly over its units.
-    pub by_unit: Vec<(Prose, Spend)>,
+    pub by_unit: Vec<(UntrustedText, Spend)>,
     /// The day of the price table.
     pub prices_of: Option<jiff::civil::Date>,
     pub started: Option<SystemTime>,
@@ -88,7 +88,7 @@ pub struct Concurrency {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RefusedLaunch {
     pub at: Option<SystemTime>,
-    pub description: Option<Prose>,
+    pub description: Option<UntrustedText>,
 }
 
 /// One time that the run met a usage limit, however many agents reported it.
@@ -126,9 +126,9 @@ pub struct ShellCounts {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ShellCall {
     /// A [`Subagent::id`]. `None` for the conversation.
-    pub agent: Option<Prose>,
+    pub agent: Option<UntrustedText>,
     pub at: Option<SystemTime>,
-    pub command: Prose,
+    pub command: UntrustedText,
 }
 
 /// What the work that is already planned may still take.
@@ -147,17 +147,17 @@ pub struct Burn {
 }
 
 impl Account {
-    pub fn agent(&self, id: &Prose) -> Option<&Subagent> {
+    pub fn agent(&self, id: &UntrustedText) -> Option<&Subagent> {
         self.agents.iter().find(|agent| agent.id == *id)
     }
 
     /// Who made a call, for people.
-    pub fn caller(&self, call: &ShellCall) -> Prose {
+    pub fn caller(&self, call: &ShellCall) -> UntrustedText {
         call.agent.as_ref().and_then(|id| self.agent(id)).map_or("parent".into(), |it| it.name().clone())
     }
 
-    pub fn count(&self, state: State, now: SystemTime, patience: Duration) -> usize {
-        self.agents.iter().filter(|agent| agent.state(now, patience) == state).count()
+    pub fn count(&self, state: State, now: SystemTime, timeout: Duration) -> usize {
+        self.agents.iter().filter(|agent| agent.state(now, timeout) == state).count()
     }
 
     /// The burn rate to show. A finished run has none, even if its conversation goes on.
@@ -187,12 +187,10 @@ impl Account {
     }
 
     /// The run's phase, by the subagents at work where there are any, else by its files.
-    pub fn phase(&self, run: &Run, now: SystemTime, patience: Duration) -> Inference {
+    pub fn phase(&self, run: &Run, now: SystemTime, timeout: Duration) -> Inference {
         let by_files = run.phase();
         let working = || {
-            self.agents
-                .iter()
-                .filter(|agent| agent.depth == 0 && agent.state(now, patience) == State::Running)
+            self.agents.iter().filter(|agent| agent.depth == 0 && agent.state(now, timeout) == State::Running)
         };
         let latest = working().filter(|agent| agent.phase.is_some()).max_by_key(|agent| agent.started());
         let Some((role, phase)) = latest.and_then(|agent| Some((agent.role, agent.phase?))) else {

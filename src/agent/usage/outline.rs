@@ -12,7 +12,7 @@ use super::subagent::{State, Subagent};
 use super::{Searched, Usage, model_name};
 use crate::audit::run::Run;
 use crate::base::outline::Outline;
-use crate::base::text::{self, Prose, count};
+use crate::base::text::{self, UntrustedText, count};
 
 const UNREAD_NAMED: usize = 3;
 const UNRECORDED: &str = "Some tokens are not in the transcripts, as when a reply is killed or under way, so + marks a lower bound.";
@@ -22,7 +22,7 @@ const UNRECORDED: &str = "Some tokens are not in the transcripts, as when a repl
 pub struct Clock {
     pub now: SystemTime,
     /// How long an agent may be quiet before it counts as stuck.
-    pub patience: Duration,
+    pub timeout: Duration,
     pub zone: TimeZone,
 }
 
@@ -54,7 +54,7 @@ pub fn summary(usage: &Usage, run: &Run, clock: &Clock) -> Outline {
 }
 
 fn totals(outline: &mut Outline, account: &Account, run: &Run, clock: &Clock) {
-    let phase = account.phase(run, clock.now, clock.patience);
+    let phase = account.phase(run, clock.now, clock.timeout);
     outline.field("Phase", format!("{} ({})", phase.phase, phase.basis));
     outline.field("Subagents", states(account, clock));
     outline.optional("Budget", budget(&account.invocations));
@@ -97,9 +97,9 @@ pub fn warnings(usage: &Usage, clock: &Clock) -> Vec<String> {
         let calls = count(account.shell.unwrapped as usize, "shell call");
         warnings.push(format!("{calls} ran target code outside the sandbox wrapper (a heuristic)."));
     }
-    let quiet = format!("wrote nothing for {} or more, and did not end", text::age(clock.patience));
+    let quiet = format!("wrote nothing for {} or more, and did not end", text::age(clock.timeout));
     for (state, what) in [(State::Stuck, quiet.as_str()), (State::Failed, "failed")] {
-        let agents = account.count(state, clock.now, clock.patience);
+        let agents = account.count(state, clock.now, clock.timeout);
         warnings.extend((agents > 0).then(|| format!("{} {what}.", count(agents, "subagent"))));
     }
     warnings
@@ -155,7 +155,7 @@ fn stall(hit: &LimitHit, clock: &Clock) -> String {
 /// Everything about one subagent.
 pub fn subagent(account: &Account, agent: &Subagent, run: &Run, clock: &Clock) -> Outline {
     let mut outline = Outline::default();
-    let (state, unknown) = (agent.state(clock.now, clock.patience), || Prose::from("unknown"));
+    let (state, unknown) = (agent.state(clock.now, clock.timeout), || UntrustedText::from("unknown"));
     let quiet = agent.quiet_for(clock.now).filter(|_| state == State::Stuck);
     outline.field(
         "State",
@@ -172,7 +172,7 @@ pub fn subagent(account: &Account, agent: &Subagent, run: &Run, clock: &Clock) -
     outline.optional("Started", agent.started().map(|at| clock.time(at)));
     outline.optional(
         "Worked",
-        agent.duration(clock.now, clock.patience).map(|worked| match agent.stints.len() {
+        agent.duration(clock.now, clock.timeout).map(|worked| match agent.stints.len() {
             1 => text::age(worked),
             stints => format!("{}, resumed {}", text::age(worked), count(stints - 1, "time")),
         }),
@@ -227,7 +227,7 @@ pub fn breakdowns<'a>(account: &'a Account, run: &Run) -> [(&'static str, Vec<(S
     ]
 }
 
-fn unit_name(run: &Run, id: &Prose) -> String {
+fn unit_name(run: &Run, id: &UntrustedText) -> String {
     run.unit(id).filter(|unit| unit.is_labelled()).map_or_else(|| id.to_string(), |unit| unit.name())
 }
 
@@ -238,7 +238,7 @@ fn place(searched: &Searched) -> String {
 
 /// "22 (18 running, 4 done)".
 pub fn states(account: &Account, clock: &Clock) -> String {
-    let counts = State::iter().map(|state| (account.count(state, clock.now, clock.patience), state));
+    let counts = State::iter().map(|state| (account.count(state, clock.now, clock.timeout), state));
     let present: Vec<_> =
         counts.filter(|it| it.0 > 0).map(|(agents, state)| format!("{agents} {state}")).collect();
     match present.as_slice() {
@@ -288,7 +288,7 @@ fn shell(counts: &ShellCounts) -> String {
 }
 
 /// "haiku-4-5" for "claude-haiku-4-5-20251001", where room is short.
-pub fn short_model(model: &Prose) -> String {
+pub fn short_model(model: &UntrustedText) -> String {
     let name = model_name::plain(&model.to_string());
     name.strip_prefix("claude-").unwrap_or(&name).into()
 }

@@ -10,7 +10,7 @@ use super::model_name;
 use super::read::tally::{LONG_PROMPT_SIZES, Sum};
 use super::spend::Spend;
 use crate::base::text;
-use crate::base::toml_file::{Entry, Mistakes, Sheet};
+use crate::base::toml_file::{Entry, Mistakes, TomlFile};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Prices {
@@ -57,7 +57,8 @@ impl Prices {
     pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut prices: Self =
             toml::from_str(include_str!("../../../assets/prices.toml")).unwrap_or_default();
-        let Some(sheet) = folder.and_then(|folder| Sheet::open(&folder.join("prices.toml"), mistakes)) else {
+        let Some(sheet) = folder.and_then(|folder| TomlFile::open(&folder.join("prices.toml"), mistakes))
+        else {
             return prices;
         };
         for entry in sheet.entries(mistakes) {

@@ -13,7 +13,7 @@ use super::subagent::{State, Subagent};
 use super::{Program, Usage};
 use crate::audit::run::Run;
 use crate::audit::run::phase::Phase;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -52,17 +52,17 @@ struct Spent {
 
 #[derive(Serialize)]
 struct Agent<'a> {
-    id: &'a Prose,
-    parent: Option<&'a Prose>,
-    description: Option<&'a Prose>,
-    ledger_id: Option<&'a Prose>,
+    id: &'a UntrustedText,
+    parent: Option<&'a UntrustedText>,
+    description: Option<&'a UntrustedText>,
+    ledger_id: Option<&'a UntrustedText>,
     role: String,
     phase: Option<Phase>,
-    units: &'a [Prose],
-    model: Option<&'a Prose>,
+    units: &'a [UntrustedText],
+    model: Option<&'a UntrustedText>,
     state: State,
-    failure: Option<&'a Prose>,
-    tool: Option<&'a Prose>,
+    failure: Option<&'a UntrustedText>,
+    tool: Option<&'a UntrustedText>,
     started: Option<Timestamp>,
     ended: Option<Timestamp>,
     seconds: Option<u64>,
@@ -116,9 +116,9 @@ struct Limit {
 
 #[derive(Serialize)]
 struct Call<'a> {
-    agent: Option<&'a Prose>,
+    agent: Option<&'a UntrustedText>,
     at: Option<Timestamp>,
-    command: &'a Prose,
+    command: &'a UntrustedText,
 }
 
 #[derive(Serialize)]
@@ -137,7 +137,7 @@ struct Searched {
 impl<'a> Report<'a> {
     pub fn new(usage: &'a Usage, run: &Run, clock: &Clock) -> Self {
         let account = usage.account.as_ref();
-        let phase = account.map(|it| it.phase(run, clock.now, clock.patience));
+        let phase = account.map(|it| it.phase(run, clock.now, clock.timeout));
         let limit = |account: &Account, hit: &LimitHit| Limit {
             kind: hit.kind,
             at: stamp(hit.at),
@@ -225,12 +225,12 @@ impl<'a> Agent<'a> {
             phase: agent.phase,
             units: &agent.units,
             model: agent.model.as_ref(),
-            state: agent.state(clock.now, clock.patience),
+            state: agent.state(clock.now, clock.timeout),
             failure: agent.failure.as_ref(),
             tool: agent.tool.as_ref().map(|tool| &tool.name),
             started: stamp(agent.started()),
             ended: stamp(agent.ended()),
-            seconds: agent.duration(clock.now, clock.patience).map(|worked| worked.as_secs()),
+            seconds: agent.duration(clock.now, clock.timeout).map(|worked| worked.as_secs()),
             spend: Spent::of(agent.spend.as_ref()),
             shell: agent.spend.map(|_| agent.shell),
         }

@@ -8,30 +8,30 @@ use super::account::ShellCounts;
 use super::spend::Spend;
 use crate::audit::run::agents::Role;
 use crate::audit::run::phase::Phase;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subagent {
     /// The coding agent's own id, or the launch's until one is known. Unique in an account.
-    pub id: Prose,
+    pub id: UntrustedText,
     /// The subagent that launched it. `None` for one that a conversation launched.
-    pub parent: Option<Prose>,
+    pub parent: Option<UntrustedText>,
     /// 0 for one that a conversation launched.
     pub depth: usize,
     /// What its launch called it, or else the start of its prompt.
-    pub description: Option<Prose>,
+    pub description: Option<UntrustedText>,
     /// Its id in the run's ledger and under `agents/`. Inferred, as are its role, phase and units.
-    pub ledger_id: Option<Prose>,
+    pub ledger_id: Option<UntrustedText>,
     pub role: Role,
     pub phase: Option<Phase>,
     /// Coverage ids.
-    pub units: Vec<Prose>,
+    pub units: Vec<UntrustedText>,
     /// Of its latest response.
-    pub model: Option<Prose>,
+    pub model: Option<UntrustedText>,
     /// Never [`State::Stuck`], which takes a clock: see [`Subagent::state`].
     pub recorded_state: State,
     /// The error that it failed on.
-    pub failure: Option<Prose>,
+    pub failure: Option<UntrustedText>,
     /// The call that it is waiting for.
     pub tool: Option<ToolCall>,
     /// When it worked: more than once if it was resumed. Empty without timestamps.
@@ -58,9 +58,9 @@ pub enum State {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
-    pub name: Prose,
+    pub name: UntrustedText,
     /// The start of its command, path or pattern. May be empty.
-    pub subject: Prose,
+    pub subject: UntrustedText,
     pub since: Option<SystemTime>,
 }
 
@@ -73,13 +73,13 @@ pub struct Stint {
 
 impl Subagent {
     /// The best name for people.
-    pub fn name(&self) -> &Prose {
+    pub fn name(&self) -> &UntrustedText {
         self.ledger_id.as_ref().or(self.description.as_ref()).unwrap_or(&self.id)
     }
 
-    /// `patience` is how long it may be quiet before it counts as stuck.
-    pub fn state(&self, now: SystemTime, patience: Duration) -> State {
-        let is_quiet = self.quiet_for(now).is_some_and(|quiet| quiet >= patience);
+    /// `timeout` is how long it may be quiet before it counts as stuck.
+    pub fn state(&self, now: SystemTime, timeout: Duration) -> State {
+        let is_quiet = self.quiet_for(now).is_some_and(|quiet| quiet >= timeout);
         if self.recorded_state == State::Running && is_quiet { State::Stuck } else { self.recorded_state }
     }
 
@@ -96,8 +96,8 @@ impl Subagent {
     }
 
     /// Time spent working, without the pause before a resume. A stuck agent's ends at its last record.
-    pub fn duration(&self, now: SystemTime, patience: Duration) -> Option<Duration> {
-        let until = if self.state(now, patience) == State::Stuck { self.last_activity? } else { now };
+    pub fn duration(&self, now: SystemTime, timeout: Duration) -> Option<Duration> {
+        let until = if self.state(now, timeout) == State::Stuck { self.last_activity? } else { now };
         let length =
             |stint: &Stint| stint.end.unwrap_or(until).duration_since(stint.start).unwrap_or_default();
         self.stints.iter().map(length).reduce(Duration::saturating_add)

@@ -15,7 +15,7 @@ use crate::audit::run::catalogue::Stamps;
 use crate::audit::run::feed::{News, Reporter};
 use crate::audit::run::locate::{self, Finder, Location};
 use crate::audit::run::{Run, layout};
-use crate::base::throttle::{self, Thrift};
+use crate::base::throttle::{self, Throttle};
 
 /// Lets a truncation and the write behind it arrive as one change.
 const SETTLE: Duration = Duration::from_millis(8);
@@ -85,7 +85,7 @@ struct Follower {
     wake: SyncSender<()>,
     /// As of the last full look.
     stamps: Option<Stamps>,
-    thrift: Thrift,
+    throttle: Throttle,
     misses: u8,
     sender: mpsc::Sender<Update>,
 }
@@ -106,7 +106,7 @@ impl Follower {
             watches: None,
             wake: wake.clone(),
             stamps: None,
-            thrift: Thrift::default(),
+            throttle: Throttle::default(),
             misses: 0,
             sender,
         };
@@ -147,12 +147,12 @@ impl Follower {
     fn look(&mut self, announced: bool) -> bool {
         let (stamps, events_were_due) =
             (self.run().map(|run| Stamps::of(&run.location)), self.expects_events());
-        if !announced && events_were_due && stamps == self.stamps && !self.thrift.is_due() {
+        if !announced && events_were_due && stamps == self.stamps && !self.throttle.is_due() {
             return false;
         }
-        let mut thrift = std::mem::take(&mut self.thrift);
-        let has_changed = thrift.spend(|| self.look_closely());
-        (self.stamps, self.thrift) = (stamps, thrift);
+        let mut throttle = std::mem::take(&mut self.throttle);
+        let has_changed = throttle.spend(|| self.look_closely());
+        (self.stamps, self.throttle) = (stamps, throttle);
         if has_changed && events_were_due {
             self.misses = if announced { 0 } else { self.misses + 1 };
         }

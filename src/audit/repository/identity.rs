@@ -10,20 +10,20 @@ use crate::audit::run::Run;
 use crate::audit::run::locate::checkout_of;
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::{Target, checkout, subfolder};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// What was known about a run's repository when something was stored for it. The serde form is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     /// [`Run::repo`].
-    pub name: Prose,
+    pub name: UntrustedText,
     /// The metadata's `repo`.
-    pub stated_name: Option<Prose>,
+    pub stated_name: Option<UntrustedText>,
     pub commit: Option<Commit>,
     /// The directory that holds the run and its siblings.
-    pub runs_directory: Option<Prose>,
+    pub runs_directory: Option<UntrustedText>,
     /// The metadata's `target`, if it is an absolute path.
-    pub recorded_target: Option<Prose>,
+    pub recorded_target: Option<UntrustedText>,
     /// The audited source, if it is on this machine.
     pub directory: Option<Directory>,
     pub git: Option<Git>,
@@ -31,7 +31,7 @@ pub struct Identity {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Directory {
-    pub path: Prose,
+    pub path: UntrustedText,
     /// The inode and the creation time, which a rename keeps and a new directory at the same path does not.
     inode: Option<(u64, u64)>,
 }
@@ -39,10 +39,10 @@ pub struct Directory {
 /// The facts that are the same in every clone, and so can be shared with a team.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Git {
-    pub remote: Option<Prose>,
+    pub remote: Option<UntrustedText>,
     pub first_commit: Option<Commit>,
     /// The audited directory, relative to the top of the checkout. Empty for the top itself.
-    pub subfolder: Prose,
+    pub subfolder: UntrustedText,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,7 +129,7 @@ impl Identity {
         let same_remote = remotes.map(|(ours, theirs)| ours == theirs);
         let same_history = ours.first_commit.as_ref().zip(theirs.first_commit.as_ref()).map(|(a, b)| a == b);
         // An alias in ~/.ssh/config changes only the host.
-        let path = |remote: &Prose| remote.raw().split_once('/').map(|(_, path)| path.to_owned());
+        let path = |remote: &UntrustedText| remote.raw().split_once('/').map(|(_, path)| path.to_owned());
         let is_alias = remotes.is_some_and(|(ours, theirs)| path(ours) == path(theirs));
         let same_directory = self.shares_directory(other);
         Some(match (same_remote, same_history) {
@@ -235,12 +235,12 @@ impl Identity {
     }
 
     /// What the decision store and the receipts are filed under.
-    pub fn key(&self) -> Prose {
+    pub fn key(&self) -> UntrustedText {
         format!("id:{}", &text::sha256(serde_json::to_string(self).unwrap_or_default())[..32]).into()
     }
 }
 
-fn both_equal(ours: &Option<Prose>, theirs: &Option<Prose>) -> bool {
+fn both_equal(ours: &Option<UntrustedText>, theirs: &Option<UntrustedText>) -> bool {
     ours.is_some() && ours == theirs
 }
 

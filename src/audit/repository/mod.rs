@@ -18,7 +18,7 @@ pub use self::groups::label;
 pub use self::identity::{Doubt, Git, Identity, Relation};
 pub use self::names::StoredByName;
 use crate::audit::run::Run;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// What something is stored under. The serde form is stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ use crate::base::text::{self, Prose};
 pub enum Owner {
     Identity(Box<Identity>),
     /// Format 1 knew a repository only by its name.
-    Name(Prose),
+    Name(UntrustedText),
 }
 
 /// The operator's word on whether two owners are one repository.
@@ -58,7 +58,7 @@ pub struct Repository {
     /// The run's own, under which anything new is stored.
     pub identity: Identity,
     /// A name that stays the same however the metadata spells it.
-    pub name: Prose,
+    pub name: UntrustedText,
     /// The identities that are this repository, the run's own first.
     pub members: Vec<Identity>,
     /// The names of format 1 that are this repository.
@@ -68,7 +68,7 @@ pub struct Repository {
     /// The target directory has been replaced by another repository since this audit.
     pub target_was_replaced: bool,
     /// The run's directory, for the commands that messages suggest.
-    run_path: Prose,
+    run_path: UntrustedText,
     links: Vec<Link>,
 }
 
@@ -77,7 +77,7 @@ impl Owner {
         Self::Identity(Box::new(identity.clone()))
     }
 
-    pub fn key(&self) -> Prose {
+    pub fn key(&self) -> UntrustedText {
         match self {
             Self::Identity(identity) => identity.key(),
             Self::Name(name) => name.clone(),
@@ -240,7 +240,7 @@ impl Repository {
 }
 
 /// The directory's name under the root. Elsewhere the metadata's `repo` drifts, so git's name comes first.
-fn stable_name(run: &Run, identity: &Identity) -> Prose {
+fn stable_name(run: &Run, identity: &Identity) -> UntrustedText {
     let last_part = |name: &str| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_owned();
     match identity.git.as_ref().zip(identity.directory.as_ref()) {
         _ if run.location.names_repository() => run.repo.clone(),

@@ -9,12 +9,12 @@ use crate::audit::run::Run;
 use crate::audit::run::locate::subfolders;
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::Target;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// What a decision or a receipt of format 1 says about its repository.
 #[derive(Clone, Debug)]
 pub struct StoredByName {
-    pub name: Prose,
+    pub name: UntrustedText,
     pub commit: Option<Commit>,
     /// Only a receipt has one.
     pub target: Option<PathBuf>,
@@ -22,7 +22,7 @@ pub struct StoredByName {
 
 #[derive(Clone, Debug)]
 pub(super) struct Name {
-    pub name: Prose,
+    pub name: UntrustedText,
     /// The commits for which things were stored under this name for what seems to be a namesake.
     foreign: Vec<Commit>,
     /// The operator has said that all of it is this repository's.
@@ -32,7 +32,8 @@ pub(super) struct Name {
 impl Repository {
     pub(super) fn collect_names(&mut self, run: &Run, registry: &Registry, root: &Path) {
         // Harnesses alone do not say which name they were stored under, so the run's own is always tried.
-        let names: BTreeSet<&Prose> = registry.names.iter().map(|it| &it.name).chain([&run.repo]).collect();
+        let names: BTreeSet<&UntrustedText> =
+            registry.names.iter().map(|it| &it.name).chain([&run.repo]).collect();
         for name in names {
             let owner = Owner::Name(name.clone());
             let stored: Vec<&StoredByName> = registry.names.iter().filter(|it| it.name == *name).collect();

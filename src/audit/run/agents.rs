@@ -8,11 +8,11 @@ use strum::Display;
 use super::inventory::Inventory;
 use super::ledger::{Ledger, UnitStatus};
 use super::metadata::Metadata;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug)]
 pub struct Agent {
-    pub id: Prose,
+    pub id: UntrustedText,
     pub role: Role,
     pub waves: BTreeSet<u32>,
     /// Indexes into the ledger: units that it owns, once owned, or only checked.
@@ -73,7 +73,7 @@ pub fn roster(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agen
     if ledger.is_none() && inventory.agent_folders.is_none() {
         return None;
     }
-    let newcomer = |id: &Prose| Agent {
+    let newcomer = |id: &UntrustedText| Agent {
         id: id.clone(),
         role: Role::Unknown,
         waves: BTreeSet::new(),

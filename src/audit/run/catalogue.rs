@@ -7,13 +7,13 @@ use std::time::SystemTime;
 use super::locate::{Finder, Location};
 use super::status::Status;
 use super::{Run, layout};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listing {
     pub location: Location,
     /// Equal for the runs of one repository. It is only the run's own name until the listings are labelled.
-    pub repository: Prose,
+    pub repository: UntrustedText,
     pub folder_name: String,
     pub state_label: String,
     pub status: Status,

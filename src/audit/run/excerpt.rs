@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use super::json::{Document, Kind, Node, Position, member_step};
 use super::reading::is_entry;
 use super::schema::Key;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// The places in a record take many times its size, so every place in a larger one is its start.
-const LARGEST_SEARCHED: usize = 128 << 10;
+const MAX_SEARCHED: usize = 128 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Excerpt {
@@ -43,7 +43,7 @@ pub enum Step {
 
 impl Excerpt {
     /// The JSON, moved to the left margin by as much as its closing bracket is indented.
-    pub fn json(&self) -> Prose {
+    pub fn json(&self) -> UntrustedText {
         let last = self.text.lines().next_back().unwrap_or_default();
         let indent = &last[..last.len() - last.trim_start_matches([' ', '\t']).len()];
         let lines = self.text.lines().map(|line| line.strip_prefix(indent).unwrap_or(line));
@@ -63,8 +63,7 @@ impl Excerpt {
     pub fn locate(&self, steps: &[Step]) -> (String, Position) {
         let mut path = self.item.as_ref().map_or("$".into(), |(list, index)| format!("{list}[{index}]"));
         let places = self.places.get_or_init(|| {
-            let document =
-                (self.text.len() <= LARGEST_SEARCHED).then(|| Document::parse(&self.text).ok())??;
+            let document = (self.text.len() <= MAX_SEARCHED).then(|| Document::parse(&self.text).ok())??;
             Some(Box::new(Place::of(document.root(), String::new(), &mut (0, self.start))))
         });
         let Some(mut place) = places.as_deref() else { return (path, self.start) };

@@ -8,7 +8,7 @@ use super::ledger::{Ledger, Unit, UnitStatus};
 use super::metadata::RunState;
 use super::phase::Phase;
 use super::{Run, layout};
-use crate::base::text::{self, Prose, count};
+use crate::base::text::{self, UntrustedText, count};
 
 /// A burst of one kind of change is told as one line past this many.
 const MAX_TOLD_SINGLY: usize = 12;
@@ -34,10 +34,10 @@ pub enum NewsKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
-    Unit(Prose),
-    Record(Prose),
-    Agent(Prose),
-    Subagent(Prose),
+    Unit(UntrustedText),
+    Record(UntrustedText),
+    Agent(UntrustedText),
+    Subagent(UntrustedText),
     File(PathBuf),
 }
 
@@ -151,7 +151,7 @@ fn units(old: Option<&Ledger>, new: &Ledger) -> Vec<News> {
             return Some(about(unit, NewsKind::Unit(unit.status()), unit.status().label()));
         }
         let added = unit.work.checks.get(earlier?.work.checks.len()..)?.last()?;
-        let checker = added.agent.as_ref().map_or("an agent".into(), Prose::to_string);
+        let checker = added.agent.as_ref().map_or("an agent".into(), UntrustedText::to_string);
         Some(about(unit, NewsKind::Other, format!("checked by {checker}")))
     });
     let dropped = old.iter().flat_map(|old| &old.units).filter(|unit| new.unit(&unit.id).is_none());

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 
 use super::layout;
 use crate::base::files::Folder;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_ARTIFACT_DEPTH: usize = 4;
@@ -41,7 +41,7 @@ pub struct RunFile {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AgentFolder {
-    pub id: Prose,
+    pub id: UntrustedText,
     pub created: Option<SystemTime>,
 }
 
@@ -68,7 +68,7 @@ impl Inventory {
     }
 
     /// The files in an agent's folder.
-    pub fn files_of(&self, agent: &Prose) -> impl Iterator<Item = &RunFile> + use<'_> {
+    pub fn files_of(&self, agent: &UntrustedText) -> impl Iterator<Item = &RunFile> + use<'_> {
         let folder = format!("{}/{}/", layout::AGENTS, agent.raw());
         self.starting_at(&folder).take_while(move |file| file.path.to_string_lossy().starts_with(&folder))
     }

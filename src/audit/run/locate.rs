@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use super::layout::{self, is_run, last_write};
 use super::metadata::Metadata;
 use super::search;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// Where people keep runs inside a repository.
 const PLACES_IN_A_CHECKOUT: [&str; 3] = ["security-audit", ".security-audit", "docs/security-audit"];
@@ -22,7 +22,7 @@ pub struct Location {
     /// Absolute, with links resolved.
     pub path: PathBuf,
     /// The folder's name, for a run under the root.
-    name_under_root: Option<Prose>,
+    name_under_root: Option<UntrustedText>,
     /// The project that the run is kept in, or the one of its name that auditdeck was started in.
     pub checkout: Option<PathBuf>,
 }
@@ -62,8 +62,8 @@ impl Location {
         self.name_under_root.is_some()
     }
 
-    pub fn repository(&self, metadata: Option<&Metadata>) -> Prose {
-        let is_a_name = |name: &&Prose| !name.raw().starts_with('<') && !is_audit_folder(name.raw());
+    pub fn repository(&self, metadata: Option<&Metadata>) -> UntrustedText {
+        let is_a_name = |name: &&UntrustedText| !name.raw().starts_with('<') && !is_audit_folder(name.raw());
         let stated = metadata.and_then(|metadata| metadata.repo.as_ref()).filter(is_a_name);
         self.name_under_root.as_ref().or(stated).cloned().unwrap_or_else(|| {
             let folder = self.checkout.as_deref().or(self.folder_of_runs()).unwrap_or(&self.path);
@@ -144,8 +144,10 @@ impl Finder {
         let root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
         let below_root = resolved.strip_prefix(&root).or_else(|_| path.strip_prefix(&self.root)).ok();
         let name = below_root.filter(|below| below.iter().count() == 2).and_then(|below| below.iter().next());
-        let name_under_root =
-            name.map(|name| name.to_string_lossy()).filter(|name| !is_audit_folder(name)).map(Prose::from);
+        let name_under_root = name
+            .map(|name| name.to_string_lossy())
+            .filter(|name| !is_audit_folder(name))
+            .map(UntrustedText::from);
         // A root that is kept in git is not the project that its runs audit.
         let holds_root = |checkout: &PathBuf| name_under_root.is_some() && root.starts_with(checkout);
         let checkout =

@@ -37,18 +37,18 @@ use phase::Inference;
 use reading::Problem;
 use source_ref::Commit;
 
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// A run as it was at one moment.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub location: Location,
     /// The repository's name, for people. Other repositories may have it too.
-    pub repo: Prose,
+    pub repo: UntrustedText,
     pub contents: Contents,
     agents: Option<Arc<[Agent]>>,
     /// Fingerprints in the ledger that have no record. Sorted.
-    pub candidates: Arc<[Prose]>,
+    pub candidates: Arc<[UntrustedText]>,
     phase: OnceLock<Inference>,
 }
 
@@ -69,7 +69,8 @@ impl Run {
             candidates: Arc::default(),
             phase: OnceLock::new(),
         };
-        let results: BTreeSet<&Prose> = run.units().iter().flat_map(|unit| &unit.work.fingerprints).collect();
+        let results: BTreeSet<&UntrustedText> =
+            run.units().iter().flat_map(|unit| &unit.work.fingerprints).collect();
         run.candidates = results.into_iter().filter(|result| run.record(result).is_none()).cloned().collect();
         run
     }
@@ -106,15 +107,15 @@ impl Run {
         self.records().iter().filter(|record| record.is_lead())
     }
 
-    pub fn record(&self, fingerprint: &Prose) -> Option<&Finding> {
+    pub fn record(&self, fingerprint: &UntrustedText) -> Option<&Finding> {
         self.findings()?.get(fingerprint)
     }
 
-    pub fn unit(&self, id: &Prose) -> Option<&Unit> {
+    pub fn unit(&self, id: &UntrustedText) -> Option<&Unit> {
         self.ledger()?.unit(id)
     }
 
-    pub fn agent(&self, id: &Prose) -> Option<&Agent> {
+    pub fn agent(&self, id: &UntrustedText) -> Option<&Agent> {
         self.agents().binary_search_by(|agent| agent.id.cmp(id)).ok().map(|index| &self.agents()[index])
     }
 
@@ -122,7 +123,7 @@ impl Run {
         self.inventory().files_of(&agent.id)
     }
 
-    pub fn producers(&self, fingerprint: &Prose) -> Vec<&Unit> {
+    pub fn producers(&self, fingerprint: &UntrustedText) -> Vec<&Unit> {
         self.ledger().map(|ledger| ledger.producers(fingerprint).collect()).unwrap_or_default()
     }
 
@@ -225,9 +226,9 @@ impl Run {
         Some(now.duration_since(self.inventory().last_change()?).unwrap_or_default())
     }
 
-    /// How long a run in progress has been quiet, once that is longer than `patience`.
-    pub fn stalled_for(&self, now: SystemTime, patience: Duration) -> Option<Duration> {
-        self.quiet_for(now).filter(|quiet| *quiet >= patience && self.state() == Some(RunState::InProgress))
+    /// How long a run in progress has been quiet, once that is longer than `timeout`.
+    pub fn stalled_for(&self, now: SystemTime, timeout: Duration) -> Option<Duration> {
+        self.quiet_for(now).filter(|quiet| *quiet >= timeout && self.state() == Some(RunState::InProgress))
     }
 
     /// Like [`Run::absence`], with the place and the cause where there are any.

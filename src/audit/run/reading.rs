@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::excerpt::Excerpt;
 use super::json::{Kind, Node, Position};
 use super::schema::Key;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// Ten times what the skill allows in a ledger.
 const MAX_RECORDS: usize = 100_000;
@@ -39,8 +39,8 @@ impl fmt::Display for Problem {
 /// A member that the format does not define, or that does not belong where it stood.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Extra {
-    pub name: Prose,
-    pub value: Prose,
+    pub name: UntrustedText,
+    pub value: UntrustedText,
 }
 
 /// An enumerated word, or what stood in its place.
@@ -48,11 +48,11 @@ pub struct Extra {
 #[serde(untagged)]
 pub enum Word<T> {
     Known(T),
-    Other(Prose),
+    Other(UntrustedText),
 }
 
 impl<T: FromStr + Copy> Word<T> {
-    pub fn of(word: Prose) -> Self {
+    pub fn of(word: UntrustedText) -> Self {
         word.raw()
             .parse()
             .or_else(|_| text::keyword(word.raw()).parse())
@@ -191,19 +191,19 @@ fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> Result<No
 
 /// The fingerprints or ids of a file so far, with how often each has come.
 #[derive(Default)]
-pub struct Names(HashMap<Prose, usize>);
+pub struct Names(HashMap<UntrustedText, usize>);
 
 impl Names {
     /// Notes the name if it has not come before, and says so.
-    pub fn admit(&mut self, name: &Prose) -> bool {
+    pub fn admit(&mut self, name: &UntrustedText) -> bool {
         !self.0.contains_key(name) && self.distinguish(name).is_none()
     }
 
     /// `None` for a new name. A repeated one becomes `name~2`, whatever else the file holds.
-    pub fn distinguish(&mut self, name: &Prose) -> Option<Prose> {
+    pub fn distinguish(&mut self, name: &UntrustedText) -> Option<UntrustedText> {
         let times = self.0.entry(name.clone()).or_default();
         *times += 1;
-        let distinct = (*times > 1).then(|| Prose::from(format!("{}~{times}", name.raw())))?;
+        let distinct = (*times > 1).then(|| UntrustedText::from(format!("{}~{times}", name.raw())))?;
         Some(self.distinguish(&distinct).unwrap_or(distinct))
     }
 }
@@ -237,12 +237,12 @@ impl<'a> Fields<'a> {
     }
 
     /// The first of these members that says anything.
-    pub fn text(&mut self, names: &[Key]) -> Option<Prose> {
+    pub fn text(&mut self, names: &[Key]) -> Option<UntrustedText> {
         names.iter().find_map(|name| self.take(*name).map(prose).filter(|text| !text.is_blank()))
     }
 
     /// Like [`Fields::text`], for an identifier or a label: padding means nothing.
-    pub fn label(&mut self, names: &[Key]) -> Option<Prose> {
+    pub fn label(&mut self, names: &[Key]) -> Option<UntrustedText> {
         self.text(names).map(trimmed)
     }
 
@@ -250,7 +250,7 @@ impl<'a> Fields<'a> {
         self.text(&[name]).map(Word::of)
     }
 
-    pub fn texts(&mut self, names: &[Key]) -> Vec<Prose> {
+    pub fn texts(&mut self, names: &[Key]) -> Vec<UntrustedText> {
         self.first(names)
             .into_iter()
             .flat_map(one_or_many)
@@ -279,14 +279,14 @@ pub fn one_or_many(node: Node) -> impl Iterator<Item = Node> {
     node.items().chain((node.kind() != Kind::Array).then_some(node))
 }
 
-pub fn trimmed(text: Prose) -> Prose {
+pub fn trimmed(text: UntrustedText) -> UntrustedText {
     if text.raw().trim().len() == text.raw().len() { text } else { text.raw().trim().into() }
 }
 
 /// Any value as text for people, so that a list or an object in a text's place loses nothing.
-pub fn prose(node: Node) -> Prose {
+pub fn prose(node: Node) -> UntrustedText {
     match node.kind() {
-        Kind::Null => Prose::default(),
+        Kind::Null => UntrustedText::default(),
         Kind::String => node.string().unwrap_or_default().into(),
         Kind::Boolean | Kind::Number => node.source().into(),
         Kind::Array => {

@@ -16,8 +16,8 @@ pub const LEDGER_LIMITS: Limits =
     Limits { records: 10_000, members: 1000, values: 500_000, ..FINDINGS_LIMITS };
 
 /// In UTF-16 units.
-pub const LONGEST_LEDGER_TEXT: usize = 4096;
-pub const LONGEST_REFERENCE: usize = 1024;
+pub const MAX_LEDGER_TEXT: usize = 4096;
+pub const MAX_REFERENCE: usize = 1024;
 /// Of one item in a findings list whose items must differ, and of that whole list.
 pub const HEAVIEST_ITEM: usize = 1 << 20;
 pub const HEAVIEST_LIST: usize = 5 << 20;

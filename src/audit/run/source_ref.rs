@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::json::{Kind, Node};
 use super::reading::{Fields, is_made_of, key_words, prose};
 use super::schema::Key;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, Default)]
 pub struct SourceRef {
     pub commit: Option<Commit>,
     pub dirty: Option<bool>,
-    pub stated: Prose,
+    pub stated: UntrustedText,
 }
 
 /// Lower-case hex digits and nothing else, so it can never be an option or a revision expression.

@@ -12,7 +12,7 @@ use super::phase::Phase;
 use super::reading::{Problem, Word};
 use super::source_ref::Commit;
 use super::{Format, Run};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -31,7 +31,7 @@ pub struct Status {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Identity {
-    pub repo: Prose,
+    pub repo: UntrustedText,
     pub number: Option<u32>,
     pub path: String,
     pub format: Format,
@@ -40,7 +40,7 @@ pub struct Identity {
     pub budget: Option<u32>,
     pub commit: Option<Commit>,
     pub dirty: Option<bool>,
-    pub incomplete_reason: Option<Prose>,
+    pub incomplete_reason: Option<UntrustedText>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

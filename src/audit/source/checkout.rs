@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use super::git;
 use crate::audit::run::source_ref::Commit;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 const MAX_ANSWER_BYTES: u64 = 1 << 16;
 /// How many local clones of local clones are followed to the one that has a remote.
@@ -18,7 +18,7 @@ const MAX_LOCAL_HOPS: usize = 3;
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// As [`normalize_remote`] gives it.
-    pub remote: Option<Prose>,
+    pub remote: Option<UntrustedText>,
     /// Unknown in a shallow clone, and before the first commit.
     pub first_commit: Option<Commit>,
     pub is_shallow: bool,
@@ -62,7 +62,7 @@ fn read_origin(checkout: &Path, hops: usize) -> Origin {
         .flatten()
         .and_then(|answer| Commit::try_from(answer.trim().to_owned()).ok());
     let Some(url) = remote_url(checkout) else { return Origin { remote: None, first_commit, is_shallow } };
-    let remote = normalize_remote(&url).map(Prose::from);
+    let remote = normalize_remote(&url).map(UntrustedText::from);
     // A clone of a local repository is whatever that one is.
     let parent = checkout.join(url.strip_prefix("file://").unwrap_or(&url));
     let parent = (remote.is_none() && hops > 0 && parent.is_dir()).then(|| read_origin(&parent, hops - 1));

@@ -10,7 +10,7 @@ use super::git::{self, GitError};
 use super::{MAX_SOURCE_BYTES, Target};
 use crate::audit::run::source_ref::Commit;
 use crate::base::files::{Folder, ReadError};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// Files asked of one git process, which has a limited time to answer.
 const BATCH: usize = 2000;
@@ -29,7 +29,7 @@ const IN_SUBMODULE: Extent = Extent::Unknown("lies in a submodule");
 const OUTSIDE: Extent = Extent::Unknown("leads outside the target");
 
 impl Target {
-    pub fn extent_today(&self, cited: &Prose) -> Extent {
+    pub fn extent_today(&self, cited: &UntrustedText) -> Extent {
         let measure = || {
             let path = self.root.join(self.relative(cited)?).canonicalize()?;
             let inside = path.strip_prefix(&self.root).map_err(|_| ReadError::Escapes)?;
@@ -51,7 +51,7 @@ impl Target {
     }
 
     /// One answer for each of `cited`, in their order.
-    pub fn extents_at(&self, commit: &Commit, cited: &[&Prose]) -> Result<Vec<Extent>, GitError> {
+    pub fn extents_at(&self, commit: &Commit, cited: &[&UntrustedText]) -> Result<Vec<Extent>, GitError> {
         let tree = format!("{commit}^{{tree}}");
         git::output(git::command(&self.root).args(["cat-file", "-e", &tree]), 0)?
             .ok_or(GitError::NoCommit)?;

@@ -13,13 +13,13 @@ use std::time::Duration;
 use crate::audit::run::source_ref::Commit;
 
 /// A repository can make git wait for ever, with a FIFO in place of its configuration.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("git could not be started ({0})")]
     Unavailable(std::io::Error),
-    #[error("git did not answer within {} seconds", PATIENCE.as_secs())]
+    #[error("git did not answer within {} seconds", TIMEOUT.as_secs())]
     Timeout,
     #[error("the target is no git repository")]
     NoRepository,
@@ -113,7 +113,7 @@ pub(super) fn converse<T: Send + 'static>(
     if let Some(output) = git.stdout.take() {
         std::thread::spawn(move || sender.send(read(output)));
     }
-    let answer = receiver.recv_timeout(PATIENCE).unwrap_or(Err(GitError::Timeout));
+    let answer = receiver.recv_timeout(TIMEOUT).unwrap_or(Err(GitError::Timeout));
     if answer.is_err() {
         let _ = git.kill();
     }

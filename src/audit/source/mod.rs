@@ -12,7 +12,7 @@ use crate::audit::run::Run;
 use crate::audit::run::source_ref::Commit;
 use crate::base::files::{self, Folder, ReadError};
 use crate::base::paths;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
@@ -65,7 +65,7 @@ impl Target {
     }
 
     /// A cited file as the audit saw it, or else as it is now.
-    pub fn read(&self, cited: &Prose) -> Result<SourceFile, ReadError> {
+    pub fn read(&self, cited: &UntrustedText) -> Result<SourceFile, ReadError> {
         let relative = self.relative(cited)?;
         let today = self.resolve(cited).and_then(|path| {
             let inside = path.strip_prefix(&self.root).map_err(|_| ReadError::Escapes)?;
@@ -96,7 +96,7 @@ impl Target {
     }
 
     /// The absolute path of a cited regular file in the working tree. A link may not lead outside.
-    pub fn resolve(&self, cited: &Prose) -> Result<PathBuf, ReadError> {
+    pub fn resolve(&self, cited: &UntrustedText) -> Result<PathBuf, ReadError> {
         let path = self.root.join(self.relative(cited)?).canonicalize()?;
         match (path.starts_with(&self.root), path.is_file()) {
             (false, _) => Err(ReadError::Escapes),
@@ -105,7 +105,7 @@ impl Target {
         }
     }
 
-    fn relative<'a>(&self, cited: &'a Prose) -> Result<&'a Path, ReadError> {
+    fn relative<'a>(&self, cited: &'a UntrustedText) -> Result<&'a Path, ReadError> {
         let path = Path::new(cited.raw());
         let path = path.strip_prefix(&self.root).unwrap_or(path);
         let stays_inside =

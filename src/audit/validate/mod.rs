@@ -19,9 +19,9 @@ use crate::audit::source::{NoTarget, Target};
 use crate::base::text;
 
 /// The skill's validators stop at this many errors.
-pub const MOST_ERRORS: usize = 100;
+pub const MAX_ERRORS: usize = 100;
 /// In a run, of one file's errors or of one rule's warnings. It lets every record of a usual run have its mark.
-const MOST_LISTED: usize = 1000;
+const MAX_LISTED: usize = 1000;
 
 /// Checks a run again and again, and repeats only the slow work whose input changed. A check reads files
 /// and waits for git, so the deck keeps its checker on a worker thread.
@@ -34,7 +34,7 @@ pub struct Checker {
 
 /// One file alone, as the skill's validator would judge it.
 pub fn check_file(kind: FileKind, path: &Path) -> (Report, Outcome) {
-    let outcome = strict::judge_file(kind, path, &path.to_string_lossy().into(), MOST_ERRORS);
+    let outcome = strict::judge_file(kind, path, &path.to_string_lossy().into(), MAX_ERRORS);
     let (standing, errors) = outcome.clone().into_parts();
     (Report::new(vec![(kind, standing)], errors.into_iter().map(|(item, _)| item).collect(), false), outcome)
 }
@@ -72,7 +72,7 @@ impl Checker {
         let kept = &mut self.outcomes[kind as usize];
         let outcome = match kept.take() {
             Some((judged, outcome)) if Some(judged) == digest => outcome,
-            _ => strict::judge_file(kind, &run.location.path.join(name), &name.into(), MOST_LISTED),
+            _ => strict::judge_file(kind, &run.location.path.join(name), &name.into(), MAX_LISTED),
         };
         // A file that is unusable now may be between two writes of the same content.
         let is_usable = !matches!(outcome, Outcome::Unusable(_));
@@ -87,8 +87,8 @@ impl Checker {
             let mend = "Nothing needs mending to read it. `validate --kind findings FILE` lists the errors.";
             items.push(about_file(Rule::EarlierFormat, &message, mend));
         } else if !errors.is_empty() {
-            if errors.len() == MOST_LISTED {
-                let message = format!("{name} was checked only up to error {MOST_LISTED}");
+            if errors.len() == MAX_LISTED {
+                let message = format!("{name} was checked only up to error {MAX_LISTED}");
                 items.push(about_file(Rule::Limit, &message, "Mend these, and check again.").unevaluated());
             }
             let subjects = subjects(run, kind);

@@ -7,7 +7,7 @@ use super::FileKind;
 use crate::audit::run::Run;
 use crate::audit::run::excerpt::{Excerpt, Step};
 use crate::audit::run::json::Position;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -34,16 +34,16 @@ pub enum Standing {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Item {
     /// Unique in its report. It stays the same while the fault does, wherever its record moves.
-    pub key: Prose,
+    pub key: UntrustedText,
     pub level: Level,
     pub rule: Rule,
     pub subject: Subject,
     #[serde(flatten)]
     pub place: Place,
     /// A clause, without a capital or a full stop.
-    pub message: Prose,
+    pub message: UntrustedText,
     /// A sentence or two.
-    pub mend: Prose,
+    pub mend: UntrustedText,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
@@ -61,18 +61,18 @@ pub enum Level {
 #[serde(tag = "kind", content = "id", rename_all = "snake_case")]
 pub enum Subject {
     /// By fingerprint. It may be a candidate that has no record.
-    Record(Prose),
+    Record(UntrustedText),
     /// By coverage id.
-    Unit(Prose),
+    Unit(UntrustedText),
     /// By its path in the run directory. It may not exist.
-    Document(Prose),
+    Document(UntrustedText),
     Run,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     /// In the run directory, or as the command line gave it.
-    pub file: Option<Prose>,
+    pub file: Option<UntrustedText>,
     /// A JSON path, as one safe line.
     pub path: Option<String>,
     pub position: Option<Position>,
@@ -158,7 +158,8 @@ impl Report {
                 Subject::Record(name) | Subject::Unit(name) | Subject::Document(name) => name.raw(),
                 Subject::Run => "",
             };
-            let (file, path) = (item.place.file.as_ref().map_or("", Prose::raw), item.place.path.as_deref());
+            let (file, path) =
+                (item.place.file.as_ref().map_or("", UntrustedText::raw), item.place.path.as_deref());
             let within_record = path.map_or("", |path| path.split_once(']').map_or(path, |(_, inner)| inner));
             let key =
                 format!("{} {} {file} {subject} {within_record}", item.level, item.rule).trim_end().into();
@@ -179,7 +180,7 @@ impl Item {
     ) -> Self {
         let level = if rule < Rule::Metadata { Level::Error } else { Level::Warning };
         let (message, mend) = (message.to_string().into(), mend.to_string().into());
-        Self { key: Prose::default(), level, rule, subject, place, message, mend }
+        Self { key: UntrustedText::default(), level, rule, subject, place, message, mend }
     }
 
     pub(super) fn unevaluated(self) -> Self {
@@ -188,7 +189,7 @@ impl Item {
 }
 
 impl Place {
-    pub(super) fn file(name: impl Into<Prose>) -> Self {
+    pub(super) fn file(name: impl Into<UntrustedText>) -> Self {
         Self { file: Some(name.into()), ..Self::default() }
     }
 

@@ -17,7 +17,7 @@ use crate::agent::hook;
 use crate::agent::skill::Agent;
 use crate::base::text;
 
-const LARGEST_EVENT: u64 = 16 << 20;
+const MAX_EVENT: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 #[command(
@@ -98,8 +98,8 @@ pub fn stand_aside(fault: impl Display) -> ExitCode {
 
 fn answer(targets: &[PathBuf]) -> anyhow::Result<ExitCode> {
     let mut bytes = Vec::new();
-    io::stdin().take(LARGEST_EVENT + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= LARGEST_EVENT, "the event is larger than {} MiB", LARGEST_EVENT >> 20);
+    io::stdin().take(MAX_EVENT + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_EVENT, "the event is larger than {} MiB", MAX_EVENT >> 20);
     let event = serde_json::from_str(&crate::base::files::decode(bytes).text)
         .context("standard input is no event")?;
     if let Some(denial) = hook::judge(&event, targets) {

@@ -8,7 +8,7 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use super::{SandboxFlags, reproduce};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::cli::consent::Consent;
 use crate::cli::output;
 use crate::cli::sandbox::launch;
@@ -67,14 +67,14 @@ pub enum Receipts {
 #[derive(Serialize)]
 struct List {
     receipts: Vec<Summary>,
-    problems: Vec<Prose>,
+    problems: Vec<UntrustedText>,
 }
 
 #[derive(Serialize)]
 struct Shown<'a> {
     receipt: &'a Receipt,
-    output: &'a Prose,
-    harness: Option<Prose>,
+    output: &'a UntrustedText,
+    harness: Option<UntrustedText>,
     files_folder: String,
 }
 

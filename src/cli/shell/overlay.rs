@@ -15,7 +15,7 @@ use crate::terminal::pane::{CHORD, ClipboardMode, HeldStyles, Hints, Notice, Pan
 const SHOWN_FOR: Duration = Duration::from_secs(4);
 
 /// More than the kinds of notice that a program can cause at will, so it cannot push one out of sight.
-const MOST_NOTICES: usize = 7;
+const MAX_NOTICES: usize = 7;
 
 /// The held write's box has this much room, even if it then covers a notice.
 const BOX_ROWS: u16 = 8;
@@ -85,7 +85,7 @@ impl Overlay {
             !(both_copy || matches!((earlier, &notice), (Notice::Mouse(_), Notice::Mouse(_))))
         });
         self.notices.push((notice, now + SHOWN_FOR));
-        self.notices.drain(..self.notices.len().saturating_sub(MOST_NOTICES));
+        self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
     }
 
     pub fn deadline(&self) -> Option<Instant> {

@@ -6,11 +6,11 @@ use super::App;
 use super::event::Request;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use crate::audit::run::blocker::{Blocker, BlockerKind};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::triage::entry::Act;
 
 impl App {
-    fn is_cleared(&self, lead: &Prose, text: &Prose) -> bool {
+    fn is_cleared(&self, lead: &UntrustedText, text: &UntrustedText) -> bool {
         let pending = self.pending(lead).find_map(|request| match request {
             Request::Other(Act::Tick { blocker, cleared }) if blocker == text => Some(*cleared),
             _ => None,
@@ -18,7 +18,7 @@ impl App {
         pending.unwrap_or_else(|| self.decisions.of(lead).cleared.contains(text))
     }
 
-    fn blocker_entries(&self, lead: &Prose) -> Vec<Entry> {
+    fn blocker_entries(&self, lead: &UntrustedText) -> Vec<Entry> {
         let decision = self.decisions.of(lead);
         let blockers = self.own_record(lead).map_or(&[][..], |record| record.blockers());
         let entry = |(blocker, number): (&Blocker, usize)| Entry {
@@ -56,12 +56,12 @@ impl App {
         }
     }
 
-    pub(super) fn tick_blocker(&mut self, lead: Prose, blocker: Prose) {
+    pub(super) fn tick_blocker(&mut self, lead: UntrustedText, blocker: UntrustedText) {
         let cleared = !self.is_cleared(&lead, &blocker);
         self.request(vec![lead], Request::Other(Act::Tick { blocker, cleared }));
     }
 
-    pub(super) fn ask_for_answer(&mut self, lead: Prose, text: Prose) {
+    pub(super) fn ask_for_answer(&mut self, lead: UntrustedText, text: UntrustedText) {
         let refused = self.refused(&lead).find_map(|act| match act {
             Act::Answer { blocker, answer } if *blocker == text => Some(answer),
             _ => None,
@@ -91,7 +91,7 @@ impl App {
         }
     }
 
-    pub(super) fn offer_kinds(&mut self, lead: Prose, blocker: Prose) {
+    pub(super) fn offer_kinds(&mut self, lead: UntrustedText, blocker: UntrustedText) {
         let choice = |kind| Choice::Kind { lead: lead.clone(), blocker: blocker.clone(), kind };
         let entry = |kind: BlockerKind| Entry {
             aside: if kind.is_local() { "you can clear it" } else { "it needs someone else" }.into(),
@@ -106,13 +106,18 @@ impl App {
         self.overlay = Some(Overlay::Menu(menu));
     }
 
-    pub(super) fn classify(&mut self, lead: Prose, blocker: Prose, kind: Option<BlockerKind>) {
+    pub(super) fn classify(
+        &mut self,
+        lead: UntrustedText,
+        blocker: UntrustedText,
+        kind: Option<BlockerKind>,
+    ) {
         if self.decisions.of(&lead).kinds.get(&blocker) != kind.as_ref() {
             self.request(vec![lead], Request::Other(Act::Classify { blocker, kind }));
         }
     }
 
-    pub(super) fn save_answer(&mut self, lead: Prose, blocker: Prose, answer: &str) {
+    pub(super) fn save_answer(&mut self, lead: UntrustedText, blocker: UntrustedText, answer: &str) {
         self.request(vec![lead], Request::Other(Act::Answer { blocker, answer: answer.trim().into() }));
     }
 }

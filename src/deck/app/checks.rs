@@ -7,12 +7,12 @@ use super::list::{Group, Key};
 use super::view::View;
 use crate::audit::validate::{Item, Level, Report, Rule, Subject};
 use crate::base::outline::Outline;
-use crate::base::text::{Prose, count};
+use crate::base::text::{UntrustedText, count};
 
 #[derive(Debug)]
 pub struct Checks {
     pub report: Report,
-    by_key: HashMap<Prose, usize>,
+    by_key: HashMap<UntrustedText, usize>,
     /// Errors and warnings, the worst first.
     by_subject: HashMap<Key, Vec<usize>>,
 }
@@ -80,7 +80,7 @@ pub fn outline(item: &Item) -> Outline {
 }
 
 impl App {
-    pub fn check(&self, key: &Prose) -> Option<&Item> {
+    pub fn check(&self, key: &UntrustedText) -> Option<&Item> {
         let checks = self.checks.as_ref()?;
         checks.report.items.get(*checks.by_key.get(key)?)
     }

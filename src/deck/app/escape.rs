@@ -9,7 +9,7 @@ use super::list::Key;
 use super::overlay::{Overlay, Prompt, Question};
 use super::view::View;
 use super::{App, Focus};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::config::key::Press;
 
 /// Everything that Esc can close, clear or leave.
@@ -22,7 +22,7 @@ pub(super) struct BeforeEscape {
     focus: Focus,
     zoomed: bool,
     raw: bool,
-    marks: BTreeSet<Prose>,
+    marks: BTreeSet<UntrustedText>,
     marked_in: View,
     filter: String,
     pinned: HashSet<Key>,

@@ -17,7 +17,7 @@ use crate::audit::run::locate::Location;
 use crate::audit::source::highlight::Tokens;
 use crate::audit::source::{NoTarget, SourceFile, Target};
 use crate::base::outline::Outline;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::action::Action;
 use crate::review::export;
 use crate::review::repro::{At, Harness, Prepared, ReceiptId};
@@ -50,8 +50,8 @@ pub enum Event {
     /// The answer to [`StoreJob::Record`], which comes only once the change is on disk.
     Recorded(Result<String, String>),
     /// The answer to [`StoreJob::Undo`], with a record that it concerned.
-    Undone(Result<(String, Prose), String>),
-    NoteWritten(Vec<Prose>, String),
+    Undone(Result<(String, UntrustedText), String>),
+    NoteWritten(Vec<UntrustedText>, String),
     /// The target that was checked, and its proof.
     Proved(Option<PathBuf>, Result<Box<Proof>, String>),
     /// The answer to the [`Effect::Prepare`] of this serial.
@@ -82,7 +82,7 @@ impl From<decoder::Input> for Event {
 pub enum Effect {
     Copy(String),
     EditSource {
-        file: Prose,
+        file: UntrustedText,
         line: Option<u32>,
     },
     EditRunFile {
@@ -90,7 +90,7 @@ pub enum Effect {
         line: Option<u32>,
     },
     EditNote {
-        records: Vec<Prose>,
+        records: Vec<UntrustedText>,
         draft: String,
     },
     Fetch(Want),
@@ -107,14 +107,14 @@ pub enum Effect {
     /// `like` is a receipt whose backend and limits are to be used.
     Prepare {
         serial: u64,
-        fingerprint: Prose,
+        fingerprint: UntrustedText,
         at: Option<At>,
         like: Option<ReceiptId>,
     },
     ListHarnesses,
     ListReceipts,
     EditHarness {
-        fingerprint: Prose,
+        fingerprint: UntrustedText,
         copy_of: Option<Harness>,
     },
     Launch(PaneId, Confirmed),
@@ -136,7 +136,7 @@ pub enum Urgency {
 /// What needs the decision store, and has to happen in order.
 #[derive(Debug)]
 pub enum StoreJob {
-    Record(Vec<(Prose, Request)>),
+    Record(Vec<(UntrustedText, Request)>),
     Undo,
     Export { what: Exportable, options: export::Options, to: Destination },
     Import(PathBuf),
@@ -165,7 +165,7 @@ pub enum Destination {
 /// A file that the detail panel needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Want {
-    Source(Target, Prose),
+    Source(Target, UntrustedText),
     /// With its size and time, so that a changed file is a new want.
     RunFile(RunFile),
     /// A receipt, or its difference from an earlier one.
@@ -184,7 +184,7 @@ pub enum Content {
     },
     /// `cut` says that the file goes on.
     Text {
-        text: Prose,
+        text: UntrustedText,
         cut: bool,
     },
     Binary {

@@ -10,7 +10,7 @@ use super::{App, Focus};
 use crate::agent::usage;
 use crate::audit::run::findings::Citation;
 use crate::audit::run::layout;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::export::{Format, Options};
 use crate::review::outline::{self, Payloads};
 
@@ -31,7 +31,7 @@ impl App {
             true => text::inert_json(unit.excerpt.json().raw()),
             false => format!("{}\n{}", unit.name(), outline::unit(unit).plain()),
         };
-        let record = |fingerprint: &Prose| match self.record(fingerprint) {
+        let record = |fingerprint: &UntrustedText| match self.record(fingerprint) {
             Some((record, _)) if self.raw => text::inert_json(record.excerpt.json().raw()),
             Some((record, _)) => format!(
                 "{}\n{}",

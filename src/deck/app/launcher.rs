@@ -7,13 +7,13 @@ use super::list::Key;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use super::{App, Tone};
 use crate::base::quoting::{parse_command, show_command};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::config::key::Press;
 use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
 
 #[derive(Clone)]
 pub struct Launcher {
-    pub fingerprint: Prose,
+    pub fingerprint: UntrustedText,
     /// The command, as one editable line.
     pub line: String,
     pub keep: Vec<String>,

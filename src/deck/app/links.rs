@@ -10,7 +10,7 @@ use crate::agent::usage::subagent::Subagent;
 use crate::audit::run::Run;
 use crate::audit::run::agents::Agent;
 use crate::audit::run::ledger::Unit;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 #[derive(Clone, Debug)]
 pub struct Link {
@@ -98,7 +98,7 @@ fn results(unit: &Unit) -> impl Iterator<Item = Key> {
     unit.all_work().flat_map(|work| &work.fingerprints).cloned().map(Key::Record)
 }
 
-fn artifacts(unit: &Unit) -> impl Iterator<Item = &Prose> {
+fn artifacts(unit: &Unit) -> impl Iterator<Item = &UntrustedText> {
     unit.all_work().flat_map(|work| &work.checks).filter_map(|check| check.artifact.as_ref())
 }
 

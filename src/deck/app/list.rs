@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::panes::PaneId;
 use crate::audit::run::feed::Subject;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::filter::Filter;
 use crate::review::repro::ReceiptId;
 
@@ -14,23 +14,23 @@ use crate::review::repro::ReceiptId;
 pub enum Key {
     Group(String),
     /// A record or a candidate, by fingerprint.
-    Record(Prose),
-    Unit(Prose),
+    Record(UntrustedText),
+    Unit(UntrustedText),
     /// By its id in the ledger.
-    Agent(Prose),
+    Agent(UntrustedText),
     /// By its id in the transcripts.
-    Subagent(Prose),
+    Subagent(UntrustedText),
     /// The usage of the whole run.
     Totals,
     /// The shell calls outside the sandbox wrapper.
     Unwrapped,
     /// An item of the integrity report.
-    Check(Prose),
+    Check(UntrustedText),
     /// Relative to the run directory.
     File(PathBuf),
     Run(PathBuf),
     News(u64),
-    MapRow(Prose),
+    MapRow(UntrustedText),
     Proof,
     Pane(PaneId),
     Receipt(ReceiptId),

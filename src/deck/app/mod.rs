@@ -46,7 +46,7 @@ use crate::audit::run::catalogue::Listing;
 use crate::audit::run::feed::News;
 use crate::audit::run::locate::Location;
 use crate::audit::source::{NoTarget, Target};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::action::Action;
 use crate::deck::config::Settings;
 use crate::deck::config::key::Press;
@@ -88,13 +88,13 @@ pub struct App {
     coverage_view: View,
     /// Likewise for the Agents tab.
     agents_view: View,
-    traced: Option<Prose>,
+    traced: Option<UntrustedText>,
     /// Where each jump came from.
     trail: Vec<(View, Option<Key>)>,
     pub focus: Focus,
     pub zoomed: bool,
     pub raw: bool,
-    pub marks: BTreeSet<Prose>,
+    pub marks: BTreeSet<UntrustedText>,
     marked_in: View,
     triage: triage::InFlight,
 

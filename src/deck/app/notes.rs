@@ -6,11 +6,11 @@ use super::event::{Effect, Request};
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use super::{App, Tone};
 use crate::audit::run::findings::Severity;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::triage::entry::Act;
 
 impl App {
-    fn note_draft(&self, records: &[Prose]) -> String {
+    fn note_draft(&self, records: &[UntrustedText]) -> String {
         let Some(first) = records.first() else { return String::new() };
         let refused =
             self.refused(first).find_map(|act| if let Act::Note { note } = act { Some(note) } else { None });
@@ -29,9 +29,11 @@ impl App {
         self.effects.push(Effect::EditNote { draft: self.note_draft(&records), records });
     }
 
-    pub(super) fn save_note(&mut self, records: Vec<Prose>, note: &str) {
+    pub(super) fn save_note(&mut self, records: Vec<UntrustedText>, note: &str) {
         let note = note.trim();
-        if records.iter().all(|record| self.decisions.of(record).note.as_ref().map_or("", Prose::raw) == note)
+        if records
+            .iter()
+            .all(|record| self.decisions.of(record).note.as_ref().map_or("", UntrustedText::raw) == note)
         {
             return self.tell(Tone::Done, "the note is unchanged");
         }
@@ -49,7 +51,7 @@ impl App {
             Some(Overlay::Menu(Menu::keyed(format!("Your priority: {}", self.describe(&records)), entries)));
     }
 
-    pub(super) fn prioritize(&mut self, records: Vec<Prose>, priority: Option<Severity>) {
+    pub(super) fn prioritize(&mut self, records: Vec<UntrustedText>, priority: Option<Severity>) {
         self.request(records, Request::Other(Act::Prioritize { priority }));
     }
 }

@@ -10,7 +10,7 @@ use super::list::Key;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::locate::Location;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::action::Action;
 use crate::review::export::Options;
 use crate::review::repro::Harness;
@@ -54,23 +54,23 @@ pub enum Choice {
     Nothing,
     Quit,
     Launch(Confirmed),
-    CopyHarness(Prose, Harness),
+    CopyHarness(UntrustedText, Harness),
     Go(Key),
-    Decide(Vec<Prose>, State),
-    Priority(Vec<Prose>, Option<Severity>),
+    Decide(Vec<UntrustedText>, State),
+    Priority(Vec<UntrustedText>, Option<Severity>),
     Blocker {
-        lead: Prose,
-        blocker: Prose,
+        lead: UntrustedText,
+        blocker: UntrustedText,
     },
     /// Goes on to the menu of kinds.
     KindOf {
-        lead: Prose,
-        blocker: Prose,
+        lead: UntrustedText,
+        blocker: UntrustedText,
     },
     /// `None` goes back to the guess.
     Kind {
-        lead: Prose,
-        blocker: Prose,
+        lead: UntrustedText,
+        blocker: UntrustedText,
         kind: Option<BlockerKind>,
     },
     Export(Exportable, Options),
@@ -89,8 +89,8 @@ pub struct Prompt {
 #[derive(Clone)]
 pub enum Question {
     Filter { before: String },
-    Note { records: Vec<Prose>, subject: String },
-    Answer { lead: Prose, blocker: Prose },
+    Note { records: Vec<UntrustedText>, subject: String },
+    Answer { lead: UntrustedText, blocker: UntrustedText },
     ExportTo(Exportable, Options),
     ImportFrom,
     Command,

@@ -13,15 +13,15 @@ use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::inventory::RunFile;
 use crate::audit::run::layout;
 use crate::audit::run::ledger::{Unit, UnitStatus};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::filter;
 
 /// Units by the map's axis, then by attack class, as indexes into the ledger.
 #[derive(Debug, Default)]
 pub struct Map {
-    pub columns: Vec<Prose>,
-    pub cells: BTreeMap<Prose, BTreeMap<Prose, Vec<usize>>>,
-    pub selected_column: Option<Prose>,
+    pub columns: Vec<UntrustedText>,
+    pub cells: BTreeMap<UntrustedText, BTreeMap<UntrustedText, Vec<usize>>>,
+    pub selected_column: Option<UntrustedText>,
 }
 
 impl Map {
@@ -29,7 +29,7 @@ impl Map {
         self.selected_column.as_ref().and_then(|class| self.columns.binary_search(class).ok()).unwrap_or(0)
     }
 
-    pub fn cell(&self, row: &Prose, column: usize) -> &[usize] {
+    pub fn cell(&self, row: &UntrustedText, column: usize) -> &[usize] {
         let units = self.columns.get(column).and_then(|class| self.cells.get(row)?.get(class));
         units.map_or(&[], Vec::as_slice)
     }
@@ -189,7 +189,7 @@ impl App {
     }
 
     fn remap(&mut self) {
-        let mut cells = BTreeMap::<Prose, BTreeMap<Prose, Vec<usize>>>::new();
+        let mut cells = BTreeMap::<UntrustedText, BTreeMap<UntrustedText, Vec<usize>>>::new();
         let mut units: Vec<_> = self.run.units().iter().enumerate().collect();
         units.retain(|(_, unit)| self.list().filter.matches(|field| filter::unit_values(unit, field)));
         // A cell that cannot show all of its units shows those that need attention.
@@ -202,7 +202,8 @@ impl App {
             };
             cells.entry(row.clone()).or_default().entry(unit.attack_class.clone()).or_default().push(index);
         }
-        let columns: std::collections::BTreeSet<&Prose> = cells.values().flat_map(BTreeMap::keys).collect();
+        let columns: std::collections::BTreeSet<&UntrustedText> =
+            cells.values().flat_map(BTreeMap::keys).collect();
         self.map.columns = columns.into_iter().cloned().collect();
         self.map.cells = cells;
         self.map.selected_column =

@@ -9,11 +9,11 @@ use crate::audit::run::Run;
 use crate::audit::run::catalogue::Listing;
 use crate::audit::run::findings::{Citation, Finding};
 use crate::audit::run::ledger::Unit;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 impl App {
     /// A record and its run, which in a comparison or a union need not be the open one.
-    pub fn record(&self, fingerprint: &Prose) -> Option<(&Finding, &Run)> {
+    pub fn record(&self, fingerprint: &UntrustedText) -> Option<(&Finding, &Run)> {
         match self.view {
             View::Compare => self.comparison.as_ref()?.latest(fingerprint),
             View::Union => self.union.as_ref()?.latest(fingerprint),
@@ -22,12 +22,12 @@ impl App {
     }
 
     /// A record of the open run, or a reproduced one that is carried into it.
-    pub fn own_record(&self, fingerprint: &Prose) -> Option<&Finding> {
+    pub fn own_record(&self, fingerprint: &UntrustedText) -> Option<&Finding> {
         self.decisions.record(&self.run, fingerprint)
     }
 
     /// False for a record of another repository, whose decisions are not loaded.
-    pub fn has_decisions_for(&self, fingerprint: &Prose) -> bool {
+    pub fn has_decisions_for(&self, fingerprint: &UntrustedText) -> bool {
         let repository = |run: &Run| self.listing(&run.location.path).map(|listing| &listing.repository);
         self.record(fingerprint).is_some_and(|(_, run)| {
             run.location.path == self.run.location.path
@@ -35,7 +35,7 @@ impl App {
         })
     }
 
-    pub fn unit(&self, id: &Prose) -> Option<&Unit> {
+    pub fn unit(&self, id: &UntrustedText) -> Option<&Unit> {
         match (self.view, &self.comparison) {
             (View::Compare, Some(comparison)) => comparison.new.unit(id).or_else(|| comparison.old.unit(id)),
             _ => self.run.unit(id),
@@ -88,9 +88,9 @@ impl App {
     }
 
     /// The marked records, or else the current one.
-    pub(super) fn chosen_records(&self) -> Vec<Prose> {
+    pub(super) fn chosen_records(&self) -> Vec<UntrustedText> {
         let marked = self.marks.iter().filter(|fingerprint| self.own_record(fingerprint).is_some());
-        let marked: Vec<Prose> = marked.filter(|_| self.shows_marks()).cloned().collect();
+        let marked: Vec<UntrustedText> = marked.filter(|_| self.shows_marks()).cloned().collect();
         if marked.is_empty() {
             self.current_record().map(|it| it.fingerprint.clone()).into_iter().collect()
         } else {

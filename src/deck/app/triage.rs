@@ -9,7 +9,7 @@ use super::overlay::{Choice, Entry, Menu, Overlay};
 use super::view::View;
 use super::{App, Focus};
 use crate::audit::run::findings::VerdictKind;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::deck::action::Action;
 use crate::review::triage::Decisions;
 use crate::review::triage::entry::{Act, State};
@@ -27,13 +27,13 @@ const DECISIONS: [(char, State, Action, &str); 7] = [
 /// Changes that the store has not answered for yet.
 #[derive(Default)]
 pub(super) struct InFlight {
-    batches: VecDeque<Vec<(Prose, Request)>>,
+    batches: VecDeque<Vec<(UntrustedText, Request)>>,
     /// What the store refused, so that typed words can be offered again instead of lost.
-    refused: Vec<(Prose, Request)>,
+    refused: Vec<(UntrustedText, Request)>,
 }
 
 impl App {
-    pub(super) fn request(&mut self, records: Vec<Prose>, request: Request) {
+    pub(super) fn request(&mut self, records: Vec<UntrustedText>, request: Request) {
         let batch: Vec<_> = records.into_iter().map(|record| (record, request.clone())).collect();
         for view in [View::Findings, View::Leads] {
             let list = &mut self.lists[view as usize];
@@ -60,7 +60,7 @@ impl App {
         self.refresh_blocker_menu();
     }
 
-    pub(super) fn undone(&mut self, outcome: Result<(String, Prose), String>) {
+    pub(super) fn undone(&mut self, outcome: Result<(String, UntrustedText), String>) {
         if let (Ok((_, record)), true) = (&outcome, self.shows_marks()) {
             self.list_mut().select(&Key::Record(record.clone()));
         }
@@ -74,7 +74,7 @@ impl App {
     }
 
     /// "3 records", or the one record's title.
-    pub(super) fn describe(&self, records: &[Prose]) -> String {
+    pub(super) fn describe(&self, records: &[UntrustedText]) -> String {
         match records {
             [only] => self.own_record(only).map_or(only, |record| &record.title).to_string(),
             _ => text::count(records.len(), "marked record"),
@@ -101,7 +101,7 @@ impl App {
         self.decide_records(self.chosen_records(), state);
     }
 
-    pub(super) fn decide_records(&mut self, records: Vec<Prose>, state: State) {
+    pub(super) fn decide_records(&mut self, records: Vec<UntrustedText>, state: State) {
         let receipt =
             self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]).map(|it| it.id.clone());
         if matches!(self.view, View::Trace | View::Sandbox) {
@@ -118,12 +118,12 @@ impl App {
         }
     }
 
-    pub(super) fn pending(&self, record: &Prose) -> impl Iterator<Item = &Request> {
+    pub(super) fn pending(&self, record: &UntrustedText) -> impl Iterator<Item = &Request> {
         let newest_first = self.triage.batches.iter().flatten().rev();
         newest_first.filter(move |(pending, _)| pending == record).map(|(_, request)| request)
     }
 
-    fn is_settled(&self, record: &Prose) -> bool {
+    fn is_settled(&self, record: &UntrustedText) -> bool {
         let pending = self
             .pending(record)
             .find_map(|it| if let Request::Decide(state, _) = it { Some(*state) } else { None });
@@ -147,7 +147,7 @@ impl App {
         next.is_some()
     }
 
-    pub(super) fn refused(&self, record: &Prose) -> impl Iterator<Item = &Act> {
+    pub(super) fn refused(&self, record: &UntrustedText) -> impl Iterator<Item = &Act> {
         let own = self.triage.refused.iter().rev().filter(move |(refused, _)| refused == record);
         own.filter_map(|(_, request)| if let Request::Other(act) = request { Some(act) } else { None })
     }

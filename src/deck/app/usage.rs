@@ -16,7 +16,7 @@ use crate::agent::usage::{Account, Usage};
 use crate::audit::run::feed::{News, NewsKind, Subject};
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::phase::Inference;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::deck::action::Action;
 
 impl App {
@@ -25,7 +25,7 @@ impl App {
         self.usage.as_ref()?.account.as_ref()
     }
 
-    pub fn subagent(&self, id: &Prose) -> Option<&Subagent> {
+    pub fn subagent(&self, id: &UntrustedText) -> Option<&Subagent> {
         self.account()?.agent(id)
     }
 
@@ -34,7 +34,7 @@ impl App {
     }
 
     /// The subagents behind an id of the ledger.
-    pub fn subagents_named<'a>(&'a self, id: &'a Prose) -> impl Iterator<Item = &'a Subagent> {
+    pub fn subagents_named<'a>(&'a self, id: &'a UntrustedText) -> impl Iterator<Item = &'a Subagent> {
         self.subagents().iter().filter(move |agent| agent.ledger_id.as_ref() == Some(id))
     }
 
@@ -47,7 +47,7 @@ impl App {
     }
 
     pub fn clock(&self) -> Clock {
-        Clock { now: self.now, patience: self.setup.settings.stall_after, zone: self.setup.time_zone.clone() }
+        Clock { now: self.now, timeout: self.setup.settings.stall_after, zone: self.setup.time_zone.clone() }
     }
 
     pub fn phase(&self) -> Inference {
@@ -63,15 +63,15 @@ impl App {
 
     /// Hunters can work for a long time without a write to the run.
     pub fn stalled_for(&self) -> Option<Duration> {
-        let patience = self.setup.settings.stall_after;
-        let quiet = self.run.stalled_for(self.now, patience)?;
+        let timeout = self.setup.settings.stall_after;
+        let quiet = self.run.stalled_for(self.now, timeout)?;
         let active = self.account().and_then(|account| account.last_activity);
         let silent = active.map_or(quiet, |at| self.now.duration_since(at).unwrap_or_default());
-        Some(quiet.min(silent)).filter(|quiet| *quiet >= patience)
+        Some(quiet.min(silent)).filter(|quiet| *quiet >= timeout)
     }
 
     /// What the agents spent on these units. `None` where the transcripts tie nothing to them.
-    pub fn spend_on(&self, units: &[&Prose]) -> Option<Spend> {
+    pub fn spend_on(&self, units: &[&UntrustedText]) -> Option<Spend> {
         let shares = self.account()?.by_unit.iter().filter(|(id, _)| units.contains(&id));
         Some(shares.map(|(_, spend)| *spend).sum::<Spend>()).filter(|spend| spend.responses > 0)
     }
@@ -162,7 +162,7 @@ fn news(before: &Account, now: &Account, clock: &Clock) -> Vec<News> {
         _ => {}
     }
     let escapes = now.shell.unwrapped.saturating_sub(before.shell.unwrapped) as usize;
-    let about = |id: Option<&Prose>, text| News {
+    let about = |id: Option<&UntrustedText>, text| News {
         kind: NewsKind::Warning,
         text,
         subject: id.cloned().map(Subject::Subagent),

@@ -15,7 +15,7 @@ use strum::{IntoEnumIterator, VariantNames};
 
 use crate::audit::follow::Method;
 use crate::base::text;
-use crate::base::toml_file::{Mistakes, Sheet};
+use crate::base::toml_file::{Mistakes, TomlFile};
 use crate::terminal::tty::Link;
 
 #[derive(Clone, Debug)]
@@ -79,7 +79,7 @@ impl Default for Settings {
 impl Settings {
     pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut settings = Self::default();
-        if let Some(sheet) = folder.and_then(|folder| Sheet::open(&folder.join("config.toml"), mistakes)) {
+        if let Some(sheet) = folder.and_then(|folder| TomlFile::open(&folder.join("config.toml"), mistakes)) {
             for entry in sheet.entries(mistakes) {
                 if let Err(cause) = settings.set(&entry) {
                     mistakes.push(entry.mistake(cause));

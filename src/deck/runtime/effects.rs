@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::desk::Errand;
+use super::store_worker::StoreRequest;
 use super::transcripts::{self, Accounting};
 use super::worker::Worker;
 use super::{Deck, Message, Outbox, files, take_terminal};
@@ -16,7 +16,7 @@ use crate::audit::run::catalogue::Catalogue;
 use crate::audit::run::locate::Location;
 use crate::audit::source::{NoTarget, Target};
 use crate::audit::validate::Checker;
-use crate::base::throttle::Thrift;
+use crate::base::throttle::Throttle;
 use crate::base::{signals, text};
 use crate::deck::app::checks::Checks;
 use crate::deck::app::event::{Effect, Event, Urgency, Want};
@@ -46,7 +46,7 @@ impl Workers {
         let (fetched, listed, compared, united) = (teller(), teller(), teller(), teller());
         let [for_list, for_compare, for_union] = [(); 3].map(|()| session.without_chosen_target());
         let session = session.clone();
-        let (mut catalogue, mut thrift, mut known) = (Catalogue::default(), Thrift::default(), None);
+        let (mut catalogue, mut throttle, mut known) = (Catalogue::default(), Throttle::default(), None);
         let (checked, mut checker, mut last) = (teller(), Checker::default(), None);
         Self {
             check: Worker::start_unhurried(CHECK_DELAY, move |(run, target): (Arc<Run>, _)| {
@@ -68,7 +68,7 @@ impl Workers {
                     let listings = Some(catalogue.list(&for_list.finder, Some(&open)));
                     std::mem::replace(&mut known, listings) != known
                 };
-                if (urgency == Urgency::Now || thrift.is_due()) && thrift.spend(look) {
+                if (urgency == Urgency::Now || throttle.is_due()) && throttle.spend(look) {
                     let mut listings = known.clone().unwrap_or_default();
                     for_list.label(&mut listings);
                     listed(Event::Listed(listings));
@@ -89,7 +89,7 @@ impl Workers {
 impl Deck {
     /// Has all that depends on the open run worked out again.
     pub(super) fn study(&self) {
-        self.desk.send(Errand::Follow(Arc::clone(&self.app.run)));
+        self.store_worker.send(StoreRequest::Follow(Arc::clone(&self.app.run)));
         self.workers.check.request((Arc::clone(&self.app.run), self.app.target.clone()));
         self.workers.transcripts.request(Arc::clone(&self.app.run));
     }
@@ -125,13 +125,13 @@ impl Deck {
             Effect::Unite(location) => self.workers.unite.request(location),
             Effect::Open(location) => self.open(location),
             Effect::Check => self.workers.check.request((run, self.app.target.clone())),
-            Effect::Store(job) => self.desk.send(Errand::Job(job)),
+            Effect::Store(job) => self.store_worker.send(StoreRequest::Job(job)),
             Effect::Prove(freshness) => self.prove(freshness),
             Effect::Prepare { serial, fingerprint, at, like } => {
                 self.prepare(serial, &fingerprint, at, like.as_ref())
             }
             Effect::ListHarnesses => return Ok(Some(self.list_harnesses())),
-            Effect::ListReceipts => self.desk.send(Errand::Publish),
+            Effect::ListReceipts => self.store_worker.send(StoreRequest::Publish),
             Effect::EditHarness { fingerprint, copy_of } => {
                 return self.edit_harness(&fingerprint, copy_of.as_ref()).await.map(Some);
             }

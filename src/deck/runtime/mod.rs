@@ -1,11 +1,11 @@
 //! The deck's loop: the real terminal, the clock, the watcher and the workers around the app.
 
-mod desk;
 mod editor;
 mod effects;
 pub mod files;
 mod panes;
 mod reproduce;
+mod store_worker;
 mod transcripts;
 mod waiting;
 mod worker;
@@ -42,7 +42,7 @@ const PANE_FRAME: Duration = Duration::from_millis(16);
 const TYPING_PAUSE: Duration = Duration::from_millis(40);
 const UNSEEN_PANE_LOOK: Duration = Duration::from_millis(200);
 /// A sandbox that is told to stop is killed after ten seconds.
-const WIND_UP_PATIENCE: Duration = Duration::from_secs(20);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What workers hand back. Each message answers a request, so the queue cannot run away.
 enum Message {
@@ -72,7 +72,7 @@ struct Deck {
     updates: mpsc::Receiver<Update>,
     clipboard: Clipboard,
     panes: panes::Panes,
-    desk: desk::Desk,
+    store_worker: store_worker::StoreHandle,
     workers: effects::Workers,
     outbox: Outbox,
     exit: Option<u8>,
@@ -100,10 +100,11 @@ pub fn show(
             },
         };
         let (outbox, inbox) = mpsc::unbounded_channel();
-        let (desk, decisions) = desk::Desk::open(session.clone(), Arc::clone(&run), outbox.clone());
+        let (store_worker, decisions) =
+            store_worker::StoreHandle::open(session.clone(), Arc::clone(&run), outbox.clone());
         let target = session.target(&run);
         let deck = Deck {
-            desk,
+            store_worker,
             panes: panes::Panes::new(setup.clipboard),
             workers: effects::Workers::start(&session, accounting, &outbox),
             app: App::new(setup, run, target, decisions, SystemTime::now()),
@@ -138,9 +139,9 @@ impl Deck {
         self.study();
         let outcome = self.turn_until_exit(&mut inbox).await;
         self.terminal = None;
-        let _ = tokio::time::timeout(WIND_UP_PATIENCE, self.end_panes(&mut inbox)).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await;
         // The last keys before quitting may still be on their way to the disk.
-        self.desk.close();
+        self.store_worker.close();
         while let Ok(message) = inbox.try_recv() {
             if let Message::Event(Event::Recorded(Err(failure))) = message {
                 return Err(io::Error::other(failure));
@@ -223,7 +224,7 @@ impl Deck {
     /// Returns whether a frame is needed.
     async fn tick(&mut self, is_drawn: bool) -> io::Result<bool> {
         let (age, face) = (self.app.age(), self.app.clock_face());
-        self.desk.send(desk::Errand::Refresh);
+        self.store_worker.send(store_worker::StoreRequest::Refresh);
         self.workers.transcripts.request(Arc::clone(&self.app.run));
         self.dispatch(Event::Tick(SystemTime::now())).await?;
         let needs_frame = face != self.app.clock_face();
@@ -296,7 +297,7 @@ impl Deck {
             },
             Message::Open(run, decisions, chosen_target) => {
                 if self.session.chosen_target.take_if(|_| chosen_target.is_none()).is_some() {
-                    self.desk.send(desk::Errand::ForgetTarget);
+                    self.store_worker.send(store_worker::StoreRequest::ForgetTarget);
                 }
                 self.updates = follow::follow(
                     self.session.finder.clone(),

@@ -10,7 +10,7 @@ use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseEve
 use ratatui::layout::{Position, Size};
 use tokio::sync::Notify;
 
-use super::desk::Errand;
+use super::store_worker::StoreRequest;
 use super::{Deck, Message};
 use crate::deck::action::Action;
 use crate::deck::app::event::Event;
@@ -156,7 +156,7 @@ impl Deck {
             Report::Settled(stage) => {
                 pane.finish();
                 self.panes.jobs.remove(&id);
-                self.desk.send(Errand::Publish);
+                self.store_worker.send(StoreRequest::Publish);
                 stage
             }
         };

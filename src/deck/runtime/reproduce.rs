@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::{Deck, Message};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::app::event::Event;
 use crate::review::repro::{self, At, Harness, ReceiptId};
 use crate::review::session::find_record;
@@ -29,7 +29,13 @@ impl Deck {
         });
     }
 
-    pub(super) fn prepare(&self, serial: u64, fingerprint: &Prose, at: Option<At>, like: Option<&ReceiptId>) {
+    pub(super) fn prepare(
+        &self,
+        serial: u64,
+        fingerprint: &UntrustedText,
+        at: Option<At>,
+        like: Option<&ReceiptId>,
+    ) {
         let (run, decisions) = (&self.app.run, &self.app.decisions);
         let subject = find_record(run, decisions, fingerprint.raw())
             .and_then(|record| self.session.subject(run, record, &decisions.repository));
@@ -55,7 +61,7 @@ impl Deck {
 
     pub(super) async fn edit_harness(
         &mut self,
-        fingerprint: &Prose,
+        fingerprint: &UntrustedText,
         copy_of: Option<&Harness>,
     ) -> io::Result<Event> {
         let start = || -> anyhow::Result<PathBuf> {

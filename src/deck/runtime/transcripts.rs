@@ -8,7 +8,7 @@ use super::worker::Worker;
 use super::{Message, Outbox};
 use crate::agent::usage::{Prices, Reader, Sources, Usage};
 use crate::audit::run::Run;
-use crate::base::throttle::Thrift;
+use crate::base::throttle::Throttle;
 use crate::deck::app::event::Event;
 
 /// Leaves the processor to the frame that shows the same change.
@@ -24,7 +24,7 @@ pub struct Accounting {
 struct Tail {
     run: Arc<Run>,
     reader: Reader,
-    thrift: Thrift,
+    throttle: Throttle,
     grew: Option<Instant>,
     told: Option<Arc<Usage>>,
 }
@@ -41,7 +41,7 @@ pub fn start(Accounting { sources, prices }: Accounting, outbox: Outbox) -> Work
         let tail = kept.get_or_insert_with(|| {
             let mut reader = Reader::new(&sources, &run);
             reader.refresh();
-            Tail { run: Arc::clone(&run), reader, thrift: Thrift::default(), grew: None, told: None }
+            Tail { run: Arc::clone(&run), reader, throttle: Throttle::default(), grew: None, told: None }
         });
         tail.run = run;
         if tail.has_grown(is_reloaded) || is_reloaded {
@@ -56,7 +56,7 @@ pub fn start(Accounting { sources, prices }: Accounting, outbox: Outbox) -> Work
 impl Tail {
     fn has_grown(&mut self, is_reloaded: bool) -> bool {
         let is_alert = is_reloaded || self.grew.is_some_and(|grew| grew.elapsed() < ALERT);
-        let has_grown = (is_alert || self.thrift.is_due()) && self.thrift.spend(|| self.reader.poll());
+        let has_grown = (is_alert || self.throttle.is_due()) && self.throttle.spend(|| self.reader.poll());
         self.grew = has_grown.then(Instant::now).or(self.grew);
         has_grown
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::base::throttle;
 
 const REST_PER_WORK: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(1);
+const MAX_REST: Duration = Duration::from_secs(1);
 
 pub struct Worker<Job> {
     /// One slot, since a job may hold a whole run.
@@ -37,7 +37,7 @@ impl<Job: Send + 'static> Worker<Job> {
                 std::thread::sleep(delay.max(rested.saturating_duration_since(Instant::now())));
                 let job = slot.lock().unwrap_or_else(PoisonError::into_inner).take();
                 let ((), cost) = throttle::cost_of(|| job.into_iter().for_each(&mut work));
-                rested = Instant::now() + (cost * rest_per_work).min(LONGEST_REST);
+                rested = Instant::now() + (cost * rest_per_work).min(MAX_REST);
             }
         });
         Self { waiting, wake }

@@ -6,7 +6,7 @@ use crate::agent::usage::subagent::State;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::validate::Level;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::config::theme::Theme;
 use crate::review::triage::Decisions;
 
@@ -80,7 +80,7 @@ pub fn standing(theme: &Theme, record: &Finding) -> Span<'static> {
     }
 }
 
-pub fn decision(theme: &Theme, decisions: &Decisions, fingerprint: &Prose) -> Span<'static> {
+pub fn decision(theme: &Theme, decisions: &Decisions, fingerprint: &UntrustedText) -> Span<'static> {
     match decisions.state(fingerprint) {
         None => theme.span("warning", "unknown"),
         Some(_) if decisions.of(fingerprint).is_in_conflict() => theme.span("decision.stale", "conflict"),

@@ -2,14 +2,14 @@
 
 use ratatui::layout::Rect;
 
-use super::sheet::{Page, Sheet};
+use super::detail_page::{DetailPage, Page};
 use super::{Canvas, badges, document, overview, panels, results, sandbox, source, split_top, subagents};
 use crate::agent::usage;
 use crate::audit::run::agents::Agent;
 use crate::audit::run::catalogue::Listing;
 use crate::audit::validate::Report;
 use crate::base::outline::Outline;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::deck::action::Action;
 use crate::deck::app::list::Key;
 use crate::deck::app::mouse::{Extent, Spot};
@@ -18,7 +18,7 @@ use crate::deck::app::{App, checks};
 use crate::review::outline::{self};
 
 /// A file is laid out only as far as it is being read. Its last lines so far are never in view.
-const LEAST_LAID_OUT: usize = 600;
+const MIN_LAID_OUT: usize = 600;
 const MARGIN: usize = 20;
 
 /// The last page that was laid out. Scrolling a long one must not wrap it again.
@@ -68,9 +68,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut Cache) {
         .then(|| (selected.cloned(), revision, app.raw, area.width));
     let reach = app.scroll().unwrap_or(0).saturating_add(usize::from(area.height) + MARGIN);
     if of.is_none() || of != cache.of || (cache.page.is_partial && cache.page.lines.len() < reach) {
-        let mut sheet = Sheet::new(area.width, canvas.theme);
+        let mut sheet = DetailPage::new(area.width, canvas.theme);
         if matches!(selected, Some(Key::File(_))) {
-            sheet.wanted = reach.saturating_mul(2).max(LEAST_LAID_OUT);
+            sheet.wanted = reach.saturating_mul(2).max(MIN_LAID_OUT);
         }
         match selected {
             _ if app.view == View::Overview => overview::summary(&mut sheet, app, area.height > 20),
@@ -102,7 +102,7 @@ fn show(canvas: &mut Canvas, area: Rect, page: &Page) {
         Some(Extent { scroll, last: if page.is_partial { usize::MAX } else { last } });
 }
 
-fn what_was_checked(sheet: &mut Sheet, app: &App) {
+fn what_was_checked(sheet: &mut DetailPage, app: &App) {
     let Some(report) = app.checks.as_ref().map(|checks| &checks.report) else { return };
     report.standings(&app.run).for_each(|line| sheet.text(line));
     if report.is_provisional {
@@ -110,7 +110,7 @@ fn what_was_checked(sheet: &mut Sheet, app: &App) {
     }
 }
 
-fn compose(sheet: &mut Sheet, app: &App, key: &Key) {
+fn compose(sheet: &mut DetailPage, app: &App, key: &Key) {
     match key {
         Key::Record(fingerprint) => match app.record(fingerprint) {
             Some((found, _)) if app.raw => sheet.code("", found.excerpt.json().raw()),
@@ -146,7 +146,7 @@ fn compose(sheet: &mut Sheet, app: &App, key: &Key) {
     sheet.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
 }
 
-fn cell(sheet: &mut Sheet, app: &App) {
+fn cell(sheet: &mut DetailPage, app: &App) {
     let units = app.selected_cell();
     if units.is_empty() {
         sheet.styled("muted", "No unit is here: the run planned none, or the filter hides them.");
@@ -168,7 +168,7 @@ fn cell(sheet: &mut Sheet, app: &App) {
     }
 }
 
-fn agent(sheet: &mut Sheet, app: &App, agent: &Agent) {
+fn agent(sheet: &mut DetailPage, app: &App, agent: &Agent) {
     let units = || {
         agent
             .units
@@ -190,7 +190,8 @@ fn agent(sheet: &mut Sheet, app: &App, agent: &Agent) {
                 .all_work()
                 .flat_map(|work| &work.checks)
                 .filter(|check| check.agent.as_ref() == Some(&agent.id));
-            let results: Vec<_> = own.filter_map(|check| check.result.as_ref()).map(Prose::raw).collect();
+            let results: Vec<_> =
+                own.filter_map(|check| check.result.as_ref()).map(UntrustedText::raw).collect();
             section.item(
                 format!("{involvement} {} ({})", unit.name(), unit.status().label()),
                 results.join("\n"),
@@ -200,7 +201,7 @@ fn agent(sheet: &mut Sheet, app: &App, agent: &Agent) {
     sheet.outline(&outline);
 }
 
-fn run(sheet: &mut Sheet, app: &App, listing: &Listing) {
+fn run(sheet: &mut DetailPage, app: &App, listing: &Listing) {
     sheet.styled("title", format!("{}/{}", listing.status.run.repo, listing.folder_name));
     let mut outline = outline::counts(&listing.status, &listing.state_label);
     outline.optional("Commit", listing.status.run.commit.as_ref().map(|commit| commit.short()));

@@ -1,12 +1,12 @@
 //! A file of the run: Markdown rendered, text as it is, anything else in hex.
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{markdown, wrap};
 use crate::deck::action::Action;
 use crate::deck::app::App;
 use crate::deck::app::event::Content;
 
-pub fn compose(sheet: &mut Sheet, app: &App, is_markdown: bool) {
+pub fn compose(sheet: &mut DetailPage, app: &App, is_markdown: bool) {
     let is_cut = match &app.viewer.content {
         None | Some(Ok(Content::Source { .. })) => return sheet.styled("muted", "Reading…"),
         Some(Err(why)) => return sheet.warning(why),
@@ -30,7 +30,7 @@ pub fn compose(sheet: &mut Sheet, app: &App, is_markdown: bool) {
     }
 }
 
-fn plain(sheet: &mut Sheet, text: &str) {
+fn plain(sheet: &mut DetailPage, text: &str) {
     for line in text.lines() {
         let room @ 1.. = sheet.room() else { return };
         sheet
@@ -39,7 +39,7 @@ fn plain(sheet: &mut Sheet, text: &str) {
     }
 }
 
-fn hex(sheet: &mut Sheet, bytes: &[u8]) {
+fn hex(sheet: &mut DetailPage, bytes: &[u8]) {
     let across = if sheet.width >= 72 { 16 } else { 8 };
     for (index, row) in bytes.chunks(across).enumerate().take(sheet.room()) {
         let digits: String = row.iter().map(|byte| format!("{byte:02x} ")).collect();

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{Canvas, panels};
 use crate::audit::run::findings::Finding;
 use crate::base::outline::{Outline, Part};
@@ -22,7 +22,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
         true,
     );
 
-    let mut sheet = Sheet::new(inner.width, canvas.theme);
+    let mut sheet = DetailPage::new(inner.width, canvas.theme);
     let mut setting = Outline::default();
     match &launcher.prepared {
         None => setting.field("Sandbox", "being checked…"),

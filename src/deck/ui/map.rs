@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::wrap::{self, Flow};
 use super::{Canvas, badges, list, split_top};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::deck::app::list::Key;
 use crate::deck::app::mouse::Spot;
 use crate::deck::app::{App, Focus};
@@ -66,7 +66,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 }
 
 /// Paths and dotted names tend to start alike, so one that is too long keeps its end.
-fn row_name(label: &Prose, width: u16) -> String {
+fn row_name(label: &UntrustedText, width: u16) -> String {
     let name = label.to_string();
     let excess = name.chars().count().saturating_sub(width.into());
     if excess == 0 || name.contains(' ') || !name.contains(['/', '.']) {

@@ -4,7 +4,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::wrap::{self, Flow};
 
 type Cell = Vec<Span<'static>>;
@@ -13,7 +13,7 @@ type Cell = Vec<Span<'static>>;
 const MAX_MARGINS: usize = 8;
 const COLUMN_GAP: &str = " │ ";
 
-pub fn render(sheet: &mut Sheet, markdown: &str) {
+pub fn render(sheet: &mut DetailPage, markdown: &str) {
     let mut renderer = Renderer {
         sheet,
         spans: Vec::new(),
@@ -36,7 +36,7 @@ pub fn render(sheet: &mut Sheet, markdown: &str) {
 }
 
 struct Renderer<'s, 't> {
-    sheet: &'s mut Sheet<'t>,
+    sheet: &'s mut DetailPage<'t>,
     /// The paragraph or cell so far.
     spans: Cell,
     styles: Vec<Style>,
@@ -192,7 +192,7 @@ impl Renderer<'_, '_> {
 }
 
 /// Narrow columns keep their width and wide ones share the rest. Where even that fails, rows become lists.
-fn table(sheet: &mut Sheet, rows: Vec<Vec<Cell>>) {
+fn table(sheet: &mut DetailPage, rows: Vec<Vec<Cell>>) {
     let Some((head, body)) = rows.split_first() else { return };
     let mut room = usize::from(sheet.width).saturating_sub(head.len().saturating_sub(1) * 3);
     if room < head.len() * 8 {

@@ -3,6 +3,7 @@
 mod badges;
 mod cells;
 mod detail;
+mod detail_page;
 mod document;
 mod footer;
 mod header;
@@ -16,7 +17,6 @@ mod popup;
 mod results;
 mod row;
 mod sandbox;
-mod sheet;
 mod source;
 mod spending;
 mod subagents;
@@ -95,7 +95,7 @@ impl Screen {
     pub fn draw_waiting(&self, root: &std::path::Path, buffer: &mut Buffer) {
         let area = buffer.area;
         buffer.set_style(area, self.theme.style("text"));
-        let mut sheet = sheet::Sheet::new(area.width.saturating_sub(4).min(72), &self.theme);
+        let mut sheet = detail_page::DetailPage::new(area.width.saturating_sub(4).min(72), &self.theme);
         sheet.styled("heading", "Waiting for a run");
         sheet.blank();
         sheet.text(format!(

@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use super::badges::{self, UNIT_ORDER};
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use crate::agent::usage;
 use crate::audit::run::Run;
 use crate::audit::run::findings::VerdictKind;
@@ -20,18 +20,18 @@ use crate::review::outline::{self};
 
 const LABEL_WIDTH: u16 = 11;
 
-fn label(sheet: &Sheet, label: &str) -> Vec<Span<'static>> {
+fn label(sheet: &DetailPage, label: &str) -> Vec<Span<'static>> {
     vec![sheet.theme.span("label", format!("{label:width$}", width = LABEL_WIDTH.into()))]
 }
 
-pub fn field(sheet: &mut Sheet, name: &str, spans: impl IntoIterator<Item = Span<'static>>) {
+pub fn field(sheet: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = Span<'static>>) {
     sheet.spans(LABEL_WIDTH, label(sheet, name).into_iter().chain(spans));
 }
 
 /// `is_roomy` spaces the sections out.
-pub fn summary(sheet: &mut Sheet, app: &App, is_roomy: bool) {
+pub fn summary(sheet: &mut DetailPage, app: &App, is_roomy: bool) {
     let (run, theme, status) = (&*app.run, sheet.theme, Status::of(&app.run));
-    let gap = |sheet: &mut Sheet| is_roomy.then(|| sheet.blank());
+    let gap = |sheet: &mut DetailPage| is_roomy.then(|| sheet.blank());
     warnings(app).into_iter().for_each(|warning| sheet.warning(warning));
     gap(sheet);
     let inference = app.phase();
@@ -125,7 +125,7 @@ fn capitalized(sentence: &str) -> String {
 }
 
 /// Every status that has a unit gets a cell, so that one blocked unit among hundreds still shows.
-fn coverage_bar(sheet: &Sheet, units: &UnitCounts, width: u16) -> Vec<Span<'static>> {
+fn coverage_bar(sheet: &DetailPage, units: &UnitCounts, width: u16) -> Vec<Span<'static>> {
     let present = UNIT_ORDER.into_iter().filter(|status| status.is_in_scope());
     let present: Vec<_> = present
         .map(|status| (status, units.count(|it| it == status)))
@@ -148,7 +148,7 @@ fn coverage_bar(sheet: &Sheet, units: &UnitCounts, width: u16) -> Vec<Span<'stat
     present.into_iter().map(segment).collect()
 }
 
-pub fn unit_legend(sheet: &mut Sheet, run: &Run, indent: u16, lead: Vec<Span<'static>>) {
+pub fn unit_legend(sheet: &mut DetailPage, run: &Run, indent: u16, lead: Vec<Span<'static>>) {
     let theme = sheet.theme;
     let item = |status: UnitStatus| {
         let count = run.ledger()?.count(|it| it == status);
@@ -159,7 +159,7 @@ pub fn unit_legend(sheet: &mut Sheet, run: &Run, indent: u16, lead: Vec<Span<'st
     sheet.items(indent, lead, UNIT_ORDER.into_iter().filter_map(item));
 }
 
-fn findings(sheet: &mut Sheet, run: &Run, status: &Status) {
+fn findings(sheet: &mut DetailPage, run: &Run, status: &Status) {
     let theme = sheet.theme;
     let verdicts = status
         .findings
@@ -186,7 +186,7 @@ fn findings(sheet: &mut Sheet, run: &Run, status: &Status) {
     }
 }
 
-fn integrity(sheet: &mut Sheet, app: &App) {
+fn integrity(sheet: &mut DetailPage, app: &App) {
     let tally = |level| Some(badges::check(sheet.theme, level, app.checks.as_ref()?.tally(level)?));
     let mut items: Vec<_> =
         [Level::Error, Level::Warning, Level::Unevaluated].into_iter().filter_map(tally).collect();

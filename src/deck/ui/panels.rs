@@ -3,7 +3,7 @@
 use ratatui::layout::{Margin, Rect};
 use ratatui::widgets::{Block, Widget};
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{
     Canvas, detail, list, map, overview, sandbox, spending, split_left, split_top, subagents, timeline,
 };
@@ -56,7 +56,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut detail::Cache) {
 /// What a view says above its panels. Returns the area that is left.
 fn banner(canvas: &mut Canvas, area: Rect) -> Rect {
     let app = canvas.app;
-    let mut sheet = Sheet::new(area.width.saturating_sub(2), canvas.theme);
+    let mut sheet = DetailPage::new(area.width.saturating_sub(2), canvas.theme);
     match (app.view, app.traced(), &app.comparison) {
         _ if app.zoomed => {}
         (View::Map, ..) => overview::unit_legend(&mut sheet, &app.run, 0, Vec::new()),

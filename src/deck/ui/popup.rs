@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::wrap::{self, Flow};
 use super::{Canvas, footer, list, panels, split_top};
 use crate::base::text;
@@ -49,7 +49,7 @@ fn frame(canvas: &mut Canvas, body: Rect, title: &str, lines: usize) -> Rect {
 }
 
 fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
-    let mut sheet = Sheet::new(inner_width(body), canvas.theme);
+    let mut sheet = DetailPage::new(inner_width(body), canvas.theme);
     keys(&mut sheet, canvas.app);
     sheet.heading("Filter");
     sheet.fields(filter::HELP.map(|(syntax, meaning)| (syntax.into(), meaning.into())));
@@ -67,7 +67,7 @@ fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
     canvas.geometry.overlay_last = last;
 }
 
-fn keys(sheet: &mut Sheet, app: &App) {
+fn keys(sheet: &mut DetailPage, app: &App) {
     for group in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
         let bound = |action: &Action| {
             let keys = app.setup.keymap.keys(app.view.scopes(), *action);

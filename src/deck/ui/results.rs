@@ -1,11 +1,11 @@
 //! The details of what an audit produces: a record, a candidate, a unit.
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{badges, spending};
 use crate::audit::run::findings::Finding;
 use crate::audit::run::ledger::Unit;
 use crate::base::outline::Outline;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::deck::action::Action;
 use crate::deck::app::App;
 use crate::deck::app::list::Key;
@@ -17,7 +17,7 @@ use crate::review::triage::Decisions;
 const MAX_TITLE: usize = 400;
 const MAX_FAULTS: usize = 3;
 
-pub fn record(sheet: &mut Sheet, app: &App, record: &Finding) {
+pub fn record(sheet: &mut DetailPage, app: &App, record: &Finding) {
     let (theme, fingerprint) = (sheet.theme, &record.fingerprint);
     let foreign = Decisions::unknown(String::new());
     let decisions = if app.has_decisions_for(fingerprint) { &*app.decisions } else { &foreign };
@@ -50,7 +50,7 @@ pub fn record(sheet: &mut Sheet, app: &App, record: &Finding) {
     spending::on_units(sheet, app, &producers, "the units that produced it");
 }
 
-fn faults(sheet: &mut Sheet, app: &App, key: Key) {
+fn faults(sheet: &mut DetailPage, app: &App, key: Key) {
     for fault in app.faults(&key).take(MAX_FAULTS) {
         let (start, text) =
             (sheet.lines.len(), format!("{} {}", badges::check_glyph(fault.level), fault.message));
@@ -62,7 +62,7 @@ fn faults(sheet: &mut Sheet, app: &App, key: Key) {
     }
 }
 
-fn across_runs(app: &App, fingerprint: &Prose) -> Outline {
+fn across_runs(app: &App, fingerprint: &UntrustedText) -> Outline {
     let mut outline = Outline::default();
     match (app.view, &app.comparison, &app.union) {
         (View::Compare, Some(comparison), _) => {
@@ -85,7 +85,7 @@ fn across_runs(app: &App, fingerprint: &Prose) -> Outline {
     outline
 }
 
-pub fn candidate(sheet: &mut Sheet, app: &App, fingerprint: &Prose) {
+pub fn candidate(sheet: &mut DetailPage, app: &App, fingerprint: &UntrustedText) {
     sheet.styled("title", fingerprint.to_string());
     sheet.styled(
         "verdict.candidate",
@@ -98,7 +98,7 @@ pub fn candidate(sheet: &mut Sheet, app: &App, fingerprint: &Prose) {
     }
 }
 
-pub fn unit(sheet: &mut Sheet, app: &App, unit: &Unit) {
+pub fn unit(sheet: &mut DetailPage, app: &App, unit: &Unit) {
     if app.raw {
         return sheet.code("", unit.excerpt.json().raw());
     }

@@ -9,7 +9,7 @@ use crate::audit::run::catalogue::Listing;
 use crate::audit::run::feed::NewsKind;
 use crate::audit::run::findings::VerdictKind;
 use crate::audit::validate::Subject;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::deck::app::App;
 use crate::deck::app::list::{Key, Row};
 use crate::deck::app::view::{Sort, View};
@@ -139,7 +139,7 @@ pub fn heading(app: &App, theme: &Theme, name: &str, members: usize) -> [Span<'s
     [theme.span("muted", arrow), theme.span("heading", name), theme.span("muted", format!(" ({members})"))]
 }
 
-fn record(app: &App, theme: &Theme, fingerprint: &Prose, columns: &Columns) -> (Spans, Spans) {
+fn record(app: &App, theme: &Theme, fingerprint: &UntrustedText, columns: &Columns) -> (Spans, Spans) {
     let Some((record, _)) = app.record(fingerprint) else {
         return (
             column(theme.span("verdict.candidate", "candidate"), 10 + columns.decision),

@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::symbols::border;
 use ratatui::text::Span;
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{Canvas, panels, split_top};
 use crate::deck::action::Action;
 use crate::deck::app::App;
@@ -32,7 +32,7 @@ pub fn standing(app: &App, theme: &Theme) -> Span<'static> {
     theme.span(style, word)
 }
 
-pub fn proof(sheet: &mut Sheet, app: &App) {
+pub fn proof(sheet: &mut DetailPage, app: &App) {
     if app.is_proving {
         sheet.styled("muted", "Sending probes through the launch path…");
     }
@@ -93,7 +93,7 @@ pub fn pane(canvas: &mut Canvas, frame: Rect, info: &PaneInfo) {
         .filter(|_| !area.is_empty() && !matches!(info.stage, Stage::Failed(_)))
     else {
         if let Stage::Failed(why) = &info.stage {
-            let mut sheet = Sheet::new(area.width, theme);
+            let mut sheet = DetailPage::new(area.width, theme);
             sheet.warning(why);
             canvas.lines(area, &sheet.lines);
         }

@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::wrap::{self, Flow};
 use crate::audit::source::highlight::{Class, Tokens};
 use crate::deck::app::App;
@@ -25,7 +25,7 @@ pub fn title(app: &App, index: usize) -> String {
     }
 }
 
-pub fn compose(sheet: &mut Sheet, app: &App, index: usize) {
+pub fn compose(sheet: &mut DetailPage, app: &App, index: usize) {
     let Some(step) = app.step(index) else { return };
     step.description.iter().for_each(|description| sheet.text(description.raw()));
     let (file, lines) = match (&app.target, &app.viewer.content) {
@@ -74,7 +74,7 @@ pub fn compose(sheet: &mut Sheet, app: &App, index: usize) {
     }
 }
 
-fn coloured(sheet: &Sheet, tokens: &Tokens) -> Vec<Span<'static>> {
+fn coloured(sheet: &DetailPage, tokens: &Tokens) -> Vec<Span<'static>> {
     let span = |(class, text): &(Class, String)| match class {
         Class::Plain => text.clone().into(),
         class => sheet.theme.span(&format!("syntax.{class}"), text),

@@ -3,21 +3,21 @@
 use ratatui::text::Span;
 
 use super::badges;
+use super::detail_page::DetailPage;
 use super::overview::field;
-use super::sheet::Sheet;
 use crate::agent::usage::Account;
 use crate::agent::usage::spend::{compact, dollars};
 use crate::agent::usage::subagent::State;
 use crate::audit::run::Run;
 use crate::audit::run::agents::{Role, Spending};
-use crate::base::text::{self, Prose, count};
+use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::App;
 use crate::deck::app::view::View;
 use crate::deck::config::theme::Theme;
 
 const BAR: u64 = 20;
 
-pub fn summary(sheet: &mut Sheet, app: &App) {
+pub fn summary(sheet: &mut DetailPage, app: &App) {
     match (app.account(), &app.usage) {
         (Some(account), _) => by_transcripts(sheet, app, account),
         (None, usage) => {
@@ -46,7 +46,7 @@ fn bar(theme: &Theme, spent: Option<u64>, budget: Option<u32>) -> Vec<Span<'stat
     ]
 }
 
-fn by_files(sheet: &mut Sheet, run: &Run) {
+fn by_files(sheet: &mut DetailPage, run: &Run) {
     let (theme, spending) = (sheet.theme, run.spending());
     let mut spans = bar(theme, spending.spent.map(u64::from), spending.budget);
     spans.push(spending.summary().into());
@@ -68,7 +68,7 @@ fn by_files(sheet: &mut Sheet, run: &Run) {
     }
 }
 
-fn by_transcripts(sheet: &mut Sheet, app: &App, account: &Account) {
+fn by_transcripts(sheet: &mut DetailPage, app: &App, account: &Account) {
     let (theme, invocations, total) = (sheet.theme, &account.invocations, &account.total);
     // Some of the run's conversations may be deleted, or on another machine.
     let named = app.run.spending().spent.map(u64::from).filter(|named| *named > invocations.made as u64);
@@ -104,7 +104,7 @@ fn by_transcripts(sheet: &mut Sheet, app: &App, account: &Account) {
 }
 
 /// An agent's cost is split evenly over its units, so this is a rough figure and says so.
-pub fn on_units(sheet: &mut Sheet, app: &App, units: &[&Prose], what: &str) {
+pub fn on_units(sheet: &mut DetailPage, app: &App, units: &[&UntrustedText], what: &str) {
     let is_of_the_open_run = !matches!(app.view, View::Compare | View::Union);
     if let Some(spend) = app.spend_on(units).filter(|_| is_of_the_open_run) {
         sheet.heading("Cost");

@@ -5,7 +5,7 @@ use std::path::Path;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::sheet::Sheet;
+use super::detail_page::DetailPage;
 use super::{Canvas, badges, list, split_top, wrap};
 use crate::agent::usage::outline;
 use crate::agent::usage::spend::Spend;
@@ -193,7 +193,7 @@ fn activity(app: &App, theme: &Theme, agent: &Subagent) -> Vec<Span<'static>> {
     }
 }
 
-pub fn totals(sheet: &mut Sheet, app: &App) {
+pub fn totals(sheet: &mut DetailPage, app: &App) {
     let Some((usage, account)) = app.usage.as_ref().zip(app.account()) else { return };
     sheet.outline(&outline::summary(usage, &app.run, &app.clock()));
     let columns =

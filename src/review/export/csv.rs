@@ -2,7 +2,7 @@
 
 use super::Export;
 use crate::audit::run::findings::Finding;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 const COLUMNS: [&str; 19] = [
     "repo",
@@ -39,8 +39,8 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
     fn shown(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
-    let raw = |text: Option<&Prose>| shown(text.map(Prose::raw));
-    let folder = Prose::from(export.run.folder_name());
+    let raw = |text: Option<&UntrustedText>| shown(text.map(UntrustedText::raw));
+    let folder = UntrustedText::from(export.run.folder_name());
     let decision = export.decisions.of(&record.fingerprint);
     let state = export.decisions.state(&record.fingerprint);
     [

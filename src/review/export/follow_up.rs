@@ -8,7 +8,7 @@ use super::{Export, Options};
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::layout::{FINDINGS, LEDGER};
 use crate::audit::run::ledger::Unit;
-use crate::base::text::{Prose, count};
+use crate::base::text::{UntrustedText, count};
 use crate::review::triage::Decision;
 use crate::review::triage::entry::State;
 
@@ -87,7 +87,7 @@ pub fn write(export: &Export) -> String {
 }
 
 /// Whether any of the paths lies in the requested scope, or holds a part of it. With no path it cannot be told.
-fn is_in_scope<'a>(export: &Export, paths: impl IntoIterator<Item = &'a Prose>) -> bool {
+fn is_in_scope<'a>(export: &Export, paths: impl IntoIterator<Item = &'a UntrustedText>) -> bool {
     let scope = &export.options.scope;
     let parts = |path: &Path| path.components().filter(|it| *it != Component::CurDir).collect::<PathBuf>();
     let mut paths = paths.into_iter().map(|path| parts(Path::new(path.raw()))).peekable();
@@ -100,7 +100,7 @@ fn is_in_scope<'a>(export: &Export, paths: impl IntoIterator<Item = &'a Prose>) 
 /// What the owner said stays true when the lead that it answered is missing from this run.
 fn answers_without_a_record(export: &Export, markdown: &mut Markdown) {
     let Options { filter, fingerprints, .. } = export.options;
-    let is_missing = |(fingerprint, decision): &(&Prose, &Decision)| {
+    let is_missing = |(fingerprint, decision): &(&UntrustedText, &Decision)| {
         !decision.answers.is_empty() && export.decisions.record(export.run, fingerprint).is_none()
     };
     let missing: Vec<_> = export.decisions.by_fingerprint.iter().filter(is_missing).collect();
@@ -114,7 +114,7 @@ fn answers_without_a_record(export: &Export, markdown: &mut Markdown) {
     }
 }
 
-fn answered(blocker: &Prose, answer: &Prose, markdown: &mut Markdown) {
+fn answered(blocker: &UntrustedText, answer: &UntrustedText, markdown: &mut Markdown) {
     markdown.detail("Blocker", blocker);
     markdown.detail("Answer", answer);
 }
@@ -139,7 +139,7 @@ fn gaps(export: &Export, markdown: &mut Markdown) {
         }
         unit.work.unresolved.iter().for_each(|reason| markdown.detail("Left because", reason));
     }
-    let is_wanted_candidate = |candidate: &&Prose| run.producers(candidate).iter().any(is_wanted);
+    let is_wanted_candidate = |candidate: &&UntrustedText| run.producers(candidate).iter().any(is_wanted);
     let candidates: Vec<_> = run.candidates.iter().filter(is_wanted_candidate).collect();
     if !candidates.is_empty() {
         markdown.heading(2, "Candidates that were never validated");

@@ -8,7 +8,7 @@ use super::Export;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Finding, Severity};
 use crate::audit::run::status::Status;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::repro::{Receipt, Summary};
 use crate::review::triage::basis::Staleness;
 use crate::review::triage::entry::{Entry, State};
@@ -31,13 +31,13 @@ pub fn versioned(body: impl Serialize) -> impl Serialize {
 #[derive(Serialize)]
 pub struct DecisionJson<'a> {
     state: State,
-    note: &'a Option<Prose>,
+    note: &'a Option<UntrustedText>,
     stale: bool,
     stale_because: &'a [Staleness],
     operator_priority: Option<Severity>,
-    cleared_blockers: &'a BTreeSet<Prose>,
-    answers: &'a BTreeMap<Prose, Prose>,
-    corrected_kinds: &'a BTreeMap<Prose, BlockerKind>,
+    cleared_blockers: &'a BTreeSet<UntrustedText>,
+    answers: &'a BTreeMap<UntrustedText, UntrustedText>,
+    corrected_kinds: &'a BTreeMap<UntrustedText, BlockerKind>,
     /// The entries that contradict each other. `state` is the stricter.
     conflict: &'a [Entry],
     history: &'a [Past],
@@ -51,7 +51,7 @@ pub struct RecordJson<'a> {
     decision: Option<DecisionJson<'a>>,
     receipts: Vec<Summary>,
     /// For a reproduced finding that this run does not have, the last run that had it.
-    not_rechecked_since: Option<&'a Prose>,
+    not_rechecked_since: Option<&'a UntrustedText>,
 }
 
 impl<'a> DecisionJson<'a> {

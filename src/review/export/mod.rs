@@ -19,7 +19,7 @@ use crate::audit::compare::Comparison;
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
 use crate::audit::run::layout::FINDINGS;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::filter::{self, Filter};
 use crate::review::outline::Payloads;
 use crate::review::triage::Decisions;
@@ -56,7 +56,7 @@ pub struct Export<'a> {
 pub struct Options {
     pub filter: Filter,
     /// If there are any, only these records.
-    pub fingerprints: Vec<Prose>,
+    pub fingerprints: Vec<UntrustedText>,
     pub payloads: Payloads,
     /// SARIF: leads, rejected and dismissed records too.
     pub all: bool,

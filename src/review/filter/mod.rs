@@ -10,7 +10,7 @@ use strum::{Display, EnumString, VariantNames};
 use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, Severity};
 use crate::audit::run::ledger::Unit;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::triage::{Decisions, Settler};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
@@ -144,7 +144,7 @@ fn bound(wanted: &str) -> Option<(Comparison, Severity)> {
     Some((holds, level.parse().ok()?))
 }
 
-fn raw<'a>(texts: impl IntoIterator<Item = &'a Prose>) -> Values<'a> {
+fn raw<'a>(texts: impl IntoIterator<Item = &'a UntrustedText>) -> Values<'a> {
     texts.into_iter().map(|text| text.raw().into()).collect()
 }
 

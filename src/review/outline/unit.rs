@@ -4,7 +4,7 @@ use super::build;
 use crate::audit::compare::Comparison;
 use crate::audit::run::ledger::{Unit, Work};
 use crate::base::outline::Outline;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// A whole unit, apart from its name.
 pub fn unit(unit: &Unit) -> Outline {
@@ -49,7 +49,8 @@ fn checks(outline: &mut Outline, work: &Work) {
         let method = check.method.as_ref().map(|method| format!("{method} ")).unwrap_or_default();
         let artifact = check.artifact.as_ref().map(|artifact| format!("Artifact: {artifact}"));
         let result = check.result.as_ref().map(|result| format!("→ {}", result.raw()));
-        let lines = [check.invariant.as_ref().map(Prose::raw), result.as_deref(), artifact.as_deref()];
+        let lines =
+            [check.invariant.as_ref().map(UntrustedText::raw), result.as_deref(), artifact.as_deref()];
         outline.item(
             format!("{number} {method}check{agent}"),
             lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
@@ -58,7 +59,7 @@ fn checks(outline: &mut Outline, work: &Work) {
 }
 
 /// What became of a record between two runs, and the best explanation that the files hold.
-pub fn change(comparison: &Comparison, fingerprint: &Prose) -> Outline {
+pub fn change(comparison: &Comparison, fingerprint: &UntrustedText) -> Outline {
     build(|outline| {
         outline.optional("Reason", comparison.reason(fingerprint));
         for unit in comparison.rechecks(fingerprint) {

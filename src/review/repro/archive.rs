@@ -17,7 +17,7 @@ use super::{Inputs, Receipt, ReceiptId};
 use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
 use crate::audit::run::locate::subfolders;
 use crate::base::files::{self, Folder};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::Promoted;
 
 const IDENTITY: &str = "identity.json";
@@ -40,14 +40,14 @@ pub struct Listing {
     /// Newest first.
     pub receipts: Vec<Receipt>,
     /// One for each receipt that could not be read.
-    pub problems: Vec<Prose>,
+    pub problems: Vec<UntrustedText>,
 }
 
 /// A receipt with its output, harness and payloads, all checked against their hashes.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     pub receipt: Receipt,
-    pub output: Prose,
+    pub output: UntrustedText,
     /// Where the kept files are.
     pub files: PathBuf,
     pub(super) inputs: Inputs,
@@ -193,7 +193,7 @@ impl Evidence {
         Ok(Self { receipt, output, files: path.join(FILES), inputs })
     }
 
-    pub fn harness_text(&self) -> Option<Prose> {
+    pub fn harness_text(&self) -> Option<UntrustedText> {
         self.inputs.harness.as_ref().map(|harness| files::decode(harness.content.clone()).text.into())
     }
 }
@@ -202,7 +202,7 @@ fn base(data: Option<&Path>) -> Result<PathBuf> {
     Ok(data.context("receipts need a home folder; set HOME or XDG_DATA_HOME")?.join("repro"))
 }
 
-pub fn key(name: &Prose) -> String {
+pub fn key(name: &UntrustedText) -> String {
     text::sha256(name.raw())[..32].into()
 }
 

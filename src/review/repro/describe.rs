@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Clearance, Evidence, Order, Prepared, Receipt, Summary, diff};
 use crate::base::outline::{Outline, Part};
 use crate::base::quoting;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::{Promoted, Proof, Toolchain};
 
 impl Order {
@@ -156,7 +156,7 @@ fn facets(receipt: &Receipt) -> [(&'static str, String); 13] {
     ]
 }
 
-pub fn sandbox(proof: &Proof, notes: &[Prose]) -> Outline {
+pub fn sandbox(proof: &Proof, notes: &[UntrustedText]) -> Outline {
     let mut outline = Outline::default();
     let passed = proof.controls.len() - proof.shortfalls().count();
     outline

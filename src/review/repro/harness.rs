@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::archive::{Archive, key, write_new};
 use super::launch::{MAX_INPUT_BYTES, payload_name, read_input};
 use crate::audit::run::findings::Finding;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 const HARNESSES: &str = "harnesses";
 /// The folder's name is a hash, so this file says whose it is.
@@ -18,7 +18,7 @@ const MAX_COMMENT_CHARACTERS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Harness {
-    pub fingerprint: Prose,
+    pub fingerprint: UntrustedText,
     /// The file to open in the editor.
     pub path: PathBuf,
     language: &'static Language,
@@ -98,14 +98,14 @@ impl Harness {
         self.language.command
     }
 
-    fn in_folder(folder: &Path, fingerprint: Prose) -> Option<Self> {
+    fn in_folder(folder: &Path, fingerprint: UntrustedText) -> Option<Self> {
         let language = LANGUAGES.iter().find(|language| folder.join(language.file_name()).is_file())?;
         Some(Self { fingerprint, path: folder.join(language.file_name()), language })
     }
 }
 
 impl Archive {
-    pub fn harness(&self, fingerprint: &Prose) -> Option<Harness> {
+    pub fn harness(&self, fingerprint: &UntrustedText) -> Option<Harness> {
         self.folders().find_map(|(_, folder)| {
             Harness::in_folder(&harness_folder(&folder, fingerprint), fingerprint.clone())
         })
@@ -128,12 +128,17 @@ impl Archive {
     }
 
     /// Starts a harness as a copy of another's. It never replaces one.
-    pub fn copy_harness(&self, from: &Harness, fingerprint: &Prose) -> Result<Harness> {
+    pub fn copy_harness(&self, from: &Harness, fingerprint: &UntrustedText) -> Result<Harness> {
         ensure!(self.harness(fingerprint).is_none(), "{fingerprint} already has a harness");
         self.create(fingerprint, from.language, &read_input(&from.path, MAX_INPUT_BYTES)?)
     }
 
-    fn create(&self, fingerprint: &Prose, language: &'static Language, content: &[u8]) -> Result<Harness> {
+    fn create(
+        &self,
+        fingerprint: &UntrustedText,
+        language: &'static Language,
+        content: &[u8],
+    ) -> Result<Harness> {
         let folder = harness_folder(&self.folder, fingerprint);
         let path = folder.join(language.file_name());
         let _ = fs::remove_file(folder.join(OWNER));
@@ -145,7 +150,7 @@ impl Archive {
     }
 }
 
-fn harness_folder(archive: &Path, fingerprint: &Prose) -> PathBuf {
+fn harness_folder(archive: &Path, fingerprint: &UntrustedText) -> PathBuf {
     archive.join(HARNESSES).join(key(fingerprint))
 }
 

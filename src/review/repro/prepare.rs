@@ -10,16 +10,16 @@ use super::{Archive, At, Evidence, Receipt, Revision};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
 use crate::audit::source::Target;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Proof, Proven, Settings};
 
 /// What is being reproduced, and in which checkout.
 #[derive(Clone, Debug)]
 pub struct Subject {
-    pub repo: Prose,
-    pub run: Prose,
-    pub fingerprint: Prose,
-    pub title: Prose,
+    pub repo: UntrustedText,
+    pub run: UntrustedText,
+    pub fingerprint: UntrustedText,
+    pub title: UntrustedText,
     pub target: Target,
     pub archive: Archive,
 }
@@ -63,7 +63,7 @@ pub struct Prepared {
     pub revision: Revision,
     pub clearance: Clearance,
     /// What to know about the revision. The proof has the warnings about the mounts.
-    pub notes: Vec<Prose>,
+    pub notes: Vec<UntrustedText>,
     pub(super) proven: Proven,
     pub(super) checkout: Option<Arc<Checkout>>,
 }
@@ -73,7 +73,7 @@ pub enum Clearance {
     Ready,
     /// Some limits are weaker, and a launch needs [`super::Order::accept_weaker_limits`].
     NeedsConsent,
-    Refused(Prose),
+    Refused(UntrustedText),
 }
 
 /// Blocks for seconds. Without `at`, it takes the commit where that is available and notes why it is not.
@@ -109,7 +109,7 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
         Err(sandbox::Error::NeedsConsent(_)) => Clearance::NeedsConsent,
         Err(refusal) => Clearance::Refused(refusal.to_string().into()),
     };
-    let notes = notes.into_iter().map(Prose::from).collect();
+    let notes = notes.into_iter().map(UntrustedText::from).collect();
     Ok(Prepared { subject, revision, clearance, notes, proven, checkout: checkout.map(Arc::new) })
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Revision, settings};
 use crate::audit::run::source_ref::Commit;
 use crate::base::quoting::show_command;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::{BackendKind, Choices, Control, Promoted, Proof, Refused, Status, Toolchain};
 use crate::terminal::pane::Counts;
 
@@ -56,16 +56,16 @@ impl fmt::Display for ReceiptId {
 pub struct Receipt {
     pub format: u32,
     pub id: ReceiptId,
-    pub repo: Prose,
-    pub run: Prose,
-    pub fingerprint: Prose,
-    pub title: Prose,
+    pub repo: UntrustedText,
+    pub run: UntrustedText,
+    pub fingerprint: UntrustedText,
+    pub title: UntrustedText,
     pub target: PathBuf,
     pub audited_commit: Option<Commit>,
     /// The run says that the audit saw uncommitted changes.
     pub audited_dirty: bool,
     pub revision: Revision,
-    pub notes: Vec<Prose>,
+    pub notes: Vec<UntrustedText>,
     pub command: Vec<String>,
     pub harness: Option<Promoted>,
     pub payloads: Vec<Promoted>,
@@ -97,8 +97,8 @@ pub struct Output {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Summary {
     pub id: ReceiptId,
-    pub fingerprint: Prose,
-    pub run: Prose,
+    pub fingerprint: UntrustedText,
+    pub run: UntrustedText,
     pub started_at: Timestamp,
     pub command: String,
     pub harness: Option<Promoted>,

@@ -177,17 +177,17 @@ fn ask<T>(
     target: &Path,
     arguments: &[&str],
     question: &str,
-    patience: Duration,
+    timeout: Duration,
     read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
 ) -> Result<T> {
-    run(git::command(target).args(arguments), question.as_bytes(), patience, read)
+    run(git::command(target).args(arguments), question.as_bytes(), timeout, read)
 }
 
 /// Runs git, and ends it if it takes too long or if `read` gives up.
 fn run<T>(
     command: &mut Command,
     question: &[u8],
-    patience: Duration,
+    timeout: Duration,
     read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
 ) -> Result<T> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -197,7 +197,7 @@ fn run<T>(
     thread::scope(|scope| {
         scope.spawn(move || input.write_all(question));
         let watchdog = scope.spawn(move || {
-            let verdict = is_done.recv_timeout(patience);
+            let verdict = is_done.recv_timeout(timeout);
             if verdict != Ok(true) {
                 let _ = git.kill();
             }
@@ -207,7 +207,7 @@ fn run<T>(
         let answer = read(&mut output).and_then(|answer| whole(&mut output).map(|_| answer));
         let _ = done.send(answer.is_ok());
         let (is_late, succeeded) = watchdog.join().unwrap_or_default();
-        ensure!(!is_late, "git did not answer within {} seconds", patience.as_secs());
+        ensure!(!is_late, "git did not answer within {} seconds", timeout.as_secs());
         ensure!(succeeded || answer.is_err(), "git cannot read the repository");
         answer
     })

@@ -11,7 +11,7 @@ use crate::audit::run::findings::{Finding, Findings, Severity, VerdictKind};
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::Target;
 use crate::base::files::ReadError;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// The substance of a record. Texts are kept as digests, so a shared history quotes no source code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,11 +20,11 @@ pub struct Basis {
     pub(super) severity: Option<Severity>,
     root_cause: Digest,
     blockers: BTreeSet<Digest>,
-    files: BTreeSet<Prose>,
+    files: BTreeSet<UntrustedText>,
     /// The scope of the trace's last step.
     sink: Digest,
     /// Each cited line that could be read, with its file.
-    lines: BTreeSet<(Prose, Digest)>,
+    lines: BTreeSet<(UntrustedText, Digest)>,
     pub(super) commit: Option<Commit>,
     run: Option<u32>,
     /// Tells two audits apart that have the same commit and number. Format 1 lacks it.
@@ -37,8 +37,8 @@ pub struct Basis {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Summary {
-    title: Prose,
-    file: Option<Prose>,
+    title: UntrustedText,
+    file: Option<UntrustedText>,
     line: Option<u32>,
 }
 
@@ -94,7 +94,7 @@ impl Basis {
     }
 
     /// One record with what is remembered of the original.
-    pub(super) fn remembered_record(&self, fingerprint: &Prose) -> Option<Findings> {
+    pub(super) fn remembered_record(&self, fingerprint: &UntrustedText) -> Option<Findings> {
         let summary = self.summary.as_ref();
         let file = summary.and_then(|it| it.file.as_ref()).or(self.files.first());
         let mut record = serde_json::json!({
@@ -111,7 +111,7 @@ impl Basis {
     }
 
     fn without_code(record: &Finding, run: &Run) -> Self {
-        let digest = |text: Option<&Prose>| Digest::of(text.map_or("", Prose::raw));
+        let digest = |text: Option<&UntrustedText>| Digest::of(text.map_or("", UntrustedText::raw));
         Self {
             verdict: record.kind(),
             severity: record.severity(),
@@ -139,7 +139,7 @@ impl Basis {
     /// Whether `run` is known to be older than the audit that the decision was made on.
     ///
     /// Numbers start again on every machine, so a lower one counts only if that audit lies beside `run`.
-    fn follows(&self, run: &Run, fingerprint: &Prose) -> bool {
+    fn follows(&self, run: &Run, fingerprint: &UntrustedText) -> bool {
         let decided_on = self.run.filter(|number| run.number().is_some_and(|own| own < *number));
         decided_on
             .map(|number| {
@@ -169,8 +169,9 @@ impl Basis {
         // Changing the code is what `fixed` says was done.
         let edits_expected = state == State::Fixed;
         // A line that only moved is still found in its file.
-        let is_gone =
-            |(file, line): &(Prose, Digest)| code.lines(file).is_some_and(|lines| !lines.contains(line));
+        let is_gone = |(file, line): &(UntrustedText, Digest)| {
+            code.lines(file).is_some_and(|lines| !lines.contains(line))
+        };
         let code_changed = now.files != self.files
             || now.sink != self.sink
             || (!edits_expected && self.lines.iter().any(is_gone));
@@ -199,7 +200,7 @@ fn audit_digest(record: &Finding, run: &Run) -> Digest {
 #[derive(Default)]
 pub struct CitedCode {
     target: Option<Target>,
-    files: HashMap<Prose, (Option<SystemTime>, Option<Vec<Digest>>)>,
+    files: HashMap<UntrustedText, (Option<SystemTime>, Option<Vec<Digest>>)>,
 }
 
 impl CitedCode {
@@ -214,7 +215,7 @@ impl CitedCode {
     }
 
     /// `None` where nothing can be said. A file that is gone has no lines.
-    fn lines(&mut self, file: &Prose) -> Option<&[Digest]> {
+    fn lines(&mut self, file: &UntrustedText) -> Option<&[Digest]> {
         let target = self.target.as_ref()?;
         let modified = target.resolve(file).ok().and_then(|path| path.metadata().ok()?.modified().ok());
         if self.files.get(file).is_none_or(|(known, _)| *known != modified) {

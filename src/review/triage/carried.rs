@@ -8,31 +8,31 @@ use super::entry::State;
 use crate::audit::compare;
 use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, Findings, VerdictKind};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Debug)]
 pub struct Carried {
     /// The directory name of the last run that had it.
-    pub since: Prose,
+    pub since: UntrustedText,
     /// Why the open run does not count as a recheck.
-    pub reason: Prose,
+    pub reason: UntrustedText,
     /// That run's records, or else one record made from what the decision remembers.
     records: Arc<Findings>,
 }
 
 impl Carried {
-    pub fn record(&self, fingerprint: &Prose) -> Option<&Finding> {
+    pub fn record(&self, fingerprint: &UntrustedText) -> Option<&Finding> {
         self.records.get(fingerprint)
     }
 }
 
 /// `history` gives the repository's runs, oldest first. It is called only if something may be carried.
 pub fn find(
-    decisions: &BTreeMap<Prose, Decision>,
+    decisions: &BTreeMap<UntrustedText, Decision>,
     run: &Run,
     history: impl FnOnce() -> Vec<Run>,
-) -> BTreeMap<Prose, Carried> {
-    let is_missing = |(fingerprint, decision): &(&Prose, &Decision)| {
+) -> BTreeMap<UntrustedText, Carried> {
+    let is_missing = |(fingerprint, decision): &(&UntrustedText, &Decision)| {
         decision.state == State::Reproduced && run.record(fingerprint).is_none()
     };
     let missing: Vec<_> = decisions.iter().filter(is_missing).collect();
@@ -47,7 +47,7 @@ pub fn find(
             && other.number().zip(run.number()).is_some_and(|(theirs, ours)| theirs > ours)
     };
     let (later, earlier): (Vec<Run>, Vec<Run>) = others.into_iter().partition(is_later);
-    let carry = |(fingerprint, decision): (&Prose, &Decision)| {
+    let carry = |(fingerprint, decision): (&UntrustedText, &Decision)| {
         let has_it = |other: &Run| other.record(fingerprint).is_some();
         let carried = match earlier.iter().rposition(has_it) {
             Some(last) => from_run(fingerprint, &earlier[last], &earlier[last + 1..], run)?,
@@ -60,7 +60,7 @@ pub fn find(
 }
 
 /// `None` if `last`, the last run with the record, rejected it, or any run since has rechecked it.
-fn from_run(fingerprint: &Prose, last: &Run, between: &[Run], run: &Run) -> Option<Carried> {
+fn from_run(fingerprint: &UntrustedText, last: &Run, between: &[Run], run: &Run) -> Option<Carried> {
     let why_not = |newer: &Run| compare::why_not_rechecked(fingerprint, last, newer);
     let is_rejected = last.record(fingerprint)?.kind() == VerdictKind::Rejected;
     if is_rejected || between.iter().any(|newer| why_not(newer).is_none()) {
@@ -70,7 +70,7 @@ fn from_run(fingerprint: &Prose, last: &Run, between: &[Run], run: &Run) -> Opti
     Some(Carried { since: last.folder_name().into(), reason: why_not(run)?.into(), records })
 }
 
-fn from_decision(fingerprint: &Prose, decision: &Decision) -> Option<Carried> {
+fn from_decision(fingerprint: &UntrustedText, decision: &Decision) -> Option<Carried> {
     let entry = decision.deciding.as_ref()?;
     Some(Carried {
         since: entry.run.clone(),

@@ -11,7 +11,7 @@ pub fn current(entries: &[Entry]) -> Vec<&Entry> {
     let undone: HashSet<&EntryId> = entries.iter().filter_map(|entry| entry.act.undoes()).collect();
     let mut replaced = HashSet::<&EntryId>::new();
     // For each state, who set it later without saying what they replaced, as format 1 did.
-    let mut later = HashMap::<State, HashSet<&crate::base::text::Prose>>::new();
+    let mut later = HashMap::<State, HashSet<&crate::base::text::UntrustedText>>::new();
     let mut current = Vec::new();
     for entry in entries.iter().rev() {
         let Act::Decide { state, replaces, .. } = &entry.act else { continue };

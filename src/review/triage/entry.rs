@@ -7,7 +7,7 @@ use strum::{Display, EnumIter, EnumString, VariantNames};
 use super::basis::Basis;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::repro::ReceiptId;
 
 #[derive(
@@ -42,13 +42,13 @@ pub enum State {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
-    pub fingerprint: Prose,
+    pub fingerprint: UntrustedText,
     pub at: Timestamp,
-    pub who: Prose,
+    pub who: UntrustedText,
     #[serde(flatten)]
     pub act: Act,
     /// The folder name of the run that was open.
-    pub run: Prose,
+    pub run: UntrustedText,
     /// Orders a history: the time in milliseconds, raised where needed to follow all earlier entries.
     /// Merged histories so interleave by time, and a clock that is set back reorders nothing.
     pub position: i64,
@@ -56,14 +56,14 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct EntryId(pub Prose);
+pub struct EntryId(pub UntrustedText);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
     Decide {
         state: State,
-        note: Option<Prose>,
+        note: Option<UntrustedText>,
         basis: Box<Basis>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         receipt: Option<ReceiptId>,
@@ -72,22 +72,22 @@ pub enum Act {
         replaces: Option<Vec<EntryId>>,
     },
     Note {
-        note: Prose,
+        note: UntrustedText,
     },
     Prioritize {
         priority: Option<Severity>,
     },
     Tick {
-        blocker: Prose,
+        blocker: UntrustedText,
         cleared: bool,
     },
     Answer {
-        blocker: Prose,
-        answer: Prose,
+        blocker: UntrustedText,
+        answer: UntrustedText,
     },
     /// Corrects a blocker's guessed kind, or with `None` goes back to the guess.
     Classify {
-        blocker: Prose,
+        blocker: UntrustedText,
         kind: Option<BlockerKind>,
     },
     Undo {
@@ -104,7 +104,12 @@ impl State {
 }
 
 impl Act {
-    pub fn decide(state: State, basis: Basis, note: Option<Prose>, receipt: Option<ReceiptId>) -> Self {
+    pub fn decide(
+        state: State,
+        basis: Basis,
+        note: Option<UntrustedText>,
+        receipt: Option<ReceiptId>,
+    ) -> Self {
         let basis = if state == State::Reproduced { basis } else { basis.without_summary() };
         Self::Decide { state, note, basis: Box::new(basis), receipt, replaces: None }
     }
@@ -123,7 +128,7 @@ impl Act {
 
     /// What was done, as safe text.
     pub fn describe(&self) -> String {
-        let brief = |blocker: &Prose| text::shorten(&blocker.to_string(), 50).into_owned();
+        let brief = |blocker: &UntrustedText| text::shorten(&blocker.to_string(), 50).into_owned();
         match self {
             Self::Decide { state, note, receipt, .. } => {
                 let receipt = receipt.as_ref().map(|id| format!(", on receipt {id}")).unwrap_or_default();
@@ -170,7 +175,7 @@ impl Entry {
 }
 
 /// The name that new entries carry.
-pub fn operator() -> Prose {
+pub fn operator() -> UntrustedText {
     let named = ["AUDITDECK_USER", "USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
     let name = named.into_iter().find(|name| !name.trim().is_empty());
     name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())).into()

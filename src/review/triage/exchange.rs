@@ -13,7 +13,7 @@ use super::store::Store;
 use crate::audit::repository::{Doubt, Git, Identity, Owner, Relation, Repository};
 use crate::audit::run::source_ref::Commit;
 use crate::base::files;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// A line states the oldest format that can read it, so a team need not upgrade all at once.
 const NEWEST_FORMAT: u32 = 2;
@@ -33,7 +33,7 @@ struct Line<E> {
 /// The part of an identity that holds on any machine. It has no local path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Source {
-    repo: Prose,
+    repo: UntrustedText,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     git: Option<Git>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,7 +43,7 @@ struct Source {
 /// What sorts a line, in every format.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct Order {
-    fingerprint: Prose,
+    fingerprint: UntrustedText,
     position: i64,
     id: EntryId,
 }
@@ -117,7 +117,7 @@ pub fn import(
     store: &Store,
     repository: &Repository,
     path: &Path,
-    also_known_as: &[Prose],
+    also_known_as: &[UntrustedText],
 ) -> anyhow::Result<Imported> {
     const OUTCOME: &str = "nothing was imported";
     let text = read_text(path, OUTCOME)?;
@@ -163,7 +163,7 @@ pub fn import(
 }
 
 fn refusal(source: &Source, repository: &Repository) -> anyhow::Error {
-    let named = |name: &Prose, git: &Option<Git>| {
+    let named = |name: &UntrustedText, git: &Option<Git>| {
         let detail = git.as_ref().and_then(|git| {
             let first_commit = git.first_commit.as_ref().map(|it| format!("first commit {}", it.short()));
             let place = git.remote.as_ref().map(ToString::to_string).or(first_commit)?;
@@ -181,7 +181,7 @@ fn refusal(source: &Source, repository: &Repository) -> anyhow::Error {
 
 /// A file has many lines from few sources, and judging a source may ask git.
 #[derive(Default)]
-struct Verdicts(BTreeMap<Prose, Relation>);
+struct Verdicts(BTreeMap<UntrustedText, Relation>);
 
 impl Verdicts {
     fn relation(&mut self, source: &Source, repository: &Repository) -> Relation {

@@ -25,34 +25,34 @@ use crate::audit::run::Run;
 pub use crate::audit::run::blocker::Settler;
 use crate::audit::run::blocker::{Blocker, BlockerKind};
 use crate::audit::run::findings::{Finding, Severity};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 use crate::review::repro::Receipt;
 
 /// Where every record of one repository stands, judged against one run.
 #[derive(Debug, Default)]
 pub struct Decisions {
     pub repository: Repository,
-    pub by_fingerprint: BTreeMap<Prose, Decision>,
+    pub by_fingerprint: BTreeMap<UntrustedText, Decision>,
     /// Reproduced findings that the run does not have, and that no run has rechecked.
-    pub carried: BTreeMap<Prose, Carried>,
+    pub carried: BTreeMap<UntrustedText, Carried>,
     /// Why the store could not be read. Every decision is then unknown, which is not the same as open.
     pub unavailable: Option<String>,
     /// The repository's reproductions, newest first.
     pub receipts: Vec<Receipt>,
     /// Why each of the others cannot be read.
-    pub unreadable_receipts: Vec<Prose>,
+    pub unreadable_receipts: Vec<UntrustedText>,
 }
 
 #[derive(Debug, Default)]
 pub struct Decision {
     pub state: State,
-    pub note: Option<Prose>,
+    pub note: Option<UntrustedText>,
     /// The operator's own, and never a severity.
     pub priority: Option<Severity>,
-    pub cleared: BTreeSet<Prose>,
-    pub answers: BTreeMap<Prose, Prose>,
+    pub cleared: BTreeSet<UntrustedText>,
+    pub answers: BTreeMap<UntrustedText, UntrustedText>,
     /// The operator's corrections of blockers' guessed kinds.
-    pub kinds: BTreeMap<Prose, BlockerKind>,
+    pub kinds: BTreeMap<UntrustedText, BlockerKind>,
     pub stale: Vec<Staleness>,
     /// The entry that set the state. In a conflict, that of the stricter side.
     pub deciding: Option<Entry>,
@@ -82,7 +82,7 @@ impl Decisions {
             Ok(entries) => entries,
             Err(error) => return Self { repository, ..Self::unknown(error.to_string()) },
         };
-        let decide = |(fingerprint, history): (Prose, Vec<Entry>)| {
+        let decide = |(fingerprint, history): (UntrustedText, Vec<Entry>)| {
             let mut decision = Decision::fold(history);
             let basis = decision.deciding.as_ref().and_then(|entry| entry.act.basis());
             if let Some((basis, record)) = basis.zip(run.record(&fingerprint))
@@ -101,7 +101,7 @@ impl Decisions {
     }
 
     /// The run's record, or a carried one.
-    pub fn record<'a>(&'a self, run: &'a Run, fingerprint: &Prose) -> Option<&'a Finding> {
+    pub fn record<'a>(&'a self, run: &'a Run, fingerprint: &UntrustedText) -> Option<&'a Finding> {
         run.record(fingerprint).or_else(|| self.carried.get(fingerprint)?.record(fingerprint))
     }
 
@@ -122,22 +122,22 @@ impl Decisions {
         unknown.chain(self.repository.questions())
     }
 
-    pub fn of(&self, fingerprint: &Prose) -> &Decision {
+    pub fn of(&self, fingerprint: &UntrustedText) -> &Decision {
         static UNTOUCHED: std::sync::LazyLock<Decision> = std::sync::LazyLock::new(Decision::default);
         self.by_fingerprint.get(fingerprint).unwrap_or(&UNTOUCHED)
     }
 
-    pub fn receipts_of<'a>(&'a self, fingerprint: &'a Prose) -> impl Iterator<Item = &'a Receipt> {
+    pub fn receipts_of<'a>(&'a self, fingerprint: &'a UntrustedText) -> impl Iterator<Item = &'a Receipt> {
         self.receipts.iter().filter(move |receipt| receipt.fingerprint == *fingerprint)
     }
 
     /// `None` while the store cannot be read.
-    pub fn state(&self, fingerprint: &Prose) -> Option<State> {
+    pub fn state(&self, fingerprint: &UntrustedText) -> Option<State> {
         self.unavailable.is_none().then(|| self.of(fingerprint).state)
     }
 
     /// "open", "refuted (stale)", "reproduced (conflict)", "unknown".
-    pub fn label(&self, fingerprint: &Prose) -> String {
+    pub fn label(&self, fingerprint: &UntrustedText) -> String {
         match self.state(fingerprint) {
             Some(state) if self.of(fingerprint).is_in_conflict() => format!("{state} (conflict)"),
             Some(state) if self.of(fingerprint).is_stale() => format!("{state} (stale)"),
@@ -253,8 +253,8 @@ impl Decision {
     }
 }
 
-fn by_fingerprint(entries: Vec<Entry>) -> BTreeMap<Prose, Vec<Entry>> {
-    let mut histories = BTreeMap::<Prose, Vec<Entry>>::new();
+fn by_fingerprint(entries: Vec<Entry>) -> BTreeMap<UntrustedText, Vec<Entry>> {
+    let mut histories = BTreeMap::<UntrustedText, Vec<Entry>>::new();
     for entry in entries {
         histories.entry(entry.fingerprint.clone()).or_default().push(entry);
     }

@@ -16,11 +16,11 @@ use super::entry::{self, Act, Entry, EntryId};
 use crate::audit::repository::{Link, Owner, Registry, Repository, StoredByName};
 use crate::audit::run::source_ref::Commit;
 use crate::audit::run::{Run, layout};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// "audk".
 const APPLICATION_ID: i32 = 0x6175_646B;
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// What takes a database from each format to the next. The first makes format 1 from nothing.
@@ -75,7 +75,7 @@ enum Fault {
     Full,
     #[error("it or its folder is read-only, and nothing was recorded")]
     ReadOnly,
-    #[error("another program kept it locked for {} seconds", LOCK_PATIENCE.as_secs())]
+    #[error("another program kept it locked for {} seconds", LOCK_TIMEOUT.as_secs())]
     Locked,
     #[error("it holds a different entry with the id {}, so nothing was imported", .0.0)]
     Conflict(EntryId),
@@ -159,7 +159,7 @@ impl Store {
         &self,
         run: &Run,
         repository: &Repository,
-        acts: Vec<(Prose, Act)>,
+        acts: Vec<(UntrustedText, Act)>,
     ) -> Result<Vec<Entry>, StoreError> {
         if !run.knows_repository() {
             return self.attempt(|_| Err(Fault::UnknownRepository(run.why_no(layout::METADATA))));
@@ -168,7 +168,7 @@ impl Store {
             let (now, who, key) = (Timestamp::now(), entry::operator(), register(connection, repository)?);
             let stored = history(connection, repository)?.into_iter().map(|(_, entry)| entry);
             let mut histories = super::by_fingerprint(stored.collect());
-            let append = |(fingerprint, mut act): (Prose, Act)| {
+            let append = |(fingerprint, mut act): (UntrustedText, Act)| {
                 let history = histories.entry(fingerprint.clone()).or_default();
                 if let Act::Decide { replaces, .. } = &mut act {
                     *replaces = Some(conflict::current(history).iter().map(|it| it.id.clone()).collect());
@@ -281,7 +281,7 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
         return Err(Fault::Damaged("it is not a database".into()));
     }
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.busy_timeout(LOCK_TIMEOUT)?;
     Ok(connection)
 }
 
@@ -310,7 +310,7 @@ fn read_json<T: serde::de::DeserializeOwned>(connection: &Connection, query: &st
 }
 
 /// Stores the identity that new entries go under, and returns its key.
-fn register(connection: &Connection, repository: &Repository) -> Result<Prose, Fault> {
+fn register(connection: &Connection, repository: &Repository) -> Result<UntrustedText, Fault> {
     let (key, identity) = (repository.identity.key(), to_json(&repository.identity)?);
     connection.execute("INSERT OR IGNORE INTO identities VALUES (?1, ?2)", [key.raw(), &identity])?;
     Ok(key)
@@ -341,7 +341,7 @@ fn history(connection: &Connection, repository: &Repository) -> Result<Vec<(Owne
     Ok(history)
 }
 
-fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fault> {
+fn insert(connection: &Connection, repo: &UntrustedText, entry: &Entry) -> Result<(), Fault> {
     if let Act::Decide { note: Some(words), .. }
     | Act::Note { note: words }
     | Act::Answer { answer: words, .. } = &entry.act
@@ -366,7 +366,7 @@ fn insert(connection: &Connection, repo: &Prose, entry: &Entry) -> Result<(), Fa
 }
 
 fn read_entry(row: &Row) -> Result<Entry, Fault> {
-    let column = |index: usize| row.get::<_, String>(index).map(Prose::from);
+    let column = |index: usize| row.get::<_, String>(index).map(UntrustedText::from);
     let id = column(0)?;
     let damaged = |error: &dyn std::fmt::Display| {
         Fault::Damaged(format!("entry {id}: {}", text::one_line(&error.to_string())))

@@ -19,7 +19,7 @@ fn code(workspace: &Workspace, run: &Run) -> basis::CitedCode {
 fn decide(workspace: &Workspace, run: &str, fingerprint: &str, state: State, note: Option<&str>) -> Entry {
     let run = workspace.run(run);
     let basis = Basis::of(run.record(&fingerprint.into()).unwrap(), &run, &mut code(workspace, &run));
-    let act = Act::decide(state, basis, note.map(Prose::from), None);
+    let act = Act::decide(state, basis, note.map(UntrustedText::from), None);
     workspace.append(&run, vec![(fingerprint.into(), act)]).unwrap().remove(0)
 }
 

@@ -16,7 +16,7 @@ use crate::sandbox::control::Control;
 use crate::sandbox::keeper::Plan;
 use crate::sandbox::launch::{Launch, Running, Sandbox};
 use crate::sandbox::limits::Seconds;
-use crate::sandbox::process::PATIENCE;
+use crate::sandbox::process::TIMEOUT;
 use crate::sandbox::streams::{Attachment, Streams};
 use crate::sandbox::{During, Error, unique_token};
 
@@ -75,10 +75,10 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
             .extend(plan.view.masked_files.iter().chain(&plan.view.masked_folders).map(OsString::from));
         plan.canary = Some(canary);
         // A short configured limit is for the user's command. This one has its own bound.
-        plan.limits.wall_clock = plan.limits.wall_clock.max(Seconds(PATIENCE.as_secs()));
+        plan.limits.wall_clock = plan.limits.wall_clock.max(Seconds(TIMEOUT.as_secs()));
     })?;
     let output = &mut probe.output;
-    output.read(Instant::now() + PATIENCE, Some("end"));
+    output.read(Instant::now() + TIMEOUT, Some("end"));
     let outside = output.facts.one("pid").and_then(|pid| look_from_outside(&output.token, pid));
     let _ = probe.input.write_all(b"\n");
     if !output.facts.has("end") {

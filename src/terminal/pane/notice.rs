@@ -25,7 +25,7 @@ const PREVIEW_CHARACTERS: usize = 600;
 const PREVIEW_ROWS: usize = 4;
 
 /// A longer run of spaces is counted, since padding could push the harmful part out of sight.
-const LONGEST_PADDING: usize = 8;
+const MAX_PADDING: usize = 8;
 
 /// Its `Display` is one safe line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -152,7 +152,7 @@ impl Summary {
             let unpadded = rest
                 .trim_start_matches(|character: char| character.is_whitespace() && !character.is_control());
             let padding = rest[..rest.len() - unpadded.len()].chars().count();
-            if padding > LONGEST_PADDING {
+            if padding > MAX_PADDING {
                 preview += &format!("[{padding} spaces]");
                 rest = unpadded;
             } else {

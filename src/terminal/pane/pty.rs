@@ -34,7 +34,7 @@ const UNSEEN_PAUSE: Duration = Duration::from_millis(4);
 const LAST_OUTPUT: usize = 256 << 10;
 
 /// How long a program may put off a frame with a synchronized update.
-const UPDATE_PATIENCE: Duration = Duration::from_millis(150);
+const UPDATE_TIMEOUT: Duration = Duration::from_millis(150);
 
 pub struct Link {
     shared: Arc<Shared>,
@@ -196,7 +196,7 @@ impl Pump {
             state.feed(slice, now);
             (may_wait, self.expects_text) = (state.emulator.is_mid_update(), state.expects_text());
         }
-        if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_PATIENCE) {
+        if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_TIMEOUT) {
             self.announce();
         }
     }
@@ -216,9 +216,9 @@ impl Pump {
 
     fn wait(&mut self) -> io::Result<()> {
         let wanted = if self.send_input() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
-        let patience = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
-        let patience = if self.flood.has_backlog() { Some(flood::LULL) } else { patience };
-        let timeout = patience.and_then(|patience| Timespec::try_from(patience).ok());
+        let timeout = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
+        let timeout = if self.flood.has_backlog() { Some(flood::LULL) } else { timeout };
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let mut sources = [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.bell, PollFlags::IN)];
         match rustix::event::poll(&mut sources, timeout.as_ref()) {
             Ok(0) if self.flood.has_backlog() => {

@@ -16,13 +16,13 @@ use super::Link;
 use super::decoder::{Decoder, Input, LateBytes};
 
 /// Over a network the rest of a cut key mostly follows within this time, and its Esc then never shows.
-const REMOTE_ESCAPE_PATIENCE: Duration = Duration::from_millis(25);
+const REMOTE_ESCAPE_TIMEOUT: Duration = Duration::from_millis(25);
 
 pub struct Reader {
     stdin: AsyncFd<io::Stdin>,
     resizes: Signal,
     decoder: Decoder,
-    escape_patience: Duration,
+    escape_timeout: Duration,
 }
 
 impl Reader {
@@ -33,7 +33,7 @@ impl Reader {
             stdin,
             resizes: signal(SignalKind::window_change())?,
             decoder: Decoder::default(),
-            escape_patience: if link.is_remote { REMOTE_ESCAPE_PATIENCE } else { Duration::ZERO },
+            escape_timeout: if link.is_remote { REMOTE_ESCAPE_TIMEOUT } else { Duration::ZERO },
         })
     }
 
@@ -43,7 +43,7 @@ impl Reader {
             if let Some(input) = self.decoder.next_input() {
                 return Ok(input);
             }
-            if self.decoder.has_lone_escape() && !is_readable(self.escape_patience) {
+            if self.decoder.has_lone_escape() && !is_readable(self.escape_timeout) {
                 self.decoder.release_escape(Instant::now());
                 continue;
             }
@@ -73,8 +73,8 @@ impl Reader {
     }
 }
 
-fn is_readable(patience: Duration) -> bool {
-    let (stdin, patience) = (io::stdin(), Timespec::try_from(patience).unwrap_or_default());
+fn is_readable(timeout: Duration) -> bool {
+    let (stdin, timeout) = (io::stdin(), Timespec::try_from(timeout).unwrap_or_default());
     let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
-    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, Some(&patience))) != Ok(0)
+    rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, Some(&timeout))) != Ok(0)
 }

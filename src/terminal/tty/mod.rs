@@ -26,7 +26,7 @@ use ratatui::layout::{Position, Rect, Size};
 /// A serial line, or `docker exec` in its first moment, states no size.
 const ASSUMED_SIZE: Size = Size::new(80, 24);
 /// Bounds a frame's memory, whatever size is claimed.
-const LARGEST_SIZE: Size = Size::new(2000, 500);
+const MAX_SIZE: Size = Size::new(2000, 500);
 
 /// Presses, drags and the wheel, in SGR encoding. Bare motion would only load a slow link.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1002h\x1b[?1006h";
@@ -181,7 +181,7 @@ pub fn size() -> io::Result<Size> {
     let stated = rustix::termios::tcgetwinsize(io::stdout())?;
     Ok(match (stated.ws_col, stated.ws_row) {
         (0, _) | (_, 0) => ASSUMED_SIZE,
-        (columns, rows) => Size::new(columns.min(LARGEST_SIZE.width), rows.min(LARGEST_SIZE.height)),
+        (columns, rows) => Size::new(columns.min(MAX_SIZE.width), rows.min(MAX_SIZE.height)),
     })
 }
 

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::{Cursor, Field};
 
 /// A list's items beyond these are checked and not kept, so that a line's memory is bounded.
-const LONGEST_LIST: usize = 4096;
+const MAX_LIST: usize = 4096;
 /// No response is this long, and sums of such counts cannot overflow.
-const LARGEST_COUNT: u64 = (1 << 40) - 1;
+const MAX_COUNT: u64 = (1 << 40) - 1;
 
 /// A string, decoded only on demand.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +67,7 @@ impl Number {
     /// `None` unless it is whole and of a believable size.
     #[inline]
     pub fn count(self) -> Option<u64> {
-        let number = self.0.filter(|number| *number <= LARGEST_COUNT as f64)?;
+        let number = self.0.filter(|number| *number <= MAX_COUNT as f64)?;
         Some(number as i64).filter(|count| *count as f64 == number).map(|count| count as u64)
     }
 }
@@ -146,7 +146,7 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
     fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
         self.clear();
         cursor.items(|cursor| {
-            if self.len() == LONGEST_LIST {
+            if self.len() == MAX_LIST {
                 return cursor.skip();
             }
             self.push(T::default());
@@ -158,7 +158,7 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
 impl<'a> Field<'a> for Keys {
     fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
         cursor.members(|cursor, key| {
-            if self.0.len() < LONGEST_LIST {
+            if self.0.len() < MAX_LIST {
                 self.0.push(decode(key).into());
             }
             cursor.skip()

@@ -17,11 +17,11 @@ use crate::base::text;
 /// How many calls outside the wrapper are kept to be listed. All of them are counted.
 const LISTED_OF_A_CONVERSATION: usize = 500;
 const LISTED_OF_AN_AGENT: usize = 50;
-const LONGEST_COMMAND: usize = 1000;
+const MAX_COMMAND: usize = 1000;
 /// What is kept of a tool's subject or an error's text.
-pub const GLIMPSE: usize = 200;
-const MOST_OPEN_CALLS: usize = 64;
-const MOST_SESSIONS: usize = 64;
+pub const PREVIEW_LEN: usize = 200;
+const MAX_OPEN_CALLS: usize = 64;
+const MAX_SESSIONS: usize = 64;
 
 pub struct Books {
     pub place: Place,
@@ -106,14 +106,14 @@ impl Pen<'_> {
 
     pub fn end(&mut self, ending: Ending, failure: Option<&str>) {
         self.span().ending = Some(ending);
-        self.log.failure = failure.map(|failure| text::shorten(failure, GLIMPSE).into());
+        self.log.failure = failure.map(|failure| text::shorten(failure, PREVIEW_LEN).into());
         self.log.unanswered = Vec::new();
     }
 
     pub fn session(&mut self, id: Text) {
         let sessions = &mut self.log.ties.sessions;
         if let Some(key) =
-            Key::of_text(id).filter(|key| !sessions.contains(key) && sessions.len() < MOST_SESSIONS)
+            Key::of_text(id).filter(|key| !sessions.contains(key) && sessions.len() < MAX_SESSIONS)
         {
             sessions.push(key);
         }
@@ -174,7 +174,7 @@ impl Pen<'_> {
             {
                 self.log.unwrapped.pop_front();
             }
-            let command = text::shorten(&command.text(), LONGEST_COMMAND).into();
+            let command = text::shorten(&command.text(), MAX_COMMAND).into();
             self.log.unwrapped.push_back(CallText { slot, at: self.log.now, command });
         }
     }
@@ -189,12 +189,12 @@ impl Pen<'_> {
     }
 
     pub fn called(&mut self, key: Key, name: Text, subject: &str) {
-        if self.log.kind == Kind::Subagent && self.log.unanswered.len() < MOST_OPEN_CALLS {
+        if self.log.kind == Kind::Subagent && self.log.unanswered.len() < MAX_OPEN_CALLS {
             let OpenCall { name: mut kept_name, subject: mut kept, .. } =
                 self.desk.spare.take().unwrap_or_default();
             for (kept, text) in [(&mut kept_name, name.raw()), (&mut kept, subject)] {
                 kept.clear();
-                kept.push_str(&text[..text.floor_char_boundary(GLIMPSE)]);
+                kept.push_str(&text[..text.floor_char_boundary(PREVIEW_LEN)]);
             }
             self.log.unanswered.push(OpenCall { key, at: self.log.now, name: kept_name, subject: kept });
         }
@@ -216,7 +216,7 @@ impl Pen<'_> {
             self.open(Opening::Other);
         }
         self.desk.launches.insert((self.number, key), self.log.launches.len());
-        let id = if id.is_present() { id.start(GLIMPSE).into() } else { key.to_string().into() };
+        let id = if id.is_present() { id.start(PREVIEW_LEN).into() } else { key.to_string().into() };
         let (span, at) = (self.span_id().index, self.log.now);
         self.log.launches.push(Launch {
             key,

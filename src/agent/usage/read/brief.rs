@@ -4,9 +4,9 @@ use super::keyed::Key;
 use super::place::Place;
 use crate::agent::usage::json::Text;
 use crate::audit::run::agents::Role;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
-const LONGEST_DESCRIPTION: usize = 100;
+const MAX_DESCRIPTION: usize = 100;
 /// A prompt names the task at its start. Further on it names every other role too.
 const OPENING: usize = 300;
 
@@ -14,10 +14,10 @@ const OPENING: usize = 300;
 pub struct Brief {
     /// The same for a launch and the agent that it started.
     pub likeness: Option<Key>,
-    pub description: Option<Prose>,
+    pub description: Option<UntrustedText>,
     /// The prompt's first line, to stand in for a description.
-    pub opening: Option<Prose>,
-    pub ledger_id: Option<Prose>,
+    pub opening: Option<UntrustedText>,
+    pub ledger_id: Option<UntrustedText>,
     pub role: Option<Role>,
 }
 
@@ -27,7 +27,7 @@ impl Brief {
         Self {
             likeness: prompt.is_present().then(|| Key::of(prompt.raw())),
             description: describe(description),
-            ledger_id: place.agent_in(prompt.raw()).map(Prose::from),
+            ledger_id: place.agent_in(prompt.raw()).map(UntrustedText::from),
             role: role_in(&opening),
             // Codex may encrypt a prompt, which leaves no words.
             opening: opening.trim().lines().next().filter(|line| line.contains(' ')).and_then(describe),
@@ -35,8 +35,8 @@ impl Brief {
     }
 }
 
-pub fn describe(description: &str) -> Option<Prose> {
-    Some(Prose::from(text::shorten(description.trim(), LONGEST_DESCRIPTION))).filter(|it| !it.is_blank())
+pub fn describe(description: &str) -> Option<UntrustedText> {
+    Some(UntrustedText::from(text::shorten(description.trim(), MAX_DESCRIPTION))).filter(|it| !it.is_blank())
 }
 
 /// The role that the first telling word suggests.

@@ -39,7 +39,7 @@ pub fn fuzz(bytes: &[u8]) {
         assert_eq!(account.by_role.iter().map(|it| it.1.responses).sum::<u64>(), account.total.responses);
     }
     for line in each_line(bytes) {
-        let mut abridger = Abridger::new(lines::LONGEST_LINE);
+        let mut abridger = Abridger::new(lines::MAX_LINE);
         abridger.feed(line);
         let is_json = parser.parse::<bool>(line).is_some();
         assert_eq!(abridger.finish().is_some_and(|line| parser.parse::<bool>(&line).is_some()), is_json);

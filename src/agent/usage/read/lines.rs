@@ -12,14 +12,14 @@ use super::keyed::Key;
 use crate::agent::usage::json::{Abridger, BYTE_ORDER_MARK};
 
 /// A longer line is abridged.
-pub const LONGEST_LINE: usize = 4 << 20;
+pub const MAX_LINE: usize = 4 << 20;
 /// Reads start small, for a caller that wants one line, and stay within the processor's cache.
 const FIRST_READ: usize = 32 << 10;
-const LARGEST_READ: usize = 128 << 10;
+const MAX_READ: usize = 128 << 10;
 /// So much of a file's start, and of what was last its end, tells growth from replacement.
 const SAMPLE: u64 = 256;
 /// Transcripts shrink about tenfold. Far beyond that, a small file could keep us busy for hours.
-const LARGEST_RATIO: u64 = 1000;
+const MAX_RATIO: u64 = 1000;
 const ALWAYS_UNPACKED: u64 = 64 << 20;
 /// Stands for a giant line that cannot be abridged, and is understood by no reader.
 const DAMAGED: &[u8] = b"!\n";
@@ -90,10 +90,10 @@ fn has_line_feed(mut file: &File, from: u64, to: u64) -> io::Result<bool> {
 pub fn unpack(mut packed: impl Read + Seek, length: u64, buffer: &mut Vec<u8>, sink: Sink) -> io::Result<()> {
     packed.rewind()?;
     let frames = Frames { packed: BufReader::new(packed), frame: None };
-    let mut unpacked = frames.take(length.saturating_mul(LARGEST_RATIO).max(ALWAYS_UNPACKED));
+    let mut unpacked = frames.take(length.saturating_mul(MAX_RATIO).max(ALWAYS_UNPACKED));
     split(&mut unpacked, buffer, &mut 0, sink)?;
     match unpacked.limit() {
-        0 => Err(io::Error::other(format!("it unpacks to over {LARGEST_RATIO} times its size"))),
+        0 => Err(io::Error::other(format!("it unpacks to over {MAX_RATIO} times its size"))),
         _ => Ok(()),
     }
 }
@@ -137,12 +137,12 @@ pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, si
     let (mut held, mut step) = (0, FIRST_READ);
     let mut giant: Option<(Abridger, u64)> = None;
     loop {
-        if held == LONGEST_LINE || giant.is_some() {
-            let (abridger, length) = giant.get_or_insert_with(|| (Abridger::new(LONGEST_LINE), 0));
+        if held == MAX_LINE || giant.is_some() {
+            let (abridger, length) = giant.get_or_insert_with(|| (Abridger::new(MAX_LINE), 0));
             abridger.feed(&buffer[..held]);
             *length += std::mem::take(&mut held) as u64;
         }
-        let room = (held + step).min(LONGEST_LINE);
+        let room = (held + step).min(MAX_LINE);
         if buffer.len() < room {
             buffer.resize(room, 0);
         }
@@ -151,7 +151,7 @@ pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, si
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             added => held + added?,
         };
-        step = LARGEST_READ;
+        step = MAX_READ;
         let Some(last) = memchr::memrchr(b'\n', &buffer[held..end]).map(|last| held + last) else {
             held = end;
             continue;

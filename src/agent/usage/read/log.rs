@@ -10,7 +10,7 @@ use super::place::Target;
 use super::tally::{Counts, Model};
 use crate::agent::usage::Program;
 use crate::agent::usage::account::LimitKind;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// Milliseconds since 1970.
 pub type Moment = i64;
@@ -35,7 +35,7 @@ pub struct Log {
     pub path: Arc<Path>,
     pub kind: Kind,
     /// Of the session, agent or thread.
-    pub id: Prose,
+    pub id: UntrustedText,
     pub ties: Ties,
     /// From its own first prompt.
     pub brief: Option<Brief>,
@@ -52,7 +52,7 @@ pub struct Log {
     /// Claude Code's own totals for the whole session, as last written.
     pub session_totals: Vec<(Model, Counts)>,
     pub model: Model,
-    pub failure: Option<Prose>,
+    pub failure: Option<UntrustedText>,
     pub start: Option<Moment>,
     /// Of the latest record that had a time.
     pub now: Option<Moment>,
@@ -118,12 +118,12 @@ pub enum Ending {
 
 pub struct Launch {
     pub key: Key,
-    pub id: Prose,
+    pub id: UntrustedText,
     pub span: u32,
     pub at: Option<Moment>,
     pub is_workflow: bool,
     pub brief: Brief,
-    pub agent: Option<Prose>,
+    pub agent: Option<UntrustedText>,
     pub workflow: Option<Key>,
     pub answer: Option<Answer>,
 }
@@ -141,7 +141,7 @@ pub enum Outcome {
     Finished,
     Interrupted,
     RefusedAtCap,
-    Error(Prose),
+    Error(UntrustedText),
 }
 
 pub struct Notification {
@@ -161,7 +161,7 @@ pub struct LimitRecord {
 pub struct CallText {
     pub slot: Slot,
     pub at: Option<Moment>,
-    pub command: Prose,
+    pub command: UntrustedText,
 }
 
 #[derive(Default)]
@@ -173,7 +173,7 @@ pub struct OpenCall {
 }
 
 impl Log {
-    pub fn new(program: Program, path: Arc<Path>, kind: Kind, id: Prose, ties: Ties) -> Self {
+    pub fn new(program: Program, path: Arc<Path>, kind: Kind, id: UntrustedText, ties: Ties) -> Self {
         Self {
             program,
             path,

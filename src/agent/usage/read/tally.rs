@@ -9,9 +9,9 @@ use super::keyed::{Key, Keyed, Slot};
 use super::log::SpanId;
 use crate::agent::usage::account::ShellCounts;
 use crate::agent::usage::spend::Tokens;
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
-const LONGEST_MODEL_NAME: usize = 100;
+const MAX_MODEL_NAME: usize = 100;
 /// The prompt sizes above which a maker may charge more. Responses are summed apart by these.
 pub const LONG_PROMPT_SIZES: [u64; 3] = [100_000, 200_000, 272_000];
 
@@ -90,7 +90,7 @@ pub struct Tally {
     pub calls: Keyed<Call>,
     holdings: Vec<Holding>,
     extensions: HashMap<(HoldingId, SpanId, Claim), HoldingId>,
-    models: Vec<Prose>,
+    models: Vec<UntrustedText>,
     model_numbers: HashMap<Key, Model>,
     /// Witnesses matter only once something counts by its figures, which in newer transcripts nothing does.
     waiting_witnesses: Vec<(Key, SpanId)>,
@@ -141,14 +141,14 @@ impl Tally {
         match (self.model_numbers.get(&key), u16::try_from(self.models.len() + 1)) {
             (Some(model), _) => *model,
             (None, Ok(number)) if !name.is_empty() => {
-                self.models.push(text::shorten(name, LONGEST_MODEL_NAME).into());
+                self.models.push(text::shorten(name, MAX_MODEL_NAME).into());
                 *self.model_numbers.entry(key).or_insert(Model(number))
             }
             _ => Model::default(),
         }
     }
 
-    pub fn model_name(&self, model: Model) -> Option<&Prose> {
+    pub fn model_name(&self, model: Model) -> Option<&UntrustedText> {
         self.models.get(usize::from(model.0).checked_sub(1)?)
     }
 

@@ -24,7 +24,7 @@ use crate::base::files::{self, Folder, ReadError};
 
 /// A file says whose it is within so many lines, or never.
 const OPENING_LINES: usize = 16;
-const LARGEST_META: u64 = 1 << 20;
+const MAX_META: u64 = 1 << 20;
 
 pub struct Transcript {
     path: Arc<Path>,
@@ -231,8 +231,7 @@ impl Transcript {
                 Ok(change)
             }
             Stage::Meta(meta) => {
-                *meta =
-                    Meta::read(&files::read_capped(file, LARGEST_META).map_err(io::Error::other)?, parser);
+                *meta = Meta::read(&files::read_capped(file, MAX_META).map_err(io::Error::other)?, parser);
                 Ok(Some(Change::Books))
             }
         }

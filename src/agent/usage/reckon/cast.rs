@@ -10,7 +10,7 @@ use crate::agent::usage::read::log::{Kind, Log, Moment, Opening, Span, SpanId};
 use crate::agent::usage::read::place::Target;
 use crate::agent::usage::read::tally::Claim;
 
-const MOST_ANCESTORS: usize = 64;
+const MAX_ANCESTORS: usize = 64;
 
 pub struct Cast<'a> {
     pub books: &'a Books,
@@ -171,7 +171,7 @@ impl<'a> Cast<'a> {
             let parent = log.ties.parent.or(self.actors[lineage[next]].meta.parent);
             for id in parent.iter().chain(&log.ties.forked_from).chain(&log.ties.sessions) {
                 match self.find(Program::Codex, *id) {
-                    Some(ancestor) if !lineage.contains(&ancestor) && lineage.len() <= MOST_ANCESTORS => {
+                    Some(ancestor) if !lineage.contains(&ancestor) && lineage.len() <= MAX_ANCESTORS => {
                         lineage.push(ancestor)
                     }
                     ancestor => is_lacking |= ancestor.is_none(),

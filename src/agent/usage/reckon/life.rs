@@ -4,7 +4,7 @@ use super::launches::Launched;
 use super::time;
 use crate::agent::usage::read::log::{Ending, Moment, Outcome, Span};
 use crate::agent::usage::subagent::{State, Stint};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// An agent's last record can be stamped a little after the word that it has ended.
 const SLACK: Moment = 1000;
@@ -73,6 +73,6 @@ pub fn life(
 }
 
 /// The error that a launch was answered with.
-pub fn error_of(launched: Launched) -> Option<Prose> {
+pub fn error_of(launched: Launched) -> Option<UntrustedText> {
     if let Outcome::Error(text) = launched.outcome()? { Some(text.clone()) } else { None }
 }

@@ -32,12 +32,12 @@ use super::spend::Spend;
 use super::{Prices, Program};
 use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// How many subagents each runs at once by default.
 const CLAUDE_CAP: usize = 20;
 const CODEX_CAP: usize = 3;
-const MOST_LISTED_CALLS: usize = 1000;
+const MAX_LISTED_CALLS: usize = 1000;
 
 struct Reckoning<'a> {
     belonging: Belonging<'a>,
@@ -106,15 +106,15 @@ impl<'a> Reckoning<'a> {
         self.tree.places.get(&self.belonging.cast.actor_of(span.log)).copied()
     }
 
-    fn price(&self, span: SpanId, model: Model, sum: Sum) -> (Option<&'a Prose>, Spend) {
+    fn price(&self, span: SpanId, model: Model, sum: Sum) -> (Option<&'a UntrustedText>, Spend) {
         let cast = &self.belonging.cast;
         let name = |model| cast.books.tally.model_name(model);
         let model = name(model).or(name(cast.log(span.log).spans[span.index as usize].model));
-        (model, self.prices.spend(model.map(Prose::raw), sum))
+        (model, self.prices.spend(model.map(UntrustedText::raw), sum))
     }
 
     /// Everything that the run spent: its responses, and what shows that they are not all.
-    fn spends(&self) -> Vec<(SpanId, Option<&'a Prose>, Spend)> {
+    fn spends(&self) -> Vec<(SpanId, Option<&'a UntrustedText>, Spend)> {
         let (cast, mut spends) = (&self.belonging.cast, Vec::new());
         let mut add = |span, model, sum| {
             let (model, spend) = self.price(span, model, sum);
@@ -218,7 +218,7 @@ impl<'a> Reckoning<'a> {
         }
         calls.sort_by_key(|(text, _)| text.at);
         let listed =
-            calls[calls.len().saturating_sub(MOST_LISTED_CALLS)..].iter().map(|(text, span)| ShellCall {
+            calls[calls.len().saturating_sub(MAX_LISTED_CALLS)..].iter().map(|(text, span)| ShellCall {
                 agent: self.place(*span).map(|place| self.tree.agents[place].id.clone()),
                 at: text.at.map(time),
                 command: text.command.clone(),

@@ -14,7 +14,7 @@ use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::{State, Subagent, ToolCall};
 use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 pub struct Tree {
     /// Their phases and spends are still to be filled in.
@@ -34,7 +34,7 @@ struct Member<'a> {
 /// The ledger's agents, by their ids in the form that Codex's task names allow.
 struct Roster<'a> {
     run: &'a Run,
-    ids: HashMap<String, &'a Prose>,
+    ids: HashMap<String, &'a UntrustedText>,
 }
 
 impl Tree {
@@ -153,7 +153,7 @@ fn describe(
 }
 
 impl<'a> Roster<'a> {
-    fn named_in(&self, description: &Prose) -> Option<&'a Prose> {
+    fn named_in(&self, description: &UntrustedText) -> Option<&'a UntrustedText> {
         let words =
             description.raw().split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter));
         let named = words.filter_map(|word| self.ids.get(&spelling(word)).copied());

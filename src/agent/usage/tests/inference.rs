@@ -82,7 +82,7 @@ fn phases_follow_the_launches_and_the_records() {
     let (machine, findings) = (Machine::new(), format!("{RUN}/findings.json"));
     machine.workspace.write("shop/run-1/findings.json", "[]");
     let script = machine.cast(Script::audit().write(1, &findings), &[("Recon", "", 2), ("Hunt", "", 0)]);
-    let phase = |now| machine.account().phase(&machine.run(), time(now), PATIENCE);
+    let phase = |now| machine.account().phase(&machine.run(), time(now), TIMEOUT);
     assert_eq!(
         (phase(60).phase, &*phase(60).basis, phase(5000).phase),
         (Phase::Hunting, "1 hunter running", Phase::Output)

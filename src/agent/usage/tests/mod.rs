@@ -24,7 +24,7 @@ use crate::testing::Workspace;
 const RUN: &str = "/home/a/security-audit-skill/shop/run-1";
 const NEXT_RUN: &str = "/home/a/security-audit-skill/shop/run-2";
 const START: i64 = 1_790_000_000;
-const PATIENCE: Duration = Duration::from_mins(15);
+const TIMEOUT: Duration = Duration::from_mins(15);
 
 /// A run, and both agents' folders.
 struct Machine {

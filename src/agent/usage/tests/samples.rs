@@ -43,7 +43,7 @@ fn samples() -> impl Iterator<Item = Sample> {
 
 impl Sample {
     fn check(&self, usage: &Usage) {
-        let clock = Clock { now: time(0), patience: PATIENCE, zone: TimeZone::UTC };
+        let clock = Clock { now: time(0), timeout: TIMEOUT, zone: TimeZone::UTC };
         let report = json!(Report::new(usage, &self.machine.run(), &clock));
         for (field, value) in self.expected.as_object().unwrap() {
             assert_eq!(&report[field], value, "{field} of {}", self.machine.run);

@@ -84,7 +84,7 @@ fn a_copied_and_resumed_agent_is_one_wherever_its_files_lie() {
         (account.total.tokens.output, agent.recorded_state, agent.stints.len()),
         (3, State::Running, 2)
     );
-    assert_eq!(agent.duration(time(110), PATIENCE), Some(Duration::from_secs(6 + 10)));
+    assert_eq!(agent.duration(time(110), TIMEOUT), Some(Duration::from_secs(6 + 10)));
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn an_agent_is_stuck_only_when_all_below_it_are_quiet_too() {
     let account = machine
         .claude("s/subagents/agent-b", &Script::agent(7, "nested").at(1000).shell("c", "sleep 9999"))
         .account();
-    assert_eq!([1500, 2000].map(|now| account.count(State::Stuck, time(now), PATIENCE)), [0, 2]);
+    assert_eq!([1500, 2000].map(|now| account.count(State::Stuck, time(now), TIMEOUT)), [0, 2]);
     let nested = &account.agents[1];
     assert_eq!(
         (&nested.parent, nested.tool.as_ref().unwrap().subject.raw()),

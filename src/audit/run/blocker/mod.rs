@@ -14,11 +14,11 @@ use strum::{Display, EnumIter};
 
 pub use self::settler::Settler;
 use super::findings::Plan;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Debug)]
 pub struct Blocker {
-    pub text: Prose,
+    pub text: UntrustedText,
     plan: Arc<Plan>,
     kinds: OnceLock<Vec<BlockerKind>>,
 }
@@ -51,7 +51,7 @@ pub enum BlockerKind {
 
 impl Blocker {
     /// `plan` is that of the blocker's lead.
-    pub fn new(text: Prose, plan: Arc<Plan>) -> Self {
+    pub fn new(text: UntrustedText, plan: Arc<Plan>) -> Self {
         Self { text, plan, kinds: OnceLock::new() }
     }
 

@@ -11,7 +11,7 @@ pub use self::plan::Plan;
 use super::blocker::Blocker;
 use super::excerpt::Excerpt;
 use super::reading::{Extra, Word};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Debug)]
 pub struct Findings {
@@ -23,14 +23,14 @@ pub struct Findings {
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    pub fingerprint: Prose,
+    pub fingerprint: UntrustedText,
     /// The record had no fingerprint, so one was derived from its title and place.
     pub fingerprint_derived: bool,
-    pub title: Prose,
+    pub title: UntrustedText,
     #[serde(flatten)]
     pub verdict: Verdict,
-    pub description: Option<Prose>,
-    pub root_cause: Option<Prose>,
+    pub description: Option<UntrustedText>,
+    pub root_cause: Option<UntrustedText>,
     pub trace: Vec<Citation>,
     pub evidence: Vec<Citation>,
     pub extras: Vec<Extra>,
@@ -44,8 +44,8 @@ pub struct Finding {
 pub enum Verdict {
     Confirmed(Box<Confirmation>),
     NeedsValidation { blockers: Vec<Blocker>, plan: Plan },
-    Rejected { reason: Option<Prose> },
-    Unknown { stated_verdict: Option<Prose> },
+    Rejected { reason: Option<UntrustedText> },
+    Unknown { stated_verdict: Option<UntrustedText> },
 }
 
 #[derive(
@@ -77,7 +77,7 @@ pub struct Confirmation {
     pub likelihood: Option<Rating>,
     pub impact: Option<Rating>,
     pub confidence: Option<Rating>,
-    pub intended_behavior: Option<Prose>,
+    pub intended_behavior: Option<UntrustedText>,
     pub conditions: Vec<Condition>,
     pub execution: Execution,
     pub remediation: Remediation,
@@ -114,35 +114,35 @@ pub enum Severity {
 #[derive(Debug, Serialize)]
 pub struct Rating {
     pub score: Option<Word<Severity>>,
-    pub reason: Option<Prose>,
+    pub reason: Option<UntrustedText>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Condition {
-    pub kind: Option<Prose>,
-    pub description: Prose,
+    pub kind: Option<UntrustedText>,
+    pub description: UntrustedText,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Execution {
-    pub attacker_perspective: Option<Prose>,
-    pub payloads: Vec<Prose>,
-    pub instructions: Vec<Prose>,
-    pub observed_result: Option<Prose>,
+    pub attacker_perspective: Option<UntrustedText>,
+    pub payloads: Vec<UntrustedText>,
+    pub instructions: Vec<UntrustedText>,
+    pub observed_result: Option<UntrustedText>,
     /// The earlier format predicts a result instead of observing one.
-    pub expected_result: Option<Prose>,
+    pub expected_result: Option<UntrustedText>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Remediation {
-    pub strategy: Option<Prose>,
+    pub strategy: Option<UntrustedText>,
     pub code_changes: Vec<CodeChange>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct CodeChange {
-    pub file_name: Option<Prose>,
-    pub fixed_code: Prose,
+    pub file_name: Option<UntrustedText>,
+    pub fixed_code: UntrustedText,
 }
 
 /// A step of the trace or a piece of evidence.
@@ -150,11 +150,11 @@ pub struct CodeChange {
 pub struct Citation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<Word<StepKind>>,
-    pub file: Option<Prose>,
+    pub file: Option<UntrustedText>,
     pub line: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<Prose>,
-    pub description: Option<Prose>,
+    pub scope: Option<UntrustedText>,
+    pub description: Option<UntrustedText>,
 }
 
 #[derive(
@@ -180,7 +180,7 @@ pub enum StepKind {
 }
 
 impl Findings {
-    pub fn get(&self, fingerprint: &Prose) -> Option<&Finding> {
+    pub fn get(&self, fingerprint: &UntrustedText) -> Option<&Finding> {
         let index = self.records.binary_search_by(|record| record.fingerprint.cmp(fingerprint)).ok()?;
         Some(&self.records[index])
     }
@@ -220,7 +220,7 @@ impl Finding {
         if let Verdict::NeedsValidation { plan, .. } = &self.verdict { Some(plan) } else { None }
     }
 
-    pub fn rejection(&self) -> Option<&Prose> {
+    pub fn rejection(&self) -> Option<&UntrustedText> {
         if let Verdict::Rejected { reason } = &self.verdict { reason.as_ref() } else { None }
     }
 
@@ -268,10 +268,10 @@ impl Citation {
 
 impl Rating {
     /// "high: One request is enough."
-    pub fn summary(&self) -> Prose {
+    pub fn summary(&self) -> UntrustedText {
         let score = self.score.as_ref().map(ToString::to_string);
         let parts: Vec<_> =
-            score.as_deref().into_iter().chain(self.reason.as_ref().map(Prose::raw)).collect();
+            score.as_deref().into_iter().chain(self.reason.as_ref().map(UntrustedText::raw)).collect();
         parts.join(": ").into()
     }
 }

@@ -6,22 +6,22 @@ use regex::bytes::Regex;
 use serde::Serialize;
 
 use crate::audit::run::blocker::wording::{normalize, pattern};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Plan {
-    pub local: Option<Prose>,
-    pub deployment: Option<Prose>,
+    pub local: Option<UntrustedText>,
+    pub deployment: Option<UntrustedText>,
 }
 
 impl Plan {
     /// The local plan, unless it only says that no local check is needed or possible.
-    pub fn local_check(&self) -> Option<&Prose> {
+    pub fn local_check(&self) -> Option<&UntrustedText> {
         self.local.as_ref().filter(|plan| asks_for_something(plan))
     }
 
     /// The deployment plan, unless it only says that no such check is needed.
-    pub fn deployment_check(&self) -> Option<&Prose> {
+    pub fn deployment_check(&self) -> Option<&UntrustedText> {
         self.deployment.as_ref().filter(|plan| asks_for_something(plan))
     }
 
@@ -56,7 +56,7 @@ static REQUESTS: LazyLock<Regex> = LazyLock::new(|| {
 static ADVICE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&["fix|fixing|remediation|mitigation|hardening|recommend*|optional*"]));
 
-fn asks_for_something(plan: &Prose) -> bool {
+fn asks_for_something(plan: &UntrustedText) -> bool {
     let text = normalize(plan.raw());
     let text = text.as_bytes();
     if !DECLINES.is_match(text) {

@@ -64,9 +64,9 @@ fn finding(reader: &mut Reader, node: Node) -> Option<Finding> {
 
 /// Decisions are stored under this key, so the recipe must never change. It leaves out the record's
 /// position and its line numbers, which both shift.
-fn derived_fingerprint(record: &Finding) -> Prose {
+fn derived_fingerprint(record: &Finding) -> UntrustedText {
     let title = record.title.raw().split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    let file = record.place().and_then(|place| place.file.as_ref()).map_or("", Prose::raw);
+    let file = record.place().and_then(|place| place.file.as_ref()).map_or("", UntrustedText::raw);
     format!("derived:{}", &text::sha256(format!("{title}\n{file}"))[..12]).into()
 }
 
@@ -135,7 +135,7 @@ fn confirmation(reader: &mut Reader, fields: &mut Fields) -> Confirmation {
 }
 
 /// A member that should be an object, and is sometimes a bare word or sentence.
-fn text_or_fields<'a>(fields: &mut Fields<'a>, name: Key) -> (Option<Prose>, Fields<'a>) {
+fn text_or_fields<'a>(fields: &mut Fields<'a>, name: Key) -> (Option<UntrustedText>, Fields<'a>) {
     match fields.take(name) {
         Some(node) => ((node.kind() != Kind::Object).then(|| prose(node)), Fields::of(node)),
         None => (None, Fields::default()),

@@ -11,7 +11,7 @@ use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
 use super::excerpt::Excerpt;
 use super::reading::{Extra, Word};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 const NO_LABEL: &str = "?";
 
@@ -19,7 +19,7 @@ const NO_LABEL: &str = "?";
 pub struct Ledger {
     /// Sorted by id, each id once.
     pub units: Vec<Unit>,
-    producers: HashMap<Prose, Vec<usize>>,
+    producers: HashMap<UntrustedText, Vec<usize>>,
     /// The indexes of the labelled units, sorted by their labels.
     by_labels: OnceLock<Vec<usize>>,
 }
@@ -35,14 +35,14 @@ pub struct Unit {
 /// What a unit says. A ledger is rewritten for one unit at a time, so its readings share all the others.
 #[derive(Debug)]
 pub struct UnitContent {
-    pub id: Prose,
-    pub surface: Prose,
-    pub boundary: Prose,
-    pub subsystem: Prose,
-    pub attack_class: Prose,
-    pub lifecycle: Option<Prose>,
-    pub starting_paths: Vec<Prose>,
-    pub prior_status: Option<Prose>,
+    pub id: UntrustedText,
+    pub surface: UntrustedText,
+    pub boundary: UntrustedText,
+    pub subsystem: UntrustedText,
+    pub attack_class: UntrustedText,
+    pub lifecycle: Option<UntrustedText>,
+    pub starting_paths: Vec<UntrustedText>,
+    pub prior_status: Option<UntrustedText>,
     pub work: Work,
     pub attempts: Vec<Attempt>,
     pub extras: Vec<Extra>,
@@ -53,26 +53,26 @@ pub struct UnitContent {
 pub struct Work {
     pub status: Option<Word<UnitStatus>>,
     pub wave: Option<u32>,
-    pub owner: Option<Prose>,
-    pub reviewed_paths: Vec<Prose>,
+    pub owner: Option<UntrustedText>,
+    pub reviewed_paths: Vec<UntrustedText>,
     pub checks: Vec<Check>,
-    pub fingerprints: Vec<Prose>,
-    pub unresolved: Vec<Prose>,
+    pub fingerprints: Vec<UntrustedText>,
+    pub unresolved: Vec<UntrustedText>,
 }
 
 #[derive(Debug)]
 pub struct Attempt {
     pub work: Work,
-    pub reason: Option<Prose>,
+    pub reason: Option<UntrustedText>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Check {
-    pub agent: Option<Prose>,
+    pub agent: Option<UntrustedText>,
     pub method: Option<Word<Method>>,
-    pub invariant: Option<Prose>,
-    pub result: Option<Prose>,
-    pub artifact: Option<Prose>,
+    pub invariant: Option<UntrustedText>,
+    pub result: Option<UntrustedText>,
+    pub artifact: Option<UntrustedText>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString, IntoStaticStr, Serialize)]
@@ -135,7 +135,7 @@ impl UnitStatus {
 }
 
 impl Ledger {
-    pub fn unit(&self, id: &Prose) -> Option<&Unit> {
+    pub fn unit(&self, id: &UntrustedText) -> Option<&Unit> {
         self.units.binary_search_by(|unit| unit.id.cmp(id)).ok().map(|index| &self.units[index])
     }
 
@@ -152,7 +152,7 @@ impl Ledger {
     }
 
     /// The units that gave this fingerprint, now or in an earlier attempt.
-    pub fn producers(&self, fingerprint: &Prose) -> impl Iterator<Item = &Unit> + use<'_> {
+    pub fn producers(&self, fingerprint: &UntrustedText) -> impl Iterator<Item = &Unit> + use<'_> {
         self.producers.get(fingerprint).into_iter().flatten().map(|&index| &self.units[index])
     }
 
@@ -174,7 +174,7 @@ impl UnitContent {
         self.work.status()
     }
 
-    fn labels(&self) -> ([&Prose; 4], Option<&Prose>) {
+    fn labels(&self) -> ([&UntrustedText; 4], Option<&UntrustedText>) {
         ([&self.surface, &self.boundary, &self.subsystem, &self.attack_class], self.lifecycle.as_ref())
     }
 
@@ -189,8 +189,8 @@ impl UnitContent {
     }
 
     /// Why the unit is not finished, in the run's words.
-    pub fn reasons(&self) -> Prose {
-        self.work.unresolved.iter().map(Prose::raw).collect::<Vec<_>>().join(" ").into()
+    pub fn reasons(&self) -> UntrustedText {
+        self.work.unresolved.iter().map(UntrustedText::raw).collect::<Vec<_>>().join(" ").into()
     }
 
     pub fn all_work(&self) -> impl Iterator<Item = &Work> {
@@ -204,7 +204,7 @@ impl Work {
     }
 
     /// The owner, then everyone with a check.
-    pub fn agents(&self) -> impl Iterator<Item = &Prose> {
+    pub fn agents(&self) -> impl Iterator<Item = &UntrustedText> {
         self.owner.iter().chain(self.checks.iter().filter_map(|check| check.agent.as_ref()))
     }
 }

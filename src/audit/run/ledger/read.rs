@@ -20,7 +20,7 @@ impl Ledger {
         })?;
         let mut units = records.read;
         units.sort_by(|a, b| a.id.cmp(&b.id));
-        let mut producers = HashMap::<Prose, Vec<usize>>::default();
+        let mut producers = HashMap::<UntrustedText, Vec<usize>>::default();
         for (index, unit) in units.iter().enumerate() {
             for fingerprint in unit.all_work().flat_map(|work| &work.fingerprints) {
                 let indexes = producers.entry(fingerprint.clone()).or_default();
@@ -66,7 +66,7 @@ impl UnitContent {
             DIMENSIONS.map(|name| fields.label(&[name]).or_else(|| references.label(&[name])));
         let labels = [surface, boundary, subsystem, attack_class]
             .map(|label| label.unwrap_or_else(|| NO_LABEL.into()));
-        let id = id.unwrap_or_else(|| labels.each_ref().map(Prose::raw).join("::").into());
+        let id = id.unwrap_or_else(|| labels.each_ref().map(UntrustedText::raw).join("::").into());
         let [surface, boundary, subsystem, attack_class] = labels;
         let attack_class = section_name(attack_class);
         Some(Self {
@@ -86,7 +86,7 @@ impl UnitContent {
 }
 
 /// A label that repeats its reference, `ATTACK-CLASSES.md#Access control`, names the section of that file.
-fn section_name(label: Prose) -> Prose {
+fn section_name(label: UntrustedText) -> UntrustedText {
     let section =
         label.raw().split_once(".md").filter(|(file, _)| !file.contains(' ')).and_then(|(_, rest)| {
             let section = rest
@@ -95,7 +95,7 @@ fn section_name(label: Prose) -> Prose {
                 .trim_start_matches(['#', ':', ' ']);
             Some(percent_encoding::percent_decode_str(section).decode_utf8_lossy().into_owned())
         });
-    section.filter(|section| !section.is_empty()).map_or(label, Prose::from)
+    section.filter(|section| !section.is_empty()).map_or(label, UntrustedText::from)
 }
 
 impl Work {
@@ -115,7 +115,8 @@ impl Work {
 impl Attempt {
     fn read(reader: &mut Reader, node: Node) -> Self {
         let mut fields = Fields::of(node);
-        let reason = fields.text(&[Key::ReassignmentReason]).or_else(|| node.string().map(Prose::from));
+        let reason =
+            fields.text(&[Key::ReassignmentReason]).or_else(|| node.string().map(UntrustedText::from));
         Self { work: Work::read(reader, &mut fields), reason }
     }
 }

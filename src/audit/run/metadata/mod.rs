@@ -13,15 +13,15 @@ use super::json::{Kind, Node};
 use super::reading::{Extra, Fields, Reader, Word, prose, whole_number};
 use super::schema::Key;
 use super::source_ref::SourceRef;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Debug)]
 pub struct Metadata {
-    pub repo: Option<Prose>,
-    pub target: Option<Prose>,
+    pub repo: Option<UntrustedText>,
+    pub target: Option<UntrustedText>,
     pub source: SourceRef,
     pub profile: Option<Word<Profile>>,
-    pub scope: Vec<Prose>,
+    pub scope: Vec<UntrustedText>,
     /// Agent invocations allowed.
     pub budget: Option<u32>,
     /// Agent invocations made, by the run's own account.
@@ -29,7 +29,7 @@ pub struct Metadata {
     /// The account leaves out some roles, or gives them in words.
     pub spent_is_lower_bound: bool,
     pub state: Option<Word<RunState>>,
-    pub incomplete_reason: Option<Prose>,
+    pub incomplete_reason: Option<UntrustedText>,
     pub extras: Vec<Extra>,
     pub excerpt: Excerpt,
 }

@@ -9,7 +9,7 @@ use crate::audit::run::layout::{self, LEDGER};
 use crate::audit::run::schema::Key;
 use crate::audit::validate::{Item, Place, Rule, Subject};
 use crate::base::files::{Folder, ReadError};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 enum Flaw {
     Outside,
@@ -44,10 +44,10 @@ impl Inquiry<'_> {
     }
 }
 
-fn flaw(run: &Run, agent: Option<&Prose>, path: &Prose) -> Option<Flaw> {
+fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Option<Flaw> {
     let path = path.raw();
     // A check that names no agent is an error already, and may have any agent's folder.
-    let agent = agent.map(Prose::raw).or_else(|| path.split('/').nth(1)).unwrap_or_default();
+    let agent = agent.map(UntrustedText::raw).or_else(|| path.split('/').nth(1)).unwrap_or_default();
     if !layout::is_artifact_of(agent, path) || path.split('/').any(|name| name == "..") {
         return Some(Flaw::Outside);
     }

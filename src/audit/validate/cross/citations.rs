@@ -12,19 +12,19 @@ use crate::audit::source::extent::Extent;
 use crate::audit::source::git::{self, GitError};
 use crate::audit::source::{NoTarget, Target};
 use crate::audit::validate::{Item, Rule};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// What one commit of one checkout holds, which never changes.
 #[derive(Default)]
 pub struct Memory {
     target: Option<Target>,
-    extents: HashMap<Prose, Extent>,
+    extents: HashMap<UntrustedText, Extent>,
 }
 
 struct Cited<'a> {
     record: &'a Finding,
     step: Step,
-    file: &'a Prose,
+    file: &'a UntrustedText,
     line: Option<u32>,
 }
 

@@ -10,7 +10,7 @@ mod reports;
 
 use foldhash::HashMap;
 
-use super::{Item, MOST_LISTED, Place, Rule, Subject};
+use super::{Item, MAX_LISTED, Place, Rule, Subject};
 use crate::audit::run::Run;
 use crate::audit::run::excerpt::Step;
 use crate::audit::run::findings::{Finding, Findings};
@@ -18,7 +18,7 @@ use crate::audit::run::layout::{FINDINGS, LEDGER};
 use crate::audit::run::ledger::Ledger;
 use crate::audit::run::metadata::RunState;
 use crate::audit::source::{NoTarget, Target};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 
 /// What is slow to find out, from one check to the next.
 #[derive(Default)]
@@ -60,10 +60,10 @@ impl Inquiry<'_> {
     fn note(&mut self, rule: Rule, item: impl FnOnce(Rule) -> Item) {
         let count = self.counts.entry(rule).or_default();
         *count += 1;
-        if *count <= MOST_LISTED {
+        if *count <= MAX_LISTED {
             self.items.push(item(rule));
-        } else if *count == MOST_LISTED + 1 {
-            let message = format!("only the first {MOST_LISTED} cases of {rule} are listed");
+        } else if *count == MAX_LISTED + 1 {
+            let message = format!("only the first {MAX_LISTED} cases of {rule} are listed");
             self.skip(rule, None, message, "Mend these, and check again.");
         }
     }
@@ -109,6 +109,6 @@ fn record_name(record: &Finding) -> String {
 }
 
 /// A name from the run, for a message.
-fn named(name: &Prose) -> String {
+fn named(name: &UntrustedText) -> String {
     format!("\"{}\"", text::one_line(&text::shorten(name.raw(), 200)))
 }

@@ -11,13 +11,13 @@ use crate::audit::run::ledger::{Method, Work};
 use crate::audit::run::reading::Word;
 use crate::audit::run::schema::Key;
 use crate::audit::validate::{Item, Rule};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// What the checks of one assignment show. It is worked out once, however many records the assignment produced.
 struct Checks<'a> {
     /// The owner, unless that is a verifier: the verifier of a finding carried over from an earlier run owns its unit.
-    hunter: Option<&'a Prose>,
-    agents: HashSet<&'a Prose>,
+    hunter: Option<&'a UntrustedText>,
+    agents: HashSet<&'a UntrustedText>,
     lacks_agent: bool,
     has_local: bool,
     lacks_method: bool,
@@ -25,7 +25,7 @@ struct Checks<'a> {
 
 impl<'a> Checks<'a> {
     fn of(work: &'a Work, run: &Run) -> Self {
-        let is_verifier = |id: &Prose| {
+        let is_verifier = |id: &UntrustedText| {
             run.agent(id).is_some_and(|it| matches!(it.role, Role::Verifier | Role::FinalVerifier))
         };
         let methods = || work.checks.iter().map(|check| check.method.as_ref().and_then(Word::known));
@@ -45,7 +45,7 @@ impl Inquiry<'_> {
         let productive =
             ledger.units.iter().flat_map(|unit| unit.all_work()).filter(|it| !it.fingerprints.is_empty());
         let productive = Vec::from_iter(productive.map(|work| (work, Checks::of(work, self.run))));
-        let mut behind = HashMap::<&Prose, Vec<&Checks>>::default();
+        let mut behind = HashMap::<&UntrustedText, Vec<&Checks>>::default();
         for (work, checks) in &productive {
             work.fingerprints
                 .iter()
@@ -86,7 +86,7 @@ impl Inquiry<'_> {
     }
 
     fn second_check(&mut self, record: &Finding, work: &[&Checks]) {
-        let hunters: HashSet<&Prose> = work.iter().filter_map(|checks| checks.hunter).collect();
+        let hunters: HashSet<&UntrustedText> = work.iter().filter_map(|checks| checks.hunter).collect();
         if work.iter().all(|checks| checks.agents.is_subset(&hunters)) {
             let mend = "Have a fresh agent verify it, and add that check to its unit.";
             self.note(Rule::NoSecondCheck, |rule| {

@@ -7,7 +7,7 @@ use super::judge::{Field, Judge, Sequence, Text, quote};
 use super::lexical::{self, Flaw};
 use super::work::History;
 use crate::audit::run::json::{Kind, Node};
-use crate::audit::run::schema::{DIMENSIONS, Key, LONGEST_LEDGER_TEXT, LONGEST_REFERENCE, PriorStatus};
+use crate::audit::run::schema::{DIMENSIONS, Key, MAX_LEDGER_TEXT, MAX_REFERENCE, PriorStatus};
 use crate::audit::validate::Rule;
 use crate::base::text;
 
@@ -65,7 +65,7 @@ impl<'a> Judge<'a> {
 
     /// Text in the ledger is also trimmed, and limited in length.
     pub(super) fn short_text(&mut self, field: Field<'a>) -> Option<Text<'a>> {
-        self.limited(field, LONGEST_LEDGER_TEXT, Rule::Text, |_| None)
+        self.limited(field, MAX_LEDGER_TEXT, Rule::Text, |_| None)
     }
 
     pub(super) fn limited(
@@ -102,7 +102,7 @@ impl<'a> Judge<'a> {
         let stated = self.of_kind(field, Kind::String).and_then(Node::string);
         let fields = references.unwrap_or_default();
         let references =
-            fields.map(|it| self.limited(it, LONGEST_REFERENCE, Rule::Reference, lexical::reference));
+            fields.map(|it| self.limited(it, MAX_REFERENCE, Rule::Reference, lexical::reference));
         let (Some(node), Some(id), true) = (field, &stated, are_sound(&references, fields)) else { return };
         seen.id.clear();
         for reference in references.iter().flatten() {

@@ -20,7 +20,7 @@ use crate::audit::run::json::{Document, Fault, Limits, Node, Position, Positions
 use crate::audit::run::layout;
 use crate::audit::run::schema::{FINDINGS_LIMITS, Key, LEDGER_LIMITS};
 use crate::base::files::{self, ReadError};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -75,7 +75,7 @@ impl FileKind {
     }
 
     fn subject(self, record: Node) -> Option<Subject> {
-        let name = |key| member(record, key)?.string().map(Prose::from);
+        let name = |key| member(record, key)?.string().map(UntrustedText::from);
         match self {
             Self::Findings => name(Key::Fingerprint).map(Subject::Record),
             Self::Ledger => name(Key::CoverageId).map(Subject::Unit),
@@ -84,7 +84,7 @@ impl FileKind {
 }
 
 /// Judges the file at `path`, which the items call `name`, and stops after `most` errors.
-pub fn judge_file(kind: FileKind, path: &Path, name: &Prose, most: usize) -> Outcome {
+pub fn judge_file(kind: FileKind, path: &Path, name: &UntrustedText, most: usize) -> Outcome {
     match read(path, kind.limits().bytes) {
         Ok(bytes) => judge_bytes(kind, &bytes, name, most),
         Err(error) => {
@@ -111,7 +111,7 @@ fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     files::read_capped(&file.ok_or(ReadError::NotRegular)?, limit)
 }
 
-pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &Prose, most: usize) -> Outcome {
+pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, most: usize) -> Outcome {
     const RESAVE: &str = "Save it as UTF-8 without a byte order mark.";
     let text = match simdutf8::compat::from_utf8(bytes) {
         Ok(text) if text.starts_with('\u{feff}') => {
@@ -179,7 +179,7 @@ fn unusable(
     rule: Rule,
     cause: impl ToString,
     mend: &str,
-    name: &Prose,
+    name: &UntrustedText,
     position: Option<Position>,
 ) -> Outcome {
     let place = Place { position, ..Place::file(name.clone()) };

@@ -8,7 +8,7 @@ use super::lexical;
 use crate::audit::run::json::{Kind, Node};
 use crate::audit::run::layout;
 use crate::audit::run::ledger::{Method, UnitStatus};
-use crate::audit::run::schema::{Key, LONGEST_LEDGER_TEXT};
+use crate::audit::run::schema::{Key, MAX_LEDGER_TEXT};
 use crate::audit::validate::Rule;
 
 /// Wave, status, owner, reviewed paths, checks, fingerprints and what is unresolved.
@@ -82,7 +82,7 @@ impl<'a> History<'a> {
             compare_paths(judge, &reviewed, checked);
         }
         judge.distinct(fingerprints, |judge, item| {
-            judge.limited(item, LONGEST_LEDGER_TEXT, Rule::Fingerprint, lexical::fingerprint)
+            judge.limited(item, MAX_LEDGER_TEXT, Rule::Fingerprint, lexical::fingerprint)
         });
         judge.distinct(unresolved, Judge::short_text);
         self.owners.extend(owner.filter(|_| age == Age::Earlier));

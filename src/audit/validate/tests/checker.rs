@@ -85,10 +85,10 @@ fn an_error_points_at_the_record_that_the_deck_shows() {
 fn a_flood_is_cut_short_and_says_so() {
     let mut shop = Shop::new();
     let unit = |index| json!({"coverage_id": format!("u{index}"), "status": "planned"});
-    shop.edit(LEDGER, |units| items(units).extend((0..MOST_LISTED + 5).map(unit)));
+    shop.edit(LEDGER, |units| items(units).extend((0..MAX_LISTED + 5).map(unit)));
     let report = shop.report();
     assert_eq!(
         [Level::Error, Level::Warning, Level::Unevaluated].map(|it| report.at(it).count()),
-        [MOST_LISTED, MOST_LISTED, 2]
+        [MAX_LISTED, MAX_LISTED, 2]
     );
 }

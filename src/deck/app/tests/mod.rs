@@ -97,8 +97,8 @@ impl Deck {
         self.screen.draw(&mut self.app, &Default::default(), std::time::Instant::now(), &mut self.buffer);
     }
 
-    fn record(&mut self, run: &Run, requests: Vec<(Prose, Request)>) {
-        let act = |(fingerprint, request): (Prose, Request)| match request {
+    fn record(&mut self, run: &Run, requests: Vec<(UntrustedText, Request)>) {
+        let act = |(fingerprint, request): (UntrustedText, Request)| match request {
             Request::Other(act) => (fingerprint, act),
             Request::Decide(state, receipt) => {
                 let basis = Basis::of(run.record(&fingerprint).unwrap(), run, &mut CitedCode::default());

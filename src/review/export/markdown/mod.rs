@@ -10,7 +10,7 @@ use std::fmt::Display;
 use self::blocks::{Last, Writer};
 pub use self::inline::inline;
 use crate::base::outline::{Outline, Part};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 #[derive(Default)]
 pub struct Markdown {
@@ -39,7 +39,7 @@ impl Markdown {
     }
 
     /// A bullet with a label, which is our own Markdown, and a run's text of any length.
-    pub fn field(&mut self, label: impl Display, text: &Prose) {
+    pub fn field(&mut self, label: impl Display, text: &UntrustedText) {
         self.bullet(format_args!("{label}:"));
         self.text.pop();
         Writer::new(&mut self.text, 2, Last::Label).text(&text.paragraphs());
@@ -47,13 +47,13 @@ impl Markdown {
     }
 
     /// Like [`Markdown::field`], below the last bullet.
-    pub fn detail(&mut self, label: &str, text: &Prose) {
+    pub fn detail(&mut self, label: &str, text: &UntrustedText) {
         self.text += &format!("  - {label}:");
         Writer::new(&mut self.text, 4, Last::Label).text(&text.paragraphs());
         self.text.push('\n');
     }
 
-    pub fn paragraphs(&mut self, text: &Prose) {
+    pub fn paragraphs(&mut self, text: &UntrustedText) {
         let mut markdown = String::new();
         Writer::new(&mut markdown, 0, Last::Opening).text(&text.paragraphs());
         if !markdown.is_empty() {
@@ -61,7 +61,7 @@ impl Markdown {
         }
     }
 
-    fn fenced(&mut self, code: &Prose) {
+    fn fenced(&mut self, code: &UntrustedText) {
         let mut markdown = String::new();
         Writer::new(&mut markdown, 0, Last::Opening).code("", &Vec::from_iter(code.paragraphs().split('\n')));
         self.block(markdown);

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::model::*;
 use super::{Chosen, headline, paths};
 use crate::audit::run::findings::{Citation, Finding, Rating, Severity, Verdict, VerdictKind};
-use crate::base::text::{self, Prose};
+use crate::base::text::{self, UntrustedText};
 use crate::review::export::Export;
 use crate::review::export::markdown::Markdown;
 use crate::review::outline;
@@ -38,7 +38,7 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
         id: rule_id(&record.fingerprint),
         name: text::shorten(&text::one_line(&title), MAX_NAME).into(),
         short_description: description(&title),
-        full_description: description(record.description.as_ref().map_or(&title, Prose::raw)),
+        full_description: description(record.description.as_ref().map_or(&title, UntrustedText::raw)),
         help: Help { text: message(&help.plain()).text, markdown: markdown.text },
         default_configuration: Configuration { level: grade(record).1 },
         properties: RuleProperties {
@@ -74,7 +74,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         record.trace.iter().filter_map(location).map(|location| FlowStep { location }).collect();
 
     let title = headline(record);
-    let description = record.description.as_ref().map_or("", Prose::raw);
+    let description = record.description.as_ref().map_or("", UntrustedText::raw);
     let mut summary = message(format!("{}. {description}", title.trim_end_matches('.')).trim_end());
     // GitHub shows only the related locations that the message links.
     summary.text.extend((1..=related_locations.len()).map(|id| format!(" [evidence {id}]({id})")));
@@ -132,11 +132,11 @@ fn grade(record: &Finding) -> (Kind, Level) {
     }
 }
 
-fn short_hash(fingerprint: &Prose) -> String {
+fn short_hash(fingerprint: &UntrustedText) -> String {
     text::sha256(fingerprint.raw())[..16].into()
 }
 
-fn rule_id(fingerprint: &Prose) -> String {
+fn rule_id(fingerprint: &UntrustedText) -> String {
     let id = fingerprint.to_string();
     match id.chars().count() > MAX_NAME {
         true => format!("{}-{}", id.chars().take(MAX_NAME - 17).collect::<String>(), short_hash(fingerprint)),
@@ -173,8 +173,8 @@ fn location(export: &Export, citation: &Citation) -> Option<Location> {
     let kind = citation.kind.as_ref().map(ToString::to_string);
     let words = [
         kind.as_deref(),
-        citation.scope.as_ref().map(Prose::raw),
-        citation.description.as_ref().map(Prose::raw),
+        citation.scope.as_ref().map(UntrustedText::raw),
+        citation.description.as_ref().map(UntrustedText::raw),
     ];
     let words = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
     Some(Location {

@@ -31,7 +31,7 @@ use super::Session;
 use crate::sandbox::cgroup::{self, Account};
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::{Event, Plan};
-use crate::sandbox::process::{self, PATIENCE};
+use crate::sandbox::process::{self, TIMEOUT};
 use crate::sandbox::promote::Promotion;
 use crate::sandbox::seed::Seed;
 use crate::sandbox::streams::Attachment;
@@ -135,7 +135,7 @@ fn start(plan: &Plan, scope: Option<Command>, cgroups: Vec<PathBuf>) -> Result<(
         disk: plan.limits.disk,
         first_process: vec![binary, init::STAGE.to_owned(), theirs.to_string(), stderr.to_string()],
     };
-    tree.channel.set_read_timeout(Some(PATIENCE)).during("wait for bubblewrap")?;
+    tree.channel.set_read_timeout(Some(TIMEOUT)).during("wait for bubblewrap")?;
     match wire::send(&tree.channel, &entrance).and_then(|()| Scratch::receive(&tree.channel)) {
         Ok(scratch) => Ok((tree, scratch)),
         Err(_) => {

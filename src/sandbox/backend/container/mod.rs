@@ -20,7 +20,7 @@ use super::{Backend, Session, report_end};
 use crate::base::text;
 use crate::sandbox::control::Control;
 use crate::sandbox::keeper::{Event, Plan};
-use crate::sandbox::process::{self, PATIENCE};
+use crate::sandbox::process::{self, TIMEOUT};
 use crate::sandbox::promote::Promotion;
 use crate::sandbox::seed::Seed;
 use crate::sandbox::streams::Attachment;
@@ -92,8 +92,7 @@ pub struct Container {
 impl Container {
     pub fn open(plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
         let lifetime = (plan.limits.wall_clock.duration() + plan.grace + SLACK).as_secs();
-        let expiry =
-            jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime + PATIENCE.as_secs());
+        let expiry = jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime + TIMEOUT.as_secs());
         let name = format!("{NAME_PREFIX}{expiry}-{}", &unique_token()[..12]);
         let backend = &plan.backend;
         let mut container =
@@ -111,7 +110,7 @@ impl Container {
         let (complaint, (sender, lines)) = (process::gather(client.stderr.take()), mpsc::channel());
         let output = client.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());
         std::thread::spawn(move || output.map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        let greeting = lines.recv_timeout(PATIENCE);
+        let greeting = lines.recv_timeout(TIMEOUT);
         if greeting.is_err() {
             process::finish(&mut client, Duration::from_secs(5));
             return Err(explain(backend, &process::summary(complaint)));
@@ -157,7 +156,7 @@ impl Container {
             seed.write_tar(&mut sink)?;
             sink.flush()
         });
-        match (process::finish(&mut tar, PATIENCE), written) {
+        match (process::finish(&mut tar, TIMEOUT), written) {
             (true, Ok(())) => Ok(()),
             (_, Err(error)) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).during(STEP),
             _ => Err(process::summary(complaint)).during(STEP),

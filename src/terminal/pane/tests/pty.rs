@@ -12,7 +12,7 @@ use crate::terminal::pane::Pane;
 use crate::terminal::pane::input::Refusal;
 
 const AREA: Rect = Rect::new(0, 0, 20, 4);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn open() -> (Pane, File, Receiver<()>) {
     let (wake, woken) = mpsc::channel();
@@ -23,7 +23,7 @@ fn open() -> (Pane, File, Receiver<()>) {
 
 fn await_end(pane: &mut Pane, woken: &Receiver<()>) {
     while !pane.output_has_ended() {
-        woken.recv_timeout(PATIENCE).unwrap();
+        woken.recv_timeout(TIMEOUT).unwrap();
         let _ = pane.poll(Instant::now());
     }
 }
@@ -42,7 +42,7 @@ fn the_end_of_a_flood_shows_both_when_it_pauses_and_when_it_ends() {
     let flood = "flood\n".repeat(50_000);
     write!(slave, "{flood}paused").unwrap();
     while !pane.transcript().text.ends_with("paused\n") {
-        woken.recv_timeout(PATIENCE).unwrap();
+        woken.recv_timeout(TIMEOUT).unwrap();
         let _ = pane.poll(Instant::now());
     }
     write!(slave, "{flood}ended").unwrap();
@@ -76,7 +76,7 @@ fn finish_reads_what_is_left_though_the_slave_stays_open() {
 fn an_update_that_never_ends_is_shown_all_the_same() {
     let (pane, mut slave, woken) = open();
     slave.write_all(b"\x1b[?2026hhalf").unwrap();
-    woken.recv_timeout(PATIENCE).unwrap();
+    woken.recv_timeout(TIMEOUT).unwrap();
     let mut buffer = Buffer::empty(AREA);
     pane.render(AREA, &mut buffer);
     assert_eq!(rows(&buffer, AREA), "half");

@@ -10,7 +10,7 @@ pub use model_calls::ModelCalls;
 use record::{Block, CacheCreation, Record, Usage};
 use requests::Requests;
 
-use super::books::{Books, GLIMPSE, Pen};
+use super::books::{Books, PREVIEW_LEN, Pen};
 use super::brief::{self, Brief};
 use super::command::Command;
 use super::keyed::Key;
@@ -19,7 +19,7 @@ use super::tally::{Claim, Counts};
 use crate::agent::usage::Program;
 use crate::agent::usage::json::{Number, Parser, Text};
 use crate::agent::usage::spend::Tokens;
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 /// The known types of record that hold no reply, prompt or call.
 const OTHER_TYPES: &[&str] = &[
@@ -74,7 +74,7 @@ pub struct Claude {
 pub struct Meta {
     pub launch: Option<Key>,
     pub parent: Option<Key>,
-    pub description: Option<Prose>,
+    pub description: Option<UntrustedText>,
     pub depth: u64,
     pub is_fork: bool,
 }
@@ -214,7 +214,7 @@ fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
     let input = &call.input;
     let subject = input.command.or(input.path).or(input.pattern).or(input.description);
     let key = Key::of_text(call.id).unwrap_or_else(|| Key::of((response, subject.raw())));
-    pen.called(key, call.name, &subject.start(GLIMPSE));
+    pen.called(key, call.name, &subject.start(PREVIEW_LEN));
     match call.name.raw() {
         "Bash" | "Monitor" if input.command.is_present() => {
             pen.shell(key, &folder.text(), Command::Line(&input.command.text()))
@@ -226,7 +226,7 @@ fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
             let brief = Brief::new(&input.description.text(), input.prompt, pen.place);
             if let Some(launch) = pen.launch(key, call.id, brief) {
                 launch.is_workflow = name == "Workflow";
-                launch.agent = input.resume.get().filter(|id| !id.is_empty()).map(Prose::from);
+                launch.agent = input.resume.get().filter(|id| !id.is_empty()).map(UntrustedText::from);
             }
         }
         _ => {}
@@ -254,7 +254,7 @@ fn user(pen: &mut Pen, record: &Record) {
             .for_each(|result| tool_result(pen, record, result, results == 1));
     }
     let notifications = content.texts().filter(|text| notification(pen, *text).is_some()).count();
-    let start = content.text().start(GLIMPSE);
+    let start = content.text().start(PREVIEW_LEN);
     let start = start.trim();
     if start.starts_with(INTERRUPTION) {
         pen.touch();
@@ -279,7 +279,7 @@ fn user(pen: &mut Pen, record: &Record) {
 fn tool_result(pen: &mut Pen, record: &Record, result: &Block, is_alone: bool) {
     let Some(call) = Key::of_text(result.call) else { return };
     pen.answered(call);
-    let (start, denial) = (|| result.content.0.start(GLIMPSE), record.denial.get());
+    let (start, denial) = (|| result.content.0.start(PREVIEW_LEN), record.denial.get());
     if result.is_error
         && (denial.as_ref().is_some_and(|kind| kind != "interrupted")
             || REFUSALS.iter().any(|it| start().starts_with(it)))
@@ -291,7 +291,7 @@ fn tool_result(pen: &mut Pen, record: &Record, result: &Block, is_alone: bool) {
     let details = record.result.as_ref().filter(|_| is_alone);
     if let Some(details) = details {
         launch.agent =
-            details.agent.get().filter(|id| !id.is_empty()).map(Prose::from).or(launch.agent.take());
+            details.agent.get().filter(|id| !id.is_empty()).map(UntrustedText::from).or(launch.agent.take());
         launch.workflow = Key::of_text(details.workflow);
     }
     let (text, status) = (start(), details.and_then(|details| details.status.get()));

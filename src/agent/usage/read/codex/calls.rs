@@ -7,12 +7,12 @@ use percent_encoding::percent_decode_str;
 use super::record::{Arguments, Argv, Item, Payload, Spawned};
 use super::scripts::Scripts;
 use crate::agent::usage::json::{Parser, Text};
-use crate::agent::usage::read::books::{GLIMPSE, Pen};
+use crate::agent::usage::read::books::{PREVIEW_LEN, Pen};
 use crate::agent::usage::read::brief::Brief;
 use crate::agent::usage::read::command::Command;
 use crate::agent::usage::read::keyed::Key;
 use crate::agent::usage::read::log::{Answer, Kind, Outcome};
-use crate::base::text::Prose;
+use crate::base::text::UntrustedText;
 
 pub const HOOK_DENIAL: &str = "Command blocked by PreToolUse hook";
 pub const NOT_STARTED: &str = "aborted before dispatch";
@@ -37,10 +37,10 @@ pub fn call(pen: &mut Pen, payload: &Payload, folder: &str, scripts: &mut Script
         }
         ("custom_tool_call", "exec") => {
             scripts.started(pen, key, &payload.input.text(), folder);
-            pen.called(key, payload.name, &payload.input.start(GLIMPSE));
+            pen.called(key, payload.name, &payload.input.start(PREVIEW_LEN));
         }
         (_, "apply_patch") => patch(pen, folder, &payload.input.or(arguments.input).text()),
-        _ => pen.called(key, payload.name, &payload.input.start(GLIMPSE)),
+        _ => pen.called(key, payload.name, &payload.input.start(PREVIEW_LEN)),
     }
     pen.desk.parser = parser;
 }
@@ -57,14 +57,14 @@ pub fn output(pen: &mut Pen, payload: &Payload, scripts: &mut Scripts) {
     let Some(launch) = pen.launch_of(call) else { return };
     let (text, mut parser) = (output.text(), Parser::default());
     let spawned: Spawned = parser.parse(text.as_bytes()).unwrap_or_default();
-    launch.agent = launch.agent.take().or(spawned.agent.get().map(Prose::from));
+    launch.agent = launch.agent.take().or(spawned.agent.get().map(UntrustedText::from));
     launch.brief.likeness = spawned.agent_path.get().map(Key::of).or(launch.brief.likeness);
     let outcome = if launch.agent.is_some() || spawned.agent_path.is_present() {
         Outcome::Started
     } else if text.contains("agent thread limit reached") {
         Outcome::RefusedAtCap
     } else {
-        Outcome::Error(output.start(GLIMPSE).into())
+        Outcome::Error(output.start(PREVIEW_LEN).into())
     };
     launch.answer = Some(Answer { at, outcome });
 }
@@ -84,7 +84,7 @@ pub fn item(pen: &mut Pen, item: &Item, folder: &str, scripts: &mut Scripts) {
         "FileChange" => item.changes.0.iter().for_each(|path| pen.wrote(folder, path)),
         "SubAgentActivity" => {
             if let Some(launch) = id.and_then(|id| pen.launch_of(id)) {
-                launch.agent = launch.agent.take().or(item.agent.get().map(Prose::from));
+                launch.agent = launch.agent.take().or(item.agent.get().map(UntrustedText::from));
             }
         }
         _ => {}

@@ -10,7 +10,7 @@ use record::{Payload, RateLimits, Record, Usage, Window};
 use requests::Requests;
 use scripts::Scripts;
 
-use super::books::{Books, GLIMPSE, Pen};
+use super::books::{Books, PREVIEW_LEN, Pen};
 use super::brief::{self, Brief};
 use super::keyed::Key;
 use super::log::{Ending, Kind, Moment, Opening, Origin, Ties};
@@ -193,7 +193,7 @@ impl Codex {
 
     fn task_complete(&mut self, pen: &mut Pen, event: &Payload) {
         let Some(error) = &event.error else { return pen.end(Ending::Done, None) };
-        pen.end(Ending::Failed, Some(&error.message.or(error.kind).start(GLIMPSE)));
+        pen.end(Ending::Failed, Some(&error.message.or(error.kind).start(PREVIEW_LEN)));
         if error.kind.raw() == "usage_limit_exceeded" {
             let (resets, kind) = self.full_until.unzip();
             let key = Key::of_text(event.turn).unwrap_or_else(|| Key::of((pen.log.id.raw(), self.lines)));

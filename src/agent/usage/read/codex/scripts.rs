@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::calls::{HOOK_DENIAL, NOT_STARTED, within};
 use super::javascript;
 use super::record::Payload;
-use crate::agent::usage::read::books::{GLIMPSE, Pen};
+use crate::agent::usage::read::books::{PREVIEW_LEN, Pen};
 use crate::agent::usage::read::command::Command;
 use crate::agent::usage::read::keyed::Key;
 use crate::agent::usage::read::log::Origin;
@@ -65,7 +65,8 @@ impl Scripts {
         }
         let (has_failed, blocks) =
             (status.starts_with("Script failed"), Vec::from_iter(payload.output.texts()));
-        for (index, block) in blocks.iter().enumerate().filter(|it| it.1.start(GLIMPSE).contains(HOOK_DENIAL))
+        for (index, block) in
+            blocks.iter().enumerate().filter(|it| it.1.start(PREVIEW_LEN).contains(HOOK_DENIAL))
         {
             let text = block.text();
             // The error is Codex's own. What the script printed could be a command's imitation of it.

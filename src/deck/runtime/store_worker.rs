@@ -13,7 +13,7 @@ use anyhow::{Context, bail, ensure};
 use super::{Message, Outbox};
 use crate::audit::repository::Relation;
 use crate::audit::run::Run;
-use crate::base::text::{self, Prose, count};
+use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreJob};
 use crate::review::export::{self, Document, Export};
 use crate::review::repro::Archive;
@@ -22,7 +22,7 @@ use crate::review::triage::basis::{Basis, CitedCode};
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::{Decisions, exchange};
 
-pub enum Errand {
+pub enum StoreRequest {
     /// The open run as it is now.
     Follow(Arc<Run>),
     ForgetTarget,
@@ -36,12 +36,12 @@ pub enum Errand {
 /// Changes whenever anyone stores a decision or a receipt.
 type Stamp = (Option<(SystemTime, u64)>, Option<SystemTime>);
 
-pub struct Desk {
-    errands: mpsc::Sender<Errand>,
+pub struct StoreHandle {
+    requests: mpsc::Sender<StoreRequest>,
     thread: JoinHandle<()>,
 }
 
-struct Clerk {
+struct StoreWorker {
     session: Session,
     run: Arc<Run>,
     code: CitedCode,
@@ -53,12 +53,12 @@ struct Clerk {
     outbox: Outbox,
 }
 
-impl Desk {
+impl StoreHandle {
     /// With the decisions as they stand, for the first frame.
     pub fn open(session: Session, run: Arc<Run>, outbox: Outbox) -> (Self, Arc<Decisions>) {
-        let (errands, queue) = mpsc::channel();
+        let (requests, queue) = mpsc::channel();
         let code = session.cited_code(&run);
-        let mut clerk = Clerk {
+        let mut worker = StoreWorker {
             session,
             run,
             code,
@@ -67,18 +67,18 @@ impl Desk {
             undoable: Vec::new(),
             outbox,
         };
-        let decisions = clerk.read_afresh();
-        let thread = std::thread::spawn(move || queue.into_iter().for_each(|errand| clerk.run(errand)));
-        (Self { errands, thread }, decisions)
+        let decisions = worker.read_afresh();
+        let thread = std::thread::spawn(move || queue.into_iter().for_each(|request| worker.run(request)));
+        (Self { requests, thread }, decisions)
     }
 
-    pub fn send(&self, errand: Errand) {
-        let _ = self.errands.send(errand);
+    pub fn send(&self, request: StoreRequest) {
+        let _ = self.requests.send(request);
     }
 
-    /// Waits for the errands that are still queued.
+    /// Waits for the requests that are still queued.
     pub fn close(self) {
-        drop(self.errands);
+        drop(self.requests);
         let _ = self.thread.join();
     }
 }
@@ -87,14 +87,14 @@ fn for_user<T>(outcome: anyhow::Result<T>) -> Result<T, String> {
     outcome.map_err(|error| format!("{error:#}"))
 }
 
-impl Clerk {
-    fn run(&mut self, errand: Errand) {
-        match errand {
-            Errand::Follow(run) => self.follow(run),
-            Errand::ForgetTarget => self.session.chosen_target = None,
-            Errand::Refresh if self.stamp == self.stamp() => {}
-            Errand::Refresh | Errand::Publish => self.publish(),
-            Errand::Job(job) => self.perform(job),
+impl StoreWorker {
+    fn run(&mut self, request: StoreRequest) {
+        match request {
+            StoreRequest::Follow(run) => self.follow(run),
+            StoreRequest::ForgetTarget => self.session.chosen_target = None,
+            StoreRequest::Refresh if self.stamp == self.stamp() => {}
+            StoreRequest::Refresh | StoreRequest::Publish => self.publish(),
+            StoreRequest::Job(job) => self.perform(job),
         }
     }
 
@@ -149,8 +149,8 @@ impl Clerk {
         let _ = self.outbox.send(Message::Event(Event::Decisions(self.run.location.path.clone(), decisions)));
     }
 
-    fn record(&mut self, requests: Vec<(Prose, Request)>) -> anyhow::Result<String> {
-        let act = |(fingerprint, request): (Prose, Request)| {
+    fn record(&mut self, requests: Vec<(UntrustedText, Request)>) -> anyhow::Result<String> {
+        let act = |(fingerprint, request): (UntrustedText, Request)| {
             let act = match request {
                 Request::Other(act) => act,
                 Request::Decide(state, receipt) => {
@@ -168,7 +168,7 @@ impl Clerk {
         Ok(told)
     }
 
-    fn undo(&mut self) -> anyhow::Result<(String, Prose)> {
+    fn undo(&mut self) -> anyhow::Result<(String, UntrustedText)> {
         let Some(entries @ [first, ..]) = self.undoable.last().map(Vec::as_slice) else {
             bail!(
                 "nothing to undo: this deck has changed nothing (`auditdeck triage undo` reaches further back)"

@@ -15,7 +15,7 @@ const TWO_COLUMNS_FROM: u16 = 70;
 const GUTTER: u16 = 3;
 const MAX_ALIGNED_LABEL: u16 = 22;
 
-pub struct Sheet<'a> {
+pub struct DetailPage<'a> {
     pub theme: &'a Theme,
     pub width: u16,
     pub lines: Vec<Line<'static>>,
@@ -39,7 +39,7 @@ pub struct Page {
     pub is_partial: bool,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> DetailPage<'a> {
     pub fn new(width: u16, theme: &'a Theme) -> Self {
         Self {
             theme,
