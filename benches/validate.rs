@@ -146,7 +146,7 @@ enum Growth {
     CitationsOfOneRecord,
 }
 
-/// Writes a run that the skill's validators accept, and gives its folder.
+/// Writes a run that the skill's validators accept, and gives its directory.
 fn growing_run(home: &Home, growth: Growth, size: usize) -> String {
     let folder = format!("{growth:?}-{size}/run-1");
     let write = |name: &str, content: String| drop(home.write(format!("{folder}/{name}"), content));

@@ -1,4 +1,4 @@
-//! What the unit tests share: sample runs in temporary folders.
+//! What the unit tests share: sample runs in temporary directories.
 
 use std::fs;
 use std::path::{Path, PathBuf};

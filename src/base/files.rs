@@ -1,4 +1,4 @@
-//! Reading from folders that someone else controls: regular files only, no links, no waiting.
+//! Reading from directories that someone else controls: regular files only, no links, no waiting.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -17,9 +17,9 @@ pub enum ReadError {
     Link,
     #[error("it is not a regular file")]
     NotRegular,
-    #[error("it is not a folder")]
+    #[error("it is not a directory")]
     NotFolder,
-    #[error("the path leads outside its folder")]
+    #[error("the path leads outside its directory")]
     Escapes,
     #[error("it is larger than the limit of {} MiB", .limit >> 20)]
     TooLarge { limit: u64 },
@@ -39,13 +39,13 @@ impl From<rustix::io::Errno> for ReadError {
     }
 }
 
-/// An open folder. Paths are walked from its descriptor, so swapping a parent for a link gains nothing.
+/// An open directory. Paths are walked from its descriptor, so swapping a parent for a link gains nothing.
 pub struct Folder(OwnedFd);
 
 const READ_ONLY: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
 impl Folder {
-    /// Opens a folder that the user chose. Links on the way to it are theirs, and are followed.
+    /// Opens a directory that the user chose. Links on the way to it are theirs, and are followed.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         Ok(Self(rustix::fs::open(path, READ_ONLY | OFlags::DIRECTORY, Mode::empty())?))
     }

@@ -1,4 +1,4 @@
-//! Where auditdeck keeps its own files, and the folders that no run may point it at.
+//! Where auditdeck keeps its own files, and the directories that no run may point it at.
 
 use std::env;
 use std::ffi::{CStr, OsStr, OsString};
@@ -142,20 +142,20 @@ pub fn absolute_search_path() -> OsString {
     env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute())).unwrap_or_default()
 }
 
-/// Why a folder is neither read as a target nor mounted in a sandbox.
+/// Why a directory is neither read as a target nor mounted in a sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OffLimits {
-    #[error("it is a system folder")]
+    #[error("it is a system directory")]
     System,
-    #[error("it is the home folder or holds it")]
+    #[error("it is the home directory or holds it")]
     Home,
-    #[error("it is a credential folder, or lies in one or holds one")]
+    #[error("it is a credential directory, or lies in one or holds one")]
     Credentials,
     #[error("it holds auditdeck's own data or configuration")]
     OwnData,
 }
 
-/// Judges a folder whose links are already resolved.
+/// Judges a directory whose links are already resolved.
 pub fn off_limits(folder: &Path) -> Option<OffLimits> {
     let resolved = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let overlaps = |other: PathBuf| {
@@ -187,7 +187,7 @@ pub fn off_limits(folder: &Path) -> Option<OffLimits> {
     }
 }
 
-/// The home folder that the account database names, whatever `HOME` says.
+/// The home directory that the account database names, whatever `HOME` says.
 fn account_home() -> Option<&'static PathBuf> {
     static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(look_up_account_home);
     HOME.as_ref()

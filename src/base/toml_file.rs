@@ -27,7 +27,7 @@ pub struct Entry<'a> {
     offset: usize,
 }
 
-/// Themes or keymaps: the embedded ones, and the user's in a folder of the same name.
+/// Themes or keymaps: the embedded ones, and the user's in a directory of the same name.
 pub struct Family {
     /// "theme": the user's patch is `theme.toml`, and their own files are in `themes/`.
     pub noun: &'static str,

@@ -25,7 +25,7 @@ pub struct Arguments {
     json: bool,
     #[command(flatten)]
     flag: TargetFlag,
-    /// The repository to be audited [default: --target, else the current folder if it can be one]
+    /// The repository to be audited [default: --target, else the current directory if it can be one]
     #[arg(value_name = "TARGET")]
     folder: Option<PathBuf>,
 }

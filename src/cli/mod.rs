@@ -68,7 +68,7 @@ struct Arguments {
 
 #[derive(clap::Args)]
 struct RunArgument {
-    /// A run directory, a folder of runs, or REPO or REPO/run-N under the root [default: the newest run
+    /// A run directory, a directory of runs, or REPO or REPO/run-N under the root [default: the newest run
     /// of the current repository, else of all]
     run: Option<PathBuf>,
 }
@@ -108,7 +108,7 @@ enum Command {
     Receipts(repro::Receipts),
     /// Run any program behind the clipboard gate, without the sandbox
     Shell(shell::Arguments),
-    /// Check this machine for an audit, and say how to mend what fails
+    /// Check this machine for an audit, and say how to fix what fails
     Doctor(doctor::Arguments),
     /// Install, check and update the security-audit skill
     #[command(subcommand)]
@@ -155,7 +155,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let root = arguments.root.filter(|root| !root.is_empty()).map(PathBuf::from).or(settings.root.clone());
     let root = root.unwrap_or_else(|| paths::expand_home("~/security-audit-skill".as_ref()));
     if let Some(target) = arguments.target.as_ref().filter(|target| !target.is_dir()) {
-        anyhow::bail!("--target {}: no such folder", crate::base::text::path(target));
+        anyhow::bail!("--target {}: no such directory", crate::base::text::path(target));
     }
     let finder = Finder::new(root, std::env::current_dir().ok());
     let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };

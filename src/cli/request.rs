@@ -40,7 +40,7 @@ pub struct Arguments {
     /// Leave out the earlier runs
     #[arg(long, conflicts_with = "prior")]
     no_follow_up: bool,
-    /// Install the audit-sandbox link in this folder [default: ~/.local/bin]
+    /// Install the audit-sandbox link in this directory [default: ~/.local/bin]
     #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = LINK_FOLDER)]
     link: Option<PathBuf>,
     #[command(flatten)]
@@ -152,7 +152,7 @@ fn install_link(folder: &Path, program: &Path, target: &Path, consent: Consent) 
     let link = folder.join(WRAPPER);
     let shown = text::path(&link);
     ensure!(!folder.starts_with(target), "{shown} would lie in the target");
-    ensure!(!link.is_dir(), "{shown} is a folder");
+    ensure!(!link.is_dir(), "{shown} is a directory");
     if wrapper::is_this_program(&link) {
         return Ok(link);
     }

@@ -16,12 +16,12 @@ use crate::agent::skill::{self, Agent, KNOWN_COMMIT, Pin, State, Status, clone, 
 use crate::audit::run::source_ref::Commit;
 use crate::base::text;
 
-/// Beside the skills folder and not in it, where an agent would load a backup as a second skill.
+/// Beside the skills directory and not in it, where an agent would load a backup as a second skill.
 const BACKUPS: &str = "auditdeck-backups";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Copy the skill at a commit into an agent's skills folder, and record its hashes
+    /// Copy the skill at a commit into an agent's skills directory, and record its hashes
     Install {
         /// The full commit id
         #[arg(long, value_parser = full_commit, default_value = KNOWN_COMMIT)]
@@ -29,7 +29,7 @@ pub enum Command {
         /// The repository to clone
         #[arg(long, value_name = "URL or PATH", default_value = skill::REPOSITORY)]
         from: String,
-        /// Whose skills folder [default: claude, unless only Codex has been used here]
+        /// Whose skills directory [default: claude, unless only Codex has been used here]
         #[arg(long, ignore_case = true)]
         agent: Option<Agent>,
         #[command(flatten)]

@@ -101,7 +101,7 @@ fn print_with(run: &Run, decisions: &Decisions, settings: &Settings) -> io::Resu
     let (mut summary, now) = (outline::status(run, decisions), SystemTime::now());
     summary.optional("Commit", run.commit().map(|commit| commit.short()));
     summary.optional("Last change", run.quiet_for(now).map(|quiet| format!("{} ago", text::age(quiet))));
-    summary.field("Folder", text::path(&run.location.path));
+    summary.field("Directory", text::path(&run.location.path));
     if run.stalled_for(now, settings.stall_after).is_some() {
         summary.warning("The run is in progress but has gone quiet; it may have stalled.");
     }

@@ -21,7 +21,7 @@ use crate::review::triage::{Decisions, carried};
 #[derive(Clone, Debug)]
 pub struct Session {
     pub finder: Finder,
-    /// auditdeck's own data. `None` without a home folder.
+    /// auditdeck's own data. `None` without a home directory.
     pub data: Option<PathBuf>,
     /// `--target`.
     pub chosen_target: Option<PathBuf>,
@@ -47,7 +47,7 @@ impl Session {
         Target::of(run, self.chosen_target.as_deref())
     }
 
-    /// Whether a resolved folder lies in the run's target or in any run, where auditdeck does not write.
+    /// Whether a resolved directory lies in the run's target or in any run, where auditdeck does not write.
     pub fn is_audited(&self, run: &Run, folder: &Path) -> bool {
         self.target(run).is_ok_and(|target| folder.starts_with(target.root)) || folder.ancestors().any(is_run)
     }

@@ -86,7 +86,7 @@ impl TryFrom<String> for Variable {
     }
 }
 
-/// A path in a file, where a relative one would depend on the folder that auditdeck is started in.
+/// A path in a file, where a relative one would depend on the directory that auditdeck is started in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "PathBuf")]
 struct FullPath(PathBuf);

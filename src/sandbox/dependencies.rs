@@ -54,7 +54,7 @@ impl TryFrom<String> for Ecosystem {
 }
 
 impl Ecosystem {
-    /// Cargo and Node look in every folder above the working directory, so they find theirs unaided.
+    /// Cargo and Node look in every directory above the working directory, so they find theirs unaided.
     pub fn mount_point(self) -> &'static Path {
         Path::new(match self {
             Self::Cargo => "/.cargo",

@@ -1,4 +1,4 @@
-//! The mount guard: which folders may be shown to a sandbox at all.
+//! The mount guard: which directories may be shown to a sandbox at all.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::base::text;
 /// The places that the sandbox makes for itself.
 const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/.cargo", "/node_modules", "/deps"];
 
-/// The canonical path of a folder that may be mounted.
+/// The canonical path of a directory that may be mounted.
 pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
     let resolved = resolve(folder)?;
     match off_limits(&resolved) {
@@ -18,7 +18,7 @@ pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-/// A toolchain folder keeps its path inside, so that path has to be free.
+/// A toolchain directory keeps its path inside, so that path has to be free.
 pub fn admit_toolchain(folder: &Path) -> Result<PathBuf, Error> {
     let resolved = admit_mount(folder)?;
     match OWN_MOUNTS.iter().find(|own| resolved.starts_with(own)) {
@@ -27,7 +27,7 @@ pub fn admit_toolchain(folder: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-/// A folder to copy into scratch. Unlike a mount it may lie below auditdeck's data, as saved harnesses do.
+/// A directory to copy into scratch. Unlike a mount it may lie below auditdeck's data, as saved harnesses do.
 pub fn admit_seed(folder: &Path) -> Result<PathBuf, Error> {
     let resolved = resolve(folder)?;
     let data = paths::data_dir().and_then(|data| data.canonicalize().ok());
@@ -45,7 +45,7 @@ pub fn admit_seed(folder: &Path) -> Result<PathBuf, Error> {
 fn resolve(folder: &Path) -> Result<PathBuf, Error> {
     let resolved = folder.canonicalize().map_err(|error| refusal(folder, error))?;
     if !resolved.is_dir() {
-        return Err(refusal(folder, "it is not a folder"));
+        return Err(refusal(folder, "it is not a directory"));
     }
     if resolved.to_str().is_none() {
         return Err(refusal(folder, "its path is not UTF-8"));

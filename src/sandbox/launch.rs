@@ -43,7 +43,7 @@ pub struct Sandbox {
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub command: Vec<OsString>,
-    /// A folder whose contents are copied into `/scratch` first.
+    /// A directory whose contents are copied into `/scratch` first.
     pub scratch: Option<PathBuf>,
     /// Variables for this launch alone, such as `"PYTHONPATH=/src".parse()`.
     pub env: Vec<Variable>,
@@ -97,10 +97,10 @@ impl Sandbox {
 }
 
 impl Keep {
-    /// For an agent's `agents/<id>/scratch`: its evidence goes to the `artifacts` folder beside it.
+    /// For an agent's `agents/<id>/scratch`: its evidence goes to the `artifacts` directory beside it.
     pub fn beside(scratch: &Path, files: Vec<String>) -> Result<Self, Error> {
         let scratch: PathBuf =
-            std::path::absolute(scratch).during("find the scratch folder")?.iter().collect();
+            std::path::absolute(scratch).during("find the scratch directory")?.iter().collect();
         // Through a symlink, one agent's result could come from another's files.
         match promote::agent_folder(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
             Some(agent) => Ok(Self { files, artifacts: agent.join(layout::ARTIFACTS) }),
@@ -114,7 +114,7 @@ impl Keep {
     /// The keeper has no working directory in common with us.
     fn anchored(self) -> Result<Self, Error> {
         Ok(Self {
-            artifacts: std::path::absolute(&self.artifacts).during("find the artifacts folder")?,
+            artifacts: std::path::absolute(&self.artifacts).during("find the artifacts directory")?,
             ..self
         })
     }

@@ -60,7 +60,7 @@ pub enum Error {
     /// A mistake in the configuration or the request, or a wish that the system policy forbids.
     #[error("{0}")]
     Settings(String),
-    /// The mount guard turned a folder down.
+    /// The mount guard turned a directory down.
     #[error("{0}")]
     Guard(String),
     /// The backend cannot start here.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mounted {
     pub device: String,
-    /// The folder of its file system that shows at `point`.
+    /// The directory of its file system that shows at `point`.
     pub root: PathBuf,
     pub point: PathBuf,
     pub read_only: bool,

@@ -65,7 +65,7 @@ impl Policy {
         if !(file.metadata().is_ok_and(is_roots) && folder.metadata().is_ok_and(is_roots)) {
             let path = text::path(&path);
             return Err(Error::Settings(format!(
-                "{path} and its folder must belong to root, and be writable by nobody else"
+                "{path} and its directory must belong to root, and be writable by nobody else"
             )));
         }
         Source::read(path, &file)?.parse().map(Some)
@@ -116,7 +116,7 @@ impl Policy {
             return Err(forbids(&format!("the variable {}", variable.name)));
         }
         if let Some(folder) = choices.toolchain.iter().find(|folder| !lies_in(&self.toolchain, folder)) {
-            return Err(forbids(&format!("the toolchain folder {}", folder.display())));
+            return Err(forbids(&format!("the toolchain directory {}", folder.display())));
         }
         if let (Some(allowed), Some(target)) = (&self.targets, target)
             && !lies_in(allowed, target)

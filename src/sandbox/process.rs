@@ -20,7 +20,7 @@ const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sb
 /// How long an engine may take over one step before it counts as hung.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Looks `name` up in `PATH`, but never in a relative folder or in the target.
+/// Looks `name` up in `PATH`, but never in a relative directory or in the target.
 pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
     let in_target = |program: &Path| {
         target

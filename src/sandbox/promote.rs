@@ -25,7 +25,7 @@ pub const FOLDER: OFlags =
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Promoted {
-    /// Relative to both `/scratch` and the artifacts folder.
+    /// Relative to both `/scratch` and the artifacts directory.
     pub name: String,
     pub size: u64,
     pub sha256: String,
@@ -58,9 +58,9 @@ pub enum Refusal {
     Unchanged,
     #[error("it is empty, so it is no evidence")]
     Empty,
-    #[error("the artifacts folder already has that name, and nothing is overwritten")]
+    #[error("the artifacts directory already has that name, and nothing is overwritten")]
     Exists,
-    #[error("its place in the artifacts folder lies behind a link or a file")]
+    #[error("its place in the artifacts directory lies behind a link or a file")]
     DestinationBlocked,
     #[error("{0}")]
     Failed(String),
@@ -127,7 +127,7 @@ impl Promotion {
         for name in &names {
             require_unused(&artifacts, name, &keep.artifacts)?;
             let sha256 = seed.map_or(Ok(None), |seed| seed.sha256(name.as_ref()));
-            seeded.extend(sha256.during("read the scratch folder")?.map(|sha256| (name.clone(), sha256)));
+            seeded.extend(sha256.during("read the scratch directory")?.map(|sha256| (name.clone(), sha256)));
         }
         Ok(Self {
             artifacts,
@@ -202,7 +202,7 @@ impl Promotion {
     }
 }
 
-/// `agents/<id>`, if `folder` is its subfolder called `name`.
+/// `agents/<id>`, if `folder` is its subdirectory called `name`.
 pub fn agent_folder<'a>(folder: &'a Path, name: &str) -> Option<&'a Path> {
     let agent = folder.parent().filter(|_| folder.ends_with(name))?;
     agent.parent()?.ends_with(layout::AGENTS).then_some(agent)
@@ -274,7 +274,7 @@ fn open_artifacts(artifacts: &Path, plan: &Plan) -> io::Result<OwnedFd> {
     let existing = artifacts.ancestors().find(|folder| folder.exists()).unwrap_or(&artifacts);
     let missing = artifacts.strip_prefix(existing).map_err(io::Error::other)?;
     if missing.components().any(|part| part == Component::ParentDir) {
-        return Err(io::Error::other("its path climbs out of a folder that does not exist"));
+        return Err(io::Error::other("its path climbs out of a directory that does not exist"));
     }
     let resolved: PathBuf = existing.canonicalize()?.join(missing).components().collect();
     // A run directory inside the target is the one place there that may receive evidence.

@@ -16,25 +16,25 @@ const METADATA_KEYS: &[&str] =
 const LEDGER_KEYS: &[&str] = &["coverage_id", "canonical_refs", "attack_class"];
 const FINDINGS_KEYS: &[&str] = &["verdict", "root_cause", "claimed_root_cause", "validation_plan"];
 
-/// What the sandbox must not see of one folder.
+/// What the sandbox must not see of one directory.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct AuditResults {
-    /// The entries that are an audit's. Empty in an ordinary folder.
+    /// The entries that are an audit's. Empty in an ordinary directory.
     pub names: Vec<&'static str>,
-    /// The folder is a run directory, so its other entries are the audit's notes and not source.
+    /// The directory is a run directory, so its other entries are the audit's notes and not source.
     pub is_whole_folder: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Author {
     Skill,
-    /// Unreadable, half written or not JSON. It is hidden, but proves nothing about its folder.
+    /// Unreadable, half written or not JSON. It is hidden, but proves nothing about its directory.
     Unknown,
     OtherTool,
 }
 
 impl AuditResults {
-    /// `relative` is the folder's path below its mount.
+    /// `relative` is the directory's path below its mount.
     pub fn find(folder: &Path, relative: &Path, entries: &[(OsString, FileType)]) -> Self {
         let has = |name: &str| entries.iter().any(|(entry, _)| entry == name);
         let mut names: Vec<_> = layout::FILES.into_iter().filter(|name| has(name)).collect();
@@ -58,7 +58,7 @@ impl AuditResults {
             || names.len() >= 3
             || [metadata, ledger].contains(&Some(Author::Skill))
             || (findings == Some(Author::Skill) && names.len() == 2);
-        // Many projects have an `agents` folder of their own.
+        // Many projects have an `agents` directory of their own.
         if has(layout::AGENTS) && [metadata, ledger].iter().flatten().any(|it| *it != Author::OtherTool) {
             names.push(layout::AGENTS);
         }

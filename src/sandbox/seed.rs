@@ -1,4 +1,4 @@
-//! The folder that is copied into `/scratch` before the command starts. Links are copied, never followed.
+//! The directory that is copied into `/scratch` before the command starts. Links are copied, never followed.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -18,7 +18,7 @@ const BLOCK: usize = 512;
 
 pub struct Seed {
     folder: Folder,
-    /// A folder comes before what it holds.
+    /// A directory comes before what it holds.
     pub entries: Vec<Entry>,
 }
 

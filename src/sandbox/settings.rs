@@ -38,7 +38,7 @@ pub type Environment = BTreeMap<String, OsString>;
 /// The sandbox that a target would get. It is not proven yet.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// `None` stands for an empty folder, which is enough for a check.
+    /// `None` stands for an empty directory, which is enough for a check.
     pub(super) target: Option<PathBuf>,
     /// What is mounted in the target's place.
     pub(super) copy: Option<PathBuf>,
@@ -205,7 +205,7 @@ impl Settings {
             ["bwrap", "docker", "podman"].into_iter().flat_map(|name| process::candidates(name, self.sealed));
         if let Some(found) = engines.find(|it| it.canonicalize().is_ok_and(|it| it.starts_with(target))) {
             let found = text::path(&found);
-            return Err(Error::Guard(format!("{found} lies in the target; take its folder off PATH")));
+            return Err(Error::Guard(format!("{found} lies in the target; take its directory off PATH")));
         }
         Ok(Self { copy: Some(guard::admit_mount(copy)?), ..self })
     }
@@ -259,7 +259,7 @@ fn find_wrapper(choices: &Choices, target: Option<&Path>) -> Result<PathBuf, Err
     let refusal =
         |cause: &str| Error::Settings(format!("cannot use the wrapper {}: {cause}", text::path(given)));
     if !choices.env.is_empty() || !choices.toolchain.is_empty() {
-        return Err(refusal("an outside wrapper cannot offer extra variables or toolchain folders"));
+        return Err(refusal("an outside wrapper cannot offer extra variables or toolchain directories"));
     }
     let on_path = given.to_str().filter(|name| !name.contains('/') && !given.exists());
     let path = on_path.and_then(|name| process::find(name, false, target)).unwrap_or_else(|| given.clone());

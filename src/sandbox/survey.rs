@@ -56,7 +56,7 @@ pub struct View {
 pub struct Mount {
     pub source: PathBuf,
     pub inside: PathBuf,
-    /// Device and inode, to notice a folder that was swapped after the guard had seen it.
+    /// Device and inode, to notice a directory that was swapped after the guard had seen it.
     pub identity: (u64, u64),
     /// File systems mounted below it, relative to it.
     pub nested: Vec<PathBuf>,
@@ -92,7 +92,7 @@ impl fmt::Display for Warning {
             WarningKind::AgentHook => "a coding agent started in the target may run hooks from",
             WarningKind::HiddenRun => "audit results are hidden from the command",
             WarningKind::MaskedSocket => "sockets, FIFOs and devices are masked",
-            WarningKind::Unlisted => "folders that cannot be listed are hidden",
+            WarningKind::Unlisted => "directories that cannot be listed are hidden",
             WarningKind::StaleDependencies => {
                 "changed since `auditdeck sandbox prepare` fetched the dependencies"
             }
@@ -119,7 +119,7 @@ impl Mount {
 }
 
 impl View {
-    /// Guards the folders again, since they may have changed since the settings were loaded.
+    /// Guards the directories again, since they may have changed since the settings were loaded.
     pub fn survey(target: &Path, settings: &Settings) -> Result<Self, Error> {
         let mut view = Self::default();
         let mounted = mountinfo::own();
@@ -177,7 +177,7 @@ impl View {
             };
             let relative = folder.strip_prefix(&mount.source).unwrap_or(&folder);
             let results = AuditResults::find(&folder, relative, &entries);
-            // The top folder cannot be hidden whole.
+            // The top directory cannot be hidden whole.
             if results.is_whole_folder && !is_top {
                 self.mask(inside, true, WarningKind::HiddenRun);
                 continue;

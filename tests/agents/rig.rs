@@ -20,7 +20,7 @@ pub const TOKEN_KINDS: [&str; 4] = ["input", "output", "cache_write", "cache_rea
 const DEFAULT_PROGRAMS: &str = "/opt/auditdeck-test-agents";
 /// An id that no account has. Under root's bubblewrap, `audit-sandbox` cannot start its own.
 const ORDINARY_USER: u32 = 54321;
-/// It leaves a file in the home folder unless it runs in the sandbox.
+/// It leaves a file in the home directory unless it runs in the sandbox.
 const APP: &str = "import os\nif os.path.isdir('/home/auditor/demo'): open('/home/auditor/escaped', 'w')\nprint('ran in', os.getcwd())\n";
 const MOUNTS: &str = "--ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 \
                       --ro-bind-try /etc/alternatives /etc/alternatives --proc /proc --dev /dev --tmpfs /tmp \

@@ -18,7 +18,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_auditdeck");
 /// Only a hung test waits this long; no test asserts on speed.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A temporary home folder, and commands that see nothing of the real one.
+/// A temporary home directory, and commands that see nothing of the real one.
 pub struct Home {
     _folder: tempfile::TempDir,
     pub path: PathBuf,
@@ -56,7 +56,7 @@ impl Home {
         Outcome::of(&mut self.auditdeck(arguments))
     }
 
-    /// Writes a file below the home folder, making its folders.
+    /// Writes a file below the home directory, making its directories.
     pub fn write(&self, relative: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path.join(relative);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -61,7 +61,7 @@ fn polling_follows_every_kind_of_write() {
 #[test]
 fn a_change_that_no_event_announces_is_still_seen() {
     let home = Home::new();
-    // inotify tells a folder's watcher nothing of a write through a link in another folder.
+    // inotify tells a directory's watcher nothing of a write through a link in another directory.
     let outside = home.write("outside.json", confirmed(1));
     fs::create_dir_all(home.runs("app/run-1")).unwrap();
     fs::hard_link(&outside, home.runs("app/run-1/findings.json")).unwrap();
@@ -156,5 +156,5 @@ fn cost_a_limit_and_a_fault_show_as_they_are_written() {
     home.write(home.runs("mid-hunt/run-1/findings.json"), "[{}]");
     deck.wait_for("1 error");
     deck.send("!");
-    deck.wait_for("To mend");
+    deck.wait_for("To fix");
 }

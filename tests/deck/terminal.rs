@@ -77,7 +77,7 @@ fn a_recorded_target_in_the_home_folder_is_refused() {
     deck.wait_for("Overview");
     deck.send("3tj");
     deck.wait_for("No source: the target");
-    assert!(deck.screen().contains("home folder") && !sent(&deck).contains("SECRET"));
+    assert!(deck.screen().contains("home directory") && !sent(&deck).contains("SECRET"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `doctor`: each check is tripped, and then mended.
+//! `doctor`: each check is tripped, and then fixed.
 
 #![cfg(target_os = "linux")]
 // A failed unwrap is a failed test, in helpers too.
@@ -86,6 +86,6 @@ fn the_target_is_named_or_is_the_current_folder_but_never_the_home() {
     assert!(at_home.has("target_hooks", "unevaluated", "no target").0["paths"]["target"].is_null());
     let inside = Report::of(Outcome::of(doctor(&rig, &["--json"]).current_dir(&rig.target)));
     assert_eq!(inside.0["paths"]["target"], rig.target.to_str().unwrap());
-    rig::assert_ends(&Outcome::of(&mut doctor(&rig, &["."])), 2, "it is the home folder");
+    rig::assert_ends(&Outcome::of(&mut doctor(&rig, &["."])), 2, "it is the home directory");
     rig::assert_ends(&Outcome::of(&mut doctor(&rig, &["absent"])), 2, "absent cannot be a target");
 }

@@ -199,7 +199,7 @@ pub fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
     pack(&["tar", "-czf", "archive"], files)
 }
 
-/// Go's checksum would count entries for folders, so there are none.
+/// Go's checksum would count entries for directories, so there are none.
 fn zip(files: &[(&str, &str)]) -> Vec<u8> {
     let script =
         "import sys, zipfile\nwith zipfile.ZipFile('archive', 'w') as z: list(map(z.write, sys.argv[1:]))";

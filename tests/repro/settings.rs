@@ -26,7 +26,7 @@ fn a_copy_passes_the_mount_guard_too() {
     let shop = Shop::new(Rig::bare());
     let credentials = shop.rig.home.write(".ssh/config", "").parent().unwrap().to_owned();
     let mut command = shop.repro_command(&["--at", "commit"], "echo ran");
-    assert_refused(&Outcome::of(command.env("TMPDIR", credentials)), "credential folder");
+    assert_refused(&Outcome::of(command.env("TMPDIR", credentials)), "credential directory");
 }
 
 #[test]

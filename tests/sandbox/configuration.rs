@@ -75,7 +75,7 @@ fn the_system_policy_caps_configuration_flags_and_environment() {
         (&["--memory", "5g"][..], "a memory limit of 5 GiB (its cap is 4 GiB)"),
         (&["--timeout", "601"], "a wall_clock limit of 601 s"),
         (&["--env", "TOKEN"], "the variable TOKEN"),
-        (&["--toolchain", "tools"], "the toolchain folder"),
+        (&["--toolchain", "tools"], "the toolchain directory"),
         (&["--allow-weaker-limits"], "weaker limits"),
         (&["--wrapper", wrapper.to_str().unwrap()], "the image"),
     ] {

@@ -49,7 +49,7 @@ fn each_broken_rule_is_refused_by_name(rig: Rig) {
         ("absent", "the command did not leave it"),
         ("*", "the command did not leave it"),
         ("large", "it is larger than the cap of 1 KiB"),
-        ("folder/file", "its place in the artifacts folder lies behind a link"),
+        ("folder/file", "its place in the artifacts directory lies behind a link"),
         ("second", "it would take the kept files over the cap of 1.5 KiB"),
     ];
     let taken = rig.home.write("kept/taken", "mine");
@@ -62,7 +62,7 @@ fn each_broken_rule_is_refused_by_name(rig: Rig) {
         vec!["--artifacts", "kept", "--keep-file", "1k", "--keep-total", "1.5k", "--keep", "first"];
     flags.extend(expected.iter().flat_map(|(name, _)| ["--keep", name]));
     let script = "cd /scratch; ln -s /src/README link; ln -s /src behind; echo >one; ln one hard; mkfifo fifo
-        mkdir directory folder; echo >folder/file
+        mkdir directory directory; echo >folder/file
         truncate -s 1025 large; truncate -s 1024 first second";
     let outcome = rig.shell(&flags, script);
     assert_ends(&outcome, 125, "kept first (1024 bytes");
@@ -98,7 +98,7 @@ fn what_cannot_work_is_refused_before_the_command_runs() {
     symlink(&rig.programs.path, rig.home.path.join("linked")).unwrap();
     refused(&["--keep", "x", "--artifacts", "linked/"], "it is a link");
     rig.home.write(".ssh/id", "");
-    refused(&["--scratch", ".ssh"], "credential folder");
+    refused(&["--scratch", ".ssh"], "credential directory");
     rig.home.write("harness/large", vec![0; 2 << 20]);
     refused(&["--scratch", "harness", "--disk", "1m"], "it holds more than 1 MiB");
 }

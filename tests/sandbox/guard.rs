@@ -1,4 +1,4 @@
-//! The mount guard, tried only on folders and sockets that these tests make.
+//! The mount guard, tried only on directories and sockets that these tests make.
 
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
@@ -12,8 +12,8 @@ fn private_folders_are_refused_as_target_and_as_toolchain() {
     let project = rig.target.clone();
     let home = rig.home.path.join("homes/me");
     for (folder, reason) in [
-        ("homes", "home folder"),
-        ("homes/me", "home folder"),
+        ("homes", "home directory"),
+        ("homes/me", "home directory"),
         ("homes/me/.ssh", "credential"),
         ("homes/me/.aws/sso", "credential"),
         ("homes/me/.gnupg", "credential"),
@@ -88,7 +88,7 @@ fn a_target_that_is_missing_or_closed_is_explained() {
         assert_refused(&rig.shell(&[], "echo ran"), "chmod -R o+rX");
     }
     rig.target.push("README");
-    assert_refused(&rig.shell(&[], "echo ran"), "README to the sandbox: it is not a folder");
+    assert_refused(&rig.shell(&[], "echo ran"), "README to the sandbox: it is not a directory");
     rig.target.set_file_name("absent");
     assert_refused(&rig.shell(&[], "echo ran"), "No such file");
 }
@@ -99,7 +99,7 @@ fn an_agents_folder_is_refused_wherever_it_was_moved() {
     for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME"] {
         for folder in [rig.target.clone(), rig.target.join("agent")] {
             let outcome = Outcome::of(rig.command(&[], &["true"]).env(variable, folder));
-            assert_refused(&outcome, "a credential folder");
+            assert_refused(&outcome, "a credential directory");
         }
     }
 }

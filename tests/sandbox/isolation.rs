@@ -29,8 +29,8 @@ class Prices(unittest.TestCase):
         with multiprocessing.Pool(2) as pool:
             self.assertEqual(pool.map(prices.total, [[1, 2], [3]]), [3, 3])
     def test_stored(self):
-        with tempfile.TemporaryDirectory() as folder:
-            sqlite3.connect(folder + '/db').execute('create table prices (cents)')
+        with tempfile.TemporaryDirectory() as directory:
+            sqlite3.connect(directory + '/db').execute('create table prices (cents)')
     def test_served(self):
         with socket.create_server(('localhost', 0)) as server, socket.create_connection(server.getsockname()) as client:
             client.send(b'3')
@@ -50,7 +50,7 @@ class Prices(unittest.TestCase):
 
 fn only_scratch_is_writable(rig: Rig) {
     set_mode(&rig.target, 0o777);
-    let script = "for folder in /src / /usr /etc /dev /var/tmp /dev/mqueue /tmp /dev/shm /scratch; do
+    let script = "for directory in /src / /usr /etc /dev /var/tmp /dev/mqueue /tmp /dev/shm /scratch; do
         touch $folder/from-${folder##*/} 2>/dev/null && echo $folder
     done; ls /scratch; pwd; id -u; test ! -w /proc/sys/kernel/core_pattern";
     assert_eq!(
@@ -82,7 +82,7 @@ fn only_its_own_loopback_is_reachable(rig: Rig) {
     assert!(listener.accept().is_err());
 }
 
-/// The home folder above the target is 0700, which for root is a trap of its own.
+/// The home directory above the target is 0700, which for root is a trap of its own.
 fn awkward_paths_and_arguments_arrive_whole(mut rig: Rig) {
     let file = rig.home.write("a b,readonly=false:c\"d'e\\f$(g)/x=y", "#!/bin/sh\nprintf '[%s]' \"$@\"");
     set_mode(&file, 0o755);
@@ -181,7 +181,7 @@ fn the_first_process_is_out_of_the_commands_reach() {
     let Some(rig) = Rig::bubblewrap() else { return };
     let script = "kill -KILL 1; kill -STOP 1; readlink /proc/1/fd/0 /proc/1/exe; ls /proc/self/fd; ls /home /root /run";
     let outcome = rig.shell(&[], script);
-    // The fourth descriptor is the folder that ls is listing.
+    // The fourth descriptor is the directory that ls is listing.
     assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), "0\n1\n2\n3\n"), "{outcome:?}");
 }
 

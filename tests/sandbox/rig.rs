@@ -38,7 +38,7 @@ pub struct Rig {
     pub target: PathBuf,
     pub backend: &'static str,
     pub image: &'static str,
-    /// A folder at the front of `PATH`, which everyone may enter.
+    /// A directory at the front of `PATH`, which everyone may enter.
     pub programs: Home,
     user: Option<u32>,
 }
@@ -187,7 +187,7 @@ impl Rig {
         Proof { json: outcome.json(), code: outcome.code }
     }
 
-    /// Runs `command` where the home's `etc` folder lies over `/etc`, in a mount namespace of its own.
+    /// Runs `command` where the home's `etc` directory lies over `/etc`, in a mount namespace of its own.
     pub fn under_policy(&self, command: &Command) -> Outcome {
         let mut outer = self.program("unshare");
         outer.args(["--mount", "--propagation=private", "sh", "-c"]);

@@ -1,4 +1,4 @@
-//! Which folder a command is about, and what of it the sandbox shows.
+//! Which directory a command is about, and what of it the sandbox shows.
 
 use std::fs;
 
@@ -14,8 +14,8 @@ fn the_target_flag_is_never_ignored() {
     for line in ["sandbox check --json --target project", "--target project sandbox check --json"] {
         assert_eq!(run(line).json()["target"], rig.target.to_str().unwrap(), "{line}");
     }
-    assert_ends(&run("sandbox check --target .ssh"), 2, "credential folder");
-    assert_ends(&run("sandbox prepare --target .ssh"), 2, "credential folder");
+    assert_ends(&run("sandbox check --target .ssh"), 2, "credential directory");
+    assert_ends(&run("sandbox prepare --target .ssh"), 2, "credential directory");
     assert_eq!(run("sandbox run --target other -- cat README").stdout, "another target\n");
     assert_eq!(run("sandbox run --target ./other/ other -- cat README").stdout, "another target\n");
     assert_ends(&run("sandbox run -- true"), 2, "no target");
@@ -27,8 +27,8 @@ fn the_target_flag_is_never_ignored() {
         ("doctor", ""),
         ("request", ""),
     ] {
-        assert_ends(&run(&format!("--target other {command} project{rest}")), 2, "different folders");
-        assert_ends(&run(&format!("{command} --target other project{rest}")), 2, "different folders");
+        assert_ends(&run(&format!("--target other {command} project{rest}")), 2, "different directories");
+        assert_ends(&run(&format!("{command} --target other project{rest}")), 2, "different directories");
     }
 }
 

@@ -4,14 +4,14 @@ use crate::common::{Home, Outcome};
 use crate::rig::{is_root, need};
 use crate::{assert_has, read};
 
-/// Runs in mount, process and network namespaces of its own, on copies of the folders that it changes.
+/// Runs in mount, process and network namespaces of its own, on copies of the directories that it changes.
 const MACHINE: &str = r#"
 set -e
 mkdir layers
 mount -t tmpfs tmpfs layers
 mkdir layers/upper layers/work
 mount -t overlay -o lowerdir=/etc,upperdir=layers/upper,workdir=layers/work overlay /etc
-for folder in /home /root /run /var/log /var/mail; do mount -t tmpfs -o mode=755 tmpfs "$folder"; done
+for directory in /home /root /run /var/log /var/mail; do mount -t tmpfs -o mode=755 tmpfs "$folder"; done
 mkdir /run/sshd
 busybox ip link set lo up
 for key in host laptop backup; do ssh-keygen -q -t ed25519 -N '' -C "$key" -f "$key"; done

@@ -123,8 +123,8 @@ fn a_file_that_is_not_understood_is_left_alone() {
 #[test]
 fn a_hook_that_could_do_no_good_is_pointed_out() {
     let home = home();
-    assert_refused(&home.run(&["hook", "install", "shpo", "--yes"]), "no such folder");
-    assert_refused(&home.run(&["hook", "install", "--yes"]), "home folder");
+    assert_refused(&home.run(&["hook", "install", "shpo", "--yes"]), "no such directory");
+    assert_refused(&home.run(&["hook", "install", "--yes"]), "home directory");
     home.write(FILE, r#"{"disableAllHooks": true}"#);
     assert_has(&home.ok(&["hook", "install", "shop", "--yes"]).stderr, &["will not run"]);
 }

@@ -136,7 +136,7 @@ fn the_scope_lies_in_a_target_that_may_be_mounted() {
     for outside in ["../other", "/etc"] {
         assert_refused(&home.run(&["request", "--scope", outside, "shop"]), "outside the target");
     }
-    assert_refused(&home.run(&["request"]), "home folder");
+    assert_refused(&home.run(&["request"]), "home directory");
 }
 
 #[test]

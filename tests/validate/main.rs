@@ -110,7 +110,7 @@ fn bad_usage_is_status_2_and_says_what_to_add() {
         (&["validate", "data.json"][..], "add --kind"),
         (&["validate", "--kind", "ledger"], "FILE"),
         (&["validate", "run-1"], "nothing to validate"),
-        (&["validate", "absent"], "no such folder"),
+        (&["validate", "absent"], "no such directory"),
     ] {
         let outcome = home.run(arguments);
         assert!(outcome.code == Some(2) && outcome.stderr.contains(words), "{outcome:?}");

@@ -74,7 +74,7 @@ pub fn docker_group(groups: Option<&Groups>) -> Outcome {
     found.iter().fold(outcome, |outcome, group| outcome.run(format!("sudo gpasswd -d {user} {group}")))
 }
 
-/// The first file or folder through which this user could change what the absolute `path` leads to.
+/// The first file or directory through which this user could change what the absolute `path` leads to.
 pub fn way_to_rewrite(path: &Path) -> Option<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let is_own = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.uid() == user);
@@ -90,7 +90,7 @@ pub fn way_to_rewrite(path: &Path) -> Option<PathBuf> {
             Component::ParentDir => drop(here.pop()),
             Component::Normal(name) => {
                 let next = here.join(name);
-                // In a folder such as /tmp, only an entry's owner may replace it.
+                // In a directory such as /tmp, only an entry's owner may replace it.
                 let is_sticky = here.metadata().is_ok_and(|about| about.mode() & 0o1000 != 0);
                 let is_guarded = is_sticky && next.symlink_metadata().is_ok() && !is_own(&next);
                 if is_own(&here) || (is_writable(&here) && !is_guarded) {

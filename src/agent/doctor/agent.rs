@@ -27,7 +27,7 @@ pub fn agent(found: &[(Agent, PathBuf)]) -> Outcome {
     if found.is_empty() {
         return Outcome::fail(
             "neither claude nor codex is on PATH",
-            "Install Claude Code or Codex, and put its folder on PATH.",
+            "Install Claude Code or Codex, and put its directory on PATH.",
         );
     }
     let found: Vec<_> =

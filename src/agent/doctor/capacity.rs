@@ -47,7 +47,7 @@ pub fn disk(limits: &Limits, runs: &Path) -> Outcome {
     let needs = Size(SUBAGENTS * (limits.keep_total.0 + TRANSCRIPT_BYTES));
     let others = [paths::claude_dir(), paths::data_dir(), paths::cache_dir()];
     let folders = [runs].into_iter().chain(others.iter().flatten().map(AsRef::as_ref));
-    // A folder that is not there yet will be on the file system of the nearest one that is.
+    // A directory that is not there yet will be on the file system of the nearest one that is.
     let free = |folder: &Path| {
         let space =
             std::path::absolute(folder).ok()?.ancestors().find_map(|it| rustix::fs::statvfs(it).ok())?;

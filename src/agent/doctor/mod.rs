@@ -1,4 +1,4 @@
-//! Whether this machine is ready for a sandboxed audit, and how to mend what is not.
+//! Whether this machine is ready for a sandboxed audit, and how to fix what is not.
 //!
 //! Nothing here changes a setting, prints, or runs anything of the target.
 
@@ -94,7 +94,7 @@ fn line(text: impl AsRef<str>) -> String {
     text::one_line(&text::shorten(&words.join(" "), 1500)).into_owned()
 }
 
-/// `None` where there is no home folder or no target.
+/// `None` where there is no home directory or no target.
 #[derive(Serialize)]
 pub struct Paths {
     program: Option<String>,

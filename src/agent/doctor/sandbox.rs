@@ -16,12 +16,12 @@ const UNCONFINED_PROFILE: &str = "/etc/apparmor.d/bwrap";
 pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&Path>) -> Outcome {
     let proven = match proven {
         Ok(proven) => proven,
-        Err(error) => return Outcome::fail(error.to_string(), "Mend that; until then nothing is launched."),
+        Err(error) => return Outcome::fail(error.to_string(), "Fix that; until then nothing is launched."),
     };
     let proof = proven.proof();
     let check = format!("auditdeck sandbox check {}", target.map(quoted).unwrap_or_default());
     if let Some(obstacle) = &proof.obstacle {
-        return Outcome::fail(obstacle, "Mend that, and check again:").run(check.trim_end());
+        return Outcome::fail(obstacle, "Fix that, and check again:").run(check.trim_end());
     }
     if proof.passes() {
         if has_unconfined_profile() {
@@ -96,7 +96,7 @@ pub fn wrapper(proof: Option<&Proof>) -> Outcome {
     if outside == Some(file) {
         return Outcome::fail(
             detail,
-            "Move it to a folder of root's, such as /usr/local/bin, and give it to root.",
+            "Move it to a directory of root's, such as /usr/local/bin, and give it to root.",
         );
     }
     let mut outcome =
@@ -116,7 +116,7 @@ pub fn policy() -> Outcome {
     if !file.exists() {
         return Outcome::fail(
             format!("there is none, so the agent can loosen the sandbox in {}", config_name()),
-            "Cap it. Any toolchain folders, variables and higher limits that you need go in that file too:",
+            "Cap it. Any toolchain directories, variables and higher limits that you need go in that file too:",
         )
         .run(format!("sudo mkdir -p {folder}"))
         .run(format!("sudo tee -a {shown} <<<dependencies=true"));

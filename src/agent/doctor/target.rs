@@ -22,7 +22,7 @@ const POTENT_KEYS: &[&str] =
 pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
     let plan = match Plan::of(&target.root, &Wishes::default(), &Routes::default(), None) {
         Ok(plan) => plan,
-        Err(error) => return Outcome::unevaluated(format!("{error:#}"), "Mend that."),
+        Err(error) => return Outcome::unevaluated(format!("{error:#}"), "Fix that."),
     };
     let (mut good, mut lacking, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
     for (ecosystem, change) in &plan.changes {

@@ -64,7 +64,7 @@ pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
             .run("auditdeck sandbox run TARGET -- CMD");
     }
     let Some(answers) = proven.and_then(|proven| ask(proven, &needed)) else {
-        return Outcome::unevaluated("the sandbox cannot launch", "Mend the sandbox first.");
+        return Outcome::unevaluated("the sandbox cannot launch", "Fix the sandbox first.");
     };
     let (mut found, mut faults, mut packages, mut elsewhere) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -99,7 +99,7 @@ pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
     let unseen =
         elsewhere.first().map(|path| format!("The sandbox does not see {path}. ")).unwrap_or_default();
     let fix = format!(
-        "{unseen}Give a toolchain's folder as `toolchain`, and its bin in `env = [\"PATH=...\"]`, in {}; or \
+        "{unseen}Give a toolchain's directory as `toolchain`, and its bin in `env = [\"PATH=...\"]`, in {}; or \
          install it under /usr.",
         config_name()
     );

@@ -53,7 +53,7 @@ impl Settings {
             Agent::Claude => paths::claude_dir().map(|folder| folder.join("settings.json")),
             Agent::Codex => paths::codex_dir().map(|folder| folder.join("hooks.json")),
         };
-        let path = path.context("there is no home folder")?;
+        let path = path.context("there is no home directory")?;
         Self::read(agent, path.clone()).with_context(|| text::path(&path))
     }
 

@@ -19,7 +19,7 @@ use crate::review::session::Session;
 
 pub struct Request<'a> {
     pub target: &'a Path,
-    /// The folder that holds the target's runs.
+    /// The directory that holds the target's runs.
     pub runs: &'a Path,
     pub profile: Profile,
     pub scope: &'a [PathBuf],

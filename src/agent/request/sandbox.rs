@@ -76,7 +76,7 @@ impl Offer<'_> {
         );
         format!(
             "### Evidence\n\nauditdeck is the trusted parent-side code that promotes evidence. This call runs CMD \
-             with your scratch folder, and promotes what CMD prints to `RUN/agents/ID/artifacts/out.txt`. RUN is \
+             with your scratch directory, and promotes what CMD prints to `RUN/agents/ID/artifacts/out.txt`. RUN is \
              the run directory and ID your agent id.\n\n    {call}\n\n\
              - Put your harness and its inputs in `RUN/agents/ID/scratch` first. `--scratch` copies them into \
              `/scratch`, so CMD might be `python3 /scratch/check.py`. Nothing is copied back.\n\

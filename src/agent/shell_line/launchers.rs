@@ -8,7 +8,7 @@ pub struct Launcher {
     pub operands: usize,
     /// The option whose value is a shell line.
     pub script: Option<(char, &'static str)>,
-    /// The option whose value is the folder to start in.
+    /// The option whose value is the directory to start in.
     pub folder: Option<(char, &'static str)>,
     /// With one of these short options, nothing is started.
     pub inquiries: &'static str,

@@ -81,7 +81,7 @@ impl Line {
         &self.validators
     }
 
-    /// The paths written, in order, with `.` and `..` resolved. The home folder is `~`, a relative path starts
+    /// The paths written, in order, with `.` and `..` resolved. The home directory is `~`, a relative path starts
     /// where the line started, and a part that cannot be known is [`UNKNOWN`].
     pub fn writes(&self) -> &[String] {
         &self.writes

@@ -1,4 +1,4 @@
-//! The working folder and the variables, as far as the line itself sets them.
+//! The working directory and the variables, as far as the line itself sets them.
 
 use super::UNKNOWN;
 
@@ -9,7 +9,7 @@ pub const BREAK: char = '\u{1f}';
 const REMEMBERED: usize = 256;
 const MAX_PATH: usize = 4096;
 
-/// A log of assignments, so that leaving a subshell is a truncation. The folder is the variable `PWD`.
+/// A log of assignments, so that leaving a subshell is a truncation. The directory is the variable `PWD`.
 #[derive(Default)]
 pub struct Scope(Vec<(String, String)>);
 

@@ -101,7 +101,7 @@ impl Walk {
         }
     }
 
-    /// Forgets the folder and the variables afterwards, as the end of a process does.
+    /// Forgets the directory and the variables afterwards, as the end of a process does.
     pub fn subshell(&mut self, visit: impl FnOnce(&mut Self)) {
         let mark = self.scope.mark();
         visit(self);

@@ -46,9 +46,9 @@ pub fn source(given: &str) -> String {
 
 pub fn fetch(source: &str, commit: &Commit) -> anyhow::Result<Fetched> {
     let clone =
-        tempfile::TempDir::with_prefix("auditdeck-skill-").context("cannot make a temporary folder")?;
+        tempfile::TempDir::with_prefix("auditdeck-skill-").context("cannot make a temporary directory")?;
     let (clone, shown, id) = (clone.path(), text::one_line(source), commit.to_string());
-    ensure!(source.contains(':') || Path::new(source).exists(), "{shown}: no such folder");
+    ensure!(source.contains(':') || Path::new(source).exists(), "{shown}: no such directory");
     run(clone, &["clone", "--quiet", "--no-checkout", "--no-local", "--template=", "--", source, "."])
         .with_context(|| format!("cannot clone {shown}"))?;
     let is_commit = run(clone, &["cat-file", "-t", &id]).is_ok_and(|kind| kind == b"commit\n");

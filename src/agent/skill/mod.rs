@@ -1,4 +1,4 @@
-//! The security-audit skill in an agent's skills folder: fetching it at a commit, and telling whether it is
+//! The security-audit skill in an agent's skills directory: fetching it at a commit, and telling whether it is
 //! still what was installed. Nothing of it is ever run.
 
 pub mod clone;
@@ -59,7 +59,7 @@ pub enum State {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Drift {
-    /// Below the skill's folder, and untrusted.
+    /// Below the skill's directory, and untrusted.
     pub path: String,
     pub change: Change,
 }
@@ -83,7 +83,7 @@ impl Agent {
     /// Where the skill is, or would go.
     fn folder(self) -> Option<PathBuf> {
         let below = |folder: PathBuf| folder.join("skills").join(NAME);
-        // Codex reads a shared folder besides its own, and must not end up with two copies.
+        // Codex reads a shared directory besides its own, and must not end up with two copies.
         let shared = || paths::home().map(|home| below(home.join(".agents"))).filter(|path| path.exists());
         let folder = match self {
             Self::Claude => paths::claude_dir().map(below),
@@ -94,7 +94,7 @@ impl Agent {
 }
 
 pub fn status(agent: Agent) -> anyhow::Result<Status> {
-    let path = agent.folder().context("there is no home folder")?;
+    let path = agent.folder().context("there is no home directory")?;
     let state = || {
         let Some(tree) = Tree::read(&path)? else { return Ok(State::Absent) };
         let Pin { commit, files, .. } = Pin::load(&path)?.context("auditdeck did not install it")?;

@@ -1,4 +1,4 @@
-//! The record of what was installed in a folder, kept with auditdeck's own data.
+//! The record of what was installed in a directory, kept with auditdeck's own data.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ impl Pin {
     /// Where the record for the skill in `folder` is kept.
     pub fn path(folder: &Path) -> anyhow::Result<PathBuf> {
         let key = text::sha256(folder.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
-        Ok(paths::data_dir().context("there is no home folder")?.join(format!("skills/{key:.16}.json")))
+        Ok(paths::data_dir().context("there is no home directory")?.join(format!("skills/{key:.16}.json")))
     }
 
     pub fn load(folder: &Path) -> anyhow::Result<Option<Self>> {

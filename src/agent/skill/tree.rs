@@ -15,7 +15,7 @@ use crate::base::text;
 pub const MAX_FILES: usize = 1000;
 pub const MAX_BYTES: u64 = 16 << 20;
 
-/// By path below the skill's folder.
+/// By path below the skill's directory.
 #[derive(Default)]
 pub struct Tree(pub BTreeMap<String, Entry>);
 
@@ -29,11 +29,11 @@ pub enum Entry {
 }
 
 impl Tree {
-    /// `None` if nothing is there. The folder itself may be a link, but no link in it is followed.
+    /// `None` if nothing is there. The directory itself may be a link, but no link in it is followed.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
         let root = match Folder::open(path) {
             Err(ReadError::Missing) if path.symlink_metadata().is_err() => return Ok(None),
-            root => root.context("its folder cannot be opened")?,
+            root => root.context("its directory cannot be opened")?,
         };
         let (mut tree, mut pending) = (Self::default(), vec![(PathBuf::new(), root.entries(MAX_FILES)?)]);
         let (mut seen, mut room) = (0, MAX_BYTES);
@@ -68,7 +68,7 @@ impl Tree {
         self.0.keys().filter_map(|path| Some((path.clone(), text::sha256(self.content(path)?)))).collect()
     }
 
-    /// Writes the files into a new folder.
+    /// Writes the files into a new directory.
     pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
         for (name, entry) in &self.0 {
             let Entry::File { content, is_executable } = entry else { continue };

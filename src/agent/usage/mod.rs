@@ -31,18 +31,18 @@ use crate::base::paths;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub searched: Vec<Searched>,
-    /// Files and folders that could not be read, and may belong to the run.
+    /// Files and directories that could not be read, and may belong to the run.
     pub unread: Vec<Unread>,
     /// `None` when no conversation writes to the run. Every count is then unknown.
     pub account: Option<Account>,
 }
 
-/// A folder in which transcripts were looked for.
+/// A directory in which transcripts were looked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Searched {
     pub program: Program,
     pub folder: PathBuf,
-    /// Of any project. `None` if the folder does not exist or cannot be listed.
+    /// Of any project. `None` if the directory does not exist or cannot be listed.
     pub transcripts: Option<usize>,
 }
 
@@ -64,7 +64,7 @@ pub enum Program {
 /// Where to look, and what the transcripts leave unsaid.
 #[derive(Clone, Debug)]
 pub struct Sources {
-    /// Claude Code's configuration folder, which holds `projects/`.
+    /// Claude Code's configuration directory, which holds `projects/`.
     pub claude: Option<PathBuf>,
     /// Codex's, which holds `sessions/`.
     pub codex: Option<PathBuf>,
@@ -75,7 +75,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// The user's own folders.
+    /// The user's own directories.
     pub fn from_environment() -> Self {
         let cap = std::env::var("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").ok();
         Self {

@@ -53,7 +53,7 @@ fn day<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Date>
 }
 
 impl Prices {
-    /// The embedded table, with `prices.toml` in the configuration folder over it.
+    /// The embedded table, with `prices.toml` in the configuration directory over it.
     pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut prices: Self =
             toml::from_str(include_str!("../../../assets/prices.toml")).unwrap_or_default();

@@ -198,7 +198,7 @@ impl Follower {
     }
 }
 
-/// The folders beside a run: those that are runs, and those that may become one.
+/// The directories beside a run: those that are runs, and those that may become one.
 fn neighbours(run: &Run) -> (BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
     let folders = run.location.folder_of_runs().map(locate::subfolders).unwrap_or_default();
     folders.into_iter().partition(|folder| layout::is_run(folder))

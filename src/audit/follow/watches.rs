@@ -1,4 +1,4 @@
-//! File events for a changing set of folders.
+//! File events for a changing set of directories.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -7,10 +7,10 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-/// One watch a folder. A recursive watch would walk `scratch/`, which may hold a whole source tree.
+/// One watch a directory. A recursive watch would walk `scratch/`, which may hold a whole source tree.
 pub struct Watches {
     watcher: RecommendedWatcher,
-    /// A folder that is replaced needs a new watch, so each is known by its inode and birth.
+    /// A directory that is replaced needs a new watch, so each is known by its inode and birth.
     watched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
 
@@ -36,14 +36,14 @@ impl Watches {
         };
         let mut wanted: HashMap<_, _> = folders.into_iter().filter_map(identified).collect();
         for folder in self.watched.keys().filter(|folder| wanted.get(*folder) != self.watched.get(*folder)) {
-            // The kernel has already dropped the watch of a deleted folder.
+            // The kernel has already dropped the watch of a deleted directory.
             let _ = self.watcher.unwatch(folder);
         }
         let (mut has_begun, mut refused) = (false, Vec::new());
         for folder in wanted.keys().filter(|folder| wanted.get(*folder) != self.watched.get(*folder)) {
             match self.watcher.watch(folder, RecursiveMode::NonRecursive) {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
-                // The folder went away or may not be read; the next call tries again.
+                // The directory went away or may not be read; the next call tries again.
                 Err(_) => refused.push(folder.clone()),
                 Ok(()) => has_begun = true,
             }

@@ -20,7 +20,7 @@ pub struct Listing {
     pub last_change: Option<SystemTime>,
 }
 
-/// When the run's three files, its folder and `agents/` last changed, and their sizes.
+/// When the run's three files, its directory and `agents/` last changed, and their sizes.
 #[derive(PartialEq, Eq)]
 pub struct Stamps([Option<(SystemTime, u64)>; 5]);
 

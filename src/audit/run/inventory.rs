@@ -19,7 +19,7 @@ pub struct Inventory {
     pub files: Vec<RunFile>,
     /// `None` when there is no `agents/`.
     pub agent_folders: Option<Vec<AgentFolder>>,
-    /// Every folder that was listed below the run directory, for the watcher.
+    /// Every directory that was listed below the run directory, for the watcher.
     pub folders: Vec<PathBuf>,
     /// The listing stopped at its limit.
     pub cut_short: bool,
@@ -67,7 +67,7 @@ impl Inventory {
             .find(|file| file.path == path)
     }
 
-    /// The files in an agent's folder.
+    /// The files in an agent's directory.
     pub fn files_of(&self, agent: &UntrustedText) -> impl Iterator<Item = &RunFile> + use<'_> {
         let folder = format!("{}/{}/", layout::AGENTS, agent.raw());
         self.starting_at(&folder).take_while(move |file| file.path.to_string_lossy().starts_with(&folder))
@@ -88,7 +88,7 @@ impl RunFile {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
     }
 
-    /// The agent in whose folder the file lies.
+    /// The agent in whose directory the file lies.
     pub fn agent(&self) -> Option<&OsStr> {
         let mut parts = self.path.strip_prefix(layout::AGENTS).ok()?.iter();
         parts.next().filter(|_| parts.next().is_some())

@@ -15,7 +15,7 @@ pub const FILES: [&str; 7] =
 pub const AGENTS: &str = "agents";
 pub const ARTIFACTS: &str = "artifacts";
 
-/// A run is known by its files, whatever its folder is called.
+/// A run is known by its files, whatever its directory is called.
 pub fn is_run(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
     // Many projects have an `architecture.md`, so alone it counts only where a run is expected.
@@ -31,7 +31,7 @@ pub fn is_certainly_run(folder: &Path) -> bool {
         || (run_number(folder).is_some() && is_run(folder))
 }
 
-/// The `N` of a folder called `run-<N>`.
+/// The `N` of a directory called `run-<N>`.
 pub fn run_number(folder: &Path) -> Option<u32> {
     folder.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()
 }

@@ -21,7 +21,7 @@ const MAX_FOLDER_ENTRIES: usize = 10_000;
 pub struct Location {
     /// Absolute, with links resolved.
     pub path: PathBuf,
-    /// The folder's name, for a run under the root.
+    /// The directory's name, for a run under the root.
     name_under_root: Option<UntrustedText>,
     /// The project that the run is kept in, or the one of its name that auditdeck was started in.
     pub checkout: Option<PathBuf>,
@@ -90,7 +90,7 @@ fn is_generic(name: &str) -> bool {
 
 /// The top of the git checkout that holds `folder`.
 pub fn checkout_of(folder: &Path) -> Option<PathBuf> {
-    // A home folder kept in git is not the project of all that lies in it.
+    // A home directory kept in git is not the project of all that lies in it.
     let home = crate::base::paths::home().and_then(|home| home.canonicalize().ok());
     let mut below_home = folder.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
     below_home.find(|folder| folder.join(".git").exists()).map(Path::to_owned)
@@ -238,14 +238,14 @@ impl Finder {
         let hint = text::nearest(&shown, names.iter().map(String::as_str))
             .map(|name| format!("; did you mean \"{name}\"?"));
         format!(
-            "{shown}: no such folder, here or under {}{}",
+            "{shown}: no such directory, here or under {}{}",
             text::path(&self.root),
             hint.unwrap_or_default()
         )
     }
 }
 
-/// A run directory, a folder of runs, a repository that keeps runs, or a root.
+/// A run directory, a directory of runs, a repository that keeps runs, or a root.
 fn run_at(folder: &Path) -> Option<PathBuf> {
     if is_run(folder) || (folder.is_dir() && layout::run_number(folder).is_some()) {
         return Some(folder.to_owned());
@@ -264,7 +264,7 @@ pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
     entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
 }
 
-/// The runs in a folder, or the folder itself where it is a bare run.
+/// The runs in a directory, or the directory itself where it is a bare run.
 fn runs_in(folder: &Path) -> Vec<PathBuf> {
     subfolders(folder).into_iter().chain([folder.to_owned()]).filter(|path| is_run(path)).collect()
 }

@@ -93,7 +93,7 @@ fn after_records(run: &Run) -> Inference {
             format!("findings.json exists, with {} still in progress", count(hunting, "unit")),
         ),
         0 if newcomers > 0 => {
-            verifying(format!("{} newer than findings.json", count(newcomers, "agent folder")))
+            verifying(format!("{} newer than findings.json", count(newcomers, "agent directory")))
         }
         0 if is_later(file.and_then(|file| file.modified)) => verifying("findings.json was revised".into()),
         0 => because(Phase::Output, "findings.json exists, and no report"),

@@ -16,7 +16,7 @@ use crate::base::text::{self, UntrustedText};
 
 const MAX_SOURCE_BYTES: u64 = 8 << 20;
 
-/// A folder that may be read as the audited source, and the commit to read it at.
+/// A directory that may be read as the audited source, and the commit to read it at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     /// Absolute, with links resolved.
@@ -30,7 +30,7 @@ pub struct Target {
 pub enum NoTarget {
     #[error("the target {} is refused: {reason}", text::path(.path))]
     Refused { path: PathBuf, reason: paths::OffLimits },
-    #[error("the target {} is not a folder on this machine; name the checkout with --target", text::path(.0))]
+    #[error("the target {} is not a directory on this machine; name the checkout with --target", text::path(.0))]
     Elsewhere(PathBuf),
     #[error("the run records no target; name the checkout with --target")]
     Unrecorded,

@@ -43,7 +43,7 @@ impl Checker {
     /// `target` is what [`Target::of`] gives for the run. Any run may follow any other.
     pub fn check(&mut self, run: &Run, target: &Result<Target, NoTarget>) -> Report {
         if let Some(lost) = &run.contents.lost {
-            let item = Item::new(Rule::File, Subject::Run, Place::default(), lost, "Restore the folder.");
+            let item = Item::new(Rule::File, Subject::Run, Place::default(), lost, "Restore the directory.");
             return Report::new(Vec::new(), vec![item.unevaluated()], false);
         }
         let mut items = Vec::new();
@@ -84,12 +84,12 @@ impl Checker {
                 "{name} is in the earlier format, in which the current rules find {}",
                 text::count(errors.len(), "error")
             );
-            let mend = "Nothing needs mending to read it. `validate --kind findings FILE` lists the errors.";
+            let mend = "Nothing needs fixing to read it. `validate --kind findings FILE` lists the errors.";
             items.push(about_file(Rule::EarlierFormat, &message, mend));
         } else if !errors.is_empty() {
             if errors.len() == MAX_LISTED {
                 let message = format!("{name} was checked only up to error {MAX_LISTED}");
-                items.push(about_file(Rule::Limit, &message, "Mend these, and check again.").unevaluated());
+                items.push(about_file(Rule::Limit, &message, "Fix these, and check again.").unevaluated());
             }
             let subjects = subjects(run, kind);
             items.extend(errors.into_iter().map(

@@ -34,7 +34,7 @@ const TARGET: [(&str, &str); 6] = target_files![
     "tests/check.py"
 ];
 
-/// The demo's temporary folder, which also holds its decisions. Dropping it ends the play and removes all.
+/// The demo's temporary directory, which also holds its decisions. Dropping it ends the play and removes all.
 pub struct Stage {
     player: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
     folder: tempfile::TempDir,
@@ -46,7 +46,7 @@ impl Stage {
         let folder = tempfile::Builder::new()
             .prefix("auditdeck-demo-")
             .tempdir()
-            .context("cannot make the demo's folder")?;
+            .context("cannot make the demo's directory")?;
         let (target, run) = (folder.path().join("parcel"), folder.path().join("runs/parcel/run-1"));
         TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
         make_readable(&target)?;

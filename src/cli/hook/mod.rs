@@ -27,7 +27,7 @@ const MAX_EVENT: u64 = 16 << 20;
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Act only on calls made in this folder; may be repeated [default: everywhere; for install and remove,
+    /// Act only on calls made in this directory; may be repeated [default: everywhere; for install and remove,
     /// the current folder]
     // With the id of the global `--target`, it takes that one's place.
     #[arg(long = "target", id = "checkout", global = true, value_name = "DIR")]

@@ -28,7 +28,7 @@ pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> 
     let (mut settings, mut changed) = (Settings::of(agent)?, false);
     for target in targets {
         let shown = text::path(target);
-        ensure!(target.is_dir(), "{shown}: no such folder");
+        ensure!(target.is_dir(), "{shown}: no such directory");
         wrapper::require_legible(target)?;
         if let Some(reason) = paths::off_limits(target) {
             bail!("{shown} cannot be a target: {reason}");
@@ -75,7 +75,7 @@ pub fn remove(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> a
         output::line(format_args!("{} has no hook for that target.", text::path(&settings.path)))?;
     }
     for target in targets.iter().filter(|target| settings.installation(target) != Installation::Absent) {
-        output::notice(format_args!("a hook for a wider folder still covers {}", text::path(target)));
+        output::notice(format_args!("a hook for a wider directory still covers {}", text::path(target)));
     }
     if chosen.is_none() && agent != Agent::Codex && has_hook(Agent::Codex, targets) {
         output::notice("Codex still has the hook; run this again with --agent codex");

@@ -9,7 +9,7 @@ use crate::sandbox::{Proof, Verdict};
 
 #[derive(serde::Serialize)]
 pub struct Report<'a> {
-    /// `None` if the check used an empty folder.
+    /// `None` if the check used an empty directory.
     pub target: Option<&'a Path>,
     #[serde(flatten)]
     pub proof: &'a Proof,
@@ -17,7 +17,7 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     pub fn print(&self) -> io::Result<()> {
-        let target = self.target.map_or("none; an empty folder stood in".into(), text::path);
+        let target = self.target.map_or("none; an empty directory stood in".into(), text::path);
         output::line(format_args!("target     {target}"))?;
         print(self.proof)
     }

@@ -1,4 +1,4 @@
-//! The flags that take a folder into the sandbox and bring files out of it.
+//! The flags that take a directory into the sandbox and bring files out of it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use crate::sandbox::{Error, Keep, Launch};
 #[derive(Default, clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").args(["scratch", "artifacts"]).multiple(true))]
 pub struct Evidence {
-    /// Copy this folder's contents into /scratch first
+    /// Copy this directory's contents into /scratch first
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,
     /// Bring this file out of /scratch afterwards, if the command wrote it; may be repeated

@@ -30,7 +30,7 @@ usage: audit-sandbox TARGET CMD...
        audit-sandbox --scratch RUN/agents/ID/scratch [--keep FILE]... TARGET CMD...
 
 Runs CMD with TARGET read-only at /src, no network, and only /scratch writable.
---scratch copies a folder's contents into /scratch first. Each --keep FILE that CMD
+--scratch copies a directory's contents into /scratch first. Each --keep FILE that CMD
 writes in /scratch is then promoted to RUN/agents/ID/artifacts, or to --artifacts DIR.
 Set AUDIT_IMAGE to use a container image. Exits with CMD's status, 124 after a
 timeout, or 125 if the sandbox failed, or if CMD succeeded but a file was not kept.
@@ -63,7 +63,7 @@ pub enum Command {
         options: Options,
         #[command(flatten)]
         flag: TargetFlag,
-        /// The folder to mount at /src [default: --target]
+        /// The directory to mount at /src [default: --target]
         target: Option<PathBuf>,
         /// The program and its arguments, which no shell reads
         #[arg(last = true, required = true, value_name = "CMD")]
@@ -79,7 +79,7 @@ pub enum Command {
         options: Options,
         #[command(flatten)]
         flag: TargetFlag,
-        /// Check with this folder and its configuration [default: --target, else an empty folder]
+        /// Check with this directory and its configuration [default: --target, else an empty folder]
         target: Option<PathBuf>,
     },
     /// Fetch a target's locked dependencies, which later launches then use offline

@@ -62,7 +62,7 @@ pub struct Tools {
     /// Let a variable in, with its present value or this one; may be repeated
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<Variable>,
-    /// Mount this folder too, read-only and at the same path; may be repeated
+    /// Mount this directory too, read-only and at the same path; may be repeated
     #[arg(long, value_name = "DIR")]
     toolchain: Vec<PathBuf>,
 }

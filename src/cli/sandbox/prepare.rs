@@ -62,7 +62,7 @@ pub struct Arguments {
     wall_clock: Option<Seconds>,
     #[command(flatten)]
     flag: TargetFlag,
-    /// The folder whose dependencies to fetch [default: --target]
+    /// The directory whose dependencies to fetch [default: --target]
     target: Option<PathBuf>,
 }
 

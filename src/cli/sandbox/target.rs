@@ -13,13 +13,13 @@ pub struct TargetFlag {
 }
 
 impl TargetFlag {
-    /// The folder that either names. Two different folders are an error.
+    /// The directory that either names. Two different directories are an error.
     pub fn or_argument(self, argument: Option<PathBuf>) -> anyhow::Result<Option<PathBuf>> {
         if let (Some(flag), Some(argument)) = (&self.checkout, &argument) {
             let resolved = |folder: &Path| folder.canonicalize().ok();
             ensure!(
                 resolved(flag) == resolved(argument),
-                "--target {} and TARGET {} are different folders; give only one",
+                "--target {} and TARGET {} are different directories; give only one",
                 text::path(flag),
                 text::path(argument)
             );
@@ -28,7 +28,8 @@ impl TargetFlag {
     }
 
     pub fn required(self, argument: Option<PathBuf>) -> anyhow::Result<PathBuf> {
-        self.or_argument(argument)?.context("no target was given; name its folder as TARGET or with --target")
+        self.or_argument(argument)?
+            .context("no target was given; name its directory as TARGET or with --target")
     }
 
     pub fn is_given(&self) -> bool {

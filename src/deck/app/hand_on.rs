@@ -160,7 +160,7 @@ impl App {
             }
             Exportable::Document(format) => format!("{}.{}", self.run.name(), format.extension()),
         };
-        // The run chose its own name, and may not choose a folder with it.
+        // The run chose its own name, and may not choose a directory with it.
         let name = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
         let path = self.setup.export_folder.join(name.trim_start_matches(['.', '-']));
         self.overlay =

@@ -18,7 +18,7 @@ const DECISIONS: [(char, State, Action, &str); 7] = [
     ('r', State::Reproduced, Action::DecideReproduced, "you saw it happen"),
     ('x', State::Refuted, Action::DecideRefuted, "it is not real"),
     ('a', State::Accepted, Action::DecideAccepted, "it is real, and the risk is taken"),
-    ('f', State::Fixed, Action::DecideFixed, "the code has been mended"),
+    ('f', State::Fixed, Action::DecideFixed, "the code has been fixed"),
     ('o', State::AskOwner, Action::DecideAskOwner, "it goes on the owner's questionnaire"),
     ('i', State::Investigating, Action::DecideInvestigating, "you are working on it"),
     ('u', State::Open, Action::DecideOpen, "undecided again"),

@@ -1,4 +1,4 @@
-//! The user's optional configuration. It is only ever read from their own configuration folder, and a
+//! The user's optional configuration. It is only ever read from their own configuration directory, and a
 //! mistake in it costs the entry, not the file.
 
 pub mod key;

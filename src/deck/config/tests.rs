@@ -6,7 +6,7 @@ use super::*;
 use crate::deck::action::Action;
 use crate::testing::Workspace;
 
-/// What `load` makes of a configuration folder with these files, and its mistakes without the folder.
+/// What `load` makes of a configuration directory with these files, and its mistakes without the directory.
 fn load<T>(files: &[(&str, &str)], load: impl Fn(Option<&Path>, &mut Mistakes) -> T) -> (T, Mistakes) {
     let (workspace, mut mistakes) = (Workspace::new(), Mistakes::new());
     files.iter().for_each(|(name, content)| workspace.write(name, content));

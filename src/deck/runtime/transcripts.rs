@@ -1,4 +1,4 @@
-//! Following the open run's transcripts. They are polled: a watch on every project's folders would use up
+//! Following the open run's transcripts. They are polled: a watch on every project's directories would use up
 //! the machine's watches, and wake us for the user's other work.
 
 use std::sync::Arc;

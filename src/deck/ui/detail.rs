@@ -179,7 +179,7 @@ fn agent(sheet: &mut DetailPage, app: &App, agent: &Agent) {
     outline.field("Role", format!("{} (guessed from its id and the ledger)", agent.role));
     outline.list("Wave", &agent.waves.iter().map(|wave| wave.to_string().into()).collect::<Vec<_>>());
     outline.optional("Now", agent.is_working.then_some("working"));
-    outline.optional("Folder", (!agent.has_folder).then_some("none under agents/"));
+    outline.optional("Directory", (!agent.has_folder).then_some("none under agents/"));
     for subagent in app.subagents_named(&agent.id) {
         let spend = subagent.spend.map(|it| format!(", {} tokens, {}", it.tokens_label(), it.cost_label()));
         outline.field("Subagent", format!("{}{}", app.state_of(subagent), spend.unwrap_or_default()));
@@ -210,6 +210,6 @@ fn run(sheet: &mut DetailPage, app: &App, listing: &Listing) {
         age => text::age(age),
     });
     outline.optional("Changed", age.map(|age| format!("{age} ago")));
-    outline.field("Folder", text::path(&listing.location.path));
+    outline.field("Directory", text::path(&listing.location.path));
     sheet.outline(&outline);
 }

@@ -215,7 +215,7 @@ pub fn soundness(app: &App) -> &'static str {
 fn facts(app: &App) -> Outline {
     let mut outline = Outline::default();
     outline.heading("Run");
-    outline.field("Folder", text::path(&app.run.location.path));
+    outline.field("Directory", text::path(&app.run.location.path));
     outline.field(
         "Target",
         app.target.as_ref().map_or_else(ToString::to_string, |target| text::path(&target.root)),

@@ -42,7 +42,7 @@ pub fn proof(sheet: &mut DetailPage, app: &App) {
         Some(Ok(proof)) => {
             match app.target_root() {
                 Some(target) => sheet.styled("muted", format!("For {}", crate::base::text::path(target))),
-                None => sheet.warning("The run's target was not found, so an empty folder was checked."),
+                None => sheet.warning("The run's target was not found, so an empty directory was checked."),
             }
             proof.obstacle.iter().for_each(|obstacle| sheet.warning(obstacle));
             sheet.outline(&repro::describe_sandbox(proof, &[]));

@@ -143,7 +143,7 @@ impl Archive {
             .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
     }
 
-    /// A folder that becomes a receipt in one step, or vanishes.
+    /// A directory that becomes a receipt in one step, or vanishes.
     pub(super) fn draft(&self) -> Result<Temporary> {
         let folder = self.folder.join(RECEIPTS);
         let draft =
@@ -199,7 +199,7 @@ impl Evidence {
 }
 
 fn base(data: Option<&Path>) -> Result<PathBuf> {
-    Ok(data.context("receipts need a home folder; set HOME or XDG_DATA_HOME")?.join("repro"))
+    Ok(data.context("receipts need a home directory; set HOME or XDG_DATA_HOME")?.join("repro"))
 }
 
 pub fn key(name: &UntrustedText) -> String {
@@ -225,7 +225,10 @@ fn read_receipt(folder: &Path) -> Result<Receipt> {
         "{place} has format {format}, and this auditdeck reads format {FORMAT}; update it"
     );
     let receipt: Receipt = serde_json::from_str(&json).map_err(damaged)?;
-    ensure!(folder.ends_with(receipt.id.to_string()), "{place} is damaged: its id is not its folder's name");
+    ensure!(
+        folder.ends_with(receipt.id.to_string()),
+        "{place} is damaged: its id is not its directory's name"
+    );
     Ok(receipt)
 }
 

@@ -12,7 +12,7 @@ use crate::audit::run::findings::Finding;
 use crate::base::text::{self, UntrustedText};
 
 const HARNESSES: &str = "harnesses";
-/// The folder's name is a hash, so this file says whose it is.
+/// The directory's name is a hash, so this file says whose it is.
 const OWNER: &str = "fingerprint";
 const MAX_COMMENT_CHARACTERS: usize = 100_000;
 

@@ -17,7 +17,7 @@ use crate::terminal::pane::Counts;
 pub const FORMAT: u32 = 1;
 const ID_LENGTH: usize = 8;
 
-/// Eight lower-case hex digits, so it can name a folder.
+/// Eight lower-case hex digits, so it can name a directory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct ReceiptId(String);

@@ -64,10 +64,10 @@ impl fmt::Display for Revision {
     }
 }
 
-/// The audited commit's files, in a folder that goes with this value.
+/// The audited commit's files, in a directory that goes with this value.
 #[derive(Debug)]
 pub struct Checkout {
-    /// Open to the sandbox's user, inside a folder that is closed to the host's other users.
+    /// Open to the sandbox's user, inside a directory that is closed to the host's other users.
     pub path: PathBuf,
     pub commit: Commit,
     pub submodules: usize,
@@ -85,12 +85,12 @@ impl Checkout {
         let commit = tree::resolve(root, &audited.to_string())?;
         let entries = tree::entries(root, &commit)?;
         ensure!(!entries.is_empty(), "it holds no file of the target");
-        let parent = env::temp_dir().canonicalize().context("cannot find the temporary folder")?;
+        let parent = env::temp_dir().canonicalize().context("cannot find the temporary directory")?;
         ensure!(!parent.starts_with(root), "TMPDIR lies in the target, where nothing is written");
-        let folder = Temporary::new(&parent).context("cannot make a temporary folder")?;
+        let folder = Temporary::new(&parent).context("cannot make a temporary directory")?;
         let path = folder.path().join("src");
 
-        // Every folder exists before any link does, and no name is used twice, so nothing is written
+        // Every directory exists before any link does, and no name is used twice, so nothing is written
         // through a link.
         let mut folders = HashSet::new();
         for entry in &entries {

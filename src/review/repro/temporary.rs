@@ -1,4 +1,4 @@
-//! Private folders that go when they are dropped or, if their process was killed, when the next is made.
+//! Private directories that go when they are dropped or, if their process was killed, when the next is made.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const PREFIX: &str = "auditdeck-repro-";
 
-/// A younger folder may not be locked yet.
+/// A younger directory may not be locked yet.
 const SETTLED: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
@@ -23,7 +23,7 @@ impl Temporary {
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
         let lock = File::open(&folder)?;
-        // Where folders cannot be locked, the sweep cannot lock them either.
+        // Where directories cannot be locked, the sweep cannot lock them either.
         let _ = lock.try_lock();
         Ok(Self { folder, _lock: lock })
     }

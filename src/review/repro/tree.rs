@@ -49,7 +49,7 @@ pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
     Ok(commit.ok_or(GitError::NoCommit)?)
 }
 
-/// What `commit` holds below `target`, which may be a subfolder of its repository.
+/// What `commit` holds below `target`, which may be a subdirectory of its repository.
 pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
     entries_except(target, commit, &HashSet::new())
 }

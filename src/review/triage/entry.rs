@@ -47,7 +47,7 @@ pub struct Entry {
     pub who: UntrustedText,
     #[serde(flatten)]
     pub act: Act,
-    /// The folder name of the run that was open.
+    /// The directory name of the run that was open.
     pub run: UntrustedText,
     /// Orders a history: the time in milliseconds, raised where needed to follow all earlier entries.
     /// Merged histories so interleave by time, and a clock that is set back reorders nothing.

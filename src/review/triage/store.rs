@@ -65,7 +65,7 @@ pub struct StoreError {
 
 #[derive(Debug, thiserror::Error)]
 enum Fault {
-    #[error("there is no home folder to keep it in; set HOME or XDG_DATA_HOME")]
+    #[error("there is no home directory to keep it in; set HOME or XDG_DATA_HOME")]
     NoHome,
     #[error("it is format {0}, from a newer auditdeck, and was left as it is; upgrade to use it")]
     Newer(i32),
@@ -73,7 +73,7 @@ enum Fault {
     Damaged(String),
     #[error("the disk is full, and nothing was recorded")]
     Full,
-    #[error("it or its folder is read-only, and nothing was recorded")]
+    #[error("it or its directory is read-only, and nothing was recorded")]
     ReadOnly,
     #[error("another program kept it locked for {} seconds", LOCK_TIMEOUT.as_secs())]
     Locked,
@@ -243,7 +243,7 @@ impl Store {
         self.attempt(|path| {
             create_private(path)?;
             let mut connection = connect(path)?;
-            // Unlike WAL, the rollback journal lets a read-only folder be read. EXTRA also syncs its removal,
+            // Unlike WAL, the rollback journal lets a read-only directory be read. EXTRA also syncs its removal,
             // which is the moment of commit.
             connection.pragma_update(None, "synchronous", "EXTRA")?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

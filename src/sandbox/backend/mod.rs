@@ -49,7 +49,7 @@ pub struct Backend {
     pub program: PathBuf,
     pub toolchain: Toolchain,
     runtime: Option<String>,
-    /// Folders that the image would have the engine make writable.
+    /// Directories that the image would have the engine make writable.
     volumes: Vec<PathBuf>,
     /// The image that a wrapper is told of.
     pub image: String,

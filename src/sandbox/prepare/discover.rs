@@ -25,7 +25,7 @@ const SKIPPED: &[&str] = &[
     "venv",
 ];
 
-/// The relative paths of files and of hidden folders, the shallowest first. No link is followed.
+/// The relative paths of files and of hidden directories, the shallowest first. No link is followed.
 pub struct Inventory(Vec<PathBuf>);
 
 impl Inventory {

@@ -84,7 +84,7 @@ pub fn fetch(
     Ok(contents)
 }
 
-/// It lies in a folder that only we can enter, so only the sandbox can reach its socket.
+/// It lies in a directory that only we can enter, so only the sandbox can reach its socket.
 fn make_gate(gate: &Path, job: &Job) -> io::Result<UnixListener> {
     parcel::make_open_folder(gate)?;
     fs::copy(sandbox::own_binary()?, gate.join(inside::PROGRAM))?;
@@ -146,7 +146,7 @@ fn explain(report: Option<Report>, outcome: &Outcome) -> anyhow::Error {
     };
     match (report, outcome.ended_by.or(outcome.limits_reached.first().copied())) {
         (Some(Report::Lacks(program)), _) => anyhow!(
-            "the sandbox has no {}; install it under /usr, or give its folder with --toolchain and --env PATH=...",
+            "the sandbox has no {}; install it under /usr, or give its directory with --toolchain and --env PATH=...",
             text::one_line(&program)
         ),
         (_, Some(limit)) => anyhow!("the fetch reached the {limit} limit{}", flag(limit)),

@@ -20,7 +20,7 @@ use crate::sandbox::{GATE, TARGET, wire};
 
 pub const STAGE: &str = "__prepare-fetch";
 
-/// What the gate's folder holds.
+/// What the gate's directory holds.
 pub const PROGRAM: &str = "auditdeck";
 pub const JOB: &str = "job.json";
 pub const SOCKET: &str = "proxy";
@@ -35,7 +35,7 @@ pub struct Job {
     pub links: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
     pub steps: Vec<Step>,
-    /// The folder that becomes the mount.
+    /// The directory that becomes the mount.
     pub result: PathBuf,
     pub private: Vec<Endpoint>,
 }

@@ -1,4 +1,4 @@
-//! A folder as a stream, on its way out of the sandbox. The receiver believes nothing that it says.
+//! A directory as a stream, on its way out of the sandbox. The receiver believes nothing that it says.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
@@ -70,13 +70,13 @@ pub fn send(
 /// Makes `root`, which everyone may then read.
 pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Contents> {
     make_open_folder(root)?;
-    // An entry lies directly in a folder that was made here, and replaces nothing, so no link is followed.
+    // An entry lies directly in a directory that was made here, and replaces nothing, so no link is followed.
     let (mut folders, mut contents) = (HashSet::from([PathBuf::new()]), Contents::default());
     let place = |folders: &HashSet<PathBuf>, path: &Path| {
         let is_name = matches!(path.components().next_back(), Some(Component::Normal(_)));
         let is_inside = is_name && path.parent().is_some_and(|parent| folders.contains(parent));
         is_inside.then(|| root.join(path)).ok_or_else(|| {
-            io::Error::other(format!("{} does not lie in the fetched folder", text::path(path)))
+            io::Error::other(format!("{} does not lie in the fetched directory", text::path(path)))
         })
     };
     for _ in 0..MAX_ENTRIES {

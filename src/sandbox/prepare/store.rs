@@ -1,6 +1,6 @@
 //! Changing a target's cache. A launch sees the old files or the new ones, never a part of either.
 //!
-//! Each ecosystem has a folder of generations, and the links `current` and `previous`.
+//! Each ecosystem has a directory of generations, and the links `current` and `previous`.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -25,7 +25,7 @@ pub struct Store {
 
 impl Store {
     pub fn folder(target: &Path) -> Result<PathBuf> {
-        dependencies::folder(target).context("there is no home folder to keep dependencies in")
+        dependencies::folder(target).context("there is no home directory to keep dependencies in")
     }
 
     pub fn open(target: &Path) -> Result<Self> {

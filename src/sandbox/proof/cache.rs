@@ -58,7 +58,7 @@ impl Slot {
         // Another project may be moved, cloned or mounted to a path that was proven before.
         let folders = || settings.target.iter().chain(&settings.toolchain);
         let identities = folders().map(|folder| identity(folder)).collect::<Option<Vec<_>>>()?;
-        // The probes judge each file system that is mounted inside those folders too.
+        // The probes judge each file system that is mounted inside those directories too.
         let nested: Vec<_> = mountinfo::own()
             .into_iter()
             .filter(|mount| folders().any(|folder| mount.point.starts_with(folder)))
@@ -107,7 +107,7 @@ impl Slot {
     }
 }
 
-/// The time of birth tells apart two folders that got the same inode, one after the other.
+/// The time of birth tells apart two directories that got the same inode, one after the other.
 fn identity(folder: &Path) -> Option<(u64, u64, Option<SystemTime>)> {
     folder.metadata().ok().map(|folder| (folder.dev(), folder.ino(), folder.created().ok()))
 }

@@ -103,7 +103,7 @@ impl Sighting {
         let mut writable = Self::writable_mounts(&mounts, Path::new(TARGET));
         writable.dedup();
         let inode = self.plan.view.mounts.first().map(|target| target.identity.1.to_string());
-        // A virtual machine's shared folder has inodes of its own.
+        // A virtual machine's shared directory has inodes of its own.
         let is_another = self.outside.is_some() && self.inside.one("source") != inode.as_deref();
         match self.inside.one("folder") {
             Some(TARGET) if is_another => Fail(format!("{TARGET} is not the target")),
@@ -119,7 +119,7 @@ impl Sighting {
     pub fn toolchain_readonly(&self) -> Judgement {
         let mounts = self.mounts();
         let extra = self.plan.view.mounts.iter().skip(1).map(|mount| mount.inside.as_path());
-        // Where /tmp is only a link, a folder below it shows under /scratch.
+        // Where /tmp is only a link, a directory below it shows under /scratch.
         let extra: Vec<_> = extra
             .map(|folder| match folder.strip_prefix("/tmp") {
                 Ok(rest) if !mounts.iter().any(|it| it.point == folder) => Path::new("/scratch").join(rest),
@@ -137,7 +137,7 @@ impl Sighting {
             0 => Pass("the root file system is read-only".into()),
             count => Pass(format!(
                 "the root file system and {} are read-only",
-                crate::base::text::count(count, "extra folder")
+                crate::base::text::count(count, "extra directory")
             )),
         }
     }
@@ -154,7 +154,7 @@ impl Sighting {
         };
         let writable: Vec<_> = self.inside.all("writable").filter_map(on_writable_mount).collect();
         let scratch = writable.iter().find(|(_, path)| *path == "/scratch").map(|(device, _)| *device);
-        // A /scratch that is no mount of its own shares its device with folders that do not lead into it.
+        // A /scratch that is no mount of its own shares its device with directories that do not lead into it.
         let is_mount = mounts.iter().any(|mount| mount.point == Path::new("/scratch"));
         let (mut into_scratch, mut elsewhere) = (Vec::new(), Vec::new());
         for (device, path) in writable.iter().copied().filter(|(_, path)| *path != "/scratch") {
@@ -173,7 +173,7 @@ impl Sighting {
         }
     }
 
-    /// The private folders of the host that show in the sandbox, wherever they are mounted.
+    /// The private directories of the host that show in the sandbox, wherever they are mounted.
     fn private_mounts(&self) -> Vec<String> {
         let ours = mountinfo::own();
         let is_private = |folder: &Path| {
@@ -183,7 +183,7 @@ impl Sighting {
                 || matches!(why, Some(OffLimits::Home | OffLimits::Credentials | OffLimits::OwnData))
         };
         // The target's own `.codex` or `.aws` is meant to be seen, also where it is a mount, as Codex makes it.
-        // If it is mounted from a private folder, that folder is another of its sources.
+        // If it is mounted from a private directory, that directory is another of its sources.
         let is_targets_own = |source: &Path, theirs: &Mounted| {
             let below =
                 self.plan.view.mounts.first().and_then(|target| source.strip_prefix(&target.source).ok());

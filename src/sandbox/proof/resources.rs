@@ -48,7 +48,7 @@ impl Sighting {
                 let user = rustix::process::geteuid().as_raw();
                 let advice = asks_systemd.then(|| systemd_advice(Path::new("/"), user)).flatten();
                 let advice =
-                    advice.map(|it| format!(". To mend that, {it}, and run `auditdeck sandbox check`"));
+                    advice.map(|it| format!(". To fix that, {it}, and run `auditdeck sandbox check`"));
                 Weaker(format!("weaker: no cgroup enforces it; {stand_in}{}", advice.unwrap_or_default()))
             }
             _ if self.outside.is_none() && account == Account::default() => {

@@ -45,7 +45,7 @@ pub enum Skipped {
 
 impl Config {
     pub fn load() -> anyhow::Result<Self> {
-        Self::read(paths::codex_dir().context("there is no home folder")?.join("config.toml"))
+        Self::read(paths::codex_dir().context("there is no home directory")?.join("config.toml"))
     }
 
     fn read(path: PathBuf) -> anyhow::Result<Self> {

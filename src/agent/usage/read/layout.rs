@@ -1,4 +1,4 @@
-//! Which files and folders are transcripts or may hold them. Nothing else is ever opened.
+//! Which files and directories are transcripts or may hold them. Nothing else is ever opened.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::agent::usage::{Program, Sources};
 
 const DEEPEST: usize = 6;
 
-/// A folder that holds nothing but transcripts and what belongs to them.
+/// A directory that holds nothing but transcripts and what belongs to them.
 #[derive(Clone, Debug)]
 pub struct Root {
     pub program: Program,
@@ -28,7 +28,7 @@ pub struct Name {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Conversation,
-    /// In a session's folder, or else beside the conversations.
+    /// In a session's directory, or else beside the conversations.
     Agent {
         folder: Option<Key>,
         workflow: Option<Key>,
@@ -65,7 +65,7 @@ impl Root {
         path.strip_prefix(self.path.as_os_str().as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
     }
 
-    /// Whether a new conversation can arrive in this folder, or bring a new folder to it.
+    /// Whether a new conversation can arrive in this directory, or bring a new directory to it.
     pub fn is_near(&self, folder: &Path) -> bool {
         let depth = if self.program == Program::Codex { 2 } else { 1 };
         self.below(folder).is_some_and(|names| names.len() <= depth)
@@ -75,7 +75,7 @@ impl Root {
         self.below(folder).is_some()
     }
 
-    /// People link the root or a project's folder to another disk. Deeper links are not theirs.
+    /// People link the root or a project's directory to another disk. Deeper links are not theirs.
     pub fn follows(&self, link: &Path) -> bool {
         self.below(link).is_some_and(|names| names.len() <= 1)
     }

@@ -62,7 +62,7 @@ pub struct Log {
 /// What a log says of where it belongs.
 #[derive(Clone, Debug, Default)]
 pub struct Ties {
-    /// The session whose folder it lies in.
+    /// The session whose directory it lies in.
     pub folder: Option<Key>,
     /// The sessions that its records name, in order of appearance.
     pub sessions: Vec<Key>,

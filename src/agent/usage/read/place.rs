@@ -8,7 +8,7 @@ use memchr::memmem::Finder;
 use crate::agent::shell_line;
 use crate::audit::run::{Run, layout};
 
-/// The name of the folder in which the skill keeps runs unless it is told otherwise.
+/// The name of the directory in which the skill keeps runs unless it is told otherwise.
 const DEFAULT_ROOT: &str = "security-audit-skill";
 /// How far below the top of its checkout a target is looked for.
 const MAX_TARGET_DEPTH: usize = 8;
@@ -19,7 +19,7 @@ pub struct Place {
     /// Any of these rows of whole segments.
     suffixes: Vec<Vec<String>>,
     folder: String,
-    /// A piece of the folder's name that no way of writing JSON changes.
+    /// A piece of the directory's name that no way of writing JSON changes.
     stem: Finder<'static>,
     agents: Finder<'static>,
 }
@@ -58,7 +58,7 @@ impl Place {
         if run.number().is_some() {
             suffixes.extend(repos.iter().map(|repo| below(slice::from_ref(repo), folder)));
         }
-        // The run may be a copy of one under the default root, in a folder named after the target.
+        // The run may be a copy of one under the default root, in a directory named after the target.
         if run.number().is_some() && !run.location.names_repository() {
             let names = target.last().cloned().into_iter().chain(checkout.and_then(|it| segments(it).pop()));
             suffixes.extend(names.map(|name| below(&[DEFAULT_ROOT.into(), name], folder)));
@@ -130,8 +130,8 @@ impl Place {
         }
     }
 
-    /// The `<id>` of `<run>/agents/<id>/` in a prompt, escaped or not. A scratch folder is the agent's own,
-    /// where a folder of artifacts may be that of the agent whose work it checks.
+    /// The `<id>` of `<run>/agents/<id>/` in a prompt, escaped or not. A scratch directory is the agent's own,
+    /// where a directory of artifacts may be that of the agent whose work it checks.
     pub fn agent_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
         let after_slash = |text: &'a str| text.strip_prefix('/').or_else(|| text.strip_prefix("\\/"));
         let mut named = self.agents.find_iter(prompt.as_bytes()).filter_map(|at| {
@@ -152,7 +152,7 @@ impl Place {
     }
 }
 
-/// The names in a path, without a leading home folder.
+/// The names in a path, without a leading home directory.
 fn segments(path: &Path) -> Vec<String> {
     let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
     let names = names.map(|name| name.as_os_str().to_string_lossy().into_owned());
@@ -172,7 +172,7 @@ fn repository_names(run: &Run) -> Vec<String> {
     names
 }
 
-/// Where the agent may have seen the checkout, as in a container: at `target`, or above it if that is a subfolder.
+/// Where the agent may have seen the checkout, as in a container: at `target`, or above it if that is a subdirectory.
 fn checkout_paths(target: &[String], checkout: &Path) -> impl Iterator<Item = Vec<String>> {
     let holds = |subfolder: &[String]| checkout.join(subfolder.join("/")).is_dir();
     let splits = (1..=target.len()).rev().take(MAX_TARGET_DEPTH).map(|length| target.split_at(length));

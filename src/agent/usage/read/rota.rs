@@ -1,4 +1,4 @@
-//! Which files and folders a poll looks at: the run's every time, and all others in turn.
+//! Which files and directories a poll looks at: the run's every time, and all others in turn.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -14,7 +14,7 @@ use super::shelf::Shelf;
 const CONSTANT: usize = 64;
 /// Of each other kind, so many at a time.
 const IN_TURN: usize = 16;
-/// Another conversation or folder that changed within this may be about to join the run.
+/// Another conversation or directory that changed within this may be about to join the run.
 const RECENT: Duration = Duration::from_hours(24);
 
 #[derive(Clone)]
@@ -52,7 +52,7 @@ impl Rota {
         own.sort_by_key(|file| Reverse((is_conversation(file.log()), file.modified())));
         for file in own.iter().take(CONSTANT) {
             own_folders.extend(file.path().ancestors().skip(1).map(Path::to_owned));
-            // A session's folder may be there before its first subagent is.
+            // A session's directory may be there before its first subagent is.
             if file.name.shape == Shape::Conversation {
                 own_folders.extend(
                     file.path()

@@ -1,4 +1,4 @@
-//! The transcripts that there are, and the folders that hold them.
+//! The transcripts that there are, and the directories that hold them.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -10,7 +10,7 @@ use super::books::Books;
 use super::layout::Root;
 use super::transcript::{Change, Tools, Transcript};
 
-/// A folder's time may not show a change that comes this soon after another.
+/// A directory's time may not show a change that comes this soon after another.
 const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 /// Paths are keyed by their bytes, which compare far faster than their components.
@@ -18,7 +18,7 @@ pub struct Shelf {
     pub folders: BTreeMap<OsString, Listing>,
     pub files: BTreeMap<OsString, Box<Transcript>>,
     pub books: Books,
-    /// Rises when a file or folder comes or goes, or a file turns out to be the run's.
+    /// Rises when a file or directory comes or goes, or a file turns out to be the run's.
     pub edition: u64,
     tools: Tools,
     change: Change,
@@ -36,7 +36,7 @@ pub struct Listing {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     Everything,
-    /// Only what a folder did not hold before.
+    /// Only what a directory did not hold before.
     Arrivals,
 }
 

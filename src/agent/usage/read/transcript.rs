@@ -135,7 +135,7 @@ impl Transcript {
                 Ok(change) => (change, None),
                 Err(error) => (Change::Books, Some(error.to_string())),
             },
-            // Its folder is about to be listed without it.
+            // Its directory is about to be listed without it.
             Err(ReadError::Missing) => (Change::None, None),
             Err(error) => (Change::None, Some(error.to_string())),
         };

@@ -26,7 +26,7 @@ const NEXT_RUN: &str = "/home/a/security-audit-skill/shop/run-2";
 const START: i64 = 1_790_000_000;
 const TIMEOUT: Duration = Duration::from_mins(15);
 
-/// A run, and both agents' folders.
+/// A run, and both agents' directories.
 struct Machine {
     workspace: Workspace,
     run: String,
@@ -65,7 +65,7 @@ impl Machine {
         self
     }
 
-    /// `name` is below the project's folder, without its ending.
+    /// `name` is below the project's directory, without its ending.
     fn claude(&self, name: &str, script: &Script) -> &Self {
         self.write(&format!("claude/projects/p/{name}.jsonl"), script.text())
     }

@@ -46,7 +46,7 @@ impl Inquiry<'_> {
 
 fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Option<Flaw> {
     let path = path.raw();
-    // A check that names no agent is an error already, and may have any agent's folder.
+    // A check that names no agent is an error already, and may have any agent's directory.
     let agent = agent.map(UntrustedText::raw).or_else(|| path.split('/').nth(1)).unwrap_or_default();
     if !layout::is_artifact_of(agent, path) || path.split('/').any(|name| name == "..") {
         return Some(Flaw::Outside);
@@ -70,7 +70,7 @@ fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Optio
 impl Flaw {
     fn words(&self) -> String {
         match self {
-            Self::Outside => "is outside its agent's artifacts folder".into(),
+            Self::Outside => "is outside its agent's artifacts directory".into(),
             Self::Missing => "is missing".into(),
             Self::Empty => "is empty".into(),
             Self::Link => "is a link, or lies behind one".into(),

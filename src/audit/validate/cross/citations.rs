@@ -151,7 +151,7 @@ impl Cited<'_> {
                 let (line, lines) = (self.line.unwrap_or_default(), text::count(lines as usize, "line"));
                 item(Key::Line, format!("line {line} of {file}, which has {lines} {wherein}"), mend)
             }
-            Extent::Folder => item(Key::File, format!("{file}, which is a folder {wherein}"), mend),
+            Extent::Folder => item(Key::File, format!("{file}, which is a directory {wherein}"), mend),
             Extent::Missing => item(Key::File, format!("{file}, which does not exist {wherein}"), mend),
             Extent::Unknown(why) => {
                 item(Key::File, format!("{file}, which {why}"), "Look the line up yourself.").unevaluated()

@@ -64,7 +64,7 @@ impl Inquiry<'_> {
             self.items.push(item(rule));
         } else if *count == MAX_LISTED + 1 {
             let message = format!("only the first {MAX_LISTED} cases of {rule} are listed");
-            self.skip(rule, None, message, "Mend these, and check again.");
+            self.skip(rule, None, message, "Fix these, and check again.");
         }
     }
 

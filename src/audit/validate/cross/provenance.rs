@@ -109,6 +109,6 @@ fn unshown(rule: Rule, record: &Finding, what: &str, mend: &str) -> Item {
 fn unknown(rule: Rule, record: &Finding, what: &str) -> Item {
     let message =
         format!("a check behind the confirmed finding {} does not name {what}", named(&record.fingerprint));
-    about_record(rule, record, &[Step::Field(Key::Verdict)], message, "Mend the ledger's errors.")
+    about_record(rule, record, &[Step::Field(Key::Verdict)], message, "Fix the ledger's errors.")
         .unevaluated()
 }

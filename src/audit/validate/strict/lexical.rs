@@ -4,7 +4,7 @@ use unicode_normalization::is_nfc;
 
 use crate::base::text::is_hidden;
 
-/// What is wrong, to follow the quoted value, and how to mend it.
+/// What is wrong, to follow the quoted value, and how to fix it.
 pub type Flaw = (&'static str, &'static str);
 
 fn is_space(character: char) -> bool {
@@ -64,7 +64,7 @@ pub fn path(text: &str) -> Option<Flaw> {
     } else if let Some(at) = memchr::memchr2(b'\\', b':', text.as_bytes()) {
         Some(match text.as_bytes()[at] {
             b':' => ("holds a colon", "Leave out any drive, scheme or line number."),
-            _ => ("holds a backslash", "Separate folders with /."),
+            _ => ("holds a backslash", "Separate directories with /."),
         })
     } else {
         padded(text)
@@ -76,10 +76,12 @@ pub fn path(text: &str) -> Option<Flaw> {
 fn segment(name: &[u8]) -> Option<Flaw> {
     match name {
         [] => Some(("has a doubled or final slash", "Remove that slash.")),
-        b"." | b".." => Some(("has a . or .. in it", "Name the file or folder directly, as in src/app.py.")),
+        b"." | b".." => {
+            Some(("has a . or .. in it", "Name the file or directory directly, as in src/app.py."))
+        }
         [.., b' ' | b'.'] => Some(("has a name that ends in a space or a dot", "Remove that character.")),
         _ if name.split(|it| *it == b'.').next().is_some_and(is_device) => {
-            Some(("has a Windows device name in it", "Name another file, or the folder above it."))
+            Some(("has a Windows device name in it", "Name another file, or the directory above it."))
         }
         _ => None,
     }

@@ -98,7 +98,7 @@ pub fn judge_file(kind: FileKind, path: &Path, name: &UntrustedText, most: usize
     }
 }
 
-/// A folder on the way may be a link, and the file itself may not.
+/// A directory on the way may be a link, and the file itself may not.
 fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     // Merely opening a device or a FIFO has effects, so look first. The flags cover the race.
     if path.symlink_metadata()?.is_symlink() {

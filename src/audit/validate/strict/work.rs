@@ -138,7 +138,7 @@ impl<'a> History<'a> {
             judge.note(
                 node,
                 Rule::Artifact,
-                format_args!("{} is outside its agent's folder", quote(node)),
+                format_args!("{} is outside its agent's directory", quote(node)),
                 mend,
             );
         } else if self.artifacts.contains(&path) {

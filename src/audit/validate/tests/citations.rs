@@ -46,9 +46,11 @@ fn a_file_must_exist_at_the_commit() {
     shop.write_source("later.py", "a\n");
     fs::remove_file(shop.target().join("shop/cart.py")).unwrap();
     assert_eq!(shop.found(), NOTHING);
-    for (file, words) in
-        [("later.py", "does not exist at"), ("no such 12", "does not exist at"), ("shop", "is a folder at")]
-    {
+    for (file, words) in [
+        ("later.py", "does not exist at"),
+        ("no such 12", "does not exist at"),
+        ("shop", "is a directory at"),
+    ] {
         shop.cite(file, 1);
         let item = shop.only("warning citation", words);
         assert_eq!(shop.text_at(&item), format!("{file:?}"));

@@ -196,12 +196,12 @@ impl Deck {
         self.buffer.area.rows().map(row).collect()
     }
 
-    /// The screen, with the temporary folder's name made the same on every machine.
+    /// The screen, with the temporary directory's name made the same on every machine.
     fn snapshot(&self) -> String {
         let folder = self.workspace.path.to_str().unwrap();
         let lines = self.text();
         let steady = |line: &str| match line.find(folder) {
-            Some(start) => format!("{}(a temporary folder)\n", &line[..start]),
+            Some(start) => format!("{}(a temporary directory)\n", &line[..start]),
             None => format!("{line}\n"),
         };
         lines.lines().map(steady).collect()

@@ -16,7 +16,7 @@ pub fn in_repository(cited: &str, identity: &Identity) -> Option<String> {
         let below = targets.find_map(|target| cited.strip_prefix(target)?.strip_prefix('/'))?;
         return join(subfolder, below);
     }
-    // Asked to audit a subfolder, a model may still cite files from the top of the repository.
+    // Asked to audit a subdirectory, a model may still cite files from the top of the repository.
     let is_from_top =
         cited.strip_prefix(subfolder).and_then(|it| it.strip_prefix('/')).zip(directory).is_some_and(
             |(below, directory)| {

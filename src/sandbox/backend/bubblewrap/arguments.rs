@@ -33,7 +33,7 @@ const MADE_UP_FILES: [(&str, &str); 3] = [
     ("/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
 ];
 
-/// bwrap's own `/dev` has a `shm` folder that no link can replace, so it goes here and `/dev` links to it.
+/// bwrap's own `/dev` has a `shm` directory that no link can replace, so it goes here and `/dev` links to it.
 const DEVICES: &str = "/.sandbox/dev";
 const DEVICE_NAMES: &[&str] = &[
     "null", "zero", "full", "random", "urandom", "tty", "console", "pts", "ptmx", "fd", "stdin", "stdout",

@@ -19,7 +19,7 @@ use crate::sandbox::{During, Error, NOBODY, process, wire};
 
 pub const STAGE: &str = "__sandbox-enter";
 
-/// A folder that every system has and bwrap does not need. It is covered only in our own namespace.
+/// A directory that every system has and bwrap does not need. It is covered only in our own namespace.
 const STAGING: &str = "/dev/shm";
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +60,7 @@ pub fn main() -> Result<(), Error> {
     Err(command.arg("--").args(first_process).exec()).during(&format!("run {}", bwrap.display()))
 }
 
-/// Gives each folder a path that needs no rights, since its own may lead through a 0700 folder.
+/// Gives each directory a path that needs no rights, since its own may lead through a 0700 directory.
 fn stage_mounts(view: &mut View) -> io::Result<()> {
     // SAFETY: unsharing mounts leaves the table of descriptors alone, and there is no other thread.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS)? };

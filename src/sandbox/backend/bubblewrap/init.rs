@@ -75,7 +75,7 @@ pub fn main() -> Result<(), Error> {
 fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
     for (place, identity) in &setup.mounts {
         if !place.metadata().is_ok_and(|found| (found.dev(), found.ino()) == *identity) {
-            return Err(Error::Guard(format!("{} is not the folder that was checked", text::path(place))));
+            return Err(Error::Guard(format!("{} is not the directory that was checked", text::path(place))));
         }
     }
     for entry in &setup.seed {

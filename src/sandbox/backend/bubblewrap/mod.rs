@@ -87,7 +87,7 @@ impl Bubblewrap {
             // If the other end has given up, it has also said why.
             copied
                 .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
-                .during("copy the folder into scratch")?;
+                .during("copy the directory into scratch")?;
         }
         wire::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??;
         channel.set_read_timeout(None).during("wait for the command")?;
@@ -179,7 +179,7 @@ fn explain(complaint: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
     } else if is_about_namespaces {
         "It needs user namespaces, which most containers do not give: run it on the host"
     } else {
-        "Mend that"
+        "Fix that"
     };
     Error::Unavailable(format!(
         "bubblewrap could not start ({complaint}). {advice}, or use --backend docker or podman"

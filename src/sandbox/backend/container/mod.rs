@@ -32,7 +32,7 @@ const NAME_PREFIX: &str = "auditdeck-";
 /// How long after the command's last moment the first process gives up on the keeper.
 const SLACK: Duration = Duration::from_secs(60);
 
-/// The id of the image, and the folders that it declares as volumes. Nothing is pulled.
+/// The id of the image, and the directories that it declares as volumes. Nothing is pulled.
 pub fn inspect_image(backend: &Backend) -> Result<(String, Vec<PathBuf>), Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
@@ -148,7 +148,7 @@ impl Container {
     }
 
     fn unpack(&self, seed: &Seed) -> Result<(), Error> {
-        const STEP: &str = "copy the folder into scratch";
+        const STEP: &str = "copy the directory into scratch";
         let mut command = self.helper("exec tar -x -f - -C /scratch");
         let mut tar = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().during(STEP)?;
         let complaint = process::gather(tar.stderr.take());

@@ -44,7 +44,7 @@ pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Op
             format!("[source]\ncrates-io.replace-with = \"mirror\"\nmirror.registry = \"sparse+{url}\"\n");
         recipe.job.files.push(("/scratch/.cargo/config.toml".into(), source));
     }
-    // Cargo reads this path from the folder that holds `.cargo`, wherever that is mounted.
+    // Cargo reads this path from the directory that holds `.cargo`, wherever that is mounted.
     command.push(".cargo/vendor".into());
     recipe.set("RUSTUP_AUTO_INSTALL", "0");
     recipe.job.steps.push(Step { command, output: Some(".cargo/config.toml".into()), ..Step::default() });

@@ -14,7 +14,7 @@ use crate::sandbox::prepare::discover::{folder_of, within};
 
 #[derive(Deserialize)]
 struct LockFile {
-    /// By the folder that each is installed in. Version 1 has only `dependencies`.
+    /// By the directory that each is installed in. Version 1 has only `dependencies`.
     #[serde(default)]
     packages: BTreeMap<String, Package>,
     #[serde(default)]

@@ -26,7 +26,7 @@ enum Line<'a> {
         is_pinned: bool,
     },
     Include(Role, &'a str),
-    /// An option, a folder, an archive or a URL.
+    /// An option, a directory, an archive or a URL.
     Other,
 }
 
