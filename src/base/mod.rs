@@ -4,6 +4,7 @@
 //! Nothing here knows what an audit is.
 
 pub mod files;
+pub mod log;
 pub mod outline;
 pub mod paths;
 pub mod pty;

@@ -29,8 +29,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::audit::run::locate::Finder;
-use crate::base::paths;
 use crate::base::toml_file::Mistakes;
+use crate::base::{log, paths};
 use crate::deck::config::Settings;
 use crate::review::session::Session;
 
@@ -64,6 +64,9 @@ struct Arguments {
     /// Look for changes by polling, where file events do not arrive
     #[arg(long, global = true, help_heading = "Finding things")]
     poll: bool,
+    /// Log more, and outside the deck also to standard error. `doctor` names the log file
+    #[arg(long, global = true)]
+    verbose: bool,
 }
 
 #[derive(clap::Args)]
@@ -149,6 +152,14 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if let Some(Command::Hook(arguments)) = &arguments.command {
         return hook::run(arguments);
     }
+    let is_demo = matches!(arguments.command, Some(Command::Demo(_)));
+    let takes_screen = is_demo || matches!(arguments.command, None | Some(Command::Shell(_)));
+    log::start(log::Options {
+        verbose: arguments.verbose,
+        // The demo leaves nothing behind.
+        to_file: arguments.verbose || !is_demo,
+        to_stderr: arguments.verbose && !takes_screen,
+    });
     let mut mistakes = Mistakes::new();
     let mut settings = Settings::load(paths::config_dir().as_deref(), &mut mistakes);
     settings.poll |= arguments.poll;

@@ -4,14 +4,17 @@
 #![allow(dead_code, clippy::unwrap_used)]
 
 pub mod pty;
+mod skipped;
 pub mod ssh;
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
+
+#[allow(unused_imports)]
+pub use skipped::skip;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_auditdeck");
 
@@ -85,15 +88,6 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
-}
-
-/// Says that the calling test cannot run here, and why. In CI that is a failure.
-#[track_caller]
-pub fn skip(reason: &str) {
-    assert!(std::env::var_os("CI").is_none(), "CI may not skip a test: {reason}");
-    // Written directly, since the test harness hides what `eprintln!` prints in a passing test.
-    let test = std::thread::current().name().unwrap_or("test").to_owned();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {reason}");
 }
 
 pub fn fixture(path: &str) -> PathBuf {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::audit::run::Run;
 use crate::audit::run::locate::checkout_of;
 use crate::audit::run::source_ref::Commit;
-use crate::audit::source::{Target, checkout, subfolder};
+use crate::audit::source::{Target, checkout, subdirectory};
 use crate::base::text::{self, UntrustedText};
 
 /// What was known about a run's repository when something was stored for it. The serde form is stored.
@@ -42,7 +42,7 @@ pub struct Git {
     pub remote: Option<UntrustedText>,
     pub first_commit: Option<Commit>,
     /// The audited directory, relative to the top of the checkout. Empty for the top itself.
-    pub subfolder: UntrustedText,
+    pub subdirectory: UntrustedText,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Identity {
         let source = target.map(|target| {
             target
                 .root
-                .join(subfolder::audited(&target.root, run))
+                .join(subdirectory::audited(&target.root, run))
                 .components()
                 .collect::<std::path::PathBuf>()
         });
@@ -97,8 +97,8 @@ impl Identity {
         });
         let git = checkout_of(directory).map(|top| {
             let checkout::Origin { remote, first_commit, .. } = checkout::origin(&top);
-            let subfolder = directory.strip_prefix(&top).unwrap_or(Path::new("")).to_string_lossy().into();
-            Git { remote, first_commit, subfolder }
+            let subdirectory = directory.strip_prefix(&top).unwrap_or(Path::new("")).to_string_lossy().into();
+            Git { remote, first_commit, subdirectory }
         });
         Self {
             name: directory.file_name().unwrap_or_default().to_string_lossy().into(),
@@ -134,7 +134,7 @@ impl Identity {
         let same_directory = self.shares_directory(other);
         Some(match (same_remote, same_history) {
             (None, None) => return None,
-            _ if ours.subfolder != theirs.subfolder && !same_directory => Relation::Different,
+            _ if ours.subdirectory != theirs.subdirectory && !same_directory => Relation::Different,
             (Some(true), _) | (None, Some(true)) => Relation::Same,
             (_, Some(false)) if same_directory => Relation::Unsure(Doubt::OtherHistory),
             (_, Some(false)) => Relation::Different,
@@ -264,5 +264,5 @@ fn is_source_of(directory: &Path, run: &Run) -> bool {
     name == plain_name(run.repo.raw())
         || is_kept_inside
         || run.commit().is_some_and(|commit| checkout::holds(directory, commit))
-        || subfolder::has_cited_files(directory, run).unwrap_or(is_recorded)
+        || subdirectory::has_cited_files(directory, run).unwrap_or(is_recorded)
 }

@@ -244,12 +244,13 @@ fn stable_name(run: &Run, identity: &Identity) -> UntrustedText {
     let last_part = |name: &str| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_owned();
     match identity.git.as_ref().zip(identity.directory.as_ref()) {
         _ if run.location.names_repository() => run.repo.clone(),
-        Some((Git { remote, subfolder, .. }, directory)) => {
-            let checkout = last_part(directory.path.raw().strip_suffix(subfolder.raw()).unwrap_or_default());
+        Some((Git { remote, subdirectory, .. }, directory)) => {
+            let checkout =
+                last_part(directory.path.raw().strip_suffix(subdirectory.raw()).unwrap_or_default());
             // A remote is kept in lower case, and a checkout usually has its name with the capitals.
             let of_remote = remote.as_ref().map(|it| last_part(it.raw()));
             let name = of_remote.filter(|it| !it.eq_ignore_ascii_case(&checkout)).unwrap_or(checkout);
-            format!("{name}/{}", subfolder.raw()).trim_end_matches('/').into()
+            format!("{name}/{}", subdirectory.raw()).trim_end_matches('/').into()
         }
         None => last_part(run.repo.raw().trim_end_matches(".git")).into(),
     }

@@ -4,7 +4,7 @@ pub mod checkout;
 pub mod extent;
 pub mod git;
 pub mod highlight;
-pub mod subfolder;
+pub mod subdirectory;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -119,7 +119,7 @@ fn in_checkout(run: &Run) -> Option<PathBuf> {
     let top = run.location.checkout.as_deref()?;
     let is_only_a_namesake = !run.location.path.starts_with(top)
         && run.commit().is_some_and(|commit| checkout::lacks(top, commit));
-    (!is_only_a_namesake).then(|| top.join(subfolder::audited(top, run)))
+    (!is_only_a_namesake).then(|| top.join(subdirectory::audited(top, run)))
 }
 
 /// A checkout may convert line ends, which is no change to the code.

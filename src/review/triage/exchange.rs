@@ -167,7 +167,7 @@ fn refusal(source: &Source, repository: &Repository) -> anyhow::Error {
         let detail = git.as_ref().and_then(|git| {
             let first_commit = git.first_commit.as_ref().map(|it| format!("first commit {}", it.short()));
             let place = git.remote.as_ref().map(ToString::to_string).or(first_commit)?;
-            Some(format!(" ({})", format!("{place} {}", git.subfolder).trim_end()))
+            Some(format!(" ({})", format!("{place} {}", git.subdirectory).trim_end()))
         });
         format!("\"{name}\"{}", detail.unwrap_or_default())
     };

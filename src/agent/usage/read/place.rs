@@ -174,9 +174,9 @@ fn repository_names(run: &Run) -> Vec<String> {
 
 /// Where the agent may have seen the checkout, as in a container: at `target`, or above it if that is a subdirectory.
 fn checkout_paths(target: &[String], checkout: &Path) -> impl Iterator<Item = Vec<String>> {
-    let holds = |subfolder: &[String]| checkout.join(subfolder.join("/")).is_dir();
+    let holds = |subdirectory: &[String]| checkout.join(subdirectory.join("/")).is_dir();
     let splits = (1..=target.len()).rev().take(MAX_TARGET_DEPTH).map(|length| target.split_at(length));
-    splits.filter(move |(_, subfolder)| holds(subfolder)).map(|(top, _)| top.to_vec())
+    splits.filter(move |(_, subdirectory)| holds(subdirectory)).map(|(top, _)| top.to_vec())
 }
 
 fn is_numbered(name: &str) -> bool {

@@ -9,21 +9,21 @@ pub fn in_repository(cited: &str, identity: &Identity) -> Option<String> {
     let cited = cited.trim().replace('\\', "/");
     let cited = cited.strip_prefix("file://").unwrap_or(&cited);
     let directory = identity.directory.as_ref().map(|directory| directory.path.raw());
-    let subfolder = identity.git.as_ref().map_or("", |git| git.subfolder.raw());
+    let subdirectory = identity.git.as_ref().map_or("", |git| git.subdirectory.raw());
     let is_absolute = cited.starts_with(['/', '~']) || cited.as_bytes().get(1) == Some(&b':');
     if is_absolute {
         let mut targets = identity.recorded_target.iter().map(|it| it.raw()).chain(directory);
         let below = targets.find_map(|target| cited.strip_prefix(target)?.strip_prefix('/'))?;
-        return join(subfolder, below);
+        return join(subdirectory, below);
     }
     // Asked to audit a subdirectory, a model may still cite files from the top of the repository.
     let is_from_top =
-        cited.strip_prefix(subfolder).and_then(|it| it.strip_prefix('/')).zip(directory).is_some_and(
+        cited.strip_prefix(subdirectory).and_then(|it| it.strip_prefix('/')).zip(directory).is_some_and(
             |(below, directory)| {
                 !Path::new(directory).join(cited).exists() && Path::new(directory).join(below).exists()
             },
         );
-    join(if is_from_top { "" } else { subfolder }, cited)
+    join(if is_from_top { "" } else { subdirectory }, cited)
 }
 
 fn join(directory: &str, path: &str) -> Option<String> {
