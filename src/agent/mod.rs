@@ -8,3 +8,5 @@ pub mod request;
 pub mod shell_line;
 pub mod skill;
 pub mod usage;
+
+pub use skill::Agent;

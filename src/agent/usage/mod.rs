@@ -75,6 +75,12 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// These configuration directories alone, whatever the environment says.
+    pub fn new(directories: &[(super::Agent, PathBuf)], zone: jiff::tz::TimeZone) -> Self {
+        let of = |agent| directories.iter().find(|it| it.0 == agent).map(|it| it.1.clone());
+        Self { claude: of(super::Agent::Claude), codex: of(super::Agent::Codex), claude_cap: None, zone }
+    }
+
     /// The user's own directories.
     pub fn from_environment() -> Self {
         let cap = std::env::var("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").ok();
