@@ -59,8 +59,8 @@ pub enum Lookup {
 impl Keymap {
     pub fn load(name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut bindings: Vec<Binding> = Vec::new();
-        for sheet in KEYMAPS.chain(name, folder, mistakes) {
-            let tables = sheet.entries(mistakes).into_iter().filter(|entry| !entry.is_inheritance());
+        for file in KEYMAPS.chain(name, folder, mistakes) {
+            let tables = file.entries(mistakes).into_iter().filter(|entry| !entry.is_inheritance());
             let mut layer: Vec<Binding> = tables.flat_map(|table| read_table(&table, mistakes)).collect();
             // Someone who binds a key everywhere expects it to work everywhere.
             let replaces = |new: &Binding, old: &Binding| {

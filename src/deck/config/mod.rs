@@ -79,8 +79,8 @@ impl Default for Settings {
 impl Settings {
     pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut settings = Self::default();
-        if let Some(sheet) = folder.and_then(|folder| TomlFile::open(&folder.join("config.toml"), mistakes)) {
-            for entry in sheet.entries(mistakes) {
+        if let Some(file) = folder.and_then(|folder| TomlFile::open(&folder.join("config.toml"), mistakes)) {
+            for entry in file.entries(mistakes) {
                 if let Err(cause) = settings.set(&entry) {
                     mistakes.push(entry.mistake(cause));
                 }

@@ -46,7 +46,7 @@ type Palette = HashMap<String, Color>;
 impl Theme {
     pub fn load(name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let chain = THEMES.chain(name, folder, mistakes);
-        let layers: Vec<Vec<Entry>> = chain.iter().map(|sheet| sheet.entries(mistakes)).collect();
+        let layers: Vec<Vec<Entry>> = chain.iter().map(|file| file.entries(mistakes)).collect();
         let entries = || layers.iter().flatten().filter(|entry| !entry.is_inheritance());
         // The whole palette comes first, so that a later file recolours the styles of an earlier one.
         let mut palette = Palette::new();

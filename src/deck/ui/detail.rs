@@ -68,17 +68,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut Cache) {
         .then(|| (selected.cloned(), revision, app.raw, area.width));
     let reach = app.scroll().unwrap_or(0).saturating_add(usize::from(area.height) + MARGIN);
     if of.is_none() || of != cache.of || (cache.page.is_partial && cache.page.lines.len() < reach) {
-        let mut sheet = DetailPage::new(area.width, canvas.theme);
+        let mut page = DetailPage::new(area.width, canvas.theme);
         if matches!(selected, Some(Key::File(_))) {
-            sheet.wanted = reach.saturating_mul(2).max(MIN_LAID_OUT);
+            page.wanted = reach.saturating_mul(2).max(MIN_LAID_OUT);
         }
         match selected {
-            _ if app.view == View::Overview => overview::summary(&mut sheet, app, area.height > 20),
-            Some(key) => compose(&mut sheet, app, key),
-            None if app.view == View::Checks => what_was_checked(&mut sheet, app),
+            _ if app.view == View::Overview => overview::summary(&mut page, app, area.height > 20),
+            Some(key) => compose(&mut page, app, key),
+            None if app.view == View::Checks => what_was_checked(&mut page, app),
             None => {}
         }
-        *cache = Cache { of, page: sheet.finish() };
+        *cache = Cache { of, page: page.finish() };
     }
     show(canvas, area, &cache.page);
 }
@@ -102,73 +102,73 @@ fn show(canvas: &mut Canvas, area: Rect, page: &Page) {
         Some(Extent { scroll, last: if page.is_partial { usize::MAX } else { last } });
 }
 
-fn what_was_checked(sheet: &mut DetailPage, app: &App) {
+fn what_was_checked(page: &mut DetailPage, app: &App) {
     let Some(report) = app.checks.as_ref().map(|checks| &checks.report) else { return };
-    report.standings(&app.run).for_each(|line| sheet.text(line));
+    report.standings(&app.run).for_each(|line| page.text(line));
     if report.is_provisional {
-        sheet.styled("muted", Report::PROVISO);
+        page.styled("muted", Report::PROVISO);
     }
 }
 
-fn compose(sheet: &mut DetailPage, app: &App, key: &Key) {
+fn compose(page: &mut DetailPage, app: &App, key: &Key) {
     match key {
         Key::Record(fingerprint) => match app.record(fingerprint) {
-            Some((found, _)) if app.raw => sheet.code("", found.excerpt.json().raw()),
-            Some((found, _)) => results::record(sheet, app, found),
-            None => results::candidate(sheet, app, fingerprint),
+            Some((found, _)) if app.raw => page.code("", found.excerpt.json().raw()),
+            Some((found, _)) => results::record(page, app, found),
+            None => results::candidate(page, app, fingerprint),
         },
-        Key::Unit(id) => app.unit(id).into_iter().for_each(|found| results::unit(sheet, app, found)),
-        Key::Agent(id) => app.run.agent(id).into_iter().for_each(|found| agent(sheet, app, found)),
+        Key::Unit(id) => app.unit(id).into_iter().for_each(|found| results::unit(page, app, found)),
+        Key::Agent(id) => app.run.agent(id).into_iter().for_each(|found| agent(page, app, found)),
         Key::Subagent(id) => {
             if let Some((account, agent)) = app.account().zip(app.subagent(id)) {
-                sheet.outline(&usage::outline::subagent(account, agent, &app.run, &app.clock()));
+                page.outline(&usage::outline::subagent(account, agent, &app.run, &app.clock()));
             }
         }
-        Key::Totals => subagents::totals(sheet, app),
+        Key::Totals => subagents::totals(page, app),
         Key::Unwrapped => app
             .account()
             .into_iter()
-            .for_each(|it| sheet.outline(&usage::outline::unwrapped(it, &app.clock()))),
-        Key::Check(key) => app.check(key).into_iter().for_each(|item| sheet.outline(&checks::outline(item))),
+            .for_each(|it| page.outline(&usage::outline::unwrapped(it, &app.clock()))),
+        Key::Check(key) => app.check(key).into_iter().for_each(|item| page.outline(&checks::outline(item))),
         Key::File(path) => document::compose(
-            sheet,
+            page,
             app,
             app.run.inventory().file(path).is_some_and(|file| file.is_markdown()),
         ),
-        Key::Receipt(_) => document::compose(sheet, app, false),
-        Key::Proof => sandbox::proof(sheet, app),
-        Key::Step(index) => source::compose(sheet, app, *index),
-        Key::Run(path) => app.listing(path).into_iter().for_each(|listing| run(sheet, app, listing)),
-        Key::MapRow(_) => return cell(sheet, app),
-        Key::Group(_) => sheet.styled("muted", format!("Folded. {} unfolds it.", app.way_to(Action::Fold))),
+        Key::Receipt(_) => document::compose(page, app, false),
+        Key::Proof => sandbox::proof(page, app),
+        Key::Step(index) => source::compose(page, app, *index),
+        Key::Run(path) => app.listing(path).into_iter().for_each(|listing| run(page, app, listing)),
+        Key::MapRow(_) => return cell(page, app),
+        Key::Group(_) => page.styled("muted", format!("Folded. {} unfolds it.", app.way_to(Action::Fold))),
         Key::News(_) | Key::Pane(_) => {}
     }
-    sheet.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
+    page.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
 }
 
-fn cell(sheet: &mut DetailPage, app: &App) {
+fn cell(page: &mut DetailPage, app: &App) {
     let units = app.selected_cell();
     if units.is_empty() {
-        sheet.styled("muted", "No unit is here: the run planned none, or the filter hides them.");
+        page.styled("muted", "No unit is here: the run planned none, or the filter hides them.");
     }
     for unit in units {
-        let (status, start) = (unit.status(), sheet.lines.len());
+        let (status, start) = (unit.status(), page.lines.len());
         let badge = badges::unit(
-            sheet.theme,
+            page.theme,
             status,
             format!("{} {:15}", badges::unit_glyph(status), status.label()),
         );
         let results =
             unit.work.fingerprints.iter().map(|it| app.run.record(it).map_or(it, |record| &record.title));
-        sheet.spans(17, [badge, sheet.theme.span("link", unit.name())]);
-        sheet.link_from(start, Key::Unit(unit.id.clone()));
+        page.spans(17, [badge, page.theme.span("link", unit.name())]);
+        page.link_from(start, Key::Unit(unit.id.clone()));
         for remark in results.chain(&unit.work.unresolved) {
-            sheet.spans(17, [sheet.theme.span("muted", format!("{:17}{remark}", ""))]);
+            page.spans(17, [page.theme.span("muted", format!("{:17}{remark}", ""))]);
         }
     }
 }
 
-fn agent(sheet: &mut DetailPage, app: &App, agent: &Agent) {
+fn agent(page: &mut DetailPage, app: &App, agent: &Agent) {
     let units = || {
         agent
             .units
@@ -198,11 +198,11 @@ fn agent(sheet: &mut DetailPage, app: &App, agent: &Agent) {
             );
         }
     });
-    sheet.outline(&outline);
+    page.outline(&outline);
 }
 
-fn run(sheet: &mut DetailPage, app: &App, listing: &Listing) {
-    sheet.styled("title", format!("{}/{}", listing.status.run.repo, listing.folder_name));
+fn run(page: &mut DetailPage, app: &App, listing: &Listing) {
+    page.styled("title", format!("{}/{}", listing.status.run.repo, listing.folder_name));
     let mut outline = outline::counts(&listing.status, &listing.state_label);
     outline.optional("Commit", listing.status.run.commit.as_ref().map(|commit| commit.short()));
     let age = listing.last_change.map(|at| match app.now.duration_since(at).unwrap_or_default() {
@@ -211,5 +211,5 @@ fn run(sheet: &mut DetailPage, app: &App, listing: &Listing) {
     });
     outline.optional("Changed", age.map(|age| format!("{age} ago")));
     outline.field("Directory", text::path(&listing.location.path));
-    sheet.outline(&outline);
+    page.outline(&outline);
 }

@@ -27,7 +27,7 @@ pub struct DetailPage<'a> {
     pub wanted: usize,
 }
 
-/// A finished sheet.
+/// A finished page.
 #[derive(Default)]
 pub struct Page {
     pub lines: Vec<Line<'static>>,

@@ -22,7 +22,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
         true,
     );
 
-    let mut sheet = DetailPage::new(inner.width, canvas.theme);
+    let mut page = DetailPage::new(inner.width, canvas.theme);
     let mut setting = Outline::default();
     match &launcher.prepared {
         None => setting.field("Sandbox", "being checked…"),
@@ -33,22 +33,22 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
         setting.0.iter().position(|part| matches!(part, Part::Heading(_))).unwrap_or(setting.0.len()),
     ));
     match parse_command(&launcher.line) {
-        Ok(command) => sheet.spans(
+        Ok(command) => page.spans(
             2,
             [
                 canvas.theme.span("key", "$ "),
                 canvas.theme.span("title", crate::base::quoting::exact_command(&command)),
             ],
         ),
-        Err(why) => sheet.warning(format!("{}: {why}", text::one_line(&launcher.line))),
+        Err(why) => page.warning(format!("{}: {why}", text::one_line(&launcher.line))),
     }
-    sheet.outline(&scratch(launcher, record).then(setting));
-    let order_end = sheet.lines.len();
+    page.outline(&scratch(launcher, record).then(setting));
+    let order_end = page.lines.len();
 
-    sheet.heading("Commands to start from");
+    page.heading("Commands to start from");
     for offer in &launcher.offers {
         let (pointer, style) = if offer.line == launcher.line { ("> ", "title") } else { ("  ", "text") };
-        sheet.spans(
+        page.spans(
             4,
             [
                 pointer.into(),
@@ -57,16 +57,16 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
             ],
         );
     }
-    sheet.blank();
+    page.blank();
     let grounds = record
         .map(|it| outline::plan(it).then(outline::execution(it)).then(outline::blockers(it, &app.decisions)));
-    sheet.beside(&grounds.unwrap_or_default(), &proof);
+    page.beside(&grounds.unwrap_or_default(), &proof);
 
     let height = usize::from(inner.height);
-    let last = sheet.lines.len().saturating_sub(height);
+    let last = page.lines.len().saturating_sub(height);
     let scroll = launcher.scroll.min(last);
-    canvas.lines(inner, &sheet.lines[scroll..]);
-    panels::scrollbar(canvas, inner.right() + 1, inner, scroll..scroll + height, sheet.lines.len());
+    canvas.lines(inner, &page.lines[scroll..]);
+    panels::scrollbar(canvas, inner.right() + 1, inner, scroll..scroll + height, page.lines.len());
     canvas.geometry.overlay_last = last;
     canvas.geometry.shows_whole_order =
         !inner.is_empty() && scroll + height >= order_end && app.overlay.is_none();

@@ -13,9 +13,9 @@ type Cell = Vec<Span<'static>>;
 const MAX_MARGINS: usize = 8;
 const COLUMN_GAP: &str = " │ ";
 
-pub fn render(sheet: &mut DetailPage, markdown: &str) {
+pub fn render(page: &mut DetailPage, markdown: &str) {
     let mut renderer = Renderer {
-        sheet,
+        page,
         spans: Vec::new(),
         styles: Vec::new(),
         margins: Vec::new(),
@@ -27,7 +27,7 @@ pub fn render(sheet: &mut DetailPage, markdown: &str) {
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     for event in Parser::new_ext(markdown, options) {
-        if renderer.sheet.room() == 0 {
+        if renderer.page.room() == 0 {
             break;
         }
         renderer.take(event);
@@ -36,7 +36,7 @@ pub fn render(sheet: &mut DetailPage, markdown: &str) {
 }
 
 struct Renderer<'s, 't> {
-    sheet: &'s mut DetailPage<'t>,
+    page: &'s mut DetailPage<'t>,
     /// The paragraph or cell so far.
     spans: Cell,
     styles: Vec<Style>,
@@ -53,13 +53,13 @@ struct Renderer<'s, 't> {
 
 impl Renderer<'_, '_> {
     fn take(&mut self, event: Event) {
-        let theme = self.sheet.theme;
+        let theme = self.page.theme;
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
             Event::Text(code) | Event::Html(code) if self.in_code => {
                 let margin = format!("{}│ ", self.margin());
-                self.sheet.code(&margin, &code);
+                self.page.code(&margin, &code);
             }
             Event::Text(text) => self.push(&text, Style::new()),
             Event::Code(code) | Event::Html(code) | Event::InlineHtml(code) => {
@@ -70,14 +70,14 @@ impl Renderer<'_, '_> {
             Event::TaskListMarker(done) => self.push(if done { "[✓] " } else { "[ ] " }, Style::new()),
             Event::Rule => {
                 self.gap();
-                self.sheet.styled("border", "─".repeat(self.sheet.width.into()));
+                self.page.styled("border", "─".repeat(self.page.width.into()));
             }
             _ => {}
         }
     }
 
     fn start(&mut self, tag: Tag) {
-        let theme = self.sheet.theme;
+        let theme = self.page.theme;
         match tag {
             Tag::Paragraph | Tag::Table(_) if self.bullet.is_none() => self.gap(),
             Tag::Heading { level, .. } => {
@@ -136,12 +136,12 @@ impl Renderer<'_, '_> {
                 let cell = std::mem::take(&mut self.spans);
                 self.table.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
             }
-            TagEnd::Table => table(self.sheet, std::mem::take(&mut self.table)),
+            TagEnd::Table => table(self.page, std::mem::take(&mut self.table)),
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => drop(self.styles.pop()),
             TagEnd::Link | TagEnd::Image => {
                 let is_shown = |url: &String| self.spans.last().is_some_and(|text| text.content == **url);
                 if let Some(url) = self.links.pop().filter(|url| !is_shown(url)) {
-                    self.push(&format!(" ({url})"), self.sheet.theme.style("muted"));
+                    self.push(&format!(" ({url})"), self.page.theme.style("muted"));
                 }
             }
             _ => {}
@@ -172,7 +172,7 @@ impl Renderer<'_, '_> {
 
     fn gap(&mut self) {
         self.flush();
-        self.sheet.blank();
+        self.page.blank();
     }
 
     fn flush(&mut self) {
@@ -181,25 +181,25 @@ impl Renderer<'_, '_> {
         }
         let margins = [self.margin(), self.margin()];
         let width =
-            self.sheet.width.saturating_sub(margins[0].chars().count() as u16).max(self.sheet.width / 2);
+            self.page.width.saturating_sub(margins[0].chars().count() as u16).max(self.page.width / 2);
         for (index, mut line) in
             wrap::wrap(std::mem::take(&mut self.spans), Flow::prose(width, 0)).into_iter().enumerate()
         {
-            line.spans.insert(0, self.sheet.theme.span("muted", &margins[index.min(1)]));
-            self.sheet.lines.push(line);
+            line.spans.insert(0, self.page.theme.span("muted", &margins[index.min(1)]));
+            self.page.lines.push(line);
         }
     }
 }
 
 /// Narrow columns keep their width and wide ones share the rest. Where even that fails, rows become lists.
-fn table(sheet: &mut DetailPage, rows: Vec<Vec<Cell>>) {
+fn table(page: &mut DetailPage, rows: Vec<Vec<Cell>>) {
     let Some((head, body)) = rows.split_first() else { return };
-    let mut room = usize::from(sheet.width).saturating_sub(head.len().saturating_sub(1) * 3);
+    let mut room = usize::from(page.width).saturating_sub(head.len().saturating_sub(1) * 3);
     if room < head.len() * 8 {
         for row in body {
-            sheet.blank();
+            page.blank();
             let named = head.iter().zip(row).filter(|(_, cell)| !cell.is_empty());
-            sheet.fields(named.map(|(name, cell)| {
+            page.fields(named.map(|(name, cell)| {
                 (Line::from(name.clone()).to_string(), Line::from(cell.clone()).to_string())
             }));
         }
@@ -223,15 +223,15 @@ fn table(sheet: &mut DetailPage, rows: Vec<Vec<Cell>>) {
             .collect();
         for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let mut line =
-                Line::default().style(sheet.theme.style(if index == 0 { "heading" } else { "text" }));
+                Line::default().style(page.theme.style(if index == 0 { "heading" } else { "text" }));
             for (column, (cell, width)) in cells.iter().zip(&widths).enumerate() {
-                line.extend((column > 0).then(|| sheet.theme.span("border", COLUMN_GAP)));
+                line.extend((column > 0).then(|| page.theme.span("border", COLUMN_GAP)));
                 line.extend(wrap::pad(
                     cell.get(depth).map(|line| line.spans.clone()).unwrap_or_default(),
                     *width,
                 ));
             }
-            sheet.lines.push(line);
+            page.lines.push(line);
         }
     }
 }

@@ -95,25 +95,25 @@ impl Screen {
     pub fn draw_waiting(&self, root: &std::path::Path, buffer: &mut Buffer) {
         let area = buffer.area;
         buffer.set_style(area, self.theme.style("text"));
-        let mut sheet = detail_page::DetailPage::new(area.width.saturating_sub(4).min(72), &self.theme);
-        sheet.styled("heading", "Waiting for a run");
-        sheet.blank();
-        sheet.text(format!(
+        let mut page = detail_page::DetailPage::new(area.width.saturating_sub(4).min(72), &self.theme);
+        page.styled("heading", "Waiting for a run");
+        page.blank();
+        page.text(format!(
             "There is none under {} or in this repository yet.",
             crate::base::text::path(root)
         ));
-        sheet.text("The deck opens the first one that appears.");
-        sheet.blank();
-        sheet.fields([
+        page.text("The deck opens the first one that appears.");
+        page.blank();
+        page.fields([
             ("auditdeck doctor".into(), "checks that this machine is ready for an audit".into()),
             ("auditdeck demo".into(), "plays a sample audit".into()),
             ("auditdeck PATH".into(), "opens a run that lies elsewhere".into()),
             ("q".into(), "quits".into()),
         ]);
         let (left, top) =
-            ((area.width - sheet.width) / 2, area.height.saturating_sub(sheet.lines.len() as u16) / 2);
-        for (line, y) in sheet.lines.iter().zip(top..area.height) {
-            buffer.set_line(left, y, line, sheet.width);
+            ((area.width - page.width) / 2, area.height.saturating_sub(page.lines.len() as u16) / 2);
+        for (line, y) in page.lines.iter().zip(top..area.height) {
+            buffer.set_line(left, y, line, page.width);
         }
         cells::finish(buffer, self.repertoire);
     }

@@ -20,51 +20,51 @@ use crate::review::outline::{self};
 
 const LABEL_WIDTH: u16 = 11;
 
-fn label(sheet: &DetailPage, label: &str) -> Vec<Span<'static>> {
-    vec![sheet.theme.span("label", format!("{label:width$}", width = LABEL_WIDTH.into()))]
+fn label(page: &DetailPage, label: &str) -> Vec<Span<'static>> {
+    vec![page.theme.span("label", format!("{label:width$}", width = LABEL_WIDTH.into()))]
 }
 
-pub fn field(sheet: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = Span<'static>>) {
-    sheet.spans(LABEL_WIDTH, label(sheet, name).into_iter().chain(spans));
+pub fn field(page: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = Span<'static>>) {
+    page.spans(LABEL_WIDTH, label(page, name).into_iter().chain(spans));
 }
 
 /// `is_roomy` spaces the sections out.
-pub fn summary(sheet: &mut DetailPage, app: &App, is_roomy: bool) {
-    let (run, theme, status) = (&*app.run, sheet.theme, Status::of(&app.run));
-    let gap = |sheet: &mut DetailPage| is_roomy.then(|| sheet.blank());
-    warnings(app).into_iter().for_each(|warning| sheet.warning(warning));
-    gap(sheet);
+pub fn summary(page: &mut DetailPage, app: &App, is_roomy: bool) {
+    let (run, theme, status) = (&*app.run, page.theme, Status::of(&app.run));
+    let gap = |page: &mut DetailPage| is_roomy.then(|| page.blank());
+    warnings(app).into_iter().for_each(|warning| page.warning(warning));
+    gap(page);
     let inference = app.phase();
     let phase = format!("{} of 6, {}", inference.phase as u8, inference.phase);
     field(
-        sheet,
+        page,
         "Phase",
         [theme.span("title", phase), theme.span("muted", format!(" (inferred: {})", inference.basis))],
     );
-    gap(sheet);
+    gap(page);
     match &status.units {
         Some(units) => {
             let width =
-                sheet.width.saturating_sub(LABEL_WIDTH + units.summary().len() as u16 + 2).clamp(10, 60);
+                page.width.saturating_sub(LABEL_WIDTH + units.summary().len() as u16 + 2).clamp(10, 60);
             field(
-                sheet,
+                page,
                 "Coverage",
-                coverage_bar(sheet, units, width)
+                coverage_bar(page, units, width)
                     .into_iter()
                     .chain([format!("  {}", units.summary()).into()])
                     .collect::<Vec<_>>(),
             );
-            unit_legend(sheet, run, LABEL_WIDTH, label(sheet, ""));
+            unit_legend(page, run, LABEL_WIDTH, label(page, ""));
         }
-        None => field(sheet, "Coverage", [theme.span("muted", run.absence(LEDGER))]),
+        None => field(page, "Coverage", [theme.span("muted", run.absence(LEDGER))]),
     }
-    gap(sheet);
-    findings(sheet, run, &status);
-    outline::leads(run, &app.decisions).into_iter().for_each(|leads| field(sheet, "Leads", [leads.into()]));
-    integrity(sheet, app);
-    gap(sheet);
-    super::spending::summary(sheet, app);
-    sheet.outline(&facts(app));
+    gap(page);
+    findings(page, run, &status);
+    outline::leads(run, &app.decisions).into_iter().for_each(|leads| field(page, "Leads", [leads.into()]));
+    integrity(page, app);
+    gap(page);
+    super::spending::summary(page, app);
+    page.outline(&facts(app));
 }
 
 fn warnings(app: &App) -> Vec<String> {
@@ -125,7 +125,7 @@ fn capitalized(sentence: &str) -> String {
 }
 
 /// Every status that has a unit gets a cell, so that one blocked unit among hundreds still shows.
-fn coverage_bar(sheet: &DetailPage, units: &UnitCounts, width: u16) -> Vec<Span<'static>> {
+fn coverage_bar(page: &DetailPage, units: &UnitCounts, width: u16) -> Vec<Span<'static>> {
     let present = UNIT_ORDER.into_iter().filter(|status| status.is_in_scope());
     let present: Vec<_> = present
         .map(|status| (status, units.count(|it| it == status)))
@@ -143,24 +143,24 @@ fn coverage_bar(sheet: &DetailPage, units: &UnitCounts, width: u16) -> Vec<Span<
             UnitStatus::Planned => "░",
             _ => badges::unit_glyph(status),
         };
-        badges::unit(sheet.theme, status, glyph.repeat(cells))
+        badges::unit(page.theme, status, glyph.repeat(cells))
     };
     present.into_iter().map(segment).collect()
 }
 
-pub fn unit_legend(sheet: &mut DetailPage, run: &Run, indent: u16, lead: Vec<Span<'static>>) {
-    let theme = sheet.theme;
+pub fn unit_legend(page: &mut DetailPage, run: &Run, indent: u16, lead: Vec<Span<'static>>) {
+    let theme = page.theme;
     let item = |status: UnitStatus| {
         let count = run.ledger()?.count(|it| it == status);
         (count > 0).then(|| {
             badges::unit(theme, status, format!("{} {count} {}", badges::unit_glyph(status), status.label()))
         })
     };
-    sheet.items(indent, lead, UNIT_ORDER.into_iter().filter_map(item));
+    page.items(indent, lead, UNIT_ORDER.into_iter().filter_map(item));
 }
 
-fn findings(sheet: &mut DetailPage, run: &Run, status: &Status) {
-    let theme = sheet.theme;
+fn findings(page: &mut DetailPage, run: &Run, status: &Status) {
+    let theme = page.theme;
     let verdicts = status
         .findings
         .iter()
@@ -176,28 +176,28 @@ fn findings(sheet: &mut DetailPage, run: &Run, status: &Status) {
             theme.span("verdict.candidate", format!("{} in the ledger only", count(it, "candidate")))
         }),
     );
-    sheet.items(LABEL_WIDTH, label(sheet, "Findings"), items);
+    page.items(LABEL_WIDTH, label(page, "Findings"), items);
     let severities = status.severities.iter().flatten().rev().filter(|(_, count)| **count > 0);
     let severities: Vec<_> = severities
         .map(|(level, count)| badges::severity(theme, *level, format!("{count} {level}")))
         .collect();
     if !severities.is_empty() {
-        sheet.items(LABEL_WIDTH, label(sheet, "Confirmed"), severities);
+        page.items(LABEL_WIDTH, label(page, "Confirmed"), severities);
     }
 }
 
-fn integrity(sheet: &mut DetailPage, app: &App) {
-    let tally = |level| Some(badges::check(sheet.theme, level, app.checks.as_ref()?.tally(level)?));
+fn integrity(page: &mut DetailPage, app: &App) {
+    let tally = |level| Some(badges::check(page.theme, level, app.checks.as_ref()?.tally(level)?));
     let mut items: Vec<_> =
         [Level::Error, Level::Warning, Level::Unevaluated].into_iter().filter_map(tally).collect();
-    items.push(sheet.theme.span(
+    items.push(page.theme.span(
         "muted",
         match items.is_empty() {
             true => soundness(app).into(),
             false => format!("({} lists them)", app.way_to(Action::Checks)),
         },
     ));
-    sheet.items(LABEL_WIDTH, label(sheet, "Checks"), items);
+    page.items(LABEL_WIDTH, label(page, "Checks"), items);
 }
 
 /// What it means that the integrity report lists nothing.

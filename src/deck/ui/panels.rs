@@ -56,19 +56,19 @@ pub fn draw(canvas: &mut Canvas, area: Rect, cache: &mut detail::Cache) {
 /// What a view says above its panels. Returns the area that is left.
 fn banner(canvas: &mut Canvas, area: Rect) -> Rect {
     let app = canvas.app;
-    let mut sheet = DetailPage::new(area.width.saturating_sub(2), canvas.theme);
+    let mut page = DetailPage::new(area.width.saturating_sub(2), canvas.theme);
     match (app.view, app.traced(), &app.comparison) {
         _ if app.zoomed => {}
-        (View::Map, ..) => overview::unit_legend(&mut sheet, &app.run, 0, Vec::new()),
-        (View::Agents | View::Subagents | View::Timeline, ..) => spending::summary(&mut sheet, app),
-        (View::Trace, Some(record), _) => sheet.styled("title", record.title.to_string()),
+        (View::Map, ..) => overview::unit_legend(&mut page, &app.run, 0, Vec::new()),
+        (View::Agents | View::Subagents | View::Timeline, ..) => spending::summary(&mut page, app),
+        (View::Trace, Some(record), _) => page.styled("title", record.title.to_string()),
         (View::Compare, _, Some(comparison)) => {
-            comparison.caveats().into_iter().for_each(|caveat| sheet.warning(caveat))
+            comparison.caveats().into_iter().for_each(|caveat| page.warning(caveat))
         }
         _ => {}
     }
-    let (own, rest) = split_top(area, sheet.lines.len().min(usize::from(area.height / 5)) as u16);
-    canvas.lines(own.inner(Margin::new(1, 0)), &sheet.lines);
+    let (own, rest) = split_top(area, page.lines.len().min(usize::from(area.height / 5)) as u16);
+    canvas.lines(own.inner(Margin::new(1, 0)), &page.lines);
     rest
 }
 

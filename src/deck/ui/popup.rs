@@ -49,25 +49,25 @@ fn frame(canvas: &mut Canvas, body: Rect, title: &str, lines: usize) -> Rect {
 }
 
 fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
-    let mut sheet = DetailPage::new(inner_width(body), canvas.theme);
-    keys(&mut sheet, canvas.app);
-    sheet.heading("Filter");
-    sheet.fields(filter::HELP.map(|(syntax, meaning)| (syntax.into(), meaning.into())));
-    let inner = frame(canvas, body, "Keys in this view", sheet.lines.len());
-    let last = sheet.lines.len().saturating_sub(inner.height.into());
+    let mut page = DetailPage::new(inner_width(body), canvas.theme);
+    keys(&mut page, canvas.app);
+    page.heading("Filter");
+    page.fields(filter::HELP.map(|(syntax, meaning)| (syntax.into(), meaning.into())));
+    let inner = frame(canvas, body, "Keys in this view", page.lines.len());
+    let last = page.lines.len().saturating_sub(inner.height.into());
     let scroll = scroll.min(last);
-    canvas.lines(inner, &sheet.lines[scroll..]);
+    canvas.lines(inner, &page.lines[scroll..]);
     panels::scrollbar(
         canvas,
         inner.right() + 1,
         inner,
         scroll..scroll + usize::from(inner.height),
-        sheet.lines.len(),
+        page.lines.len(),
     );
     canvas.geometry.overlay_last = last;
 }
 
-fn keys(sheet: &mut DetailPage, app: &App) {
+fn keys(page: &mut DetailPage, app: &App) {
     for group in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
         let bound = |action: &Action| {
             let keys = app.setup.keymap.keys(app.view.scopes(), *action);
@@ -75,8 +75,8 @@ fn keys(sheet: &mut DetailPage, app: &App) {
         };
         let rows: Vec<_> = group.iter().filter_map(bound).collect();
         if !rows.is_empty() {
-            sheet.heading(group[0].group());
-            sheet.fields(rows);
+            page.heading(group[0].group());
+            page.fields(rows);
         }
     }
 }

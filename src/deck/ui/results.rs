@@ -17,15 +17,15 @@ use crate::review::triage::Decisions;
 const MAX_TITLE: usize = 400;
 const MAX_FAULTS: usize = 3;
 
-pub fn record(sheet: &mut DetailPage, app: &App, record: &Finding) {
-    let (theme, fingerprint) = (sheet.theme, &record.fingerprint);
+pub fn record(page: &mut DetailPage, app: &App, record: &Finding) {
+    let (theme, fingerprint) = (page.theme, &record.fingerprint);
     let foreign = Decisions::unknown(String::new());
     let decisions = if app.has_decisions_for(fingerprint) { &*app.decisions } else { &foreign };
     let decision = decisions.of(fingerprint);
     let title = text::shorten(record.title.raw(), MAX_TITLE);
-    sheet.styled("title", &*title);
+    page.styled("title", &*title);
     if title != record.title.raw() {
-        sheet.styled("muted", format!("The title is cut; {} shows all of it.", app.way_to(Action::Raw)));
+        page.styled("muted", format!("The title is cut; {} shows all of it.", app.way_to(Action::Raw)));
     }
     let mut standing =
         vec![badges::verdict(theme, record.kind(), record.standing()), theme.span("muted", " · decision: ")];
@@ -36,29 +36,29 @@ pub fn record(sheet: &mut DetailPage, app: &App, record: &Finding) {
     standing.extend(
         record.is_lead().then(|| theme.span("muted", format!(" · {}", decision.settler(record).heading()))),
     );
-    sheet.spans(0, standing);
-    faults(sheet, app, Key::Record(fingerprint.clone()));
-    sheet.outline(&outline::remarks(record, decisions).then(across_runs(app, fingerprint)));
+    page.spans(0, standing);
+    faults(page, app, Key::Record(fingerprint.clone()));
+    page.outline(&outline::remarks(record, decisions).then(across_runs(app, fingerprint)));
     if record.is_lead() {
-        if sheet.width > 80 {
-            sheet.blank();
+        if page.width > 80 {
+            page.blank();
         }
-        sheet.beside(&outline::blockers(record, decisions), &outline::plan(record));
+        page.beside(&outline::blockers(record, decisions), &outline::plan(record));
     }
-    sheet.outline(&outline::substance(record, Payloads::Shown).then(outline::history(record, decisions)));
+    page.outline(&outline::substance(record, Payloads::Shown).then(outline::history(record, decisions)));
     let producers: Vec<_> = app.run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
-    spending::on_units(sheet, app, &producers, "the units that produced it");
+    spending::on_units(page, app, &producers, "the units that produced it");
 }
 
-fn faults(sheet: &mut DetailPage, app: &App, key: Key) {
+fn faults(page: &mut DetailPage, app: &App, key: Key) {
     for fault in app.faults(&key).take(MAX_FAULTS) {
         let (start, text) =
-            (sheet.lines.len(), format!("{} {}", badges::check_glyph(fault.level), fault.message));
-        sheet.spans(2, [badges::check(sheet.theme, fault.level, text)]);
-        sheet.link_from(start, Key::Check(fault.key.clone()));
+            (page.lines.len(), format!("{} {}", badges::check_glyph(fault.level), fault.message));
+        page.spans(2, [badges::check(page.theme, fault.level, text)]);
+        page.link_from(start, Key::Check(fault.key.clone()));
     }
     if let more @ 1.. = app.faults(&key).count().saturating_sub(MAX_FAULTS) {
-        sheet.styled("muted", format!("  and {more} more; {} lists them", app.way_to(Action::Checks)));
+        page.styled("muted", format!("  and {more} more; {} lists them", app.way_to(Action::Checks)));
     }
 }
 
@@ -85,25 +85,25 @@ fn across_runs(app: &App, fingerprint: &UntrustedText) -> Outline {
     outline
 }
 
-pub fn candidate(sheet: &mut DetailPage, app: &App, fingerprint: &UntrustedText) {
-    sheet.styled("title", fingerprint.to_string());
-    sheet.styled(
+pub fn candidate(page: &mut DetailPage, app: &App, fingerprint: &UntrustedText) {
+    page.styled("title", fingerprint.to_string());
+    page.styled(
         "verdict.candidate",
         "A candidate: a hunter reported it, and findings.json has no record of it. It is not a finding.",
     );
-    faults(sheet, app, Key::Record(fingerprint.clone()));
+    faults(page, app, Key::Record(fingerprint.clone()));
     for unit in app.run.producers(fingerprint) {
-        sheet.heading(unit.name());
-        sheet.outline(&outline::unit_checks(unit));
+        page.heading(unit.name());
+        page.outline(&outline::unit_checks(unit));
     }
 }
 
-pub fn unit(sheet: &mut DetailPage, app: &App, unit: &Unit) {
+pub fn unit(page: &mut DetailPage, app: &App, unit: &Unit) {
     if app.raw {
-        return sheet.code("", unit.excerpt.json().raw());
+        return page.code("", unit.excerpt.json().raw());
     }
-    sheet.styled("title", unit.name());
-    faults(sheet, app, Key::Unit(unit.id.clone()));
-    sheet.outline(&outline::unit(unit));
-    spending::on_units(sheet, app, &[&unit.id], "this unit");
+    page.styled("title", unit.name());
+    faults(page, app, Key::Unit(unit.id.clone()));
+    page.outline(&outline::unit(unit));
+    spending::on_units(page, app, &[&unit.id], "this unit");
 }

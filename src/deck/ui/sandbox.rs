@@ -32,21 +32,21 @@ pub fn standing(app: &App, theme: &Theme) -> Span<'static> {
     theme.span(style, word)
 }
 
-pub fn proof(sheet: &mut DetailPage, app: &App) {
+pub fn proof(page: &mut DetailPage, app: &App) {
     if app.is_proving {
-        sheet.styled("muted", "Sending probes through the launch path…");
+        page.styled("muted", "Sending probes through the launch path…");
     }
     match &app.proof {
         None => {}
-        Some(Err(why)) => sheet.warning(why),
+        Some(Err(why)) => page.warning(why),
         Some(Ok(proof)) => {
             match app.target_root() {
-                Some(target) => sheet.styled("muted", format!("For {}", crate::base::text::path(target))),
-                None => sheet.warning("The run's target was not found, so an empty directory was checked."),
+                Some(target) => page.styled("muted", format!("For {}", crate::base::text::path(target))),
+                None => page.warning("The run's target was not found, so an empty directory was checked."),
             }
-            proof.obstacle.iter().for_each(|obstacle| sheet.warning(obstacle));
-            sheet.outline(&repro::describe_sandbox(proof, &[]));
-            sheet.blank();
+            proof.obstacle.iter().for_each(|obstacle| page.warning(obstacle));
+            page.outline(&repro::describe_sandbox(proof, &[]));
+            page.blank();
             for control in &proof.controls {
                 let (style, glyph) = match control.result {
                     Verdict::Pass => ("good", '✓'),
@@ -58,18 +58,18 @@ pub fn proof(sheet: &mut DetailPage, app: &App) {
                 } else {
                     format!("{}: ", control.result)
                 };
-                sheet.spans(
+                page.spans(
                     21,
                     [
-                        sheet.theme.span(style, format!("{glyph} {:19}{result}", control.name.to_string())),
+                        page.theme.span(style, format!("{glyph} {:19}{result}", control.name.to_string())),
                         control.evidence.clone().into(),
                     ],
                 );
             }
-            sheet.blank();
+            page.blank();
             let (when, key) =
                 (proof.checked_at.strftime("%Y-%m-%d %H:%M UTC"), app.way_to(Action::CheckSandbox));
-            sheet.styled("muted", format!("Checked {when}; {key} checks again."));
+            page.styled("muted", format!("Checked {when}; {key} checks again."));
         }
     }
 }
@@ -93,9 +93,9 @@ pub fn pane(canvas: &mut Canvas, frame: Rect, info: &PaneInfo) {
         .filter(|_| !area.is_empty() && !matches!(info.stage, Stage::Failed(_)))
     else {
         if let Stage::Failed(why) = &info.stage {
-            let mut sheet = DetailPage::new(area.width, theme);
-            sheet.warning(why);
-            canvas.lines(area, &sheet.lines);
+            let mut page = DetailPage::new(area.width, theme);
+            page.warning(why);
+            canvas.lines(area, &page.lines);
         }
         return;
     };

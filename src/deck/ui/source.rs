@@ -25,27 +25,27 @@ pub fn title(app: &App, index: usize) -> String {
     }
 }
 
-pub fn compose(sheet: &mut DetailPage, app: &App, index: usize) {
+pub fn compose(page: &mut DetailPage, app: &App, index: usize) {
     let Some(step) = app.step(index) else { return };
-    step.description.iter().for_each(|description| sheet.text(description.raw()));
+    step.description.iter().for_each(|description| page.text(description.raw()));
     let (file, lines) = match (&app.target, &app.viewer.content) {
         _ if step.file.is_none() => return,
-        (Err(why), _) => return sheet.warning(format!("No source: {why}.")),
-        (_, None) => return sheet.styled("muted", "Reading…"),
-        (_, Some(Err(why))) => return sheet.warning(format!("No source: {why}.")),
+        (Err(why), _) => return page.warning(format!("No source: {why}.")),
+        (_, None) => return page.styled("muted", "Reading…"),
+        (_, Some(Err(why))) => return page.warning(format!("No source: {why}.")),
         (_, Some(Ok(Content::Source { file, lines }))) => (file, lines),
         (_, Some(Ok(_))) => return,
     };
-    file.warnings.iter().for_each(|warning| sheet.warning(warning));
+    file.warnings.iter().for_each(|warning| page.warning(warning));
     let cited = step.line.map(|line| line as usize);
     if let Some(line) = cited.filter(|line| !(1..=lines.len()).contains(line)) {
-        sheet.warning(format!(
+        page.warning(format!(
             "Line {line} does not exist: the file has {}.",
             crate::base::text::count(lines.len(), "line")
         ));
     }
-    sheet.lines.push(sheet.theme.span("border", "─".repeat(sheet.width.into())).into());
-    sheet.pin();
+    page.lines.push(page.theme.span("border", "─".repeat(page.width.into())).into());
+    page.pin();
 
     let same_file = app
         .traced()
@@ -61,23 +61,23 @@ pub fn compose(sheet: &mut DetailPage, app: &App, index: usize) {
             false if also_cited.contains(&number) => ('•', "label"),
             false => (' ', "muted"),
         };
-        let gutter = sheet.theme.span(style, format!("{sign} {number:digits$}  "));
-        let flow = Flow::code(sheet.width, digits as u16 + 4).at_most(MAX_ROWS_FOR_A_LINE);
-        let mut rows = wrap::wrap([gutter].into_iter().chain(coloured(sheet, tokens)), flow);
+        let gutter = page.theme.span(style, format!("{sign} {number:digits$}  "));
+        let flow = Flow::code(page.width, digits as u16 + 4).at_most(MAX_ROWS_FOR_A_LINE);
+        let mut rows = wrap::wrap([gutter].into_iter().chain(coloured(page, tokens)), flow);
         if number == centre {
-            sheet.anchor = Some(sheet.lines.len());
+            page.anchor = Some(page.lines.len());
         }
         if Some(number) == cited {
-            rows.iter_mut().for_each(|row| row.style = sheet.theme.style("source.cited"));
+            rows.iter_mut().for_each(|row| row.style = page.theme.style("source.cited"));
         }
-        sheet.lines.extend(rows);
+        page.lines.extend(rows);
     }
 }
 
-fn coloured(sheet: &DetailPage, tokens: &Tokens) -> Vec<Span<'static>> {
+fn coloured(page: &DetailPage, tokens: &Tokens) -> Vec<Span<'static>> {
     let span = |(class, text): &(Class, String)| match class {
         Class::Plain => text.clone().into(),
-        class => sheet.theme.span(&format!("syntax.{class}"), text),
+        class => page.theme.span(&format!("syntax.{class}"), text),
     };
     tokens.iter().map(span).collect()
 }

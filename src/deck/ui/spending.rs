@@ -17,11 +17,11 @@ use crate::deck::config::theme::Theme;
 
 const BAR: u64 = 20;
 
-pub fn summary(sheet: &mut DetailPage, app: &App) {
+pub fn summary(page: &mut DetailPage, app: &App) {
     match (app.account(), &app.usage) {
-        (Some(account), _) => by_transcripts(sheet, app, account),
+        (Some(account), _) => by_transcripts(page, app, account),
         (None, usage) => {
-            by_files(sheet, &app.run);
+            by_files(page, &app.run);
             let places = usage.iter().flat_map(|usage| &usage.searched).map(|it| text::path(&it.folder));
             let missing = match usage {
                 None => "reading the transcripts…".into(),
@@ -31,7 +31,7 @@ pub fn summary(sheet: &mut DetailPage, app: &App) {
                     places.collect::<Vec<_>>().join(", ")
                 ),
             };
-            field(sheet, "Usage", [sheet.theme.span("muted", missing)]);
+            field(page, "Usage", [page.theme.span("muted", missing)]);
         }
     }
 }
@@ -46,13 +46,13 @@ fn bar(theme: &Theme, spent: Option<u64>, budget: Option<u32>) -> Vec<Span<'stat
     ]
 }
 
-fn by_files(sheet: &mut DetailPage, run: &Run) {
-    let (theme, spending) = (sheet.theme, run.spending());
+fn by_files(page: &mut DetailPage, run: &Run) {
+    let (theme, spending) = (page.theme, run.spending());
     let mut spans = bar(theme, spending.spent.map(u64::from), spending.budget);
     spans.push(spending.summary().into());
     let working = run.agents().iter().filter(|agent| agent.is_working).count();
     spans.extend((working > 0).then(|| theme.span("unit.in_progress", format!("  ● {working} working"))));
-    field(sheet, "Agents", spans);
+    field(page, "Agents", spans);
     if let Some(validation) = spending.validation_reserved() {
         let verifiers = run
             .agents()
@@ -64,12 +64,12 @@ fn by_files(sheet: &mut DetailPage, run: &Run) {
             "{} recon, {critics}, about {validation} for validation ({verifiers} seen)",
             Spending::RECON_RESERVED
         );
-        field(sheet, "Reserves", [theme.span("muted", reserves)]);
+        field(page, "Reserves", [theme.span("muted", reserves)]);
     }
 }
 
-fn by_transcripts(sheet: &mut DetailPage, app: &App, account: &Account) {
-    let (theme, invocations, total) = (sheet.theme, &account.invocations, &account.total);
+fn by_transcripts(page: &mut DetailPage, app: &App, account: &Account) {
+    let (theme, invocations, total) = (page.theme, &account.invocations, &account.total);
     // Some of the run's conversations may be deleted, or on another machine.
     let named = app.run.spending().spent.map(u64::from).filter(|named| *named > invocations.made as u64);
     let mut spans = bar(theme, named.or(Some(invocations.made as u64)), invocations.budget);
@@ -82,11 +82,11 @@ fn by_transcripts(sheet: &mut DetailPage, app: &App, account: &Account) {
             badges::subagent(theme, state, format!("  {} {agents} {state}", badges::subagent_glyph(state)))
         }));
     }
-    field(sheet, "Agents", spans);
+    field(page, "Agents", spans);
     let reserves =
         invocations.reserves.iter().map(|it| format!("{} {} of {}", it.purpose, it.used, it.reserved));
     if invocations.budget.is_some() {
-        field(sheet, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
+        field(page, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
     }
     let burn = account.burn_of(&app.run, app.now).map(|burn| match burn.dollars_per_hour {
         Some(hourly) => format!(", now {} an hour", dollars(hourly)),
@@ -94,7 +94,7 @@ fn by_transcripts(sheet: &mut DetailPage, app: &App, account: &Account) {
     });
     let cost = total.dollars().map_or("no price".into(), |_| format!("about {}", total.cost_label()));
     field(
-        sheet,
+        page,
         "Usage",
         [
             theme.span("title", cost),
@@ -104,11 +104,11 @@ fn by_transcripts(sheet: &mut DetailPage, app: &App, account: &Account) {
 }
 
 /// An agent's cost is split evenly over its units, so this is a rough figure and says so.
-pub fn on_units(sheet: &mut DetailPage, app: &App, units: &[&UntrustedText], what: &str) {
+pub fn on_units(page: &mut DetailPage, app: &App, units: &[&UntrustedText], what: &str) {
     let is_of_the_open_run = !matches!(app.view, View::Compare | View::Union);
     if let Some(spend) = app.spend_on(units).filter(|_| is_of_the_open_run) {
-        sheet.heading("Cost");
-        sheet.text(format!(
+        page.heading("Cost");
+        page.text(format!(
             "{}, {} tokens: the agents' even share for {what}",
             spend.cost_label(),
             spend.tokens_label()

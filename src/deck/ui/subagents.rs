@@ -193,31 +193,31 @@ fn activity(app: &App, theme: &Theme, agent: &Subagent) -> Vec<Span<'static>> {
     }
 }
 
-pub fn totals(sheet: &mut DetailPage, app: &App) {
+pub fn totals(page: &mut DetailPage, app: &App) {
     let Some((usage, account)) = app.usage.as_ref().zip(app.account()) else { return };
-    sheet.outline(&outline::summary(usage, &app.run, &app.clock()));
+    page.outline(&outline::summary(usage, &app.run, &app.clock()));
     let columns =
-        Column::fitting(&[&[Column::Cost], &[Column::Tokens], KINDS], sheet.width.saturating_sub(24));
-    let width = sheet.width.saturating_sub(columns.iter().map(|column| column.width() + 1).sum()).min(60);
+        Column::fitting(&[&[Column::Cost], &[Column::Tokens], KINDS], page.width.saturating_sub(24));
+    let width = page.width.saturating_sub(columns.iter().map(|column| column.width() + 1).sum()).min(60);
     let line = |label: Span<'static>, cell: &dyn Fn(Column) -> Span<'static>| {
         Line::from_iter(
             wrap::pad([label], width).into_iter().chain(columns.iter().flat_map(|it| it.cell(cell(*it)))),
         )
     };
-    let theme = sheet.theme;
+    let theme = page.theme;
     for (heading, rows) in outline::breakdowns(account, &app.run).iter().filter(|(_, rows)| !rows.is_empty())
     {
-        sheet.blank();
-        sheet
+        page.blank();
+        page
             .lines
             .push(line(theme.span("heading", *heading), &|column| theme.span("label", column.to_string())));
         for (label, spend) in rows.iter().take(MAX_BREAKDOWN_ROWS) {
-            sheet.lines.push(line(label.clone().into(), &|column| {
+            page.lines.push(line(label.clone().into(), &|column| {
                 column.of_spend(spend).unwrap_or_default().into()
             }));
         }
         if rows.len() > MAX_BREAKDOWN_ROWS {
-            sheet.styled(
+            page.styled(
                 "muted",
                 format!("{} more, each with its cost in Coverage", rows.len() - MAX_BREAKDOWN_ROWS),
             );
