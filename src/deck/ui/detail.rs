@@ -153,11 +153,8 @@ fn cell(page: &mut DetailPage, app: &App) {
     }
     for unit in units {
         let (status, start) = (unit.status(), page.lines.len());
-        let badge = badges::unit(
-            page.theme,
-            status,
-            format!("{} {:15}", badges::unit_glyph(status), status.label()),
-        );
+        let badge =
+            badges::unit(page.theme, status, format!("{} {:15}", badges::unit_glyph(status), status.label()));
         let results =
             unit.work.fingerprints.iter().map(|it| app.run.record(it).map_or(it, |record| &record.title));
         page.spans(17, [badge, page.theme.span("link", unit.name())]);

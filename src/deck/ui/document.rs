@@ -33,8 +33,7 @@ pub fn compose(page: &mut DetailPage, app: &App, is_markdown: bool) {
 fn plain(page: &mut DetailPage, text: &str) {
     for line in text.lines() {
         let room @ 1.. = page.room() else { return };
-        page
-            .lines
+        page.lines
             .extend(wrap::wrap([line.to_owned().into()], wrap::Flow::code(page.width, 0).at_most(room)));
     }
 }

@@ -208,8 +208,7 @@ pub fn totals(page: &mut DetailPage, app: &App) {
     for (heading, rows) in outline::breakdowns(account, &app.run).iter().filter(|(_, rows)| !rows.is_empty())
     {
         page.blank();
-        page
-            .lines
+        page.lines
             .push(line(theme.span("heading", *heading), &|column| theme.span("label", column.to_string())));
         for (label, spend) in rows.iter().take(MAX_BREAKDOWN_ROWS) {
             page.lines.push(line(label.clone().into(), &|column| {

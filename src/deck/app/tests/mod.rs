@@ -16,6 +16,7 @@ use ratatui::layout::Rect;
 
 use super::event::{Event, Request, StoreJob};
 use super::*;
+use crate::agent::Agent;
 use crate::agent::usage::{Prices, Reader, Sources};
 use crate::audit::run::catalogue::Catalogue;
 use crate::audit::run::feed::Reporter;
@@ -159,17 +160,13 @@ impl Deck {
 
     /// Reads a sample's transcripts as if they were the open run's, and sets the clock to just after their end.
     fn read_transcripts(&mut self, sample: &str) {
-        let folder = |name| Some(crate::testing::fixture("transcripts").join(sample).join(name));
-        let sources = Sources {
-            claude: folder("claude"),
-            codex: folder("codex"),
-            claude_cap: None,
-            zone: jiff::tz::TimeZone::UTC,
-        };
+        let directory = |name| crate::testing::fixture("transcripts").join(sample).join(name);
+        let agents = [(Agent::Claude, directory("claude")), (Agent::Codex, directory("codex"))];
+        let sources = Sources::new(&agents, jiff::tz::TimeZone::UTC);
         let mut reader = Reader::new(
             &sources,
             &Run::load(
-                &self.workspace.finder().require(folder("home/security-audit-skill").as_deref()).unwrap(),
+                &self.workspace.finder().require(Some(&directory("home/security-audit-skill"))).unwrap(),
             ),
         );
         reader.refresh();
