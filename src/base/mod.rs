@@ -3,6 +3,7 @@
 //!
 //! Nothing here knows what an audit is.
 
+pub mod child;
 pub mod files;
 pub mod log;
 pub mod outline;

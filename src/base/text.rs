@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use unicode_width::UnicodeWidthStr;
 
 /// Text from an agent or a target.
 ///
@@ -153,6 +154,20 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// Breaks one line between words into rows of at most `width` columns, and starts each row after the first
+/// with `indent`. A word that is too long, such as a path, stays whole so that it can be copied.
+pub fn wrap(line: &str, width: usize, indent: &str) -> Vec<String> {
+    let (mut rows, mut row) = (Vec::new(), String::new());
+    for word in line.split_inclusive(' ') {
+        if !row.trim().is_empty() && row.width() + word.trim_end().width() > width {
+            rows.push(std::mem::replace(&mut row, indent.into()).trim_end().into());
+        }
+        row += word;
+    }
+    rows.push(row.trim_end().into());
+    rows
+}
+
 /// The choice that `mistyped` most resembles.
 pub fn nearest<'a>(mistyped: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and a choice may come from a run.
@@ -202,6 +217,12 @@ mod tests {
     fn shortening_counts_characters() {
         assert_eq!(shorten("äöü", 3), "äöü");
         assert_eq!(shorten("äöüß", 3), "äö…");
+    }
+
+    #[test]
+    fn wrapping_counts_columns_and_keeps_long_words_whole() {
+        assert_eq!(wrap("ab 日本 c /a/long/path d", 7, "  "), ["ab 日本", "  c", "  /a/long/path", "  d"]);
+        assert_eq!(wrap("", 7, "  "), [""]);
     }
 
     #[test]

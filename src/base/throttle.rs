@@ -28,6 +28,34 @@ impl Throttle {
     }
 }
 
+/// When to poll next. The interval doubles after each poll that finds nothing, and a change resets it.
+#[derive(Clone, Debug)]
+pub struct Backoff {
+    first: Duration,
+    max: Duration,
+    interval: Duration,
+    due: Instant,
+}
+
+impl Backoff {
+    /// The first poll is due at once.
+    pub fn new(first: Duration, max: Duration) -> Self {
+        Self { first, max, interval: Duration::ZERO, due: Instant::now() }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.due <= Instant::now()
+    }
+
+    /// Notes what a poll found, and returns it. After a change the next poll is due at once.
+    pub fn record(&mut self, has_changed: bool) -> bool {
+        self.interval =
+            if has_changed { Duration::ZERO } else { (self.interval * 2).max(self.first).min(self.max) };
+        self.due = Instant::now() + self.interval;
+        has_changed
+    }
+}
+
 /// Has the calling thread yield the processor to the one that answers keys. Only Linux ranks threads.
 pub fn give_way() {
     #[cfg(target_os = "linux")]
@@ -63,6 +91,17 @@ mod tests {
         let start = processor_time();
         while processor_time() - start < MAX_REST / PARTS {}
         has_changed
+    }
+
+    #[test]
+    fn the_interval_doubles_up_to_its_limit_and_a_change_resets_it() {
+        let mut backoff = Backoff::new(Duration::from_secs(100), Duration::from_secs(300));
+        assert!(backoff.is_due());
+        for seconds in [100, 200, 300, 300] {
+            assert!(!backoff.record(false) && !backoff.is_due());
+            assert_eq!(backoff.interval.as_secs(), seconds);
+        }
+        assert!(backoff.record(true) && backoff.is_due());
     }
 
     #[test]

@@ -83,6 +83,12 @@ impl<'a> Entry<'a> {
             .map_err(|error| format!("{}: {}", self.key, error.message()))
     }
 
+    /// The error starts with the key.
+    pub fn value<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        T::deserialize(self.value.clone().into_deserializer())
+            .map_err(|error| anyhow::anyhow!("{}: {}", self.key, error.message()))
+    }
+
     /// `None` unless the value is a table.
     pub fn entries(&self) -> Option<Vec<Entry<'a>>> {
         Some(self.sheet.entries_of(self.value.get_ref().as_table()?.clone()))
@@ -139,5 +145,5 @@ impl Family {
 /// The name after `inherits`, and the `file:line: ` that it stands at.
 fn parent(sheet: &TomlFile) -> Option<(String, Option<String>)> {
     let entry = sheet.entries(&mut Vec::new()).into_iter().find(Entry::is_inheritance)?;
-    Some((entry.parse().unwrap_or_default(), Some(entry.mistake(""))))
+    Some((entry.value().unwrap_or_default(), Some(entry.mistake(""))))
 }

@@ -131,6 +131,11 @@ impl Session {
         Ok(Comparison { is_across_repositories, ..Comparison::of(old, new)? })
     }
 
+    /// Fails where an unreadable file would make every record look new or gone.
+    pub fn comparison(&self, old: Run, new: Run) -> anyhow::Result<Comparison> {
+        self.compare(old, new).map_err(|why| anyhow!(why))
+    }
+
     /// Every run of the repository that `run` belongs to, and those that only may be.
     pub fn history(&self, run: &Run) -> History {
         let repository = self.repository_in(run, &self.registry().unwrap_or_default());
