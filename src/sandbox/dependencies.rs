@@ -8,10 +8,9 @@ use std::{fmt, fs, io};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use super::backend::Toolchain;
-use super::settings::Environment;
 use crate::base::files::{self, Folder, ReadError};
 use crate::base::{paths, text};
+use crate::sandbox::types::{Environment, Toolchain};
 
 pub const FORMAT: u32 = 1;
 pub const CURRENT: &str = "current";

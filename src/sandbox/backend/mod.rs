@@ -5,42 +5,20 @@ pub mod bubblewrap;
 mod container;
 mod wrapper;
 
-use std::fmt;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::wrapper::serves_as_wrapper;
-use super::control::Control;
-use super::keeper::{Event, Plan};
-use super::promote::Promotion;
-use super::seed::Seed;
-use super::settings::Settings;
-use super::{Error, process};
-use crate::base::text;
-
-pub const DEFAULT_IMAGE: &str = "debian:12-slim";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, clap::ValueEnum)]
-#[serde(rename_all = "snake_case", try_from = "String")]
-#[strum(serialize_all = "snake_case")]
-pub enum BackendKind {
-    #[value(alias = "bwrap")]
-    Bubblewrap,
-    Docker,
-    Podman,
-    Wrapper,
-}
-
-impl TryFrom<String> for BackendKind {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        clap::ValueEnum::from_str(name.trim(), true)
-            .map_err(|_| format!("unknown backend {name:?}; choose bubblewrap, docker, podman or wrapper"))
-    }
-}
+use crate::sandbox::error::Error;
+use crate::sandbox::host::process;
+use crate::sandbox::mounts::View;
+use crate::sandbox::scratch::promote::{Keep, Promotion};
+use crate::sandbox::scratch::seed::Seed;
+use crate::sandbox::settings::Settings;
+use crate::sandbox::types::{Attachment, BackendKind, Control, Environment, Limits, Status, Toolchain};
 
 /// A backend that was found on this machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,31 +34,27 @@ pub struct Backend {
     sealed: bool,
 }
 
-/// Where the programs and libraries in the sandbox come from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "source", rename_all = "snake_case")]
-pub enum Toolchain {
-    Host { extra: Vec<PathBuf> },
-    Image { name: String, id: String, extra: Vec<PathBuf> },
-    Wrapper { path: PathBuf },
+/// Everything about one launch.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub backend: Backend,
+    pub view: View,
+    pub command: Vec<OsString>,
+    pub environment: Environment,
+    pub attachment: Attachment,
+    pub limits: Limits,
+    pub grace: Duration,
+    pub weaker: Vec<Control>,
+    pub seed: Option<PathBuf>,
+    pub keep: Option<Keep>,
+    /// A variable that a probe has the launcher carry, to see whether it leaks.
+    pub canary: Option<String>,
 }
 
-impl fmt::Display for Toolchain {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let extra = match self {
-            Self::Host { extra } => {
-                formatter.write_str("the host's /usr")?;
-                extra
-            }
-            Self::Image { name, id, extra } => {
-                let short: String = id.trim_start_matches("sha256:").chars().take(12).collect();
-                write!(formatter, "the image {} ({})", text::one_line(name), text::one_line(&short))?;
-                extra
-            }
-            Self::Wrapper { path } => return write!(formatter, "whatever {} provides", text::path(path)),
-        };
-        extra.iter().try_for_each(|folder| write!(formatter, ", with the host's {}", text::path(folder)))
-    }
+pub enum Event {
+    Stop,
+    /// `None` if the sandbox went away without giving the command's status.
+    Ended(Option<Status>),
 }
 
 /// A sandbox that has been set up. Dropping it removes whatever is left of it.
@@ -157,8 +131,6 @@ fn needs_linux() -> Error {
 /// Reports a child's end without reaping it, so that its id stays ours to signal.
 fn report_end(child: &std::process::Child, events: Sender<Event>) {
     use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
-
-    use super::launch::Status;
 
     let pid = Pid::from_child(child);
     std::thread::spawn(move || {

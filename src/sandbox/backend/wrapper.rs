@@ -7,22 +7,13 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::{Session, report_end};
+use super::{Event, Plan, Session, report_end};
 use crate::base::text;
-use crate::sandbox::control::Control;
-use crate::sandbox::keeper::{Event, Plan};
-use crate::sandbox::promote::Promotion;
-use crate::sandbox::settings::{IMAGE_VARIABLE, Settings};
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::{Error, process};
-
-/// Set for a wrapper, which may be auditdeck again and configured to call that same wrapper.
-const NESTING_VARIABLE: &str = "AUDITDECK_IN_WRAPPER";
-
-/// Whether another auditdeck has called this one as its outside wrapper.
-pub fn serves_as_wrapper() -> bool {
-    std::env::var_os(NESTING_VARIABLE).is_some()
-}
+use crate::sandbox::error::Error;
+use crate::sandbox::host::process;
+use crate::sandbox::scratch::promote::Promotion;
+use crate::sandbox::settings::{IMAGE_VARIABLE, NESTING_VARIABLE, Settings, serves_as_wrapper};
+use crate::sandbox::types::{Attachment, Control, DEFAULT_IMAGE};
 
 pub fn program(settings: &Settings) -> Result<PathBuf, Error> {
     let program = settings.wrapper.clone().filter(|_| !serves_as_wrapper());
@@ -58,7 +49,7 @@ impl Session for Wrapper {
         command.args(plan.view.mounts.first().map(|target| &target.source)).args(&plan.command);
         command.env(NESTING_VARIABLE, "1").envs(plan.canary.iter().map(|name| (name, "1")));
         // Otherwise the wrapper keeps its own default.
-        if plan.backend.image != super::DEFAULT_IMAGE {
+        if plan.backend.image != DEFAULT_IMAGE {
             command.env(IMAGE_VARIABLE, &plan.backend.image);
         }
         process::in_new_session(&mut command);

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::address::{self, Kind};
-use crate::sandbox::Ecosystem;
+use crate::sandbox::dependencies::Ecosystem;
 
 const HTTPS: u16 = 443;
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::FileType;
 
 use crate::base::files::{Folder, ReadError};
-use crate::sandbox::Ecosystem;
+use crate::sandbox::dependencies::Ecosystem;
 
 const MAX_DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 5000;

@@ -19,9 +19,12 @@ use super::proxy::{Incident, Proxy};
 use super::recipe::Recipe;
 use super::store::Store;
 use crate::base::text;
-use crate::sandbox::dependencies::{FILES, FORMAT, Record};
+use crate::sandbox::dependencies::{Dependencies, FILES, FORMAT, Record};
+use crate::sandbox::host::{process, wire};
+use crate::sandbox::launch::{Launch, Outcome, Sandbox};
 use crate::sandbox::network::routes::Refusal;
-use crate::sandbox::{self, Control, Dependencies, GATE, Launch, Outcome, Proof, Sandbox, Streams, wire};
+use crate::sandbox::proof::Proof;
+use crate::sandbox::types::{Control, GATE, Streams};
 
 const MAX_LINE_BYTES: u64 = 4096;
 
@@ -87,7 +90,7 @@ pub fn fetch(
 /// It lies in a directory that only we can enter, so only the sandbox can reach its socket.
 fn make_gate(gate: &Path, job: &Job) -> io::Result<UnixListener> {
     parcel::make_open_folder(gate)?;
-    fs::copy(sandbox::own_binary()?, gate.join(inside::PROGRAM))?;
+    fs::copy(process::own_binary()?, gate.join(inside::PROGRAM))?;
     fs::write(gate.join(inside::JOB), serde_json::to_vec(job)?)?;
     // A socket's path may have only about a hundred bytes.
     let folder = File::open(gate)?;

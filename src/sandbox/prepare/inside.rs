@@ -15,8 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::discover::normalise;
 use super::{parcel, proxy};
+use crate::sandbox::host::wire;
 use crate::sandbox::network::routes::Endpoint;
-use crate::sandbox::{GATE, TARGET, wire};
+use crate::sandbox::types::{GATE, TARGET};
 
 pub const STAGE: &str = "__prepare-fetch";
 

@@ -10,7 +10,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
-use crate::sandbox::{Size, wire};
+use crate::sandbox::host::wire;
+use crate::sandbox::types::Size;
 
 const MAX_ENTRIES: usize = 2_000_000;
 

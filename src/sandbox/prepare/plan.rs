@@ -9,9 +9,9 @@ use super::discover::{self, Inventory};
 use super::recipe::Recipe;
 use crate::base::files::Folder;
 use crate::base::text;
-use crate::sandbox::dependencies::Stock;
+use crate::sandbox::dependencies::{Ecosystem, Stock};
 use crate::sandbox::network::routes::Routes;
-use crate::sandbox::{Ecosystem, Toolchain};
+use crate::sandbox::types::Toolchain;
 
 /// Requirements files are taken unasked only if their names are made of these words.
 const USUAL_REQUIREMENTS: &[&str] =

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::base::text;
-use crate::sandbox::Ecosystem;
-use crate::sandbox::dependencies::{self, CURRENT, RECORD, Record};
+use crate::sandbox::dependencies::{self, CURRENT, Ecosystem, RECORD, Record};
 
 const PREVIOUS: &str = "previous";
 const LOCK: &str = "lock";

@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 
 use crate::base::files::Folder;
 use crate::base::paths;
-use crate::sandbox::backend::BackendKind;
-use crate::sandbox::control::Observation;
+use crate::base::text::hex;
+use crate::sandbox::host::{mountinfo, process};
 use crate::sandbox::launch::Sandbox;
-use crate::sandbox::{hex, mountinfo, process};
+use crate::sandbox::types::{BackendKind, Observation};
 
 const MAX_BYTES: u64 = 64 << 10;
 const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);

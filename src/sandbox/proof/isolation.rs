@@ -9,11 +9,9 @@ use strum::IntoEnumIterator;
 use super::Judgement::{self, Fail, Pass, Unevaluated};
 use super::probe::Sighting;
 use crate::base::paths::{self, OffLimits};
-use crate::sandbox::Ecosystem;
-use crate::sandbox::backend::BackendKind;
-use crate::sandbox::mountinfo::{self, Mounted};
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::survey::TARGET;
+use crate::sandbox::dependencies::Ecosystem;
+use crate::sandbox::host::mountinfo::{self, Mounted};
+use crate::sandbox::types::{Attachment, BackendKind, TARGET};
 
 /// A loaded tunnel module puts one of these, down and without an address, in every network namespace.
 const DORMANT_INTERFACES: &[&str] =

@@ -15,16 +15,16 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use self::cache::{Record, Slot};
-use super::backend::{Backend, BackendKind, Toolchain};
-use super::control::{Control, Observation, Verdict};
-use super::dependencies::Dependencies;
-use super::launch::Sandbox;
-use super::limits::Limits;
-use super::settings::{Consent, Settings};
-use super::streams::Attachment;
-use super::survey::{View, Warning};
-use super::{During, Error, NOBODY, guard, policy};
 use crate::base::text;
+use crate::sandbox::backend::Backend;
+use crate::sandbox::dependencies::Dependencies;
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::launch::Sandbox;
+use crate::sandbox::mounts::{View, Warning};
+use crate::sandbox::settings::{Consent, Settings, guard, policy};
+use crate::sandbox::types::{
+    Attachment, BackendKind, Control, Limits, NOBODY, Observation, Toolchain, Verdict,
+};
 
 /// Without it, Codex's `workspace-write` sandbox refuses the socket calls that a launch makes.
 pub const CODEX_NETWORK_SETTING: &str = "sandbox_workspace_write.network_access=true";

@@ -11,14 +11,13 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crate::base::text;
-use crate::sandbox::cgroup::{self, Account};
-use crate::sandbox::control::Control;
-use crate::sandbox::keeper::Plan;
+use crate::sandbox::backend::Plan;
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::cgroup::{self, Account};
+use crate::sandbox::host::process::TIMEOUT;
+use crate::sandbox::host::unique_token;
 use crate::sandbox::launch::{Launch, Running, Sandbox};
-use crate::sandbox::limits::Seconds;
-use crate::sandbox::process::TIMEOUT;
-use crate::sandbox::streams::{Attachment, Streams};
-use crate::sandbox::{During, Error, unique_token};
+use crate::sandbox::types::{Attachment, Control, Seconds, Streams};
 
 const MAX_OUTPUT: u64 = 8 << 20;
 

@@ -4,11 +4,9 @@ use std::path::Path;
 
 use super::Judgement::{self, Fail, Pass, Unevaluated, Weaker};
 use super::probe::{Deadline, Sighting};
-use crate::sandbox::backend::BackendKind;
-use crate::sandbox::cgroup::Account;
-use crate::sandbox::control::Control;
-use crate::sandbox::limits::{Limits, Seconds, Size};
-use crate::sandbox::mountinfo;
+use crate::sandbox::host::cgroup::Account;
+use crate::sandbox::host::mountinfo;
+use crate::sandbox::types::{BackendKind, Control, Limits, Seconds, Size};
 
 /// A tmpfs rounds its size up to whole pages, which are at most this large.
 const PAGE: u64 = 64 << 10;

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::sandbox::limits::Size;
-use crate::sandbox::survey::{TARGET, View};
-use crate::sandbox::{NOBODY, process};
+use crate::sandbox::host::process;
+use crate::sandbox::mounts::View;
+use crate::sandbox::types::{NOBODY, Size, TARGET};
 
 const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 

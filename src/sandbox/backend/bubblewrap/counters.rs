@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use super::own_cgroups;
-use crate::sandbox::cgroup::{self, Group};
-use crate::sandbox::control::Control;
+use crate::sandbox::host::cgroup::{self, Group};
+use crate::sandbox::types::Control;
 
 pub struct Counters {
     groups: Vec<Group>,

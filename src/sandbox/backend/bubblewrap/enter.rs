@@ -13,9 +13,10 @@ use rustix::thread::{self, UnshareFlags};
 use serde::{Deserialize, Serialize};
 
 use super::arguments;
-use crate::sandbox::limits::Size;
-use crate::sandbox::survey::View;
-use crate::sandbox::{During, Error, NOBODY, process, wire};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::{process, wire};
+use crate::sandbox::mounts::View;
+use crate::sandbox::types::{NOBODY, Size};
 
 pub const STAGE: &str = "__sandbox-enter";
 

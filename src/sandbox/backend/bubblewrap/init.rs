@@ -16,13 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::scratch::Scratch;
 use super::seccomp;
 use crate::base::text;
-use crate::sandbox::control::Control;
-use crate::sandbox::launch::Status;
-use crate::sandbox::limits::Limits;
-use crate::sandbox::seed::{Entry, Kind};
-use crate::sandbox::settings::Environment;
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::{During, Error, process, wire};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::{process, wire};
+use crate::sandbox::scratch::seed::{Entry, Kind};
+use crate::sandbox::types::{Attachment, Control, Environment, Limits, Status};
 
 pub const STAGE: &str = "__sandbox-init";
 

@@ -27,15 +27,14 @@ use rustix::process::WaitOptions;
 use self::counters::Counters;
 use self::own_cgroups::OwnCgroups;
 use self::scratch::Scratch;
-use super::Session;
-use crate::sandbox::cgroup::{self, Account};
-use crate::sandbox::control::Control;
-use crate::sandbox::keeper::{Event, Plan};
-use crate::sandbox::process::{self, TIMEOUT};
-use crate::sandbox::promote::Promotion;
-use crate::sandbox::seed::Seed;
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::{During, Error, NOBODY, wire};
+use super::{Event, Plan, Session};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::cgroup::{self, Account};
+use crate::sandbox::host::process::{self, TIMEOUT};
+use crate::sandbox::host::wire;
+use crate::sandbox::scratch::promote::Promotion;
+use crate::sandbox::scratch::seed::Seed;
+use crate::sandbox::types::{Attachment, Control, NOBODY};
 
 pub struct Bubblewrap {
     tree: Tree,

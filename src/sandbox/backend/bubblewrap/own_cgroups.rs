@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::sandbox::cgroup::{self, Group};
-use crate::sandbox::limits::Limits;
-use crate::sandbox::{process, unique_token};
+use crate::sandbox::host::cgroup::{self, Group};
+use crate::sandbox::host::{process, unique_token};
+use crate::sandbox::types::Limits;
 
 /// Ours are named `auditdeck-<the keeper's id>-<token>`.
 const PREFIX: &str = "auditdeck-";

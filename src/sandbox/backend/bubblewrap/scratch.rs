@@ -14,7 +14,7 @@ use rustix::net::{
     SendFlags,
 };
 
-use crate::sandbox::promote::{self, Facts, Refusal, Source};
+use crate::sandbox::scratch::promote::{self, Facts, Refusal, Source};
 
 pub struct Scratch(OwnedFd);
 

@@ -3,11 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::sandbox::backend::{BackendKind, Toolchain};
-use crate::sandbox::keeper::Plan;
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::survey::TARGET;
-use crate::sandbox::{NOBODY, unique_token};
+use crate::sandbox::backend::Plan;
+use crate::sandbox::host::unique_token;
+use crate::sandbox::types::{Attachment, BackendKind, NOBODY, TARGET, Toolchain};
 
 const LABEL: &str = "--label=auditdeck.sandbox";
 pub const LABEL_FILTER: &str = "label=auditdeck.sandbox";

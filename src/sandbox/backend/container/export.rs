@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::process::{Child, Command, Stdio};
 
-use crate::sandbox::promote::{Facts, Refusal, Source};
+use crate::sandbox::scratch::promote::{Facts, Refusal, Source};
 
 pub struct Export {
     client: Child,

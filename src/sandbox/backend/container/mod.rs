@@ -16,15 +16,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Backend, Session, report_end};
+use super::{Backend, Event, Plan, Session, report_end};
 use crate::base::text;
-use crate::sandbox::control::Control;
-use crate::sandbox::keeper::{Event, Plan};
-use crate::sandbox::process::{self, TIMEOUT};
-use crate::sandbox::promote::Promotion;
-use crate::sandbox::seed::Seed;
-use crate::sandbox::streams::Attachment;
-use crate::sandbox::{During, Error, NOBODY, cgroup, unique_token};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::process::{self, TIMEOUT};
+use crate::sandbox::host::{cgroup, unique_token};
+use crate::sandbox::scratch::promote::Promotion;
+use crate::sandbox::scratch::seed::Seed;
+use crate::sandbox::types::{Attachment, Control, NOBODY};
 
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";

@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::{Recipe, read};
 use crate::base::files::Folder;
-use crate::sandbox::TARGET;
 use crate::sandbox::prepare::discover::folder_of;
 use crate::sandbox::prepare::inside::Step;
+use crate::sandbox::types::TARGET;
 
 /// All that is taken from the target's configuration. The proxy still judges each registry.
 #[derive(Deserialize)]

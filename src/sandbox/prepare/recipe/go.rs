@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::{Recipe, read};
 use crate::base::files::Folder;
-use crate::sandbox::TARGET;
 use crate::sandbox::prepare::discover::folder_of;
 use crate::sandbox::prepare::inside::WORK;
+use crate::sandbox::types::TARGET;
 
 pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     for lock in locks {

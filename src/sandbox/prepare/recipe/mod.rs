@@ -12,8 +12,7 @@ use anyhow::{Result, anyhow};
 use super::inside::{Job, Step};
 use crate::base::files::{Folder, ReadError};
 use crate::base::text;
-use crate::sandbox::Ecosystem;
-use crate::sandbox::dependencies::Lock;
+use crate::sandbox::dependencies::{Ecosystem, Lock};
 use crate::sandbox::network::routes::{Routes, Rules};
 
 pub struct Recipe {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Error;
+use crate::sandbox::error::Error;
 
 /// How long a command has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -49,7 +49,7 @@ impl Default for Limits {
 
 impl Limits {
     /// Refuses sizes under which no sandbox can start. They are nearly always a forgotten unit.
-    pub(super) fn require_usable(&self) -> Result<(), Error> {
+    pub(in crate::sandbox) fn require_usable(&self) -> Result<(), Error> {
         for (name, size, least) in [("memory", self.memory, MIN_MEMORY), ("disk", self.disk, MIN_DISK)] {
             if size < least {
                 return Err(Error::Settings(format!(
@@ -62,7 +62,7 @@ impl Limits {
     }
 
     /// A fetch unpacks every dependency into scratch, which counts as memory.
-    pub(super) fn for_fetch() -> Self {
+    pub(in crate::sandbox) fn for_fetch() -> Self {
         let (memory, disk, file_size) = (Size(6144 * MIB), Size(4096 * MIB), Size(2048 * MIB));
         Self { memory, disk, file_size, wall_clock: Seconds(1800), ..Self::default() }
     }
@@ -106,16 +106,16 @@ macro_rules! each_limit {
 }
 
 impl LimitChoices {
-    pub(super) fn over(self, below: Self) -> Self {
+    pub(in crate::sandbox) fn over(self, below: Self) -> Self {
         each_limit!(Self, _, upper in self, lower in below => upper.or(lower))
     }
 
-    pub(super) fn or(self, defaults: Limits) -> Limits {
+    pub(in crate::sandbox) fn or(self, defaults: Limits) -> Limits {
         each_limit!(Limits, _, chosen in self, default in defaults => chosen.unwrap_or(default))
     }
 
     /// A default above its cap is lowered. A choice above it is an error, since it was meant.
-    pub(super) fn within(self, defaults: Limits, caps: Limits) -> Result<Limits, String> {
+    pub(in crate::sandbox) fn within(self, defaults: Limits, caps: Limits) -> Result<Limits, String> {
         let defaults = each_limit!(Limits, _, default in defaults, cap in caps => if default > cap { cap } else { default });
         Ok(each_limit!(Limits, name, limit in self.or(defaults), cap in caps => {
             if limit > cap {

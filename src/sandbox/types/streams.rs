@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::Environment;
+use super::Environment;
 
 /// Which kind of streams a proof was made with, and holds for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub enum Attachment {
 
 /// The command's side of its streams.
 pub struct Streams {
-    pub(super) ends: [OwnedFd; 3],
+    pub(in crate::sandbox) ends: [OwnedFd; 3],
     term: Option<String>,
 }
 
@@ -53,12 +53,12 @@ impl Streams {
         Ok(Self { ends: [slave.try_clone()?, slave.try_clone()?, slave], term: Some(term.to_owned()) })
     }
 
-    pub(super) fn attachment(&self) -> Attachment {
+    pub(in crate::sandbox) fn attachment(&self) -> Attachment {
         if self.term.is_some() { Attachment::Terminal } else { Attachment::Pipes }
     }
 
     /// What the user has allowlisted stays.
-    pub(super) fn add_variables(&self, environment: &mut Environment) {
+    pub(in crate::sandbox) fn add_variables(&self, environment: &mut Environment) {
         if let Some(term) = &self.term {
             environment.entry("TERM".to_owned()).or_insert_with(|| term.into());
             environment.entry("LANG".to_owned()).or_insert_with(|| "C.UTF-8".into());

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::control::Control;
-use super::limits::{Cpus, Limits, Processes, Size};
 use super::mountinfo::{self, Mounted};
+use crate::sandbox::types::{Control, Cpus, Limits, Processes, Size};
 
 /// cgroup v1 writes "no limit" as a number near 2^63.
 const UNLIMITED: u64 = 1 << 60;

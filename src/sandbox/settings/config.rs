@@ -11,11 +11,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
-use super::Error;
-use super::backend::BackendKind;
-use super::limits::LimitChoices;
 use crate::base::{files, paths, text};
+use crate::sandbox::error::Error;
 use crate::sandbox::network::routes::Routes;
+use crate::sandbox::types::{BackendKind, LimitChoices};
 
 pub const FILE_NAME: &str = "sandbox.toml";
 const MAX_BYTES: u64 = 1 << 20;
@@ -37,7 +36,7 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub(super) fn over(self, below: Self) -> Self {
+    pub(in crate::sandbox) fn over(self, below: Self) -> Self {
         Self {
             backend: self
                 .backend
@@ -60,8 +59,8 @@ impl Choices {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Variable {
-    pub(super) name: String,
-    pub(super) value: Option<String>,
+    pub(in crate::sandbox) name: String,
+    pub(in crate::sandbox) value: Option<String>,
 }
 
 impl FromStr for Variable {

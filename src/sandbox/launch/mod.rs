@@ -1,33 +1,28 @@
 //! Starting a command in a proven sandbox, and learning how it ended.
 
+pub mod keeper;
+
 use std::ffi::OsString;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::backend::Backend;
-use super::config::Variable;
-use super::control::Control;
-use super::keeper::{self, Plan};
-use super::limits::GRACE;
-use super::promote::{self, Promoted, Refused};
-use super::settings::{self, Settings};
-use super::streams::{Attachment, Streams};
-use super::survey::{Mount, View, Warning};
-use super::{During, Error, guard, process, wire};
-use crate::audit::run::layout;
-use crate::base::text;
+use crate::sandbox::backend::{Backend, Plan};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::{process, wire};
+use crate::sandbox::mounts::{Mount, View, Warning};
+use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
+use crate::sandbox::settings::config::Variable;
+use crate::sandbox::settings::{self, Settings, guard};
+use crate::sandbox::types::{Attachment, BackendKind, Control, GATE, GRACE, Status, Streams};
 
 const TIMEOUT_STATUS: u8 = 124;
-
-/// Where a fetch finds its program and the proxy's socket.
-pub const GATE: &str = "/.sandbox/gate";
 
 /// A sandbox whose proof was accepted. It can launch any number of commands, from any thread.
 #[derive(Clone, Debug)]
@@ -50,12 +45,22 @@ pub struct Launch {
     pub keep: Option<Keep>,
 }
 
-/// Files to bring out of `/scratch` once every process has ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Keep {
-    pub files: Vec<String>,
-    /// Made if it is missing.
-    pub artifacts: PathBuf,
+impl Settings {
+    /// Refuses what this backend cannot do. A launch asks too, but asking first saves waiting for a proof.
+    pub fn supports(&self, launch: &Launch) -> Result<(), Error> {
+        let wants_more = launch.scratch.is_some() || launch.keep.is_some() || !launch.env.is_empty();
+        if wants_more && self.backend == BackendKind::Wrapper {
+            return Err(Error::Settings(
+                "an outside wrapper cannot offer --scratch, --keep or extra variables; \
+                 use --backend bubblewrap, docker or podman"
+                    .into(),
+            ));
+        }
+        if launch.command.first().is_none_or(|program| program.is_empty()) {
+            return Err(Error::Settings("there is no command to run".into()));
+        }
+        Ok(())
+    }
 }
 
 impl Sandbox {
@@ -92,30 +97,6 @@ impl Sandbox {
             seed: scratch.as_deref().map(guard::admit_seed).transpose()?,
             keep: keep.map(Keep::anchored).transpose()?,
             canary: None,
-        })
-    }
-}
-
-impl Keep {
-    /// For an agent's `agents/<id>/scratch`: its evidence goes to the `artifacts` directory beside it.
-    pub fn beside(scratch: &Path, files: Vec<String>) -> Result<Self, Error> {
-        let scratch: PathBuf =
-            std::path::absolute(scratch).during("find the scratch directory")?.iter().collect();
-        // Through a symlink, one agent's result could come from another's files.
-        match promote::agent_folder(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
-            Some(agent) => Ok(Self { files, artifacts: agent.join(layout::ARTIFACTS) }),
-            None => Err(Error::Settings(format!(
-                "--keep needs --artifacts, since {} is not a run's agents/ID/scratch directory",
-                text::path(&scratch)
-            ))),
-        }
-    }
-
-    /// The keeper has no working directory in common with us.
-    fn anchored(self) -> Result<Self, Error> {
-        Ok(Self {
-            artifacts: std::path::absolute(&self.artifacts).during("find the artifacts directory")?,
-            ..self
         })
     }
 }
@@ -197,33 +178,6 @@ pub struct Outcome {
     pub elapsed: Duration,
     pub promoted: Vec<Promoted>,
     pub refused: Vec<Refused>,
-}
-
-/// Engines and wrappers report a signal as a shell does, so under them it is `Exited(128 + N)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Exited(u8),
-    Signalled(u8),
-}
-
-impl Status {
-    pub(super) const KILLED: Self = Self::Signalled(libc::SIGKILL as u8);
-
-    /// As a shell would report it.
-    pub fn code(self) -> u8 {
-        match self {
-            Self::Exited(code) => code,
-            Self::Signalled(signal) => signal.saturating_add(128),
-        }
-    }
-}
-
-impl From<ExitStatus> for Status {
-    fn from(status: ExitStatus) -> Self {
-        let signalled = || status.signal().map_or(Self::KILLED, |signal| Self::Signalled(signal as u8));
-        status.code().map_or_else(signalled, |code| Self::Exited(code as u8))
-    }
 }
 
 impl Outcome {

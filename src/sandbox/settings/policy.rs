@@ -8,13 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::backend::{BackendKind, DEFAULT_IMAGE};
 use super::config::{self, Choices, Source};
-use super::limits::{LimitChoices, Limits};
-use super::{Error, NOBODY};
 use crate::base::text;
-
-pub const FOLDER: &str = "/etc/auditdeck";
+use crate::sandbox::error::Error;
+use crate::sandbox::types::{BackendKind, DEFAULT_IMAGE, LimitChoices, Limits, NOBODY, POLICY_DIR};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,7 +42,7 @@ impl TryFrom<PathBuf> for FixedPath {
 }
 
 pub fn file() -> PathBuf {
-    Path::new(FOLDER).join(config::FILE_NAME)
+    Path::new(POLICY_DIR).join(config::FILE_NAME)
 }
 
 /// In a user namespace that does not map root, such as Codex's sandbox, root's files show as user 65534's.
@@ -59,7 +56,7 @@ fn is_root(owner: u32) -> bool {
 
 impl Policy {
     pub fn load() -> Result<Option<Self>, Error> {
-        let (folder, path) = (Path::new(FOLDER), file());
+        let (folder, path) = (Path::new(POLICY_DIR), file());
         let Some(file) = config::open(&path)? else { return Ok(None) };
         let is_roots = |metadata: Metadata| is_root(metadata.uid()) && metadata.mode() & 0o022 == 0;
         if !(file.metadata().is_ok_and(is_roots) && folder.metadata().is_ok_and(is_roots)) {
@@ -131,5 +128,5 @@ impl Policy {
 }
 
 pub fn forbids(what: &str) -> Error {
-    Error::Settings(format!("{FOLDER}/{} does not allow {}", config::FILE_NAME, text::one_line(what)))
+    Error::Settings(format!("{POLICY_DIR}/{} does not allow {}", config::FILE_NAME, text::one_line(what)))
 }

@@ -11,17 +11,47 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::keeper::Plan;
-use super::launch::Keep;
-use super::limits::Size;
 use super::seed::Seed;
-use super::survey::TARGET;
-use super::{During, Error, hex};
 use crate::audit::run::layout;
-use crate::base::text;
+use crate::base::text::{self, hex};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::mounts::View;
+use crate::sandbox::types::{Limits, Size, TARGET};
 
 pub const FOLDER: OFlags =
     OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+/// Files to bring out of `/scratch` once every process has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Keep {
+    pub files: Vec<String>,
+    /// Made if it is missing.
+    pub artifacts: PathBuf,
+}
+
+impl Keep {
+    /// For an agent's `agents/<id>/scratch`: its evidence goes to the `artifacts` directory beside it.
+    pub fn beside(scratch: &Path, files: Vec<String>) -> Result<Self, Error> {
+        let scratch: PathBuf =
+            std::path::absolute(scratch).during("find the scratch directory")?.iter().collect();
+        // Through a symlink, one agent's result could come from another's files.
+        match agent_folder(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
+            Some(agent) => Ok(Self { files, artifacts: agent.join(layout::ARTIFACTS) }),
+            None => Err(Error::Settings(format!(
+                "--keep needs --artifacts, since {} is not a run's agents/ID/scratch directory",
+                text::path(&scratch)
+            ))),
+        }
+    }
+
+    /// The keeper has no working directory in common with us.
+    pub(in crate::sandbox) fn anchored(self) -> Result<Self, Error> {
+        Ok(Self {
+            artifacts: std::path::absolute(&self.artifacts).during("find the artifacts directory")?,
+            ..self
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Promoted {
@@ -108,7 +138,7 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    pub fn prepare(keep: &Keep, plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
+    pub fn prepare(keep: &Keep, view: &View, limits: &Limits, seed: Option<&Seed>) -> Result<Self, Error> {
         let mut names = Vec::new();
         for name in &keep.files {
             let name = scratch_relative(name)?;
@@ -116,7 +146,7 @@ impl Promotion {
                 names.push(name);
             }
         }
-        let artifacts = open_artifacts(&keep.artifacts, plan).map_err(|error| {
+        let artifacts = open_artifacts(&keep.artifacts, view).map_err(|error| {
             let advice = match error.kind() {
                 io::ErrorKind::ReadOnlyFilesystem => "; under Codex, make the run writable with --add-dir",
                 _ => "",
@@ -134,8 +164,8 @@ impl Promotion {
             names,
             seeded,
             accepts_empty: agent_folder(&keep.artifacts, layout::ARTIFACTS).is_none(),
-            file_cap: plan.limits.keep_file,
-            total_cap: plan.limits.keep_total,
+            file_cap: limits.keep_file,
+            total_cap: limits.keep_total,
             promoted: Vec::new(),
             refused: Vec::new(),
         })
@@ -203,7 +233,7 @@ impl Promotion {
 }
 
 /// `agents/<id>`, if `folder` is its subdirectory called `name`.
-pub fn agent_folder<'a>(folder: &'a Path, name: &str) -> Option<&'a Path> {
+fn agent_folder<'a>(folder: &'a Path, name: &str) -> Option<&'a Path> {
     let agent = folder.parent().filter(|_| folder.ends_with(name))?;
     agent.parent()?.ends_with(layout::AGENTS).then_some(agent)
 }
@@ -266,7 +296,7 @@ fn scratch_relative(name: &str) -> Result<String, Error> {
     }
 }
 
-fn open_artifacts(artifacts: &Path, plan: &Plan) -> io::Result<OwnedFd> {
+fn open_artifacts(artifacts: &Path, view: &View) -> io::Result<OwnedFd> {
     let artifacts: PathBuf = artifacts.components().collect();
     if artifacts.is_symlink() {
         return Err(io::Error::other("it is a link"));
@@ -279,9 +309,8 @@ fn open_artifacts(artifacts: &Path, plan: &Plan) -> io::Result<OwnedFd> {
     let resolved: PathBuf = existing.canonicalize()?.join(missing).components().collect();
     // A run directory inside the target is the one place there that may receive evidence.
     let in_run = resolved.ancestors().any(layout::is_run);
-    if let Some(relative) =
-        plan.view.mounts.first().and_then(|target| resolved.strip_prefix(&target.source).ok())
-        && !(in_run && plan.view.masks(&Path::new(TARGET).join(relative)))
+    if let Some(relative) = view.mounts.first().and_then(|target| resolved.strip_prefix(&target.source).ok())
+        && !(in_run && view.masks(&Path::new(TARGET).join(relative)))
     {
         return Err(io::Error::other("it lies in the target, which is never written to"));
     }

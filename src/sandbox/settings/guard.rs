@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Error;
 use crate::base::paths::{self, OffLimits, off_limits};
 use crate::base::text;
+use crate::sandbox::error::Error;
 
 /// The places that the sandbox makes for itself.
 const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/.cargo", "/node_modules", "/deps"];

@@ -12,8 +12,9 @@ use std::{env, fs, thread};
 
 use rustix::io::FdFlags;
 
-use super::{During, Error, policy};
 use crate::base::text;
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::types::POLICY_DIR;
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -45,7 +46,7 @@ pub fn outside_program(program: &Path, sealed: bool) -> Command {
     if sealed {
         let kept = ["HOME", "USER", "XDG_RUNTIME_DIR"].map(|name| Some((name, env::var_os(name)?)));
         command.env_clear().envs(kept.into_iter().flatten());
-        command.env("PATH", SYSTEM_PATH).env("DOCKER_CONFIG", policy::FOLDER);
+        command.env("PATH", SYSTEM_PATH).env("DOCKER_CONFIG", POLICY_DIR);
     }
     command
 }

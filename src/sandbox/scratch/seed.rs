@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Error;
-use super::limits::Size;
 use crate::base::files::Folder;
 use crate::base::text;
+use crate::sandbox::error::Error;
+use crate::sandbox::types::Size;
 
 const MAX_ENTRIES: usize = 100_000;
 const BLOCK: usize = 512;

@@ -2,51 +2,22 @@
 //!
 //! Its standard streams are the command's. When its channel closes, for whatever reason, it ends everything.
 
-use std::ffi::OsString;
 use std::io::Read;
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::backend::{Backend, Session};
-use super::control::Control;
-use super::launch::{Keep, Outcome, Status};
-use super::limits::Limits;
-use super::promote::Promotion;
-use super::seed::Seed;
-use super::settings::Environment;
-use super::streams::Attachment;
-use super::survey::View;
-use super::{During, Error, process, wire};
+use super::Outcome;
+use crate::sandbox::backend::{Event, Plan, Session};
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::{process, wire};
+use crate::sandbox::scratch::promote::Promotion;
+use crate::sandbox::scratch::seed::Seed;
+use crate::sandbox::types::{Control, Status};
 
 pub const STAGE: &str = "__sandbox-keeper";
-
-/// Everything about one launch.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
-    pub backend: Backend,
-    pub view: View,
-    pub command: Vec<OsString>,
-    pub environment: Environment,
-    pub attachment: Attachment,
-    pub limits: Limits,
-    pub grace: Duration,
-    pub weaker: Vec<Control>,
-    pub seed: Option<PathBuf>,
-    pub keep: Option<Keep>,
-    /// A variable that a probe has the launcher carry, to see whether it leaks.
-    pub canary: Option<String>,
-}
-
-pub enum Event {
-    Stop,
-    /// `None` if the sandbox went away without giving the command's status.
-    Ended(Option<Status>),
-}
 
 pub fn main() -> Result<(), Error> {
     let channel = process::inherited_channel()?;
@@ -78,8 +49,11 @@ fn restore_signals() {
 
 fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
     let seed = plan.seed.as_deref().map(|folder| Seed::list(folder, plan.limits.disk)).transpose()?;
-    let mut promotion =
-        plan.keep.as_ref().map(|keep| Promotion::prepare(keep, plan, seed.as_ref())).transpose()?;
+    let mut promotion = plan
+        .keep
+        .as_ref()
+        .map(|keep| Promotion::prepare(keep, &plan.view, &plan.limits, seed.as_ref()))
+        .transpose()?;
     let mut session = plan.backend.open(plan, seed.as_ref())?;
 
     let start = Instant::now();

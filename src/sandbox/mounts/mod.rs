@@ -1,5 +1,7 @@
 //! Looks through every mount before a launch, for what must be masked and what deserves a warning.
 
+mod run_files;
+
 use std::ffi::OsStr;
 use std::fs::{self, FileType};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -8,12 +10,12 @@ use std::{env, fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::mountinfo::{self, Mounted};
-use super::run_files::AuditResults;
-use super::{Error, Settings, guard};
+use self::run_files::AuditResults;
 use crate::base::text;
-
-pub const TARGET: &str = "/src";
+use crate::sandbox::error::Error;
+use crate::sandbox::host::mountinfo::{self, Mounted};
+use crate::sandbox::settings::{Settings, guard};
+use crate::sandbox::types::TARGET;
 
 /// Each mask is a mount, and a target must not be able to make a launch take minutes.
 const MAX_MASKS: usize = 256;

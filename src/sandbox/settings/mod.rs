@@ -1,21 +1,26 @@
 //! Flags over environment over configuration, under the system policy: everything that a launch needs.
 
-use std::collections::BTreeMap;
+pub mod config;
+pub mod guard;
+pub mod policy;
+
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::backend::{BackendKind, DEFAULT_IMAGE, serves_as_wrapper};
-use super::config::{self, Choices, Variable};
-use super::dependencies::Supplies;
-use super::launch::Launch;
-use super::limits::{LimitChoices, Limits};
-use super::policy::{self, Policy};
-use super::{Error, guard, process};
+use self::config::{Choices, Variable};
+use self::policy::Policy;
 use crate::base::text;
+use crate::sandbox::dependencies::Supplies;
+use crate::sandbox::error::Error;
+use crate::sandbox::host::process;
 use crate::sandbox::network::routes::Routes;
+use crate::sandbox::types::{BackendKind, DEFAULT_IMAGE, Environment, LimitChoices, Limits, TARGET};
 
 pub const IMAGE_VARIABLE: &str = "AUDIT_IMAGE";
+
+/// Set for a wrapper, which may be auditdeck again and configured to call that same wrapper.
+pub const NESTING_VARIABLE: &str = "AUDITDECK_IN_WRAPPER";
 
 const BASE_ENVIRONMENT: [(&str, &str); 3] =
     [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", "/scratch"), ("TMPDIR", "/scratch")];
@@ -32,8 +37,6 @@ const FETCH_VARIABLES: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",
 ];
-
-pub type Environment = BTreeMap<String, OsString>;
 
 /// The sandbox that a target would get. It is not proven yet.
 #[derive(Clone, Debug)]
@@ -103,7 +106,7 @@ impl Settings {
             ));
         }
         // A search path that leads into the target would have its programs do the fetching.
-        let is_outside = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(super::TARGET);
+        let is_outside = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(TARGET);
         for (_, value) in settings.environment.iter_mut().filter(|(name, _)| *name != "RUSTUP_TOOLCHAIN") {
             *value = env::join_paths(env::split_paths(value).filter(is_outside)).unwrap_or_default();
         }
@@ -209,22 +212,11 @@ impl Settings {
         }
         Ok(Self { copy: Some(guard::admit_mount(copy)?), ..self })
     }
+}
 
-    /// Refuses what this backend cannot do. A launch asks too, but asking first saves waiting for a proof.
-    pub fn supports(&self, launch: &Launch) -> Result<(), Error> {
-        let wants_more = launch.scratch.is_some() || launch.keep.is_some() || !launch.env.is_empty();
-        if wants_more && self.backend == BackendKind::Wrapper {
-            return Err(Error::Settings(
-                "an outside wrapper cannot offer --scratch, --keep or extra variables; \
-                 use --backend bubblewrap, docker or podman"
-                    .into(),
-            ));
-        }
-        if launch.command.first().is_none_or(|program| program.is_empty()) {
-            return Err(Error::Settings("there is no command to run".into()));
-        }
-        Ok(())
-    }
+/// Whether another auditdeck has called this one as its outside wrapper.
+pub fn serves_as_wrapper() -> bool {
+    std::env::var_os(NESTING_VARIABLE).is_some()
 }
 
 /// A name that is not set here stays unset inside.
