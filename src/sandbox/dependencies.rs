@@ -5,11 +5,13 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, Folder};
 use crate::base::{paths, text};
+use crate::sandbox::ecosystem::{Ecosystem, Lock};
 use crate::sandbox::types::{Environment, Toolchain};
 
 pub const FORMAT: u32 = 1;
@@ -18,69 +20,6 @@ pub const RECORD: &str = "record.json";
 pub const FILES: &str = "files";
 
 const MAX_RECORD_BYTES: u64 = 1 << 20;
-pub const MAX_LOCK_BYTES: u64 = 64 << 20;
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumIter,
-    clap::ValueEnum,
-)]
-#[serde(rename_all = "snake_case", try_from = "String")]
-#[strum(serialize_all = "snake_case")]
-pub enum Ecosystem {
-    Cargo,
-    Npm,
-    Pip,
-    Go,
-}
-
-impl TryFrom<String> for Ecosystem {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        clap::ValueEnum::from_str(name.trim(), true)
-            .map_err(|_| format!("unknown ecosystem {name:?}; choose cargo, npm, pip or go"))
-    }
-}
-
-impl Ecosystem {
-    /// Cargo and Node look in every directory above the working directory, so they find theirs unaided.
-    pub fn mount_point(self) -> &'static Path {
-        Path::new(match self {
-            Self::Cargo => "/.cargo",
-            Self::Npm => "/node_modules",
-            Self::Pip => "/deps/pip",
-            Self::Go => "/deps/go",
-        })
-    }
-
-    fn variables(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::Cargo => &[("CARGO_NET_OFFLINE", "true"), ("CARGO_TARGET_DIR", "/scratch/target")],
-            Self::Npm => &[("npm_config_offline", "true"), ("npm_config_update_notifier", "false")],
-            Self::Pip => &[("PYTHONUSERBASE", "/deps/pip"), ("PIP_NO_INDEX", "1")],
-            Self::Go => &[("GOMODCACHE", "/deps/go"), ("GOPROXY", "off"), ("GOTOOLCHAIN", "local")],
-        }
-    }
-
-    /// These come last in `PATH`, and `probe.sh` takes them off again.
-    fn programs(self) -> Option<&'static str> {
-        match self {
-            Self::Npm => Some("/node_modules/.bin"),
-            Self::Pip => Some("/deps/pip/bin"),
-            Self::Cargo | Self::Go => None,
-        }
-    }
-}
 
 /// What was fetched for one ecosystem.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,19 +36,17 @@ impl fmt::Display for Dependencies {
     }
 }
 
-/// A file that decided what was fetched.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lock {
-    /// Relative to the target.
-    pub path: PathBuf,
-    /// Of its text with plain line ends, so that a checkout's conversions do not count as a change.
-    pub sha256: String,
-}
-
-impl Lock {
-    pub fn read(target: &Folder, path: &Path) -> Result<(Self, String), ReadError> {
-        let content = files::decode(target.read(path, MAX_LOCK_BYTES)?).text.replace("\r\n", "\n");
-        Ok((Self { path: path.to_owned(), sha256: text::sha256(&content) }, content))
+impl Dependencies {
+    /// The usual shell command that runs the target's tests with these.
+    pub fn test_line(&self) -> String {
+        let definition = self.ecosystem.definition();
+        let project = self.locks.first().and_then(|lock| lock.path.parent()).map(text::path);
+        match project.filter(|project| definition.tests_run_beside_lock && !project.is_empty()) {
+            Some(project) => {
+                format!("cd {} && {}", shell_words::quote(&format!("./{project}")), definition.test_command)
+            }
+            None => definition.test_command.into(),
+        }
     }
 }
 
@@ -142,42 +79,44 @@ pub fn folder(target: &Path) -> Option<PathBuf> {
 
 impl Stock {
     /// `None` if nothing was prepared.
-    pub fn find(target: &Path, ecosystem: Ecosystem) -> Option<Result<Self, String>> {
+    pub fn load(target: &Path, ecosystem: Ecosystem) -> Option<Result<Self>> {
         let shelf = folder(target)?.join(ecosystem.to_string());
-        let found = match fs::read_link(shelf.join(CURRENT)) {
+        let current = shelf.join(CURRENT);
+        let found = match fs::read_link(&current) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 return None;
             }
-            found => found.map_err(|error| error.to_string()),
+            Err(error) => Err(error.into()),
+            Ok(name) => Self::read(&shelf, &name, ecosystem),
         };
         Some(
-            found
-                .and_then(|name| Self::read(&shelf, &name, ecosystem))
-                .map_err(|cause| format!("{}: {}", text::path(&shelf.join(CURRENT)), text::one_line(&cause))),
+            found.map_err(|error| {
+                anyhow!("{}: {}", text::path(&current), text::one_line(&format!("{error:#}")))
+            }),
         )
     }
 
-    fn read(shelf: &Path, name: &Path, ecosystem: Ecosystem) -> Result<Self, String> {
+    pub fn find(target: &Path, ecosystem: Ecosystem) -> Option<Result<Self, String>> {
+        Some(Self::load(target, ecosystem)?.map_err(|error| error.to_string()))
+    }
+
+    fn read(shelf: &Path, name: &Path, ecosystem: Ecosystem) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        // The mount guard does not judge these files, so they must be where they claim to be.
+        // `mount_check` does not judge these files, so they must be where they claim to be.
         let files = shelf.join(name).join(FILES);
-        if !files.starts_with(shelf) || !files.canonicalize().is_ok_and(|it| it == files && it.is_dir()) {
-            return Err("its files are missing, or lie behind a link".into());
-        }
-        let fault = |cause: &dyn fmt::Display| format!("{RECORD}: {cause}");
+        ensure!(
+            files.starts_with(shelf) && files.canonicalize().is_ok_and(|it| it == files && it.is_dir()),
+            "its files are missing, or lie behind a link"
+        );
         let bytes = Folder::open(shelf).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
-        let json = files::decode(bytes.map_err(|error| fault(&error))?).text;
-        let Version { format } = serde_json::from_str(&json).map_err(|error| fault(&error))?;
-        if format != FORMAT {
-            return Err(fault(&format_args!("its format is {format}, and this auditdeck reads {FORMAT}")));
-        }
-        let record: Record = serde_json::from_str(&json).map_err(|error| fault(&error))?;
-        if record.dependencies.ecosystem != ecosystem {
-            return Err(fault(&format_args!("it is not about {ecosystem}")));
-        }
+        let json = files::decode(bytes.context(RECORD)?).text;
+        let Version { format } = serde_json::from_str(&json).context(RECORD)?;
+        ensure!(format == FORMAT, "{RECORD}: its format is {format}, and this auditdeck reads {FORMAT}");
+        let record: Record = serde_json::from_str(&json).context(RECORD)?;
+        ensure!(record.dependencies.ecosystem == ecosystem, "{RECORD}: it is not about {ecosystem}");
         Ok(Self { record, files })
     }
 
@@ -200,10 +139,10 @@ pub struct Supplies {
 impl Supplies {
     pub fn of(target: &Path) -> Self {
         let mut supplies = Self::default();
-        for found in Ecosystem::iter().filter_map(|ecosystem| Stock::find(target, ecosystem)) {
+        for found in Ecosystem::iter().filter_map(|ecosystem| Stock::load(target, ecosystem)) {
             match found {
                 Ok(stock) => supplies.stocks.push(stock),
-                Err(cause) => supplies.unusable.push(cause),
+                Err(cause) => supplies.unusable.push(cause.to_string()),
             }
         }
         supplies
@@ -216,10 +155,12 @@ impl Supplies {
     /// What the user has set stays.
     pub(super) fn add_variables(&self, environment: &mut Environment) {
         for ecosystem in self.dependencies().map(|it| it.ecosystem) {
-            for (name, value) in ecosystem.variables() {
+            for (name, value) in ecosystem.definition().variables {
                 environment.entry((*name).to_owned()).or_insert_with(|| value.into());
             }
-            if let (Some(programs), Some(path)) = (ecosystem.programs(), environment.get_mut("PATH")) {
+            if let (Some(programs), Some(path)) =
+                (ecosystem.definition().programs, environment.get_mut("PATH"))
+            {
                 path.push(format!(":{programs}"));
             }
         }

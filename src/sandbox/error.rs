@@ -24,6 +24,11 @@ pub enum Error {
     Broken(String),
 }
 
+/// Why the value of a flag or of a configuration key cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidValue(pub String);
+
 /// Names the step that an unexpected error interrupted.
 pub trait During<T> {
     fn during(self, step: &str) -> Result<T, Error>;

@@ -9,6 +9,7 @@
 
 mod backend;
 pub mod dependencies;
+mod ecosystem;
 mod error;
 mod host;
 mod launch;
@@ -23,7 +24,8 @@ mod types;
 use std::ffi::OsStr;
 use std::process::ExitCode;
 
-pub use self::dependencies::{Dependencies, Ecosystem};
+pub use self::dependencies::Dependencies;
+pub use self::ecosystem::Ecosystem;
 pub use self::error::Error;
 pub use self::host::cgroup::own_memory_limit;
 pub use self::host::process::{find as find_program, output as output_of};

@@ -13,7 +13,7 @@ use crate::base::text;
 use crate::cli::consent::Consent;
 use crate::cli::output;
 use crate::sandbox::network::routes::{Endpoint, Mirror, PublicEndpoint, Routes};
-use crate::sandbox::prepare::{self, Change, Plan, Progress, Store, Wishes};
+use crate::sandbox::prepare::{Change, Fetcher, Plan, Progress, Store, Wishes};
 use crate::sandbox::{
     self, Attachment, Choices, Ecosystem, Freshness, LimitChoices, Proof, Seconds, Settings, Size,
 };
@@ -66,29 +66,19 @@ pub struct Arguments {
     target: Option<PathBuf>,
 }
 
-fn mirror(text: &str) -> Result<(Ecosystem, Mirror), String> {
-    let (name, url) = text.split_once('=').ok_or("write cargo=URL, npm=URL, pip=URL or go=URL")?;
+fn mirror(text: &str) -> Result<(Ecosystem, Mirror)> {
+    let usage = || format!("write {}", Ecosystem::list(|it| format!("{it}=URL")));
+    let (name, url) = text.split_once('=').with_context(usage)?;
     Ok((name.to_owned().try_into()?, url.parse()?))
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments {
-        only,
-        lock,
-        refresh,
-        consent,
-        mirror,
-        allow,
-        allow_private,
-        memory,
-        disk,
-        wall_clock,
-        ..
-    } = arguments;
     let target = &*arguments.flag.required(arguments.target)?;
     if arguments.remove {
-        return remove(target, &only, consent);
+        return remove(target, &arguments.only, arguments.consent);
     }
+    let Arguments { only, lock, refresh, mirror, allow, allow_private, memory, disk, wall_clock, .. } =
+        arguments;
     let choices = Choices {
         allow_weaker_limits: arguments.allow_weaker_limits.then_some(true),
         limits: LimitChoices { memory, disk, wall_clock, ..LimitChoices::default() },
@@ -101,19 +91,20 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (proof, sandbox) = (proven.proof(), proven.accept()?);
     let plan = Plan::of(target, &Wishes { only, locks: lock, refresh }, &routes, proof.toolchain.as_ref())?;
     // A plan that was not shown is not agreed to, and that is no success.
-    show(target, proof, &plan).map_err(|error| anyhow::anyhow!("cannot show the plan: {error}"))?;
+    show(target, proof, &plan, &routes).map_err(|error| anyhow::anyhow!("cannot show the plan: {error}"))?;
 
     let has = |wanted: fn(&Change) -> bool| plan.changes.iter().any(|(_, change)| wanted(change));
     let mut has_failed = has(|it| matches!(it, Change::Impossible(_)))
         || (plan.changes.is_empty() && plan.unlocked.len() + plan.left_out.len() > 0);
     if has(|it| matches!(it, Change::Fetch { .. } | Change::Retire)) {
-        consent.require("Go ahead?")?;
+        arguments.consent.require("Go ahead?")?;
         let store = Store::open(target)?;
+        let fetcher = Fetcher { target, sandbox: &sandbox, proof, routes: &routes, store: &store, tell };
         for (ecosystem, change) in &plan.changes {
             let done = match change {
-                Change::Fetch { recipe, .. } => {
+                Change::Fetch { recipe, named, .. } => {
                     output::notice(format_args!("fetching for {ecosystem}"));
-                    prepare::fetch(recipe, (target, &sandbox, proof), &store, tell).map(|it| {
+                    fetcher.fetch(*ecosystem, recipe, named).map(|it| {
                         let place = ecosystem.mount_point().display();
                         format!("{}, {}, mounted at {place}", text::count(it.files, "file"), Size(it.bytes))
                     })
@@ -138,7 +129,7 @@ fn tell(progress: Progress) {
     }
 }
 
-fn show(target: &Path, proof: &Proof, plan: &Plan) -> Result<()> {
+fn show(target: &Path, proof: &Proof, plan: &Plan, routes: &Routes) -> Result<()> {
     let row = |label: &str, value: &str| output::line(format_args!("{label:<9} {value}"));
     row("target", &text::path(target))?;
     row("cache", &text::path(&Store::folder(target)?))?;
@@ -148,13 +139,13 @@ fn show(target: &Path, proof: &Proof, plan: &Plan) -> Result<()> {
     for (ecosystem, change) in &plan.changes {
         let name = ecosystem.to_string();
         match change {
-            Change::Fetch { recipe, replaces } => {
+            Change::Fetch { recipe, replaces, .. } => {
                 let locks: Vec<_> = recipe.locks.iter().map(|lock| text::path(&lock.path)).collect();
                 row(
                     &name,
                     &format!("{} for {}", if *replaces { "fetch again" } else { "fetch" }, locks.join(", ")),
                 )?;
-                row("", &format!("from {}", recipe.rules))?;
+                row("", &format!("from {}", routes.rules(*ecosystem)))?;
             }
             Change::UpToDate => row(&name, "up to date")?,
             Change::Retire => row(&name, "stop mounting it, as it has no lock file now")?,
@@ -162,7 +153,7 @@ fn show(target: &Path, proof: &Proof, plan: &Plan) -> Result<()> {
         }
     }
     if plan.changes.is_empty() {
-        output::line("There is no lock file of Cargo, npm, pip or Go to fetch for.")?;
+        output::line(format_args!("There is no lock file of {} to fetch for.", Ecosystem::titles()))?;
     }
     plan.unlocked
         .iter()

@@ -8,7 +8,8 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::address::{self, Kind};
-use crate::sandbox::dependencies::Ecosystem;
+use crate::sandbox::ecosystem::Ecosystem;
+use crate::sandbox::error::InvalidValue;
 
 const HTTPS: u16 = 443;
 
@@ -32,14 +33,7 @@ impl Routes {
     /// A mirror takes the place of the ecosystem's own hosts.
     pub fn rules(&self, ecosystem: Ecosystem) -> Rules {
         let mirror = self.mirror.get(&ecosystem);
-        let usual: &[&str] = match ecosystem {
-            _ if mirror.is_some() => &[],
-            Ecosystem::Cargo => &["index.crates.io", "static.crates.io"],
-            Ecosystem::Npm => &["registry.npmjs.org"],
-            Ecosystem::Pip => &["pypi.org", "files.pythonhosted.org"],
-            // The module proxy sends its clients on to the second for large modules.
-            Ecosystem::Go => &["proxy.golang.org", "storage.googleapis.com"],
-        };
+        let usual = if mirror.is_some() { &[] } else { ecosystem.definition().hosts };
         let usual = usual.iter().map(|host| Endpoint { host: (*host).to_owned(), port: HTTPS });
         Rules {
             public: usual.chain(self.allow.iter().map(|it| it.0.clone())).collect(),
@@ -57,7 +51,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    fn parse(text: &str, usual_port: u16) -> Result<Self, String> {
+    fn parse(text: &str, usual_port: u16) -> Result<Self, InvalidValue> {
         let (host, port) = match text.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
             Some((host, port)) => (host, port.parse().ok().filter(|port| *port != 0)),
             None => (text, Some(usual_port)),
@@ -72,19 +66,19 @@ impl Endpoint {
                 .filter(|name| name.len() < 254 && name.split('.').all(is_label)),
         };
         let endpoint = host.zip(port).map(|(host, port)| Self { host, port });
-        endpoint.ok_or_else(|| format!("{text:?} is not a HOST or HOST:PORT"))
+        endpoint.ok_or_else(|| InvalidValue(format!("{text:?} is not a HOST or HOST:PORT")))
     }
 
     /// The endpoint of a URL, and the rest from its path on.
-    pub fn of_url(url: &str) -> Result<(Self, &str), String> {
+    pub fn of_url(url: &str) -> Result<(Self, &str), InvalidValue> {
         let (port, rest) = match url.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (HTTPS, rest),
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (80, rest),
-            _ => return Err("the URL must start with https:// or http://".into()),
+            _ => return Err(InvalidValue("the URL must start with https:// or http://".into())),
         };
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         if authority.contains('@') {
-            return Err("the URL holds credentials, and a fetch gets none".into());
+            return Err(InvalidValue("the URL holds credentials, and a fetch gets none".into()));
         }
         Ok((Self::parse(authority, port)?, path))
     }
@@ -103,9 +97,9 @@ impl Endpoint {
 }
 
 impl FromStr for Endpoint {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         Self::parse(text.trim(), HTTPS)
     }
 }
@@ -128,12 +122,14 @@ impl From<Endpoint> for String {
 pub struct PublicEndpoint(Endpoint);
 
 impl FromStr for PublicEndpoint {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let endpoint: Endpoint = text.parse()?;
         if address::is_literal(&endpoint.host) {
-            return Err(format!("{text:?} is an address; only a mirror or a private host may be one"));
+            return Err(InvalidValue(format!(
+                "{text:?} is an address; only a mirror or a private host may be one"
+            )));
         }
         Ok(Self(endpoint))
     }
@@ -149,14 +145,14 @@ pub struct Mirror {
 }
 
 impl FromStr for Mirror {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let url = text.trim().trim_start_matches("sparse+").trim_end_matches('/');
         let (endpoint, path) = Endpoint::of_url(url)?;
         // Go reads a comma or a bar as the start of another source.
         if !path.bytes().all(|it| it.is_ascii_graphic() && !b",|?#\"\\".contains(&it)) {
-            return Err("the URL must be a plain path, with no query".into());
+            return Err(InvalidValue("the URL must be a plain path, with no query".into()));
         }
         Ok(Self { url: format!("{url}/"), endpoint })
     }
@@ -165,9 +161,9 @@ impl FromStr for Mirror {
 macro_rules! read_through_from_str {
     ($($type:ty),*) => {$(
         impl TryFrom<String> for $type {
-            type Error = String;
+            type Error = InvalidValue;
 
-            fn try_from(text: String) -> Result<Self, String> {
+            fn try_from(text: String) -> Result<Self, InvalidValue> {
                 text.parse()
             }
         }
@@ -192,7 +188,7 @@ pub enum Refusal {
     #[error("it resolves to the {1} address {0}")]
     Resolves(IpAddr, Kind),
     #[error("{0}")]
-    Request(String),
+    Request(#[from] InvalidValue),
 }
 
 impl Rules {
@@ -278,7 +274,7 @@ mod tests {
         assert!("10.0.0.1".parse::<PublicEndpoint>().is_err());
         for url in ["mirror.example", "ftp://a/", "https://u:secret@a/", "https://a/x,direct", "https://a?x"]
         {
-            assert!(!url.parse::<Mirror>().unwrap_err().contains("secret"), "{url}");
+            assert!(!url.parse::<Mirror>().unwrap_err().0.contains("secret"), "{url}");
         }
         assert_eq!("sparse+http://[::1]:81/i".parse::<Mirror>().unwrap().url, "http://[::1]:81/i/");
     }

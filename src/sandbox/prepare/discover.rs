@@ -1,11 +1,12 @@
 //! The files near the top of a target that say what it is built with.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
 use crate::base::files::{Folder, ReadError};
-use crate::sandbox::dependencies::Ecosystem;
+use crate::sandbox::ecosystem::Ecosystem;
+use crate::sandbox::ecosystem::paths::{depth, name};
 
 const MAX_DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 5000;
@@ -60,57 +61,6 @@ impl Inventory {
     }
 
     pub fn locks(&self, ecosystem: Ecosystem) -> impl Iterator<Item = &Path> {
-        self.paths().filter(move |path| ecosystem_of(path) == Some(ecosystem))
+        self.paths().filter(move |path| Ecosystem::of_lock(path) == Some(ecosystem))
     }
-}
-
-pub fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new(""))
-}
-
-fn depth(path: &Path) -> usize {
-    path.components().count()
-}
-
-fn is_in_requirements_folder(path: &Path) -> bool {
-    name(folder_of(path)) == "requirements"
-}
-
-/// How deep the project lies that a lock file belongs to.
-pub fn project_depth(lock: &Path) -> usize {
-    depth(lock) - usize::from(is_in_requirements_folder(lock) && name(lock).ends_with(".txt"))
-}
-
-/// Whose lock file this is.
-pub fn ecosystem_of(path: &Path) -> Option<Ecosystem> {
-    match name(path) {
-        "Cargo.lock" => Some(Ecosystem::Cargo),
-        "package-lock.json" | "npm-shrinkwrap.json" => Some(Ecosystem::Npm),
-        "go.mod" => Some(Ecosystem::Go),
-        name => (name.ends_with(".txt")
-            && (name.contains("requirements") || is_in_requirements_folder(path)))
-        .then_some(Ecosystem::Pip),
-    }
-}
-
-/// Without `.` and `..`, or `None` if it climbs above its start.
-pub fn normalise(path: &Path) -> Option<PathBuf> {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => plain.pop().then_some(())?,
-            other => plain.push(other),
-        }
-    }
-    Some(plain)
-}
-
-/// Where a path that a file in `folder` gives lies in the target, if it does.
-pub fn within(folder: &Path, path: &str) -> Option<PathBuf> {
-    normalise(&folder.join(path)).filter(|path| path.is_relative())
 }

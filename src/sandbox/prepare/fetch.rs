@@ -6,23 +6,23 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
-use super::inside::{self, Job, Report};
+use super::inside::{self, Report, Request};
 use super::parcel::{self, Contents};
 use super::proxy::{Incident, Proxy};
-use super::recipe::Recipe;
 use super::store::Store;
 use crate::base::text;
 use crate::sandbox::dependencies::{Dependencies, FILES, FORMAT, Record};
+use crate::sandbox::ecosystem::{Ecosystem, Recipe};
 use crate::sandbox::host::{process, wire};
 use crate::sandbox::launch::{Launch, Outcome, Sandbox};
-use crate::sandbox::network::routes::Refusal;
+use crate::sandbox::network::routes::{Refusal, Routes};
 use crate::sandbox::proof::Proof;
 use crate::sandbox::types::{Control, GATE, Streams};
 
@@ -38,60 +38,65 @@ pub enum Progress<'a> {
     Stopped(&'a str),
 }
 
-/// Fetches, and only if all of it arrived makes it the target's current dependencies.
-pub fn fetch(
-    recipe: &Recipe,
-    (target, sandbox, proof): (&Path, &Sandbox, &Proof),
-    store: &Store,
-    tell: fn(Progress),
-) -> Result<Contents> {
-    ensure!(cfg!(target_os = "linux"), "a fetch runs auditdeck itself in the sandbox, so it needs Linux");
-    let draft = store.draft(recipe.ecosystem).context("cannot write in the cache")?;
-    let gate = draft.path().join("gate");
-    let job = Job { private: recipe.rules.private.clone(), ..recipe.job.clone() };
-    let listener = make_gate(&gate, &job).context("cannot set up the proxy")?;
-    let _proxy = Proxy::start(listener, recipe.rules.clone(), reporter(recipe, store, tell)?)?;
+/// Fetches for one target, in a sandbox that was proven for it.
+pub struct Fetcher<'a> {
+    pub target: &'a Path,
+    pub sandbox: &'a Sandbox,
+    pub proof: &'a Proof,
+    pub routes: &'a Routes,
+    pub store: &'a Store,
+    pub tell: fn(Progress),
+}
 
-    let (streams, pipes) = Streams::pipes()?;
-    let command = vec![Path::new(GATE).join(inside::PROGRAM).into(), inside::STAGE.into()];
-    let running = sandbox.launch_with_gate(Launch { command, ..Launch::default() }, &gate, streams)?;
-    let chatter = thread::spawn(move || pipes.stderr.map(|stderr| pass_on(stderr, tell)));
-    let mut source = BufReader::with_capacity(1 << 16, pipes.stdout);
-    let report = wire::receive(&mut source).ok();
-    let received = matches!(report, Some(Report::Fetched))
-        .then(|| parcel::receive(&mut source, &draft.path().join(FILES), proof.limits.disk));
-    drop(source);
-    let outcome = running.wait()?;
-    let _ = chatter.join();
-    let contents = match received {
-        Some(Ok(contents)) => contents,
-        Some(Err(error)) if outcome.ended_by.is_none() => bail!("cannot store what was fetched: {error}"),
-        _ => return Err(explain(report, &outcome)),
-    };
+impl Fetcher<'_> {
+    /// Replaces the ecosystem's current dependencies, but only if everything arrived.
+    pub fn fetch(&self, ecosystem: Ecosystem, recipe: &Recipe, named: &[PathBuf]) -> Result<Contents> {
+        let Self { target, sandbox, proof, routes, store, tell } = *self;
+        ensure!(cfg!(target_os = "linux"), "a fetch runs auditdeck itself in the sandbox, so it needs Linux");
+        let draft = store.draft(ecosystem).context("cannot write in the cache")?;
+        let (gate, rules) = (draft.path().join("proxy"), routes.rules(ecosystem));
+        let request = Request { job: recipe.job.clone(), private: rules.private.clone() };
+        let listener = make_gate(&gate, &request).context("cannot set up the proxy")?;
+        let _proxy = Proxy::start(listener, rules, reporter(ecosystem, store, tell)?)?;
 
-    let dependencies = Dependencies {
-        ecosystem: recipe.ecosystem,
-        prepared_at: Timestamp::now(),
-        locks: recipe.locks.clone(),
-    };
-    let record = Record {
-        format: FORMAT,
-        target: target.into(),
-        toolchain: proof.toolchain.clone(),
-        named: recipe.named.clone(),
-        dependencies,
-    };
-    fs::remove_dir_all(gate)
-        .and_then(|()| store.adopt(draft, &record))
-        .context("cannot write in the cache")?;
-    Ok(contents)
+        let (streams, pipes) = Streams::pipes()?;
+        let command = vec![Path::new(GATE).join(inside::PROGRAM).into(), inside::STAGE.into()];
+        let running = sandbox.launch_with_gate(Launch { command, ..Launch::default() }, &gate, streams)?;
+        let chatter = thread::spawn(move || pipes.stderr.map(|stderr| pass_on(stderr, tell)));
+        let mut source = BufReader::with_capacity(1 << 16, pipes.stdout);
+        let report = wire::receive(&mut source).ok();
+        let received = matches!(report, Some(Report::Fetched))
+            .then(|| parcel::receive(&mut source, &draft.path().join(FILES), proof.limits.disk));
+        drop(source);
+        let outcome = running.wait()?;
+        let _ = chatter.join();
+        let contents = match received {
+            Some(Ok(contents)) => contents,
+            Some(Err(error)) if outcome.ended_by.is_none() => bail!("cannot store what was fetched: {error}"),
+            _ => return Err(explain(report, &outcome)),
+        };
+
+        let dependencies =
+            Dependencies { ecosystem, prepared_at: Timestamp::now(), locks: recipe.locks.clone() };
+        let record = Record {
+            format: FORMAT,
+            target: target.into(),
+            toolchain: proof.toolchain.clone(),
+            named: named.to_vec(),
+            dependencies,
+        };
+        fs::remove_dir_all(gate)
+            .and_then(|()| store.adopt(draft, &record))
+            .context("cannot write in the cache")?;
+        Ok(contents)
+    }
 }
 
 /// It lies in a directory that only we can enter, so only the sandbox can reach its socket.
-fn make_gate(gate: &Path, job: &Job) -> io::Result<UnixListener> {
+fn make_gate(gate: &Path, request: &Request) -> io::Result<UnixListener> {
     parcel::make_open_folder(gate)?;
     fs::copy(process::own_binary()?, gate.join(inside::PROGRAM))?;
-    fs::write(gate.join(inside::JOB), serde_json::to_vec(job)?)?;
+    fs::write(gate.join(inside::JOB), serde_json::to_vec(request)?)?;
     // A socket's path may have only about a hundred bytes.
     let folder = File::open(gate)?;
     let listener = UnixListener::bind(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), inside::SOCKET))?;
@@ -102,8 +107,8 @@ fn make_gate(gate: &Path, job: &Job) -> io::Result<UnixListener> {
 }
 
 /// Logs every refusal, and tells of each kind of incident once.
-fn reporter(recipe: &Recipe, store: &Store, tell: fn(Progress)) -> Result<impl Fn(Incident) + use<>> {
-    let (path, ecosystem) = (store.refusal_log(), recipe.ecosystem);
+fn reporter(ecosystem: Ecosystem, store: &Store, tell: fn(Progress)) -> Result<impl Fn(Incident) + use<>> {
+    let path = store.refusal_log();
     let log = File::options().append(true).create(true).open(&path).with_context(|| text::path(&path))?;
     let told = Mutex::new(HashSet::new());
     Ok(move |incident: Incident| {

@@ -13,8 +13,9 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::discover::normalise;
 use super::{parcel, proxy};
+use crate::sandbox::ecosystem::paths::normalise;
+use crate::sandbox::ecosystem::{Job, WORK};
 use crate::sandbox::host::wire;
 use crate::sandbox::network::routes::Endpoint;
 use crate::sandbox::types::{GATE, TARGET};
@@ -26,27 +27,12 @@ pub const PROGRAM: &str = "auditdeck";
 pub const JOB: &str = "job.json";
 pub const SOCKET: &str = "proxy";
 
-/// A job's relative paths start here. It stands in for the target, where a tool would read its configuration.
-pub const WORK: &str = "/scratch/work";
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Job {
-    pub files: Vec<(PathBuf, String)>,
-    /// Files of the target to link at the same relative path.
-    pub links: Vec<PathBuf>,
-    pub env: Vec<(String, String)>,
-    pub steps: Vec<Step>,
-    /// The directory that becomes the mount.
-    pub result: PathBuf,
+/// The content of [`JOB`].
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub job: Job,
+    /// The endpoints that the user allowed to be private.
     pub private: Vec<Endpoint>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Step {
-    pub folder: PathBuf,
-    pub command: Vec<String>,
-    /// The file that takes its standard output.
-    pub output: Option<PathBuf>,
 }
 
 /// The first message on standard output. The parcel follows `Fetched`.
@@ -59,8 +45,8 @@ pub enum Report {
 
 pub fn main() -> ExitCode {
     let answer = || -> Result<()> {
-        let job: Job = serde_json::from_slice(&fs::read(Path::new(GATE).join(JOB))?)?;
-        let report = perform(&job).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
+        let Request { job, private } = serde_json::from_slice(&fs::read(Path::new(GATE).join(JOB))?)?;
+        let report = perform(&job, &private).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
         let mut sink =
             BufWriter::with_capacity(1 << 16, File::from(io::stdout().as_fd().try_clone_to_owned()?));
         wire::send(&mut sink, &report)?;
@@ -76,7 +62,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn perform(job: &Job) -> Result<Report> {
+fn perform(job: &Job, private: &[Endpoint]) -> Result<Report> {
     let work = Path::new(WORK);
     let with_folders = |path: &Path| {
         let path = work.join(path);
@@ -90,7 +76,7 @@ fn perform(job: &Job) -> Result<Report> {
         std::os::unix::fs::symlink(Path::new(TARGET).join(path), with_folders(path)?)?;
     }
     // Go never asks a proxy for a loopback address, so a mirror there gets the same port in here.
-    for endpoint in &job.private {
+    for endpoint in private {
         if let Some(Ok(listener)) =
             endpoint.loopback().map(|address| TcpListener::bind((address, endpoint.port)))
         {

@@ -10,14 +10,13 @@ mod inside;
 mod parcel;
 mod plan;
 mod proxy;
-mod recipe;
 mod store;
 
 use std::ffi::OsStr;
 use std::process::ExitCode;
 
 pub use self::discover::Inventory;
-pub use self::fetch::{Progress, fetch};
+pub use self::fetch::{Fetcher, Progress};
 pub use self::plan::{Change, Plan, Wishes};
 pub use self::store::Store;
 

@@ -5,17 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use strum::IntoEnumIterator;
 
-use super::discover::{self, Inventory};
-use super::recipe::Recipe;
+use super::discover::Inventory;
 use crate::base::files::Folder;
 use crate::base::text;
-use crate::sandbox::dependencies::{Ecosystem, Stock};
+use crate::sandbox::dependencies::Stock;
+use crate::sandbox::ecosystem::{Ecosystem, Recipe};
 use crate::sandbox::network::routes::Routes;
 use crate::sandbox::types::Toolchain;
-
-/// Requirements files are taken unasked only if their names are made of these words.
-const USUAL_REQUIREMENTS: &[&str] =
-    &["requirements", "txt", "base", "common", "main", "dev", "development", "test", "tests", "testing"];
 
 #[derive(Default)]
 pub struct Wishes {
@@ -29,6 +25,8 @@ pub struct Wishes {
 pub enum Change {
     Fetch {
         recipe: Box<Recipe>,
+        /// The lock files that the user chose, which the next plan starts from.
+        named: Vec<PathBuf>,
         replaces: bool,
     },
     UpToDate,
@@ -59,18 +57,22 @@ impl Plan {
         let named: Vec<_> = wishes.locks.iter().map(|lock| place(target, lock)).collect::<Result<_>>()?;
         let mut plan = Self { changes: Vec::new(), unlocked: Vec::new(), left_out: Vec::new() };
         for ecosystem in Ecosystem::iter().filter(|it| wishes.only.is_empty() || wishes.only.contains(it)) {
-            let stock = Stock::find(target, ecosystem);
+            let stock = Stock::load(target, ecosystem);
             let mut named: Vec<_> =
                 named.iter().filter(|it| it.0 == ecosystem).map(|it| it.1.clone()).collect();
             if let (true, Some(Ok(stock))) = (named.is_empty(), &stock) {
                 named.extend(stock.record.named.iter().filter(|lock| folder.file(lock).is_ok()).cloned());
             }
             let is_named = !named.is_empty();
-            let mut locks = if is_named { named.clone() } else { usual_locks(&inventory, ecosystem) };
+            let mut locks = if is_named { named.clone() } else { default_locks(&inventory, ecosystem) };
             if locks.is_empty() && inventory.locks(ecosystem).next().is_none() {
                 plan.unlocked.extend(unlocked(&inventory, ecosystem));
             }
-            let recipe = (!locks.is_empty()).then(|| Recipe::of(ecosystem, &folder, &locks, routes));
+            let recipe = (!locks.is_empty()).then(|| {
+                let mirror = routes.mirror.get(&ecosystem).map(|mirror| mirror.url.as_str());
+                let mut recipe = Recipe::default();
+                (ecosystem.definition().write_recipe)(&mut recipe, &folder, &locks, mirror).map(|()| recipe)
+            });
             if let Some(Ok(recipe)) = &recipe {
                 plan.left_out.extend(recipe.left_out.iter().cloned());
                 locks.extend(recipe.locks.iter().map(|lock| lock.path.clone()));
@@ -90,7 +92,7 @@ impl Plan {
                     Change::UpToDate
                 }
                 (Some(Ok(recipe)), stock) => {
-                    Change::Fetch { recipe: Box::new(Recipe { named, ..recipe }), replaces: stock.is_some() }
+                    Change::Fetch { recipe: Box::new(recipe), named, replaces: stock.is_some() }
                 }
             };
             plan.changes.push((ecosystem, change));
@@ -105,37 +107,22 @@ fn place(target: &Path, lock: &Path) -> Result<(Ecosystem, PathBuf)> {
     let candidates = [target.join(lock), lock.to_owned()].into_iter().filter_map(|it| it.canonicalize().ok());
     let path = candidates.filter_map(|it| Some(it.strip_prefix(target).ok()?.to_owned())).next();
     let path = path.ok_or_else(|| mistake("the target has no such file"))?;
-    let is_text = matches!(path.extension().and_then(|it| it.to_str()), Some("txt" | "in"));
-    let ecosystem = discover::ecosystem_of(&path).or(is_text.then_some(Ecosystem::Pip));
-    let known = "it is not a Cargo.lock, package-lock.json, npm-shrinkwrap.json, go.mod or requirements file";
-    Ok((ecosystem.ok_or_else(|| mistake(known))?, path))
-}
-
-/// Those nearest the top. Deeper ones tend to belong to samples and tools, and one bad file fails them all.
-fn usual_locks(inventory: &Inventory, ecosystem: Ecosystem) -> Vec<PathBuf> {
-    let is_usual = |lock: &&Path| {
-        let mut words = discover::name(lock).split(['-', '_', '.']);
-        ecosystem != Ecosystem::Pip || words.all(|word| USUAL_REQUIREMENTS.contains(&word))
+    let has_extension = |ecosystem: &Ecosystem| {
+        ecosystem.definition().lock_extensions.iter().any(|it| path.extension() == Some(it.as_ref()))
     };
-    let locks = || inventory.locks(ecosystem).filter(is_usual);
-    let top = locks().map(discover::project_depth).min();
-    let most = if ecosystem == Ecosystem::Npm { 1 } else { usize::MAX };
-    locks().filter(|lock| Some(discover::project_depth(lock)) == top).take(most).map(Path::to_owned).collect()
+    let ecosystem = Ecosystem::of_lock(&path).or_else(|| Ecosystem::iter().find(has_extension));
+    let known = Ecosystem::list(|it| it.definition().lock_names.join(", "));
+    Ok((ecosystem.ok_or_else(|| mistake(&format!("it is not a {known} file")))?, path))
 }
 
-/// A manifest that has no lock file which can be read here, and the way to one.
+fn default_locks(inventory: &Inventory, ecosystem: Ecosystem) -> Vec<PathBuf> {
+    let locks = (ecosystem.definition().default_locks)(inventory.locks(ecosystem).collect());
+    locks.into_iter().map(Path::to_owned).collect()
+}
+
+/// A manifest that has no lock file which can be read here, and how to get one.
 fn unlocked(inventory: &Inventory, ecosystem: Ecosystem) -> Option<String> {
-    let (names, advice): (&[&str], _) = match ecosystem {
-        Ecosystem::Cargo => (&["Cargo.toml"], "there is no Cargo.lock"),
-        Ecosystem::Npm => {
-            (&["package.json"], "there is no package-lock.json; those of Yarn, pnpm and Bun are not read")
-        }
-        Ecosystem::Pip => (
-            &["pyproject.toml", "setup.py", "Pipfile"],
-            "there is no requirements.txt; export one from uv, Poetry or Pipenv",
-        ),
-        Ecosystem::Go => return None,
-    };
+    let (names, advice) = ecosystem.definition().manifests?;
     inventory.first(names).map(|manifest| format!("{}: {advice}", text::path(manifest)))
 }
 

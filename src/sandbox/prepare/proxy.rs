@@ -12,6 +12,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags};
 use rustix::net::Shutdown;
 
+use crate::sandbox::error::InvalidValue;
 use crate::sandbox::network::routes::{Endpoint, Refusal, Rules};
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -128,19 +129,21 @@ pub fn read_head(peer: &mut UnixStream) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-fn parse(head: &[u8]) -> Result<Request, String> {
+fn parse(head: &[u8]) -> Result<Request, InvalidValue> {
     let mut headers = [httparse::EMPTY_HEADER; 100];
     let mut request = httparse::Request::new(&mut headers);
     let is_whole = request.parse(head).is_ok_and(|status| status.is_complete());
     let (true, Some(method), Some(place)) = (is_whole, request.method, request.path) else {
-        return Err("it is not HTTP, or its head is too long".into());
+        return Err(InvalidValue("it is not HTTP, or its head is too long".into()));
     };
     if method == "CONNECT" {
         return Ok(Request { endpoint: place.parse()?, forward: None });
     }
     let (endpoint, path) = Endpoint::of_url(place)?;
     if !matches!(method, "GET" | "HEAD") || !place.starts_with("http:") {
-        return Err(format!("it is a {method} to {endpoint}, and only GET and HEAD over HTTP go on"));
+        return Err(InvalidValue(format!(
+            "it is a {method} to {endpoint}, and only GET and HEAD over HTTP go on"
+        )));
     }
     let (path, host) = (if path.is_empty() { "/" } else { path }, endpoint.authority(80));
     let mut forward =

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::base::text;
-use crate::sandbox::dependencies::{self, CURRENT, Ecosystem, RECORD, Record};
+use crate::sandbox::dependencies::{self, CURRENT, RECORD, Record};
+use crate::sandbox::ecosystem::Ecosystem;
 
 const PREVIOUS: &str = "previous";
 const LOCK: &str = "lock";

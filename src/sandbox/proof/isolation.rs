@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 use super::Judgement::{self, Fail, Pass, Unevaluated};
 use super::probe::Sighting;
 use crate::base::paths::{self, OffLimits};
-use crate::sandbox::dependencies::Ecosystem;
+use crate::sandbox::ecosystem::Ecosystem;
 use crate::sandbox::host::mountinfo::{self, Mounted};
 use crate::sandbox::types::{Attachment, BackendKind, TARGET};
 

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::base::{files, paths, text};
-use crate::sandbox::error::Error;
+use crate::sandbox::error::{Error, InvalidValue};
 use crate::sandbox::network::routes::Routes;
 use crate::sandbox::types::{BackendKind, LimitChoices};
 
@@ -64,23 +64,23 @@ pub struct Variable {
 }
 
 impl FromStr for Variable {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
         let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
             && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
         if !is_name || text.contains('\0') {
-            return Err(format!("{name:?} is not a variable; write NAME or NAME=value"));
+            return Err(InvalidValue(format!("{name:?} is not a variable; write NAME or NAME=value")));
         }
         Ok(Self { name: name.to_owned(), value: value.map(str::to_owned) })
     }
 }
 
 impl TryFrom<String> for Variable {
-    type Error = String;
+    type Error = InvalidValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, InvalidValue> {
         text.parse()
     }
 }
@@ -91,14 +91,14 @@ impl TryFrom<String> for Variable {
 struct FullPath(PathBuf);
 
 impl TryFrom<PathBuf> for FullPath {
-    type Error = String;
+    type Error = InvalidValue;
 
-    fn try_from(path: PathBuf) -> Result<Self, String> {
+    fn try_from(path: PathBuf) -> Result<Self, InvalidValue> {
         let expanded = paths::expand_home(&path);
         if expanded.is_absolute() {
             Ok(Self(expanded))
         } else {
-            Err(format!("{path:?} must start with / or ~/"))
+            Err(InvalidValue(format!("{path:?} must start with / or ~/")))
         }
     }
 }

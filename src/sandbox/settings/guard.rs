@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use strum::IntoEnumIterator;
+
 use crate::base::paths::{self, OffLimits, off_limits};
 use crate::base::text;
+use crate::sandbox::ecosystem::Ecosystem;
 use crate::sandbox::error::Error;
 
-/// The places that the sandbox makes for itself.
-const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/.cargo", "/node_modules", "/deps"];
+/// The places that the sandbox makes for itself, besides the mount point of each ecosystem.
+const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/deps"];
 
 /// The canonical path of a directory that may be mounted.
 pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
@@ -21,7 +24,8 @@ pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
 /// A toolchain directory keeps its path inside, so that path has to be free.
 pub fn admit_toolchain(folder: &Path) -> Result<PathBuf, Error> {
     let resolved = admit_mount(folder)?;
-    match OWN_MOUNTS.iter().find(|own| resolved.starts_with(own)) {
+    let ecosystems = Ecosystem::iter().map(|it| it.definition().mount_point);
+    match OWN_MOUNTS.iter().copied().chain(ecosystems).find(|own| resolved.starts_with(own)) {
         Some(own) => Err(refusal(&resolved, format_args!("the sandbox needs {own} for itself"))),
         None => Ok(resolved),
     }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::config::{self, Choices, Source};
 use crate::base::text;
-use crate::sandbox::error::Error;
+use crate::sandbox::error::{Error, InvalidValue};
 use crate::sandbox::types::{BackendKind, DEFAULT_IMAGE, LimitChoices, Limits, NOBODY, POLICY_DIR};
 
 #[derive(Default, Deserialize)]
@@ -34,10 +34,14 @@ pub struct Policy {
 struct FixedPath(PathBuf);
 
 impl TryFrom<PathBuf> for FixedPath {
-    type Error = String;
+    type Error = InvalidValue;
 
-    fn try_from(path: PathBuf) -> Result<Self, String> {
-        if path.is_absolute() { Ok(Self(path)) } else { Err(format!("{path:?} must start with /")) }
+    fn try_from(path: PathBuf) -> Result<Self, InvalidValue> {
+        if path.is_absolute() {
+            Ok(Self(path))
+        } else {
+            Err(InvalidValue(format!("{path:?} must start with /")))
+        }
     }
 }
 
@@ -123,7 +127,10 @@ impl Policy {
         if choices.allow_weaker_limits == Some(true) && !self.allow_weaker_limits {
             return Err(forbids("weaker limits"));
         }
-        choices.limits.within(defaults, self.limits.or(Limits::default())).map_err(|excess| forbids(&excess))
+        choices
+            .limits
+            .within(defaults, self.limits.or(Limits::default()))
+            .map_err(|excess| forbids(&excess.0))
     }
 }
 

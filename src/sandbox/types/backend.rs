@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
+use crate::sandbox::error::InvalidValue;
 
 pub const DEFAULT_IMAGE: &str = "debian:12-slim";
 
@@ -21,11 +22,12 @@ pub enum BackendKind {
 }
 
 impl TryFrom<String> for BackendKind {
-    type Error = String;
+    type Error = InvalidValue;
 
-    fn try_from(name: String) -> Result<Self, String> {
-        clap::ValueEnum::from_str(name.trim(), true)
-            .map_err(|_| format!("unknown backend {name:?}; choose bubblewrap, docker, podman or wrapper"))
+    fn try_from(name: String) -> Result<Self, InvalidValue> {
+        clap::ValueEnum::from_str(name.trim(), true).map_err(|_| {
+            InvalidValue(format!("unknown backend {name:?}; choose bubblewrap, docker, podman or wrapper"))
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::sandbox::error::Error;
+use crate::sandbox::error::{Error, InvalidValue};
 
 /// How long a command has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -115,11 +115,11 @@ impl LimitChoices {
     }
 
     /// A default above its cap is lowered. A choice above it is an error, since it was meant.
-    pub(in crate::sandbox) fn within(self, defaults: Limits, caps: Limits) -> Result<Limits, String> {
+    pub(in crate::sandbox) fn within(self, defaults: Limits, caps: Limits) -> Result<Limits, InvalidValue> {
         let defaults = each_limit!(Limits, _, default in defaults, cap in caps => if default > cap { cap } else { default });
         Ok(each_limit!(Limits, name, limit in self.or(defaults), cap in caps => {
             if limit > cap {
-                return Err(format!("a {name} limit of {limit} (its cap is {cap})"));
+                return Err(InvalidValue(format!("a {name} limit of {limit} (its cap is {cap})")));
             }
             limit
         }))
@@ -153,21 +153,21 @@ fn quantity(text: &str, unit: impl Fn(&str) -> Option<u64>) -> Option<f64> {
 }
 
 impl FromStr for Cpus {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let cpus =
             quantity(text, |unit| unit.is_empty().then_some(1)).filter(|n| (0.01..=4096.0).contains(n));
         let hundredths = cpus.map(|cpus| Self((cpus * 100.0).round() / 100.0));
-        hundredths.ok_or_else(|| format!("{text:?} is not a number of CPUs from 0.01 to 4096"))
+        hundredths.ok_or_else(|| InvalidValue(format!("{text:?} is not a number of CPUs from 0.01 to 4096")))
     }
 }
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = InvalidValue;
 
     /// Units are binary however they are spelled, as Docker's are.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let unit = |name: &str| {
             let prefix = name.strip_suffix("ib").or(name.strip_suffix('b')).unwrap_or(name);
             ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix).map(|power| 1 << (10 * power))
@@ -175,24 +175,26 @@ impl FromStr for Size {
         let bytes = quantity(text, unit).filter(|bytes| (1.0..=(1u64 << 50) as f64).contains(bytes));
         bytes
             .map(|bytes| Self(bytes as u64))
-            .ok_or_else(|| format!("{text:?} is not a size such as 512MiB or 2g"))
+            .ok_or_else(|| InvalidValue(format!("{text:?} is not a size such as 512MiB or 2g")))
     }
 }
 
 impl FromStr for Processes {
-    type Err = String;
+    type Err = InvalidValue;
 
     /// The sandbox's own processes count too, so a lower limit would stop it from starting.
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let count = text.trim().parse().ok().filter(|count| (16..=4_194_304).contains(count));
-        count.map(Self).ok_or_else(|| format!("{text:?} is not a number of processes from 16 to 4194304"))
+        count
+            .map(Self)
+            .ok_or_else(|| InvalidValue(format!("{text:?} is not a number of processes from 16 to 4194304")))
     }
 }
 
 impl FromStr for Seconds {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let unit = |name: &str| match name {
             "" | "s" => Some(1),
             "m" | "min" => Some(60),
@@ -202,7 +204,8 @@ impl FromStr for Seconds {
         };
         let seconds = quantity(text, unit).filter(|seconds| (1.0..=30.0 * 86_400.0).contains(seconds));
         let whole = seconds.map(|seconds| Self(seconds.ceil() as u64));
-        whole.ok_or_else(|| format!("{text:?} is not a time from 1s to 30d, such as 90s or 10m"))
+        whole
+            .ok_or_else(|| InvalidValue(format!("{text:?} is not a time from 1s to 30d, such as 90s or 10m")))
     }
 }
 
@@ -285,7 +288,7 @@ mod tests {
         let longer = LimitChoices { wall_clock: Some(Seconds(61)), ..LimitChoices::default() };
         assert_eq!(
             longer.within(Limits::default(), caps),
-            Err("a wall_clock limit of 61 s (its cap is 60 s)".to_owned())
+            Err(InvalidValue("a wall_clock limit of 61 s (its cap is 60 s)".to_owned()))
         );
     }
 }

@@ -4,11 +4,35 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Recipe, fault};
+use super::Definition;
+use super::paths::{depth, folder_of, name, shallowest, within};
+use super::recipe::{Recipe, WORK, fault};
 use crate::base::files::Folder;
 use crate::base::text;
-use crate::sandbox::prepare::discover::{folder_of, within};
-use crate::sandbox::prepare::inside::WORK;
+
+pub const DEFINITION: Definition = Definition {
+    title: "pip",
+    hosts: &["pypi.org", "files.pythonhosted.org"],
+    lock_names: &["requirements.txt"],
+    is_other_lock: is_requirements_file,
+    lock_extensions: &["txt", "in"],
+    default_locks,
+    manifests: Some((
+        &["pyproject.toml", "setup.py", "Pipfile"],
+        "there is no requirements.txt; export one from uv, Poetry or Pipenv",
+    )),
+    vendor_dir: None,
+    write_recipe,
+    mount_point: "/deps/pip",
+    variables: &[("PYTHONUSERBASE", "/deps/pip"), ("PIP_NO_INDEX", "1")],
+    programs: Some("/deps/pip/bin"),
+    test_command: "python3 -m pytest -p no:cacheprovider",
+    tests_run_beside_lock: false,
+};
+
+/// Requirements files are used by default only if their names are made of these words.
+const USUAL_REQUIREMENTS: &[&str] =
+    &["requirements", "txt", "base", "common", "main", "dev", "development", "test", "tests", "testing"];
 
 const MAX_FILES: usize = 200;
 const ARCHIVES: &[&str] =
@@ -30,7 +54,21 @@ enum Line<'a> {
     Other,
 }
 
-pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn is_requirements_file(path: &Path) -> bool {
+    name(path).ends_with(".txt") && (name(path).contains("requirements") || is_in_requirements_folder(path))
+}
+
+fn is_in_requirements_folder(path: &Path) -> bool {
+    name(folder_of(path)) == "requirements"
+}
+
+fn default_locks(mut locks: Vec<&Path>) -> Vec<&Path> {
+    locks.retain(|lock| name(lock).split(['-', '_', '.']).all(|word| USUAL_REQUIREMENTS.contains(&word)));
+    // A `requirements` directory belongs to the project above it.
+    shallowest(locks, |lock| depth(lock) - usize::from(is_in_requirements_folder(lock)))
+}
+
+fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     let mut files: Vec<_> = locks.iter().map(|path| (Role::Requirements, path.clone())).collect();
     let (mut requirements, mut constraints, mut unpinned, mut next) = (String::new(), String::new(), 0, 0);
     while let Some((role, path)) = files.get(next).cloned() {

@@ -7,10 +7,32 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Recipe, fault, read};
+use super::Definition;
+use super::paths::{depth, folder_of, shallowest, within};
+use super::recipe::{Recipe, fault, read};
 use crate::base::files::Folder;
 use crate::base::text;
-use crate::sandbox::prepare::discover::{folder_of, within};
+
+pub const DEFINITION: Definition = Definition {
+    title: "npm",
+    hosts: &["registry.npmjs.org"],
+    lock_names: &["package-lock.json", "npm-shrinkwrap.json"],
+    is_other_lock: |_| false,
+    lock_extensions: &[],
+    default_locks: |locks| shallowest(locks, depth).into_iter().take(1).collect(),
+    manifests: Some((
+        &["package.json"],
+        "there is no package-lock.json; those of Yarn, pnpm and Bun are not read",
+    )),
+    vendor_dir: Some("node_modules"),
+    write_recipe,
+    // Node looks in every directory above the working directory.
+    mount_point: "/node_modules",
+    variables: &[("npm_config_offline", "true"), ("npm_config_update_notifier", "false")],
+    programs: Some("/node_modules/.bin"),
+    test_command: "npm test",
+    tests_run_beside_lock: true,
+};
 
 #[derive(Deserialize)]
 struct LockFile {
@@ -48,7 +70,7 @@ struct OldPackage {
     dependencies: BTreeMap<String, OldPackage>,
 }
 
-pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     let [path] = locks else { bail!("only one npm lock file can be mounted; name one with --lock") };
     let (content, project) = (recipe.lock(target, path)?, folder_of(path));
     let lock: LockFile = serde_json::from_str(&content).map_err(|error| fault(path, error))?;

@@ -7,11 +7,29 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Recipe, read};
+use super::Definition;
+use super::paths::{depth, folder_of, shallowest};
+use super::recipe::{Recipe, Step, read};
 use crate::base::files::Folder;
-use crate::sandbox::prepare::discover::folder_of;
-use crate::sandbox::prepare::inside::Step;
 use crate::sandbox::types::TARGET;
+
+pub const DEFINITION: Definition = Definition {
+    title: "Cargo",
+    hosts: &["index.crates.io", "static.crates.io"],
+    lock_names: &["Cargo.lock"],
+    is_other_lock: |_| false,
+    lock_extensions: &[],
+    default_locks: |locks| shallowest(locks, depth),
+    manifests: Some((&["Cargo.toml"], "there is no Cargo.lock")),
+    vendor_dir: None,
+    write_recipe,
+    // Cargo looks in every directory above the working directory.
+    mount_point: "/.cargo",
+    variables: &[("CARGO_NET_OFFLINE", "true"), ("CARGO_TARGET_DIR", "/scratch/target")],
+    programs: None,
+    test_command: "cargo test --locked",
+    tests_run_beside_lock: true,
+};
 
 /// All that is taken from the target's configuration. The proxy still judges each registry.
 #[derive(Deserialize)]
@@ -24,7 +42,7 @@ struct Registry {
     index: Option<String>,
 }
 
-pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     let mut command: Vec<String> =
         ["cargo", "vendor", "--locked", "--versioned-dirs", "--respect-source-config"].map(Into::into).into();
     for (index, lock) in locks.iter().enumerate() {

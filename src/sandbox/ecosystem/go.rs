@@ -5,13 +5,31 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Recipe, read};
+use super::Definition;
+use super::paths::{depth, folder_of, shallowest};
+use super::recipe::{Recipe, WORK, read};
 use crate::base::files::Folder;
-use crate::sandbox::prepare::discover::folder_of;
-use crate::sandbox::prepare::inside::WORK;
 use crate::sandbox::types::TARGET;
 
-pub fn write(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+pub const DEFINITION: Definition = Definition {
+    title: "Go",
+    // The module proxy redirects to the second host for large modules.
+    hosts: &["proxy.golang.org", "storage.googleapis.com"],
+    lock_names: &["go.mod"],
+    is_other_lock: |_| false,
+    lock_extensions: &[],
+    default_locks: |locks| shallowest(locks, depth),
+    manifests: None,
+    vendor_dir: Some("vendor"),
+    write_recipe,
+    mount_point: "/deps/go",
+    variables: &[("GOMODCACHE", "/deps/go"), ("GOPROXY", "off"), ("GOTOOLCHAIN", "local")],
+    programs: None,
+    test_command: "go test ./...",
+    tests_run_beside_lock: true,
+};
+
+fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     for lock in locks {
         recipe.has_packages |= recipe.lock(target, lock)?.lines().any(|line| line.starts_with("require"));
         let workspaces = folder_of(lock).ancestors().map(|folder| folder.join("go.work"));
