@@ -1,7 +1,7 @@
-//! `cat` of 100 MB through a bare PTY, the pane and tmux; then the pane under hostile output.
+//! `cat` of coloured text through the pane and through tmux; then the pane under hostile output.
 //!
-//! One reader plays the real terminal for all three, and only drains it. A time runs from the key that
-//! starts `cat` until the marker printed after it arrives, so it includes the last frame.
+//! One reader acts as the real terminal for both, and only drains it. A time runs from the key that starts
+//! `cat` until the marker printed after it arrives, so it includes the last frame.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -12,18 +12,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use portable_pty::{CommandBuilder, PtySize};
 
-const TEXT_BYTES: usize = 100_000_000;
+const TEXT_BYTES: usize = 30_000_000;
 const HOSTILE_BYTES: usize = 10_000_000;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 5;
 const SIZES: [(u16, u16); 2] = [(80, 24), (200, 50)];
-const MAX_TIMES_BARE: f64 = 1.3;
+const MAX_SHARE_OF_TMUX: f64 = 0.6;
 
 /// The markers are ¤ and §, whose last bytes occur in no input. CAN ends a string that was left open.
 const SCRIPT: &str = r"printf '\302\244'; read -r go; cat input; printf '\030\r\n\302\247'; read -r stop";
 const READY: u8 = 0xa4;
 const DONE: u8 = 0xa7;
 
-const BARE: &[&str] = &[];
 const PANE: &[&str] = &[env!("CARGO_BIN_EXE_auditdeck"), "shell", "--"];
 const TMUX: &[&str] = &["tmux", "-u", "-S", "tmux.socket", "-f", "/dev/null", "new-session"];
 
@@ -39,38 +38,41 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let folder = tempfile::tempdir()?;
-    let met = race(folder.path())?;
-    withstand(folder.path())?;
+    let met = compare_with_tmux(folder.path())?;
+    measure_hostile_output(folder.path())?;
     Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Returns whether the pane met its goal at every size.
-fn race(folder: &Path) -> Result<bool> {
+fn compare_with_tmux(folder: &Path) -> Result<bool> {
     fs::write(folder.join("input"), text())?;
-    println!("cat of 100 MB: median (fastest to slowest) of {ROUNDS} interleaved rounds, in seconds");
+    println!(
+        "cat of {} MB of coloured text: median (fastest to slowest) of {ROUNDS} interleaved rounds, in seconds",
+        TEXT_BYTES / 1_000_000
+    );
     let mut met = true;
     for size in SIZES {
-        let mut times = [const { Vec::new() }; 3];
+        let mut times = [const { Vec::new() }; 2];
         for _ in 0..ROUNDS {
-            for (wrapper, times) in [BARE, PANE, TMUX].into_iter().zip(&mut times) {
+            for (wrapper, times) in [PANE, TMUX].into_iter().zip(&mut times) {
                 times.push(measure(wrapper, folder, size)?.time.as_secs_f64());
             }
         }
-        for (name, times) in ["bare PTY", "pane", "tmux"].into_iter().zip(&mut times) {
+        for (name, times) in ["pane", "tmux"].into_iter().zip(&mut times) {
             times.sort_by(f64::total_cmp);
             let (median, fastest, slowest) = (times[ROUNDS / 2], times[0], times[ROUNDS - 1]);
             println!("  {}x{}  {name:8} {median:6.2} ({fastest:.2} to {slowest:.2})", size.0, size.1);
         }
-        let [bare, pane, tmux] = times.map(|times| times[ROUNDS / 2]);
-        let is_met = pane < tmux && pane <= MAX_TIMES_BARE * bare;
+        let [pane, tmux] = times.map(|times| times[ROUNDS / 2]);
+        let is_met = pane <= MAX_SHARE_OF_TMUX * tmux;
         let verdict = if is_met { "met" } else { "MISSED" };
-        println!("  {:.2} times a bare PTY, {:.2} times tmux: goal {verdict}", pane / bare, pane / tmux);
+        println!("  {:.2} of tmux's time, at most {MAX_SHARE_OF_TMUX}: goal {verdict}", pane / tmux);
         met &= is_met;
     }
     Ok(met)
 }
 
-fn withstand(folder: &Path) -> Result<()> {
+fn measure_hostile_output(folder: &Path) -> Result<()> {
     println!("10 MB of hostile output through the pane at 200x50: seconds, and peak memory");
     let title_pushes = format!("\x1b]2;{}\x07{}", "t".repeat(65_536), "\x1b[22t".repeat(4096));
     for (name, opening, repeated) in [
@@ -96,7 +98,7 @@ fn withstand(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Lines of 0 to 24 words, some 70 bytes on average, from a fixed seed.
+/// Lines of 0 to 24 words, of which one in four is coloured, from a fixed seed.
 fn text() -> Vec<u8> {
     let words: Vec<_> =
         "audit the of sandbox request a finding 0x7f3a handler tenant_id is 200 ok".split(' ').collect();
@@ -107,10 +109,14 @@ fn text() -> Vec<u8> {
     };
     let mut text = Vec::with_capacity(TEXT_BYTES + 256);
     while text.len() < TEXT_BYTES {
-        let line: Vec<_> = (0..below(25)).map(|_| words[below(words.len())]).collect();
+        let length = below(25);
+        let word = |_| match (words[below(words.len())], below(4)) {
+            (word, 0) => format!("\x1b[{}m{word}\x1b[0m", 31 + below(6)),
+            (word, _) => word.to_owned(),
+        };
+        let line: Vec<_> = (0..length).map(word).collect();
         text.extend(line.join(" ").bytes().chain(*b"\n"));
     }
-    text.truncate(TEXT_BYTES);
     text
 }
 

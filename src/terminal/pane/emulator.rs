@@ -22,7 +22,7 @@ pub const MARK_LIMIT: usize = 4;
 
 /// Two columns hold a wide character.
 const SMALLEST: Size = Size::new(2, 1);
-pub const LARGEST: Size = Size::new(1000, 500);
+const LARGEST: Size = Size::new(1000, 500);
 
 pub struct Emulator {
     term: Term<Replies>,
@@ -136,10 +136,7 @@ impl Emulator {
     pub fn control(&mut self, byte: u8) {
         match byte {
             b'\r' => self.term.carriage_return(),
-            b'\n' => {
-                prefetch_oldest_rows(self.term.grid());
-                self.term.newline();
-            }
+            b'\n' => self.term.newline(),
             _ => self.parser.advance(&mut self.term, &[byte]),
         }
         self.watch_scrollback();
@@ -197,27 +194,6 @@ impl Emulator {
         recorder.finish()
     }
 }
-
-/// A full scrollback reuses its oldest row for each new one, and by then that row has left the cache.
-/// Unless it is fetched a few lines ahead, waiting for it is most of what a flood of text costs.
-#[cfg(target_arch = "x86_64")]
-fn prefetch_oldest_rows(grid: &Grid<Cell>) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-
-    const ROWS_AHEAD: usize = 4;
-    const USUAL_LINE: usize = 100;
-
-    if grid.history_size() == SCROLLBACK {
-        let row = &grid[grid.topmost_line() + ROWS_AHEAD][..];
-        for cell in row.iter().take(USUAL_LINE).step_by(2).chain(row.last()) {
-            // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(cell).cast()) };
-        }
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn prefetch_oldest_rows(_: &Grid<Cell>) {}
 
 /// The first parameter and the final byte of a control sequence that has only numbers between them.
 fn plain_csi(sequence: &[u8]) -> Option<(u16, u8)> {

@@ -60,7 +60,7 @@ impl Filter {
     pub fn feed(&mut self, mut output: &[u8], mut emit: impl FnMut(Token)) {
         while let Some(&byte) = output.first() {
             let taken = if self.place == Place::Ground && is_printable(byte) {
-                let length = printable_prefix(output);
+                let length = output.iter().take_while(|&&byte| is_printable(byte)).count();
                 emit(Token::Text(&output[..length]));
                 length
             } else {
@@ -68,11 +68,6 @@ impl Filter {
             };
             output = &output[taken..];
         }
-    }
-
-    /// Whether printable bytes would now be text, rather than part of a sequence or a character.
-    pub fn expects_text(&self) -> bool {
-        self.place == Place::Ground
     }
 
     /// Returns false if `byte` only ended something, and must be read again in the new place.
@@ -191,11 +186,4 @@ impl Filter {
 
 fn is_printable(byte: u8) -> bool {
     (0x20..DEL).contains(&byte)
-}
-
-fn printable_prefix(bytes: &[u8]) -> usize {
-    // With no early exit inside a block, the compiler tests the whole block at once.
-    let all_printable = |block: &&[u8; 16]| block.iter().fold(true, |all, &byte| all & is_printable(byte));
-    let whole = 16 * bytes.as_chunks().0.iter().take_while(all_printable).count();
-    whole + bytes[whole..].iter().take_while(|&&byte| is_printable(byte)).count()
 }

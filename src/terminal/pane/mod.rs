@@ -8,7 +8,6 @@ mod cells;
 mod command;
 mod emulator;
 mod filter;
-mod flood;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod gate;

@@ -16,17 +16,12 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
-use super::flood::{self, Flood};
 use super::state::State;
 
 const READ_BUFFER: usize = 64 << 10;
 
 /// The lock is released after each slice, so that a frame waits for one slice at most.
 const SLICE: usize = 512;
-
-/// Reading a flood in scraps keeps the writer waiting for the PTY's locks, so after one we let it fill.
-const SCANT_READ: usize = 2048;
-const BREATH: Duration = Duration::from_micros(1);
 
 /// Holds a flood that nobody looks at to about a megabyte a second, which leaves the processor to the deck.
 const UNSEEN_PAUSE: Duration = Duration::from_millis(4);
@@ -67,14 +62,7 @@ impl Link {
             ended: false.into(),
             unseen: false.into(),
         });
-        let pump = Pump {
-            shared: Arc::clone(&shared),
-            bell,
-            wake,
-            update_ends: None,
-            flood: Flood::default(),
-            expects_text: true,
-        };
+        let pump = Pump { shared: Arc::clone(&shared), bell, wake, update_ends: None };
         let thread = thread::Builder::new().name("pane".into()).spawn(move || pump.run())?;
         Ok((Self { shared, doorbell, thread: Some(thread) }, slave))
     }
@@ -142,9 +130,6 @@ struct Pump {
     wake: Box<dyn Fn() + Send>,
     /// Set while a wake-up is owed but a synchronized update puts it off.
     update_ends: Option<Instant>,
-    flood: Flood,
-    /// Of the output that has been parsed.
-    expects_text: bool,
 }
 
 impl Pump {
@@ -156,12 +141,7 @@ impl Pump {
             let finishing = self.shared.finishing.load(SeqCst);
             match rustix::io::read(&self.shared.master, &mut buffer[..]) {
                 Ok(length @ 1..) => {
-                    if !self.flood.absorbs(&buffer[..length], self.expects_text, Instant::now()) {
-                        self.catch_up();
-                        self.parse(&buffer[..length]);
-                    } else if length < SCANT_READ {
-                        thread::sleep(BREATH);
-                    }
+                    self.parse(&buffer[..length]);
                     self.send_input();
                     if !finishing && self.shared.unseen.load(SeqCst) {
                         thread::sleep(UNSEEN_PAUSE);
@@ -180,21 +160,13 @@ impl Pump {
         }
     }
 
-    fn catch_up(&mut self) {
-        if self.flood.has_backlog() {
-            let mut flood = std::mem::take(&mut self.flood);
-            flood.drain(|backlog| self.parse(backlog));
-            self.flood = flood;
-        }
-    }
-
     fn parse(&mut self, output: &[u8]) {
         let now = Instant::now();
         let mut may_wait = false;
         for slice in output.chunks(SLICE).take_while(|_| !self.shared.closing.load(SeqCst)) {
             let mut state = self.shared.state.lock();
             state.feed(slice, now);
-            (may_wait, self.expects_text) = (state.emulator.is_mid_update(), state.expects_text());
+            may_wait = state.emulator.is_mid_update();
         }
         if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_TIMEOUT) {
             self.announce();
@@ -217,14 +189,9 @@ impl Pump {
     fn wait(&mut self) -> io::Result<()> {
         let wanted = if self.send_input() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
         let timeout = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
-        let timeout = if self.flood.has_backlog() { Some(flood::LULL) } else { timeout };
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let mut sources = [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.bell, PollFlags::IN)];
         match rustix::event::poll(&mut sources, timeout.as_ref()) {
-            Ok(0) if self.flood.has_backlog() => {
-                self.catch_up();
-                self.flood = Flood::default();
-            }
             Ok(0) => self.announce(),
             Ok(_) if !sources[1].revents().is_empty() => _ = self.bell.read(&mut [0; 256])?,
             Ok(_) | Err(Errno::INTR) => {}
@@ -244,9 +211,6 @@ impl Pump {
 impl Drop for Pump {
     /// However the thread ends, nobody is left waiting for more output.
     fn drop(&mut self) {
-        if !thread::panicking() {
-            self.catch_up();
-        }
         self.shared.state.lock().input.close();
         self.shared.ended.store(true, SeqCst);
         self.announce();

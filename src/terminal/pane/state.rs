@@ -59,10 +59,6 @@ impl State {
         });
     }
 
-    pub fn expects_text(&self) -> bool {
-        self.filter.expects_text()
-    }
-
     pub fn handle(&mut self, event: &Event, area: Rect, now: Instant) -> Vec<Outcome> {
         let outcome = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(*key, now),
