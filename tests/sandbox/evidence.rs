@@ -62,7 +62,7 @@ fn each_broken_rule_is_refused_by_name(rig: Rig) {
         vec!["--artifacts", "kept", "--keep-file", "1k", "--keep-total", "1.5k", "--keep", "first"];
     flags.extend(expected.iter().flat_map(|(name, _)| ["--keep", name]));
     let script = "cd /scratch; ln -s /src/README link; ln -s /src behind; echo >one; ln one hard; mkfifo fifo
-        mkdir directory directory; echo >folder/file
+        mkdir directory folder; echo >folder/file
         truncate -s 1025 large; truncate -s 1024 first second";
     let outcome = rig.shell(&flags, script);
     assert_ends(&outcome, 125, "kept first (1024 bytes");

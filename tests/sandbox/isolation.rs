@@ -51,7 +51,7 @@ class Prices(unittest.TestCase):
 fn only_scratch_is_writable(rig: Rig) {
     set_mode(&rig.target, 0o777);
     let script = "for directory in /src / /usr /etc /dev /var/tmp /dev/mqueue /tmp /dev/shm /scratch; do
-        touch $folder/from-${folder##*/} 2>/dev/null && echo $folder
+        touch $directory/from-${directory##*/} 2>/dev/null && echo $directory
     done; ls /scratch; pwd; id -u; test ! -w /proc/sys/kernel/core_pattern";
     assert_eq!(
         rig.says(&[], script),
