@@ -28,7 +28,7 @@ pub use self::dependencies::Dependencies;
 pub use self::ecosystem::Ecosystem;
 pub use self::error::Error;
 pub use self::host::cgroup::own_memory_limit;
-pub use self::host::process::{find as find_program, output as output_of};
+pub use self::host::process::{find as find_program, in_new_session, output as output_of};
 pub use self::launch::{Launch, Outcome, Running, Stopper};
 pub use self::mounts::{AGENT_HOOKS, Warning};
 pub use self::proof::{CODEX_NETWORK_SETTING, Freshness, Proof, Proven, prove};

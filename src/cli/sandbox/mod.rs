@@ -21,6 +21,7 @@ use self::evidence::Evidence;
 pub use self::options::Options;
 pub use self::target::TargetFlag;
 use super::output;
+use crate::base::log;
 use crate::sandbox::{self, Attachment, Choices, Settings};
 
 const DROP_IN_NAME: &str = "audit-sandbox";
@@ -79,7 +80,7 @@ pub enum Command {
         options: Options,
         #[command(flatten)]
         flag: TargetFlag,
-        /// Check with this directory and its configuration [default: --target, else an empty folder]
+        /// Check with this directory and its configuration [default: --target, else an empty directory]
         target: Option<PathBuf>,
     },
     /// Fetch a target's locked dependencies, which later launches then use offline
@@ -97,6 +98,7 @@ pub fn intercept() -> Option<ExitCode> {
 }
 
 fn drop_in(words: Vec<OsString>) -> ExitCode {
+    log::start(log::Options { verbose: false, to_file: true, to_stderr: false });
     let has_flags = words.first().is_some_and(|word| word.as_encoded_bytes().starts_with(b"--"));
     let DropIn { evidence, words } =
         if has_flags { DropIn::parse() } else { DropIn { evidence: Evidence::default(), words } };

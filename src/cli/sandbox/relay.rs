@@ -40,9 +40,7 @@ impl Relay {
 
     /// Starts copying, and calls `drained` when the command's output has all been passed on.
     pub fn start(&mut self, capture: Option<Capture>, drained: impl FnOnce() + Send + 'static) {
-        // In the background, reading the terminal then fails instead of stopping us.
-        // SAFETY: ignoring a signal installs no handler.
-        unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
+        ignore_sigttin();
         let mut outputs = Vec::new();
         if let Some(Pipes { stdin, stdout, stderr }) = self.pipes.take() {
             thread::spawn(move || feed(stdin));
@@ -83,6 +81,13 @@ impl Drop for Relay {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, cooked);
         }
     }
+}
+
+/// In the background, reading the terminal then fails instead of stopping us.
+#[expect(unsafe_code, reason = "no safe call ignores a signal")]
+fn ignore_sigttin() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
 }
 
 fn make_raw() -> Option<Termios> {

@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use rustix::io::FdFlags;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use crate::base::text;
+use crate::sandbox::{Attachment, Status, in_new_session};
 
 /// How long a program has to tidy up after a hang-up.
 const GRACE: Duration = Duration::from_secs(3);
@@ -63,13 +63,7 @@ impl Program {
         }
         command.stdin(slave.try_clone()?).stdout(slave.try_clone()?).stderr(slave.try_clone()?);
         withhold_inherited_terminals();
-        // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
-        unsafe {
-            command.pre_exec(|| {
-                rustix::process::setsid()?;
-                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-            });
-        }
+        in_new_session(&mut command, Attachment::Terminal);
         Ok(Self { child: command.spawn()?, _terminal: slave })
     }
 
@@ -104,10 +98,11 @@ impl Program {
 }
 
 fn code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).map_or(u8::MAX, |code| code as u8)
+    Status::from(status).code()
 }
 
 /// Whoever started auditdeck may have left further descriptors of the real terminal open.
+#[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
 fn withhold_inherited_terminals() {
     let Ok(entries) = fs::read_dir("/dev/fd") else { return };
     let numbers = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<RawFd>().ok());

@@ -13,7 +13,7 @@ use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
 use crate::sandbox::scratch::promote::Promotion;
 use crate::sandbox::settings::{IMAGE_VARIABLE, NESTING_VARIABLE, Settings, serves_as_wrapper};
-use crate::sandbox::types::{Attachment, Control, DEFAULT_IMAGE};
+use crate::sandbox::types::{Control, DEFAULT_IMAGE};
 
 pub fn program(settings: &Settings) -> Result<PathBuf, Error> {
     let program = settings.wrapper.clone().filter(|_| !serves_as_wrapper());
@@ -52,10 +52,7 @@ impl Session for Wrapper {
         if plan.backend.image != DEFAULT_IMAGE {
             command.env(IMAGE_VARIABLE, &plan.backend.image);
         }
-        process::in_new_session(&mut command);
-        if plan.attachment == Attachment::Terminal {
-            process::with_controlling_terminal(&mut command);
-        }
+        process::in_new_session(&mut command, plan.attachment);
         let child = command.spawn().map_err(|error| {
             Error::Unavailable(format!("cannot start {}: {error}", text::path(&plan.backend.program)))
         })?;

@@ -1,7 +1,7 @@
 //! Finding and starting the programs that a launch needs, and handing descriptors to them.
 
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -14,7 +14,7 @@ use rustix::io::FdFlags;
 
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::types::POLICY_DIR;
+use crate::sandbox::types::{Attachment, POLICY_DIR};
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -57,6 +57,7 @@ pub fn own_binary() -> io::Result<PathBuf> {
 }
 
 /// Lets the child inherit a descriptor under its present number, which is returned.
+#[expect(unsafe_code, reason = "pre_exec")]
 pub fn hand_over(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd {
     let descriptor = descriptor.into();
     let number = descriptor.as_raw_fd();
@@ -66,6 +67,7 @@ pub fn hand_over(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd
 }
 
 /// Claims the inherited descriptor whose number is this stage's argument at `position`.
+#[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
 pub fn inherited(position: usize) -> Result<OwnedFd, Error> {
     let number = env::args_os().nth(position).and_then(|number| number.to_str()?.parse::<RawFd>().ok());
     // SAFETY: asking for the flags of any number is harmless.
@@ -81,6 +83,7 @@ pub fn inherited_channel() -> Result<UnixStream, Error> {
 }
 
 /// Makes sure that no descriptor but the standard three passes to a child by accident.
+#[expect(unsafe_code, reason = "fcntl on descriptors that nothing here owns")]
 pub fn withhold_descriptors() -> io::Result<()> {
     for entry in fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" })? {
         if let Some(number @ 3..) = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok()) {
@@ -91,16 +94,18 @@ pub fn withhold_descriptors() -> io::Result<()> {
     Ok(())
 }
 
-/// Starts the child in a new session, with no controlling terminal.
-pub fn in_new_session(command: &mut Command) {
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-}
-
-/// Makes standard input the controlling terminal of a child that [`in_new_session`] was applied to.
-pub fn with_controlling_terminal(command: &mut Command) {
-    // SAFETY: descriptor 0 is open in the child. The closure makes one system call.
-    unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(0))?)) };
+/// Starts the child in a new session. With a terminal, its standard input becomes its controlling terminal.
+#[expect(unsafe_code, reason = "pre_exec")]
+pub fn in_new_session(command: &mut Command, attachment: Attachment) {
+    let detach = move || {
+        rustix::process::setsid()?;
+        if attachment == Attachment::Terminal {
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(detach) };
 }
 
 /// Waits for a child of ours, and kills it if it outstays `timeout`. True if it succeeded.

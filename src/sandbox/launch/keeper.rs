@@ -10,6 +10,7 @@ use std::time::Instant;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Outcome;
+use crate::base::log;
 use crate::sandbox::backend::{Event, Plan, Session};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{process, wire};
@@ -24,6 +25,8 @@ pub fn main() -> Result<(), Error> {
     process::withhold_descriptors().during("list the open descriptors")?;
     let plan: Plan = wire::receive(&channel).during("read the plan")?;
     restore_signals();
+    // Its standard error belongs to the command.
+    log::start(log::Options { verbose: false, to_file: true, to_stderr: false });
     let (sender, events) = mpsc::channel();
     let mut signals =
         signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM]).during("watch signals")?;
@@ -40,6 +43,7 @@ pub fn main() -> Result<(), Error> {
 }
 
 /// An ignored signal is inherited, and under `nohup` or `&` would make the command deaf to Ctrl-C.
+#[expect(unsafe_code, reason = "no safe call resets a signal's action")]
 fn restore_signals() {
     for signal in (1..32).filter(|signal| *signal != libc::SIGPIPE) {
         // SAFETY: the default action is always valid, and this process relies on no handler yet.

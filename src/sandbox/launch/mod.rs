@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::log::LogError;
 use crate::sandbox::backend::{Backend, Plan};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{process, wire};
@@ -66,14 +67,26 @@ impl Settings {
 impl Sandbox {
     /// Returns once the mounts are surveyed. If the backend then fails to start, [`Running::wait`] says so.
     pub fn launch(&self, launch: Launch, streams: Streams) -> Result<Running, Error> {
-        Running::start(&self.plan(launch, &streams)?, streams)
+        self.start(&self.plan(launch, &streams)?, streams)
     }
 
     /// Also mounts `gate` at [`GATE`], with its socket unmasked: the one way out that a sandbox ever gets.
     pub fn launch_with_gate(&self, launch: Launch, gate: &Path, streams: Streams) -> Result<Running, Error> {
         let mut plan = self.plan(launch, &streams)?;
         plan.view.mounts.push(Mount::of(gate, GATE.as_ref(), &[])?);
-        Running::start(&plan, streams)
+        self.start(&plan, streams)
+    }
+
+    /// Starts and logs a launch. Probes bypass this, since their proof is logged as a whole.
+    fn start(&self, plan: &Plan, streams: Streams) -> Result<Running, Error> {
+        let (backend, target, program) =
+            (self.backend.kind, self.target.display(), program_name(&plan.command));
+        let mut running = Running::start(plan, streams).inspect_err(|error| {
+            tracing::warn!(%backend, %target, program, "cannot launch: {error}");
+        })?;
+        tracing::info!(%backend, %target, program, "launched");
+        running.logged_as = Some(program);
+        Ok(running)
     }
 
     pub(super) fn plan(&self, launch: Launch, streams: &Streams) -> Result<Plan, Error> {
@@ -101,11 +114,20 @@ impl Sandbox {
     }
 }
 
+/// For the log. A first word that is by mistake a whole shell line, or `NAME=value`, may hold a secret.
+fn program_name(command: &[OsString]) -> String {
+    let first = command.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+    let path = first.split(|it: char| it == '=' || it.is_whitespace()).next().unwrap_or_default();
+    path.rsplit('/').next().unwrap_or(path).to_owned()
+}
+
 /// A launched command. Dropping it ends the command.
 pub struct Running {
     keeper: Option<Child>,
     stopper: Stopper,
     warnings: Vec<Warning>,
+    /// The program's name, if its end is to be logged.
+    logged_as: Option<String>,
 }
 
 /// Ends a launch, with everything that it started. Files to keep are still brought out.
@@ -130,10 +152,16 @@ impl Running {
         command.arg0("sandbox-keeper").arg(keeper::STAGE).arg(channel.to_string());
         command.stdin(stdin).stdout(stdout).stderr(stderr).current_dir(Path::new("/"));
         command.envs(plan.canary.iter().map(|name| (name, "1")));
-        process::in_new_session(&mut command);
+        // Only the command may take the PTY as its controlling terminal.
+        process::in_new_session(&mut command, Attachment::Pipes);
         let keeper = Some(command.spawn().during("start the sandbox's keeper")?);
         drop(command);
-        let running = Self { keeper, stopper: Stopper(Arc::new(ours)), warnings: plan.view.warnings.clone() };
+        let running = Self {
+            keeper,
+            stopper: Stopper(Arc::new(ours)),
+            warnings: plan.view.warnings.clone(),
+            logged_as: None,
+        };
         wire::send(&*running.stopper.0, plan).during("instruct the sandbox's keeper")?;
         Ok(running)
     }
@@ -151,9 +179,19 @@ impl Running {
     pub fn wait(mut self) -> Result<Outcome, Error> {
         let report = wire::receive(&*self.stopper.0);
         if let Some(mut keeper) = self.keeper.take() {
-            let _ = keeper.wait();
+            keeper.wait().or_log("wait for the supervisor");
         }
-        report.unwrap_or_else(|_| Err(Error::Broken("the sandbox's keeper ended without a report".into())))
+        let outcome: Result<Outcome, Error> = report
+            .unwrap_or_else(|_| Err(Error::Broken("the sandbox's keeper ended without a report".into())));
+        match (&self.logged_as, &outcome) {
+            (Some(program), Ok(outcome @ Outcome { stopped, ended_by, .. })) => {
+                let limit = ended_by.map(tracing::field::display);
+                tracing::info!(program, status = outcome.exit_code(), stopped, limit, "launch ended");
+            }
+            (Some(program), Err(error)) => tracing::warn!(program, "launch failed: {error}"),
+            (None, _) => {}
+        }
+        outcome
     }
 }
 

@@ -17,6 +17,7 @@ use super::inside::{self, Report, Request};
 use super::parcel::{self, Contents};
 use super::proxy::{Incident, Proxy};
 use super::store::Store;
+use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::dependencies::{Dependencies, FILES, FORMAT, Record};
 use crate::sandbox::ecosystem::{Ecosystem, Recipe};
@@ -121,7 +122,8 @@ fn reporter(ecosystem: Ecosystem, store: &Store, tell: fn(Progress)) -> Result<i
                 let what = endpoint.map_or("a request".to_owned(), |endpoint| endpoint.to_string());
                 let line =
                     format!("refused {what}: {}", text::one_line(&text::shorten(&refusal.to_string(), 300)));
-                let _ = (&log).write_all(format!("{:.0} {ecosystem} {line}\n", Timestamp::now()).as_bytes());
+                let entry = format!("{:.0} {ecosystem} {line}\n", Timestamp::now());
+                (&log).write_all(entry.as_bytes()).or_log("record a refused request");
                 match refusal {
                     Refusal::Unlisted => format!("{line}; if you trust it, add --allow {what}"),
                     _ => line,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::base::files::Folder;
+use crate::base::log::LogError;
 use crate::base::paths;
 use crate::base::text::hex;
 use crate::sandbox::host::{mountinfo, process};
@@ -69,7 +70,7 @@ impl Slot {
         let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
         let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));
         let folder = paths::cache_dir()?.join("proofs");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).or_log("make the cache of proofs")?;
         let is_private =
             |it: fs::Metadata| it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o022 == 0;
         folder.metadata().is_ok_and(is_private).then_some(Self { folder, name })
@@ -85,12 +86,11 @@ impl Slot {
         file.lock().ok().map(|()| file)
     }
 
-    /// A cache that cannot be written costs only time.
-    pub fn write(&self, record: &Record) -> Option<()> {
+    pub fn write(&self, record: &Record) -> std::io::Result<()> {
         self.prune();
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
-        file.write_all(&serde_json::to_vec(record).ok()?).ok()?;
-        file.persist(self.folder.join(&self.name)).ok().map(drop)
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&serde_json::to_vec(record)?)?;
+        Ok(file.persist(self.folder.join(&self.name)).map(drop)?)
     }
 
     pub fn forget(&self) {

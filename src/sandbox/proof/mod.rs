@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 use self::cache::{Record, Slot};
+use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::backend::Backend;
 use crate::sandbox::dependencies::Dependencies;
@@ -164,6 +165,9 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         }
         other => Ok(other?),
     };
+    let not_passed: Vec<_> = proof.shortfalls().map(|control| control.name.to_string()).collect();
+    let (backend, target) = (proof.backend, settings.target().map(text::path));
+    tracing::info!(%backend, target, cached = proof.cached, ?not_passed, obstacle = proof.obstacle, "proof");
     Ok(Proven { proof, sandbox })
 }
 
@@ -227,7 +231,8 @@ fn establish(
     (proof.controls, View { warnings: proof.warnings, .. }) = examine(sandbox)?;
     // What a busy moment may have caused is not remembered.
     if let Some(slot) = slot.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
-        slot.write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() });
+        slot.write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() })
+            .or_log("cache the proof");
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::seed::Seed;
 use crate::audit::run::layout;
+use crate::base::log::LogError;
 use crate::base::text::{self, hex};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::mounts::View;
@@ -212,7 +213,7 @@ impl Promotion {
             if self.seeded.get(name) == Some(&sha256) { Err(Refusal::Unchanged) } else { Ok(sha256) }
         });
         let sha256 = copied.inspect_err(|_| {
-            let _ = rustix::fs::unlinkat(&folder, leaf, AtFlags::empty());
+            rustix::fs::unlinkat(&folder, leaf, AtFlags::empty()).or_log("remove a refused file");
         })?;
         Ok(Promoted { name: name.to_owned(), size: facts.size, sha256 })
     }

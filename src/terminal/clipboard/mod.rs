@@ -9,6 +9,7 @@ mod tmux;
 use std::{env, io};
 
 use self::osc52::Receiver;
+use crate::base::log::LogError;
 use crate::terminal::tty::{Terminal, is_remote};
 
 /// The way that a copy went.
@@ -57,24 +58,16 @@ pub struct Clipboard {
 
 impl Clipboard {
     pub fn copy(&mut self, text: &str, terminal: &mut Terminal) -> io::Result<Route> {
-        if at_a_desktop() && self.copy_to_desktop(text).is_ok() {
-            return Ok(Route::Desktop);
+        self.copy_without_terminal(text).map_or_else(|| copy_through_terminal(text, terminal), Ok)
+    }
+
+    /// Tries the desktop and then tmux, either of which may block. `None` if neither took the text.
+    pub fn copy_without_terminal(&mut self, text: &str) -> Option<Route> {
+        if at_a_desktop() && self.copy_to_desktop(text).or_log("copy to the desktop's clipboard").is_some() {
+            return Some(Route::Desktop);
         }
         // The variable may have outlived its server.
-        if is_set("TMUX")
-            && let Some(route) = tmux::copy(text)
-        {
-            return Ok(route);
-        }
-        let mut receiver = Receiver::of(&env::var("TERM").unwrap_or_default(), std::process::id());
-        if is_set("STY") {
-            receiver.program = osc52::Program::Screen;
-        }
-        terminal.send(receiver.sequence(text).map_err(io::Error::other)?)?;
-        if receiver.may_garble_the_screen() {
-            terminal.invalidate();
-        }
-        Ok(if receiver.program == osc52::Program::Screen { Route::Screen } else { Route::Terminal })
+        is_set("TMUX").then(|| tmux::copy(text)).flatten()
     }
 
     fn copy_to_desktop(&mut self, text: &str) -> Result<(), arboard::Error> {
@@ -83,6 +76,19 @@ impl Clipboard {
             None => self.desktop.insert(arboard::Clipboard::new()?).set_text(text),
         }
     }
+}
+
+/// Sends the text as OSC 52.
+pub fn copy_through_terminal(text: &str, terminal: &mut Terminal) -> io::Result<Route> {
+    let mut receiver = Receiver::of(&env::var("TERM").unwrap_or_default(), std::process::id());
+    if is_set("STY") {
+        receiver.program = osc52::Program::Screen;
+    }
+    terminal.send(receiver.sequence(text).map_err(io::Error::other)?)?;
+    if receiver.may_garble_the_screen() {
+        terminal.invalidate();
+    }
+    Ok(if receiver.program == osc52::Program::Screen { Route::Screen } else { Route::Terminal })
 }
 
 fn is_set(variable: &str) -> bool {

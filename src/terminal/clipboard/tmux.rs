@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use super::Route;
 use super::osc52::{Program, Receiver, Unsendable};
+use crate::base::log::LogError;
 
 /// The terminal that is attached to our session.
 struct Client {
@@ -26,7 +27,7 @@ pub fn copy(text: &str) -> Option<Route> {
             && client.receiver.program == Program::Terminal
             && !client.receiver.is_behind_mosh
     });
-    load_buffer(text, is_allowed && tmux_can_send).ok()?;
+    load_buffer(text, is_allowed && tmux_can_send).or_log("load tmux's paste buffer")?;
     Some(match client {
         _ if !is_allowed => Route::TmuxBuffer("set-clipboard is off"),
         None => Route::TmuxBuffer("no terminal is attached"),

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
 
 use super::state::State;
+use crate::base::log::LogError;
 
 const READ_BUFFER: usize = 64 << 10;
 
@@ -150,7 +151,7 @@ impl Pump {
                 }
                 Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) if !finishing => {
-                    if self.wait().is_err() {
+                    if self.wait().or_log("wait for a pane's output").is_none() {
                         return;
                     }
                 }

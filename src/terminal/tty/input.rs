@@ -26,6 +26,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    #[expect(unsafe_code, reason = "tokio cannot know that standard input stays open")]
     pub fn open(link: Link) -> io::Result<Self> {
         // SAFETY: standard input is never closed or replaced while the terminal is taken.
         let stdin = unsafe { AsyncFd::register_with_interest(io::stdin(), Interest::READABLE) }?;

@@ -62,6 +62,7 @@ pub fn main() -> Result<(), Error> {
 }
 
 /// Gives each directory a path that needs no rights, since its own may lead through a 0700 directory.
+#[expect(unsafe_code, reason = "unshare")]
 fn stage_mounts(view: &mut View) -> io::Result<()> {
     // SAFETY: unsharing mounts leaves the table of descriptors alone, and there is no other thread.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS)? };

@@ -9,7 +9,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, WaitOptions};
+use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::thread::CpuSet;
 use serde::{Deserialize, Serialize};
 
@@ -59,8 +59,8 @@ pub fn main() -> Result<(), Error> {
     orders.read_exact(&mut [RUN]).during("listen to the keeper")?;
     let listener = std::thread::spawn(move || {
         while orders.read_exact(&mut [TERMINATE]).is_ok() {
-            // SAFETY: a plain system call, which reaches only this namespace's other processes.
-            unsafe { libc::kill(-1, libc::SIGTERM) };
+            // This is `kill(-1)`, which reaches every other process of this namespace.
+            let _ = rustix::process::kill_process_group(Pid::INIT, Signal::TERM);
         }
         std::process::exit(0)
     });
@@ -121,14 +121,12 @@ fn rlimits(setup: &Setup) -> Vec<(Resource, Rlimit)> {
 }
 
 /// Runs the command, and reaps orphans until it ends.
+#[expect(unsafe_code, reason = "pre_exec")]
 fn run(setup: &Setup, mut stderr: File) -> io::Result<Status> {
     let (program, arguments) = setup.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).env_clear().envs(&setup.environment).stderr(stderr.try_clone()?);
-    process::in_new_session(&mut command);
-    if setup.attachment == Attachment::Terminal {
-        process::with_controlling_terminal(&mut command);
-    }
+    process::in_new_session(&mut command, setup.attachment);
     let rlimits = rlimits(setup);
     let limit =
         move || rlimits.iter().try_for_each(|(resource, to)| Ok(rustix::process::setrlimit(*resource, *to)?));

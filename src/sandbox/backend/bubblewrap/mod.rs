@@ -28,6 +28,7 @@ use self::counters::Counters;
 use self::own_cgroups::OwnCgroups;
 use self::scratch::Scratch;
 use super::{Event, Plan, Session};
+use crate::base::log::LogError;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::cgroup::{self, Account};
 use crate::sandbox::host::process::{self, TIMEOUT};
@@ -57,7 +58,8 @@ impl Bubblewrap {
         share_streams(plan.attachment);
         let own_cgroups = OwnCgroups::create(&plan.limits);
         let scope = if own_cgroups.is_complete() { None } else { own_cgroups::systemd_scope(&plan.limits) };
-        let in_scope = scope.and_then(|scope| start(plan, Some(scope), Vec::new()).ok());
+        let in_scope =
+            scope.and_then(|scope| start(plan, Some(scope), Vec::new()).or_log("start in a systemd scope"));
         let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.entrances()), Ok)?;
         let groups = cgroup::groups_of(&tree.bwrap.id().to_string());
         let stand_ins = Account::of(&groups).shortfalls(&plan.limits);

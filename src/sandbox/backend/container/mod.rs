@@ -17,13 +17,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Backend, Event, Plan, Session, report_end};
+use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::process::{self, TIMEOUT};
 use crate::sandbox::host::{cgroup, unique_token};
 use crate::sandbox::scratch::promote::Promotion;
 use crate::sandbox::scratch::seed::Seed;
-use crate::sandbox::types::{Attachment, Control, NOBODY};
+use crate::sandbox::types::{Control, NOBODY};
 
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";
@@ -129,11 +130,13 @@ impl Container {
     /// Removes the empty volumes of keepers that were themselves killed. A check is the time for it.
     fn sweep_volumes(&self) {
         let list = ["volume", "ls", "--quiet", "--filter", arguments::LABEL_FILTER];
-        let names = process::output(self.backend.command().args(list)).unwrap_or_default();
+        let names =
+            process::output(self.backend.command().args(list)).or_log("list volumes").unwrap_or_default();
         let expiry = |name: &str| name.strip_prefix(NAME_PREFIX)?.split_once('-')?.0.parse::<i64>().ok();
         let now = jiff::Timestamp::now().as_second();
         for name in names.lines().filter(|name| expiry(name).is_some_and(|expiry| expiry < now)) {
-            let _ = process::output(self.backend.command().args(["volume", "rm", name]));
+            process::output(self.backend.command().args(["volume", "rm", name]))
+                .or_log("remove an expired volume");
         }
     }
 
@@ -177,10 +180,7 @@ impl Session for Container {
         let mut command = self.backend.command();
         command.args(arguments::exec(plan, &self.name)).env("DOCKER_CLI_HINTS", "false");
         // The client hears of a resize only on its controlling terminal.
-        process::in_new_session(&mut command);
-        if plan.attachment == Attachment::Terminal {
-            process::with_controlling_terminal(&mut command);
-        }
+        process::in_new_session(&mut command, plan.attachment);
         let client = command.spawn().during("start the command")?;
         report_end(&client, events);
         self.clients.push(client);
@@ -188,12 +188,14 @@ impl Session for Container {
     }
 
     fn terminate(&mut self) {
-        self.clients.extend(self.helper("kill -TERM -1").spawn());
+        self.clients.extend(self.helper("kill -TERM -1").spawn().or_log("send SIGTERM in the container"));
     }
 
     fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>> {
         if let Some(promotion) = promotion
-            && process::output(&mut self.helper(include_str!("end-all.sh"))).is_ok()
+            && process::output(&mut self.helper(include_str!("end-all.sh")))
+                .or_log("end the container's processes")
+                .is_some()
         {
             promotion
                 .take_from(|name| export::Export::start(self.helper(include_str!("export.sh")).arg(name)));
@@ -220,9 +222,10 @@ impl Drop for Container {
         // The engine may still be removing the container, which holds the volume.
         for attempt in 0..6 {
             if process::output(self.backend.command().args(["volume", "rm", "--force", &self.name])).is_ok() {
-                break;
+                return;
             }
             std::thread::sleep(Duration::from_millis(100 * attempt));
         }
+        tracing::warn!("cannot remove the volume {}", self.name);
     }
 }
