@@ -6,13 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use rustix::io::FdFlags;
 
-use crate::base::text;
+use crate::base::{child, text};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::types::{Attachment, POLICY_DIR};
 
@@ -20,6 +20,7 @@ const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sb
 
 /// How long an engine may take over one step before it counts as hung.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// Looks `name` up in `PATH`, but never in a relative directory or in the target.
 pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
@@ -129,7 +130,7 @@ pub fn gather(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<
     thread::spawn(move || {
         let mut bytes = Vec::new();
         if let Some(mut stream) = stream {
-            let _ = stream.by_ref().take(1 << 20).read_to_end(&mut bytes);
+            let _ = stream.by_ref().take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes);
             let _ = io::copy(&mut stream, &mut io::sink());
         }
         String::from_utf8_lossy(&bytes).trim().to_owned()
@@ -137,16 +138,19 @@ pub fn gather(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<
 }
 
 /// A short command's output, or what it complained of.
-pub fn output(command: &mut Command) -> Result<String, String> {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(|error| error.to_string())?;
-    let (said, complaint) = (gather(child.stdout.take()), gather(child.stderr.take()));
-    if finish(&mut child, TIMEOUT) { Ok(said.join().unwrap_or_default()) } else { Err(summary(complaint)) }
+pub fn output(command: &mut Command) -> anyhow::Result<String> {
+    let output = child::run(command, b"", TIMEOUT, MAX_OUTPUT_BYTES)?;
+    anyhow::ensure!(output.status.success(), one_line(&String::from_utf8_lossy(&output.stderr)));
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 /// A gathered complaint as one short, safe line.
 pub fn summary(complaint: thread::JoinHandle<String>) -> String {
-    match complaint.join().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ") {
+    one_line(&complaint.join().unwrap_or_default())
+}
+
+fn one_line(complaint: &str) -> String {
+    match complaint.split_whitespace().collect::<Vec<_>>().join(" ") {
         line if line.is_empty() => "it ended without saying why".to_owned(),
         line => text::one_line(&text::shorten(&line, 600)).into_owned(),
     }

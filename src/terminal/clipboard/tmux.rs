@@ -3,11 +3,16 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 use super::Route;
 use super::osc52::{Program, Receiver, Unsendable};
 use crate::base::log::LogError;
+use crate::base::{child, paths};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
 
 /// The terminal that is attached to our session.
 struct Client {
@@ -27,7 +32,9 @@ pub fn copy(text: &str) -> Option<Route> {
             && client.receiver.program == Program::Terminal
             && !client.receiver.is_behind_mosh
     });
-    load_buffer(text, is_allowed && tmux_can_send).or_log("load tmux's paste buffer")?;
+    let load: &[&str] =
+        if is_allowed && tmux_can_send { &["load-buffer", "-w", "-"] } else { &["load-buffer", "-"] };
+    tmux(load, text).or_log("load tmux's paste buffer")?;
     Some(match client {
         _ if !is_allowed => Route::TmuxBuffer("set-clipboard is off"),
         None => Route::TmuxBuffer("no terminal is attached"),
@@ -66,21 +73,14 @@ impl Client {
     }
 }
 
-fn tmux() -> Command {
-    let mut tmux = Command::new("tmux");
-    tmux.env("PATH", crate::base::paths::absolute_search_path()).stderr(Stdio::null());
-    tmux
-}
-
 fn ask(arguments: &[&str]) -> Option<String> {
-    let answer = tmux().args(arguments).output().ok().filter(|answer| answer.status.success())?;
-    Some(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
+    tmux(arguments, "").inspect_err(|error| tracing::debug!("cannot ask tmux: {error}")).ok()
 }
 
-fn load_buffer(text: &str, sets_clipboard: bool) -> io::Result<()> {
-    let mut command = tmux();
-    command.arg("load-buffer").args(sets_clipboard.then_some("-w")).arg("-");
-    let mut loading = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
-    let written = loading.stdin.take().map_or(Ok(()), |mut input| input.write_all(text.as_bytes()));
-    if loading.wait()?.success() { written } else { Err(io::Error::other("tmux did not take the text")) }
+fn tmux(arguments: &[&str], input: &str) -> anyhow::Result<String> {
+    let mut tmux = Command::new("tmux");
+    tmux.env("PATH", paths::absolute_search_path()).args(arguments);
+    let answer = child::run(&mut tmux, input.as_bytes(), TIMEOUT, MAX_ANSWER_BYTES)?;
+    anyhow::ensure!(answer.status.success(), "it ended with {}", answer.status);
+    Ok(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
 }

@@ -47,7 +47,7 @@ pub fn inspect_image(backend: &Backend) -> Result<(String, Vec<PathBuf>), Error>
     }
 
     let said = process::output(backend.command().args(["image", "inspect", "--", &backend.image]));
-    let said = said.map_err(|complaint| explain(backend, &complaint))?;
+    let said = said.map_err(|error| explain(backend, &error.to_string()))?;
     let [image]: [Image; 1] = serde_json::from_str(&said).during("read the engine's account of the image")?;
     let volumes = image.config.and_then(|config| config.volumes).unwrap_or_default();
     Ok((image.id, volumes.into_keys().collect()))
@@ -101,7 +101,7 @@ impl Container {
             container.sweep_volumes();
         }
         process::output(backend.command().args(arguments::volume(plan, &container.name)))
-            .map_err(|complaint| explain(backend, &complaint))?;
+            .map_err(|error| explain(backend, &error.to_string()))?;
 
         let mut command = backend.command();
         command.args(arguments::run(plan, &container.name)).args(["-c", include_str!("first.sh"), "first"]);
