@@ -37,15 +37,15 @@ fn main() -> Result<ExitCode> {
     if !std::env::args().any(|argument| argument == "--bench") {
         return Ok(ExitCode::SUCCESS);
     }
-    let folder = tempfile::tempdir()?;
-    let met = compare_with_tmux(folder.path())?;
-    measure_hostile_output(folder.path())?;
+    let dir = tempfile::tempdir()?;
+    let met = compare_with_tmux(dir.path())?;
+    measure_hostile_output(dir.path())?;
     Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// Returns whether the pane met its goal at every size.
-fn compare_with_tmux(folder: &Path) -> Result<bool> {
-    fs::write(folder.join("input"), text())?;
+fn compare_with_tmux(dir: &Path) -> Result<bool> {
+    fs::write(dir.join("input"), text())?;
     println!(
         "cat of {} MB of coloured text: median (fastest to slowest) of {ROUNDS} interleaved rounds, in seconds",
         TEXT_BYTES / 1_000_000
@@ -55,7 +55,7 @@ fn compare_with_tmux(folder: &Path) -> Result<bool> {
         let mut times = [const { Vec::new() }; 2];
         for _ in 0..ROUNDS {
             for (wrapper, times) in [PANE, TMUX].into_iter().zip(&mut times) {
-                times.push(measure(wrapper, folder, size)?.time.as_secs_f64());
+                times.push(measure(wrapper, dir, size)?.time.as_secs_f64());
             }
         }
         for (name, times) in ["pane", "tmux"].into_iter().zip(&mut times) {
@@ -72,7 +72,7 @@ fn compare_with_tmux(folder: &Path) -> Result<bool> {
     Ok(met)
 }
 
-fn measure_hostile_output(folder: &Path) -> Result<()> {
+fn measure_hostile_output(dir: &Path) -> Result<()> {
     println!("10 MB of hostile output through the pane at 200x50: seconds, and peak memory");
     let title_pushes = format!("\x1b]2;{}\x07{}", "t".repeat(65_536), "\x1b[22t".repeat(4096));
     for (name, opening, repeated) in [
@@ -87,11 +87,8 @@ fn measure_hostile_output(folder: &Path) -> Result<()> {
         ("marks on every cell", "", "e\u{301}\u{302}\u{303}\u{304}"),
         ("endless update", "\x1b[?2026h", "x"),
     ] {
-        fs::write(
-            folder.join("input"),
-            opening.to_owned() + &repeated.repeat(HOSTILE_BYTES / repeated.len()),
-        )?;
-        let Measurement { time, peak_kib } = measure(PANE, folder, SIZES[1])?;
+        fs::write(dir.join("input"), opening.to_owned() + &repeated.repeat(HOSTILE_BYTES / repeated.len()))?;
+        let Measurement { time, peak_kib } = measure(PANE, dir, SIZES[1])?;
         let peak = peak_kib.map_or("unknown".to_owned(), |kib| format!("{} MiB", kib / 1024));
         println!("  {name:20} {:6.2}  {peak:>8}", time.as_secs_f64());
     }
@@ -120,17 +117,17 @@ fn text() -> Vec<u8> {
     text
 }
 
-fn measure(wrapper: &[&str], folder: &Path, (cols, rows): (u16, u16)) -> Result<Measurement> {
+fn measure(wrapper: &[&str], dir: &Path, (cols, rows): (u16, u16)) -> Result<Measurement> {
     let arguments = [wrapper, &["sh", "-c", SCRIPT]].concat();
     let mut command = CommandBuilder::from_argv(arguments.iter().map(Into::into).collect());
     command.env_clear();
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
     command.env("TERM", "xterm-256color");
     command.env("LANG", "C.UTF-8");
-    command.env("HOME", folder);
-    command.cwd(folder);
+    command.env("HOME", dir);
+    command.cwd(dir);
     // A server of the round before may still be on its way out.
-    let _ = fs::remove_file(folder.join("tmux.socket"));
+    let _ = fs::remove_file(dir.join("tmux.socket"));
 
     let pair = portable_pty::native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() })?;
     let mut child =

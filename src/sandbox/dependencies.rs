@@ -65,29 +65,31 @@ pub struct Record {
 
 /// One ecosystem's files, with their record.
 #[derive(Clone, Debug)]
-pub struct Stock {
+pub struct Prepared {
     pub record: Record,
     pub files: PathBuf,
 }
 
+pub use Prepared as Stock;
+
 /// Where a target's dependencies are kept, whether or not there are any.
-pub fn folder(target: &Path) -> Option<PathBuf> {
+pub fn dir(target: &Path) -> Option<PathBuf> {
     let name = &text::sha256(target.as_os_str().as_encoded_bytes())[..16];
     let cache = paths::cache_dir()?;
     Some(cache.canonicalize().unwrap_or(cache).join("dependencies").join(name))
 }
 
-impl Stock {
+impl Prepared {
     /// `None` if nothing was prepared.
     pub fn load(target: &Path, ecosystem: Ecosystem) -> Option<Result<Self>> {
-        let shelf = folder(target)?.join(ecosystem.to_string());
-        let current = shelf.join(CURRENT);
+        let ecosystem_dir = dir(target)?.join(ecosystem.to_string());
+        let current = ecosystem_dir.join(CURRENT);
         let found = match fs::read_link(&current) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 return None;
             }
             Err(error) => Err(error.into()),
-            Ok(name) => Self::read(&shelf, &name, ecosystem),
+            Ok(name) => Self::read(&ecosystem_dir, &name, ecosystem),
         };
         Some(
             found.map_err(|error| {
@@ -100,18 +102,19 @@ impl Stock {
         Some(Self::load(target, ecosystem)?.map_err(|error| error.to_string()))
     }
 
-    fn read(shelf: &Path, name: &Path, ecosystem: Ecosystem) -> Result<Self> {
+    fn read(ecosystem_dir: &Path, name: &Path, ecosystem: Ecosystem) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
         // `mount_check` does not judge these files, so they must be where they claim to be.
-        let files = shelf.join(name).join(FILES);
+        let files = ecosystem_dir.join(name).join(FILES);
         ensure!(
-            files.starts_with(shelf) && files.canonicalize().is_ok_and(|it| it == files && it.is_dir()),
+            files.starts_with(ecosystem_dir)
+                && files.canonicalize().is_ok_and(|it| it == files && it.is_dir()),
             "its files are missing, or lie behind a link"
         );
-        let bytes = Folder::open(shelf).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
+        let bytes = Folder::open(ecosystem_dir).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
         let json = files::decode(bytes.context(RECORD)?).text;
         let Version { format } = serde_json::from_str(&json).context(RECORD)?;
         ensure!(format == FORMAT, "{RECORD}: its format is {format}, and this auditdeck reads {FORMAT}");
@@ -131,25 +134,25 @@ impl Stock {
 
 /// All that a launch mounts, and why anything else is not.
 #[derive(Clone, Debug, Default)]
-pub struct Supplies {
-    pub stocks: Vec<Stock>,
+pub struct PreparedSet {
+    pub usable: Vec<Prepared>,
     pub unusable: Vec<String>,
 }
 
-impl Supplies {
+impl PreparedSet {
     pub fn of(target: &Path) -> Self {
-        let mut supplies = Self::default();
-        for found in Ecosystem::iter().filter_map(|ecosystem| Stock::load(target, ecosystem)) {
+        let mut prepared = Self::default();
+        for found in Ecosystem::iter().filter_map(|ecosystem| Prepared::load(target, ecosystem)) {
             match found {
-                Ok(stock) => supplies.stocks.push(stock),
-                Err(cause) => supplies.unusable.push(cause.to_string()),
+                Ok(prepared) => prepared.usable.push(prepared),
+                Err(cause) => prepared.unusable.push(cause.to_string()),
             }
         }
-        supplies
+        prepared
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &Dependencies> {
-        self.stocks.iter().map(|stock| &stock.record.dependencies)
+        self.usable.iter().map(|prepared| &prepared.record.dependencies)
     }
 
     /// What the user has set stays.

@@ -10,7 +10,7 @@ pub enum Error {
     Settings(String),
     /// The mount guard turned a directory down.
     #[error("{0}")]
-    Guard(String),
+    MountRefused(String),
     /// The backend cannot start here.
     #[error("{0}")]
     Unavailable(String),

@@ -4,7 +4,7 @@
 //! sends probes down the launch path. Only [`Proven::accept`] yields a [`Sandbox`], and only that launches.
 //!
 //! Nothing here prints, or installs a signal handler in the caller's process. Each launch belongs to a
-//! keeper: this binary again, in a session of its own, which enforces the deadline and cleans up even if
+//! supervisor: this binary again, in a session of its own, which enforces the deadline and cleans up even if
 //! the caller is killed. So `main` must call [`run_stage`] first, and unit tests cannot launch.
 
 mod backend;
@@ -44,7 +44,7 @@ pub use self::types::{
 /// Plays one of the parts for which a launch starts this binary again, if `argument` names one.
 pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
     let stage = match argument.to_str()? {
-        launch::keeper::STAGE => launch::keeper::main,
+        launch::supervisor::STAGE => launch::supervisor::main,
         #[cfg(target_os = "linux")]
         backend::bubblewrap::enter::STAGE => backend::bubblewrap::enter::main,
         #[cfg(target_os = "linux")]

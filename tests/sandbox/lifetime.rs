@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::common::{Outcome, wait_until};
 use crate::rig::{Rig, assert_ends, gets_cgroups, processes_with};
 
-under_both_engines!(nothing_outlives_a_launch, the_keeper_may_be_killed_too, twenty_launches_at_once);
+under_both_engines!(nothing_outlives_a_launch, the_supervisor_may_be_killed_too, twenty_launches_at_once);
 
 /// A launch with a detached child that ignores SIGTERM, and what the host holds for it.
 struct Launch {
@@ -101,10 +101,10 @@ fn nothing_outlives_a_launch(rig: Rig) {
     assert_eq!(launch.auditdeck.wait().unwrap().code(), Some(124));
 }
 
-fn the_keeper_may_be_killed_too(rig: Rig) {
+fn the_supervisor_may_be_killed_too(rig: Rig) {
     let mut launch = Launch::start(&rig, &[]);
     let _input = launch.auditdeck.stdin.take();
-    kill_process(keeper_of(&launch.auditdeck), Signal::KILL).unwrap();
+    kill_process(supervisor_of(&launch.auditdeck), Signal::KILL).unwrap();
     assert_eq!(launch.auditdeck.wait().unwrap().code(), Some(125));
     wait_until("every process to end", || !launch.is_running());
     match &launch.container {
@@ -117,9 +117,9 @@ fn the_keeper_may_be_killed_too(rig: Rig) {
 }
 
 /// Scratch belongs to no process, so the kernel kills the largest: the sandbox's first. Under systemd the
-/// scope and its counters are then gone before a slow keeper reads them.
+/// scope and its counters are then gone before a slow supervisor reads them.
 #[test]
-fn a_slow_keeper_still_names_the_memory_that_scratch_used_up() {
+fn a_slow_supervisor_still_names_the_memory_that_scratch_used_up() {
     let Some(rig) = Rig::bubblewrap().filter(Rig::has_cgroups) else { return };
     let marker = uuid::Uuid::new_v4().to_string();
     let script = "echo ready; read _; head -c 100000000 /dev/zero >/scratch/large";
@@ -135,15 +135,15 @@ fn a_slow_keeper_still_names_the_memory_that_scratch_used_up() {
         .find_map(|line| line.strip_prefix("0::"))
         .filter(|it| it.contains("/auditdeck-") && it.ends_with(".scope"));
 
-    let keeper = keeper_of(&auditdeck);
-    kill_process(keeper, Signal::STOP).unwrap();
+    let supervisor = supervisor_of(&auditdeck);
+    kill_process(supervisor, Signal::STOP).unwrap();
     drop(auditdeck.stdin.take());
     // Gone or a zombie, it has no arguments.
     wait_until("the shell to end", || !processes_with(&marker).contains(&shell));
     wait_until("the scope to go", || {
         scope.is_none_or(|it| !Path::new(&format!("/sys/fs/cgroup{it}")).exists())
     });
-    kill_process(keeper, Signal::CONT).unwrap();
+    kill_process(supervisor, Signal::CONT).unwrap();
     let output = auditdeck.wait_with_output().unwrap();
     let outcome = Outcome {
         code: output.status.code(),
@@ -153,11 +153,11 @@ fn a_slow_keeper_still_names_the_memory_that_scratch_used_up() {
     assert_ends(&outcome, 137, "the memory limit (32 MiB) ended the command");
 }
 
-fn keeper_of(auditdeck: &Child) -> Pid {
+fn supervisor_of(auditdeck: &Child) -> Pid {
     let parent = format!("PPid:\t{}\n", auditdeck.id());
     let is_ours =
         |process: &&PathBuf| fs::read_to_string(process.join("status")).is_ok_and(|it| it.contains(&parent));
-    processes_with("__sandbox-keeper").iter().find(is_ours).map(|it| process_id(it)).unwrap()
+    processes_with("__sandbox-supervisor").iter().find(is_ours).map(|it| process_id(it)).unwrap()
 }
 
 fn process_id(process: &Path) -> Pid {

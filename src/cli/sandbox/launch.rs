@@ -86,7 +86,7 @@ pub fn attend<T: Send + 'static, Wait: FnOnce() -> T + Send + 'static>(
     let outcome = loop {
         match events.recv()? {
             Event::Signal(SIGWINCH) => relay.resize(),
-            // The keeper cleans up whether or not we wait for it.
+            // The supervisor cleans up whether or not we wait for it.
             Event::Signal(signal) if interruption.is_some() => {
                 return Ok(Status::Signalled(signal as u8).code());
             }

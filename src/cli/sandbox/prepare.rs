@@ -13,7 +13,7 @@ use crate::base::text;
 use crate::cli::consent::Consent;
 use crate::cli::output;
 use crate::sandbox::network::routes::{Endpoint, Mirror, PublicEndpoint, Routes};
-use crate::sandbox::prepare::{Change, Fetcher, Plan, Progress, Store, Wishes};
+use crate::sandbox::prepare::{Change, Fetcher, Plan, PlanOptions, Progress, Store};
 use crate::sandbox::{
     self, Attachment, Choices, Ecosystem, Freshness, LimitChoices, Proof, Seconds, Settings, Size,
 };
@@ -89,7 +89,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let target = settings.target().unwrap_or(target);
     let proven = sandbox::prove(&settings, Attachment::Pipes, Freshness::CachedWithoutWarnings)?;
     let (proof, sandbox) = (proven.proof(), proven.accept()?);
-    let plan = Plan::of(target, &Wishes { only, locks: lock, refresh }, &routes, proof.toolchain.as_ref())?;
+    let plan =
+        Plan::of(target, &PlanOptions { only, locks: lock, refresh }, &routes, proof.toolchain.as_ref())?;
     // A plan that was not shown is not agreed to, and that is no success.
     show(target, proof, &plan, &routes).map_err(|error| anyhow::anyhow!("cannot show the plan: {error}"))?;
 
@@ -99,7 +100,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if has(|it| matches!(it, Change::Fetch { .. } | Change::Retire)) {
         arguments.consent.require("Go ahead?")?;
         let store = Store::open(target)?;
-        let fetcher = Fetcher { target, sandbox: &sandbox, proof, routes: &routes, store: &store, tell };
+        let fetcher =
+            Fetcher { target, sandbox: &sandbox, proof, routes: &routes, store: &store, on_progress };
         for (ecosystem, change) in &plan.changes {
             let done = match change {
                 Change::Fetch { recipe, named, .. } => {
@@ -122,10 +124,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn tell(progress: Progress) {
+fn on_progress(progress: Progress) {
     match progress {
-        Progress::Said(line) => drop(writeln!(io::stderr().lock(), "  | {}", text::one_line(line))),
-        Progress::Stopped(message) => output::notice(message),
+        Progress::Output(line) => drop(writeln!(io::stderr().lock(), "  | {}", text::one_line(line))),
+        Progress::Blocked(message) => output::notice(message),
     }
 }
 
@@ -169,15 +171,15 @@ fn show(target: &Path, proof: &Proof, plan: &Plan, routes: &Routes) -> Result<()
 fn remove(target: &Path, only: &[Ecosystem], consent: Consent) -> Result<ExitCode> {
     let target =
         target.canonicalize().or_else(|_| std::path::absolute(target)).context("cannot find the target")?;
-    let folder = Store::folder(&target)?;
+    let dir = Store::folder(&target)?;
     let wanted = Ecosystem::iter().filter(|it| only.is_empty() || only.contains(it));
-    let present: Vec<_> = wanted.filter(|it| folder.join(it.to_string()).exists()).collect();
+    let present: Vec<_> = wanted.filter(|it| dir.join(it.to_string()).exists()).collect();
     if present.is_empty() {
         output::line(format_args!("Nothing is prepared for {}.", text::path(&target)))?;
         return Ok(ExitCode::SUCCESS);
     }
     for ecosystem in &present {
-        output::line(format_args!("delete {}", text::path(&folder.join(ecosystem.to_string()))))?;
+        output::line(format_args!("delete {}", text::path(&dir.join(ecosystem.to_string()))))?;
     }
     consent.require("Go ahead?")?;
     let store = Store::open(&target)?;

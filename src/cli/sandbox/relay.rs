@@ -103,11 +103,11 @@ fn own(stream: BorrowedFd<'_>) -> io::Result<File> {
 }
 
 fn feed(sink: impl Write) -> io::Result<()> {
-    copy(Patient(own(io::stdin().as_fd())?), sink, None, None)
+    copy(Blocking(own(io::stdin().as_fd())?), sink, None, None)
 }
 
 fn pass_on(source: impl Read, stream: BorrowedFd<'_>, capture: Option<Capture>) -> io::Result<()> {
-    copy(source, Patient(own(stream)?), stream.is_terminal().then(Filter::default), capture)
+    copy(source, Blocking(own(stream)?), stream.is_terminal().then(Filter::default), capture)
 }
 
 fn copy(
@@ -133,9 +133,9 @@ fn copy(
 }
 
 /// Waits on a stream that another program has made non-blocking, as Node does, rather than losing data.
-struct Patient(File);
+struct Blocking(File);
 
-impl Patient {
+impl Blocking {
     fn retry(
         &self,
         ready: PollFlags,
@@ -152,13 +152,13 @@ impl Patient {
     }
 }
 
-impl Read for Patient {
+impl Read for Blocking {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.retry(PollFlags::IN, |mut file| file.read(buffer))
     }
 }
 
-impl Write for Patient {
+impl Write for Blocking {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.retry(PollFlags::OUT, |mut file| file.write(bytes))
     }

@@ -16,7 +16,7 @@ impl TargetFlag {
     /// The directory that either names. Two different directories are an error.
     pub fn or_argument(self, argument: Option<PathBuf>) -> anyhow::Result<Option<PathBuf>> {
         if let (Some(flag), Some(argument)) = (&self.checkout, &argument) {
-            let resolved = |folder: &Path| folder.canonicalize().ok();
+            let resolved = |dir: &Path| dir.canonicalize().ok();
             ensure!(
                 resolved(flag) == resolved(argument),
                 "--target {} and TARGET {} are different directories; give only one",

@@ -199,10 +199,10 @@ impl Session<'_> {
         for outcome in outcomes {
             match outcome {
                 Outcome::Copy { text, notice } => match self.clipboard.copy(&text, &mut self.terminal) {
-                    Ok(route) => self.overlay.tell(notice.sent_by(route), now),
+                    Ok(route) => self.overlay.notify(notice.sent_by(route), now),
                     Err(error) => self.overlay.warn(format!("Nothing was copied: {error}"), now),
                 },
-                Outcome::Notice(notice) => self.overlay.tell(notice, now),
+                Outcome::Notice(notice) => self.overlay.notify(notice, now),
                 Outcome::Leave => self.overlay.asks_to_leave = true,
                 Outcome::Key(_) => {}
             }

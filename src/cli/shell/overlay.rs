@@ -68,7 +68,7 @@ impl Overlay {
         self.warning = Some((warning, now + SHOWN_FOR));
     }
 
-    pub fn tell(&mut self, notice: Notice, now: Instant) {
+    pub fn notify(&mut self, notice: Notice, now: Instant) {
         // The box says it already.
         if matches!(notice, Notice::Held { .. }) {
             return;

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
-use crate::sandbox::mounts::View;
+use crate::sandbox::mounts::HostView;
+use crate::sandbox::scratch::input::ScratchInput;
 use crate::sandbox::scratch::promote::{Keep, Promotion};
-use crate::sandbox::scratch::seed::Seed;
 use crate::sandbox::settings::Settings;
 use crate::sandbox::types::{Attachment, BackendKind, Control, Environment, Limits, Status, Toolchain};
 
@@ -31,21 +31,21 @@ pub struct Backend {
     volumes: Vec<PathBuf>,
     /// The image that a wrapper is told of.
     pub image: String,
-    sealed: bool,
+    under_policy: bool,
 }
 
 /// Everything about one launch.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub backend: Backend,
-    pub view: View,
+    pub view: HostView,
     pub command: Vec<OsString>,
     pub environment: Environment,
     pub attachment: Attachment,
     pub limits: Limits,
     pub grace: Duration,
     pub weaker: Vec<Control>,
-    pub seed: Option<PathBuf>,
+    pub scratch_input: Option<PathBuf>,
     pub keep: Option<Keep>,
     /// A variable that a probe has the launcher carry, to see whether it leaks.
     pub canary: Option<String>,
@@ -73,7 +73,7 @@ pub trait Session {
 impl Backend {
     pub fn find(settings: &Settings) -> Result<Self, Error> {
         let installed = |name: &str, advice: &str| {
-            let program = process::find(name, settings.sealed, settings.target.as_deref());
+            let program = process::find(name, settings.under_policy, settings.target.as_deref());
             program
                 .ok_or_else(|| Error::Unavailable(format!("{} is not installed; {advice}", settings.backend)))
         };
@@ -94,7 +94,7 @@ impl Backend {
             runtime: settings.runtime.clone(),
             volumes: Vec::new(),
             image: settings.image.clone(),
-            sealed: settings.sealed,
+            under_policy: settings.under_policy,
         };
         match backend.kind {
             BackendKind::Bubblewrap => {}
@@ -108,19 +108,21 @@ impl Backend {
         Ok(backend)
     }
 
-    pub fn open(&self, plan: &Plan, seed: Option<&Seed>) -> Result<Box<dyn Session>, Error> {
+    pub fn open(&self, plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Box<dyn Session>, Error> {
         Ok(match self.kind {
             #[cfg(target_os = "linux")]
-            BackendKind::Bubblewrap => Box::new(bubblewrap::Bubblewrap::open(plan, seed)?),
+            BackendKind::Bubblewrap => Box::new(bubblewrap::Bubblewrap::open(plan, scratch_input)?),
             #[cfg(not(target_os = "linux"))]
             BackendKind::Bubblewrap => return Err(needs_linux()),
-            BackendKind::Docker | BackendKind::Podman => Box::new(container::Container::open(plan, seed)?),
+            BackendKind::Docker | BackendKind::Podman => {
+                Box::new(container::Container::open(plan, scratch_input)?)
+            }
             BackendKind::Wrapper => Box::new(wrapper::Wrapper::default()),
         })
     }
 
     fn command(&self) -> std::process::Command {
-        process::outside_program(&self.program, self.sealed)
+        process::engine_command(&self.program, self.under_policy)
     }
 }
 

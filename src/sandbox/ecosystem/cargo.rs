@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Definition;
-use super::paths::{depth, folder_of, shallowest};
+use super::paths::{depth, dir_of, shallowest};
 use super::recipe::{Recipe, Step, read};
 use crate::base::files::Folder;
 use crate::sandbox::types::TARGET;
@@ -53,7 +53,7 @@ fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror:
             if index == 0 { "manifest-path" } else { "sync" },
             manifest.display()
         ));
-        for (name, index) in registries(target, folder_of(lock)) {
+        for (name, index) in registries(target, dir_of(lock)) {
             recipe.set(&format!("CARGO_REGISTRIES_{}_INDEX", name.to_uppercase().replace('-', "_")), index);
         }
     }
@@ -72,9 +72,9 @@ fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror:
 
 /// The nearest file comes last, and so wins. One that cannot be read leaves Cargo to miss the registry.
 fn registries(target: &Folder, project: &Path) -> Vec<(String, String)> {
-    let folders: Vec<_> = project.ancestors().collect();
+    let dirs: Vec<_> = project.ancestors().collect();
     let paths =
-        folders.iter().rev().flat_map(|it| [".cargo/config.toml", ".cargo/config"].map(|name| it.join(name)));
+        dirs.iter().rev().flat_map(|it| [".cargo/config.toml", ".cargo/config"].map(|name| it.join(name)));
     let found = paths.filter_map(|path| toml::from_str::<Configuration>(&read(target, &path).ok()??).ok());
     let is_name = |name: &str| name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it));
     let registries = found.flat_map(|it| it.registries).filter(|(name, _)| is_name(name));

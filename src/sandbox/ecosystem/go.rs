@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Definition;
-use super::paths::{depth, folder_of, shallowest};
+use super::paths::{depth, dir_of, shallowest};
 use super::recipe::{Recipe, WORK, read};
 use crate::base::files::Folder;
 use crate::sandbox::types::TARGET;
@@ -32,13 +32,13 @@ pub const DEFINITION: Definition = Definition {
 fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     for lock in locks {
         recipe.has_packages |= recipe.lock(target, lock)?.lines().any(|line| line.starts_with("require"));
-        let workspaces = folder_of(lock).ancestors().map(|folder| folder.join("go.work"));
+        let workspaces = dir_of(lock).ancestors().map(|dir| dir.join("go.work"));
         for companion in [lock.with_file_name("go.sum")].into_iter().chain(workspaces) {
             if read(target, &companion)?.is_some() {
                 recipe.lock(target, &companion)?;
             }
         }
-        recipe.run(&Path::new(TARGET).join(folder_of(lock)), ["go", "mod", "download"]);
+        recipe.run(&Path::new(TARGET).join(dir_of(lock)), ["go", "mod", "download"]);
     }
     recipe.job.result = "modules".into();
     recipe.set("GOMODCACHE", format!("{WORK}/modules"));

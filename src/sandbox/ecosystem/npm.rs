@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Definition;
-use super::paths::{depth, folder_of, shallowest, within};
+use super::paths::{depth, dir_of, shallowest, within};
 use super::recipe::{Recipe, fault, read};
 use crate::base::files::Folder;
 use crate::base::text;
@@ -72,18 +72,18 @@ struct OldPackage {
 
 fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
     let [path] = locks else { bail!("only one npm lock file can be mounted; name one with --lock") };
-    let (content, project) = (recipe.lock(target, path)?, folder_of(path));
+    let (content, project) = (recipe.lock(target, path)?, dir_of(path));
     let lock: LockFile = serde_json::from_str(&content).map_err(|error| fault(path, error))?;
     recipe.job.files.push((path.clone(), content));
 
     recipe.has_packages = lock.packages.len() > 1 || !lock.dependencies.is_empty();
     let mut sources = Vec::new();
     old_sources(&lock.dependencies, &mut sources);
-    let (mut folders, mut archives, mut unbuilt) =
+    let (mut dirs, mut archives, mut unbuilt) =
         (BTreeSet::from([project.to_owned()]), BTreeSet::new(), Vec::new());
     for (place, package) in &lock.packages {
         match &package.resolved {
-            Some(Source::Place(folder)) if package.link => folders.extend(within(project, folder)),
+            Some(Source::Place(dir)) if package.link => dirs.extend(within(project, dir)),
             Some(Source::Place(source)) => sources.push((place, source)),
             _ => {}
         }
@@ -111,7 +111,7 @@ fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror:
         recipe.left_out.push(format!("the install scripts of {}", text::one_line(&unbuilt.join(", "))));
     }
     recipe.job.links = archives.into_iter().filter(|it| it.extension().is_some_and(is_archive)).collect();
-    for manifest in folders.iter().map(|folder| folder.join("package.json")) {
+    for manifest in dirs.iter().map(|dir| dir.join("package.json")) {
         let content = read(target, &manifest)?.ok_or_else(|| fault(&manifest, "it does not exist"))?;
         recipe
             .job

@@ -6,7 +6,7 @@ pub fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-pub fn folder_of(path: &Path) -> &Path {
+pub fn dir_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new(""))
 }
 
@@ -27,9 +27,9 @@ pub fn normalise(path: &Path) -> Option<PathBuf> {
     Some(plain)
 }
 
-/// Where a path that a file in `folder` gives lies in the target, if it does.
-pub fn within(folder: &Path, path: &str) -> Option<PathBuf> {
-    normalise(&folder.join(path)).filter(|path| path.is_relative())
+/// Where a path that a file in `dir` gives lies in the target, if it does.
+pub fn within(dir: &Path, path: &str) -> Option<PathBuf> {
+    normalise(&dir.join(path)).filter(|path| path.is_relative())
 }
 
 /// The lock files of least depth. Deeper ones tend to belong to samples and tools, and one bad file fails them all.

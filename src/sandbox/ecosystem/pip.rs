@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::Definition;
-use super::paths::{depth, folder_of, name, shallowest, within};
+use super::paths::{depth, dir_of, name, shallowest, within};
 use super::recipe::{Recipe, WORK, fault};
 use crate::base::files::Folder;
 use crate::base::text;
@@ -55,17 +55,17 @@ enum Line<'a> {
 }
 
 fn is_requirements_file(path: &Path) -> bool {
-    name(path).ends_with(".txt") && (name(path).contains("requirements") || is_in_requirements_folder(path))
+    name(path).ends_with(".txt") && (name(path).contains("requirements") || is_in_requirements_dir(path))
 }
 
-fn is_in_requirements_folder(path: &Path) -> bool {
-    name(folder_of(path)) == "requirements"
+fn is_in_requirements_dir(path: &Path) -> bool {
+    name(dir_of(path)) == "requirements"
 }
 
 fn default_locks(mut locks: Vec<&Path>) -> Vec<&Path> {
     locks.retain(|lock| name(lock).split(['-', '_', '.']).all(|word| USUAL_REQUIREMENTS.contains(&word)));
     // A `requirements` directory belongs to the project above it.
-    shallowest(locks, |lock| depth(lock) - usize::from(is_in_requirements_folder(lock)))
+    shallowest(locks, |lock| depth(lock) - usize::from(is_in_requirements_dir(lock)))
 }
 
 fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
@@ -82,7 +82,7 @@ fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror:
                     kept.extend([&line, "\n"]);
                 }
                 Line::Include(role, name) => {
-                    let included = within(folder_of(&path), name).filter(|_| !name.contains("://"));
+                    let included = within(dir_of(&path), name).filter(|_| !name.contains("://"));
                     let outside =
                         || fault(&path, format_args!("line {number} includes a file outside the target"));
                     let included = (role, included.ok_or_else(outside)?);

@@ -53,7 +53,7 @@ pub struct Job {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Step {
-    pub folder: PathBuf,
+    pub dir: PathBuf,
     pub command: Vec<String>,
     /// The file that takes its standard output.
     pub output: Option<PathBuf>,
@@ -73,9 +73,9 @@ impl Recipe {
         self.job.env.push((name.to_owned(), value.into()));
     }
 
-    pub(super) fn run(&mut self, folder: &Path, command: impl IntoIterator<Item = impl Into<String>>) {
+    pub(super) fn run(&mut self, dir: &Path, command: impl IntoIterator<Item = impl Into<String>>) {
         let command = command.into_iter().map(Into::into).collect();
-        self.job.steps.push(Step { folder: folder.to_owned(), command, output: None });
+        self.job.steps.push(Step { dir: dir.to_owned(), command, output: None });
     }
 }
 

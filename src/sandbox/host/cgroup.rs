@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::mountinfo::{self, Mounted};
+use super::mountinfo::{self, MountEntry};
 use crate::sandbox::types::{Control, Cpus, Limits, Processes, Size};
 
 /// cgroup v1 writes "no limit" as a number near 2^63.
@@ -14,15 +14,15 @@ const UNLIMITED: u64 = 1 << 60;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group {
     pub controller: &'static str,
-    pub folder: PathBuf,
+    pub dir: PathBuf,
     pub unified: bool,
     top: PathBuf,
 }
 
 #[cfg(test)]
 impl Group {
-    pub fn unified(controller: &'static str, folder: &Path) -> Self {
-        Self { controller, folder: folder.into(), unified: true, top: folder.into() }
+    pub fn unified(controller: &'static str, dir: &Path) -> Self {
+        Self { controller, dir: dir.into(), unified: true, top: dir.into() }
     }
 }
 
@@ -33,24 +33,24 @@ pub fn groups_of(process: &str) -> Vec<Group> {
 
 /// What the cgroups over this process leave it, as in a container.
 pub fn own_memory_limit() -> Option<Size> {
-    Account::of(&groups_of("self")).memory
+    CgroupLimits::of(&groups_of("self")).memory
 }
 
-fn locate(membership: &str, mounts: &[Mounted]) -> Vec<Group> {
+fn locate(membership: &str, mounts: &[MountEntry]) -> Vec<Group> {
     let lists = |list: &str, controller| list.split(',').any(|name| name == controller);
     let rows = || membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
     let group = |controller| {
         let legacy = rows().find(|(controllers, _)| lists(controllers, controller));
         let unified = legacy.is_none();
         let (_, path) = legacy.or_else(|| rows().find(|(controllers, _)| controllers.is_empty()))?;
-        let serves = |mount: &&Mounted| match mount.kind.as_str() {
+        let serves = |mount: &&MountEntry| match mount.kind.as_str() {
             "cgroup2" => unified,
             "cgroup" => !unified && lists(&mount.options, controller),
             _ => false,
         };
         mounts.iter().rev().filter(serves).find_map(|mount| {
-            let folder = mount.point.join(Path::new(path).strip_prefix(&mount.root).ok()?);
-            folder.is_dir().then(|| Group { controller, folder, unified, top: mount.point.clone() })
+            let dir = mount.point.join(Path::new(path).strip_prefix(&mount.root).ok()?);
+            dir.is_dir().then(|| Group { controller, dir, unified, top: mount.point.clone() })
         })
     };
     ["cpu", "memory", "pids"].into_iter().filter_map(group).collect()
@@ -58,31 +58,30 @@ fn locate(membership: &str, mounts: &[Mounted]) -> Vec<Group> {
 
 /// The tightest limits over a process. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct CgroupLimits {
     pub cpu: Option<Cpus>,
     pub memory: Option<Size>,
     pub swap_denied: bool,
     pub processes: Option<Processes>,
 }
 
-impl Account {
+impl CgroupLimits {
     pub fn of(groups: &[Group]) -> Self {
-        let levels =
-            groups.iter().flat_map(|it| it.folder.ancestors().take_while(|up| up.starts_with(&it.top)));
-        let mut account = Self::default();
+        let levels = groups.iter().flat_map(|it| it.dir.ancestors().take_while(|up| up.starts_with(&it.top)));
+        let mut in_force = Self::default();
         for level in levels {
-            account.tighten(|file| fs::read_to_string(level.join(file)).ok());
+            in_force.tighten(|file| fs::read_to_string(level.join(file)).ok());
         }
-        account.swap_denied |=
+        in_force.swap_denied |=
             fs::read_to_string("/proc/swaps").is_ok_and(|table| table.lines().count() <= 1);
-        account
+        in_force
     }
 
     /// From the files of one cgroup, as a probe read them inside.
     pub fn reported(files: &BTreeMap<&str, &str>) -> Self {
-        let mut account = Self::default();
-        account.tighten(|file| files.get(file).map(|content| (*content).to_owned()));
-        account
+        let mut in_force = Self::default();
+        in_force.tighten(|file| files.get(file).map(|content| (*content).to_owned()));
+        in_force
     }
 
     fn tighten(&mut self, read: impl Fn(&str) -> Option<String>) {
@@ -148,15 +147,15 @@ mod tests {
         }
         let mount = format!("1 0 0:9 / {} rw - cgroup2 cgroup2 rw", top.path().display());
         let groups = locate("0::/user.slice/run.scope\n", &[mountinfo::parse(mount.as_bytes()).unwrap()]);
-        let account = Account::of(&groups);
-        assert_eq!((account.cpu, account.memory), (Some(Cpus(0.5)), Some(Size(1 << 20))));
-        assert_eq!(account.shortfalls(&Limits::default()), [Control::Processes]);
+        let in_force = CgroupLimits::of(&groups);
+        assert_eq!((in_force.cpu, in_force.memory), (Some(Cpus(0.5)), Some(Size(1 << 20))));
+        assert_eq!(in_force.shortfalls(&Limits::default()), [Control::Processes]);
     }
 
     #[test]
     fn memory_that_may_swap_falls_short() {
         let files = |both| [("memory.limit_in_bytes", "4096"), ("memory.memsw.limit_in_bytes", both)].into();
-        let falls_short = |both| Account::reported(&files(both)).shortfalls(&Limits::default());
+        let falls_short = |both| CgroupLimits::reported(&files(both)).shortfalls(&Limits::default());
         assert!(falls_short("8192").contains(&Control::Memory));
         assert!(!falls_short("4096").contains(&Control::Memory));
     }

@@ -1,9 +1,9 @@
 //! What a launch needs of the operating system: programs, descriptors, cgroups and the mount table.
 
 pub mod cgroup;
+pub mod ipc;
 pub mod mountinfo;
 pub mod process;
-pub mod wire;
 
 /// A name that no other launch has.
 pub fn unique_token() -> String {

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mounted {
+pub struct MountEntry {
     pub device: String,
     /// The directory of its file system that shows at `point`.
     pub root: PathBuf,
@@ -16,17 +16,17 @@ pub struct Mounted {
 }
 
 /// Empty where there is no `/proc`.
-pub fn own() -> Vec<Mounted> {
+pub fn own() -> Vec<MountEntry> {
     let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
     table.split(|byte| *byte == b'\n').filter_map(parse).collect()
 }
 
-pub fn parse(line: &[u8]) -> Option<Mounted> {
+pub fn parse(line: &[u8]) -> Option<MountEntry> {
     let fields: Vec<_> = line.split(|byte| *byte == b' ').collect();
     let separator = fields.iter().skip(6).position(|field| *field == b"-")? + 6;
     let word = |index: usize| fields.get(index).map(|field| String::from_utf8_lossy(field).into_owned());
     let options = word(separator + 3)?;
-    Some(Mounted {
+    Some(MountEntry {
         device: word(2)?,
         root: unescape(fields[3]),
         point: unescape(fields[4]),
@@ -37,7 +37,7 @@ pub fn parse(line: &[u8]) -> Option<Mounted> {
 }
 
 /// The mount that `path` lies on. Of several at one place, the last covers the others.
-pub fn holding<'a>(mounts: &'a [Mounted], path: &Path) -> Option<&'a Mounted> {
+pub fn holding<'a>(mounts: &'a [MountEntry], path: &Path) -> Option<&'a MountEntry> {
     mounts
         .iter()
         .filter(|mount| path.starts_with(&mount.point))

@@ -23,28 +23,28 @@ pub const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// Looks `name` up in `PATH`, but never in a relative directory or in the target.
-pub fn find(name: &str, sealed: bool, target: Option<&Path>) -> Option<PathBuf> {
+pub fn find(name: &str, under_policy: bool, target: Option<&Path>) -> Option<PathBuf> {
     let in_target = |program: &Path| {
         target
             .is_some_and(|target| program.canonicalize().map_or(true, |program| program.starts_with(target)))
     };
-    candidates(name, sealed).into_iter().find(|program| is_program(program) && !in_target(program))
+    candidates(name, under_policy).into_iter().find(|program| is_program(program) && !in_target(program))
 }
 
 /// Every path at which [`find`] looks for `name`.
-pub fn candidates(name: &str, sealed: bool) -> Vec<PathBuf> {
-    let path = env::var_os("PATH").filter(|_| !sealed).unwrap_or_else(|| SYSTEM_PATH.into());
-    env::split_paths(&path).filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).collect()
+pub fn candidates(name: &str, under_policy: bool) -> Vec<PathBuf> {
+    let path = env::var_os("PATH").filter(|_| !under_policy).unwrap_or_else(|| SYSTEM_PATH.into());
+    env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name)).collect()
 }
 
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }
 
-/// A command that, if `sealed`, the caller's environment cannot redirect to another engine or program.
-pub fn outside_program(program: &Path, sealed: bool) -> Command {
+/// A command that, if `under_policy`, the caller's environment cannot redirect to another engine or program.
+pub fn engine_command(program: &Path, under_policy: bool) -> Command {
     let mut command = Command::new(program);
-    if sealed {
+    if under_policy {
         let kept = ["HOME", "USER", "XDG_RUNTIME_DIR"].map(|name| Some((name, env::var_os(name)?)));
         command.env_clear().envs(kept.into_iter().flatten());
         command.env("PATH", SYSTEM_PATH).env("DOCKER_CONFIG", POLICY_DIR);
@@ -59,7 +59,7 @@ pub fn own_binary() -> io::Result<PathBuf> {
 
 /// Lets the child inherit a descriptor under its present number, which is returned.
 #[expect(unsafe_code, reason = "pre_exec")]
-pub fn hand_over(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd {
+pub fn pass_descriptor(command: &mut Command, descriptor: impl Into<OwnedFd>) -> RawFd {
     let descriptor = descriptor.into();
     let number = descriptor.as_raw_fd();
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
@@ -85,7 +85,7 @@ pub fn inherited_channel() -> Result<UnixStream, Error> {
 
 /// Makes sure that no descriptor but the standard three passes to a child by accident.
 #[expect(unsafe_code, reason = "fcntl on descriptors that nothing here owns")]
-pub fn withhold_descriptors() -> io::Result<()> {
+pub fn close_descriptors_on_exec() -> io::Result<()> {
     for entry in fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" })? {
         if let Some(number @ 3..) = entry?.file_name().to_str().and_then(|name| name.parse::<RawFd>().ok()) {
             // SAFETY: setting this flag closes nothing, and on a number that is not open it just fails.
@@ -126,7 +126,7 @@ pub fn finish(child: &mut Child, timeout: Duration) -> bool {
 }
 
 /// Gathers the start of a stream in the background, so that its writer never blocks.
-pub fn gather(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
+pub fn read_in_background(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
     thread::spawn(move || {
         let mut bytes = Vec::new();
         if let Some(mut stream) = stream {
@@ -145,12 +145,12 @@ pub fn output(command: &mut Command) -> anyhow::Result<String> {
 }
 
 /// A gathered complaint as one short, safe line.
-pub fn summary(complaint: thread::JoinHandle<String>) -> String {
-    one_line(&complaint.join().unwrap_or_default())
+pub fn summary(errors: thread::JoinHandle<String>) -> String {
+    one_line(&errors.join().unwrap_or_default())
 }
 
-fn one_line(complaint: &str) -> String {
-    match complaint.split_whitespace().collect::<Vec<_>>().join(" ") {
+fn one_line(errors: &str) -> String {
+    match errors.split_whitespace().collect::<Vec<_>>().join(" ") {
         line if line.is_empty() => "it ended without saying why".to_owned(),
         line => text::one_line(&text::shorten(&line, 600)).into_owned(),
     }

@@ -1,6 +1,6 @@
 //! Starting a command in a proven sandbox, and learning how it ended.
 
-pub mod keeper;
+pub mod supervisor;
 
 use std::ffi::OsString;
 use std::net::Shutdown;
@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 use crate::base::log::LogError;
 use crate::sandbox::backend::{Backend, Plan};
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::{process, wire};
-use crate::sandbox::mounts::{Mount, View, Warning};
+use crate::sandbox::host::{ipc, process};
+use crate::sandbox::mounts::{HostView, Mount, Warning};
 use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
 use crate::sandbox::settings::config::Variable;
-use crate::sandbox::settings::{self, Settings, guard};
-use crate::sandbox::types::{Attachment, BackendKind, Control, GATE, GRACE, Status, Streams};
+use crate::sandbox::settings::{self, Settings, mount_check};
+use crate::sandbox::types::{Attachment, BackendKind, Control, GRACE, PROXY_DIR, Status, Streams};
 
 const TIMEOUT_STATUS: u8 = 124;
 
@@ -70,10 +70,15 @@ impl Sandbox {
         self.start(&self.plan(launch, &streams)?, streams)
     }
 
-    /// Also mounts `gate` at [`GATE`], with its socket unmasked: the one way out that a sandbox ever gets.
-    pub fn launch_with_gate(&self, launch: Launch, gate: &Path, streams: Streams) -> Result<Running, Error> {
+    /// Also mounts `proxy_dir` at [`PROXY_DIR`], with its socket unmasked: the one way out that a sandbox ever gets.
+    pub fn launch_with_proxy(
+        &self,
+        launch: Launch,
+        proxy_dir: &Path,
+        streams: Streams,
+    ) -> Result<Running, Error> {
         let mut plan = self.plan(launch, &streams)?;
-        plan.view.mounts.push(Mount::of(gate, GATE.as_ref(), &[])?);
+        plan.view.mounts.push(Mount::of(proxy_dir, PROXY_DIR.as_ref(), &[])?);
         self.start(&plan, streams)
     }
 
@@ -100,15 +105,15 @@ impl Sandbox {
         streams.add_variables(&mut environment);
         Ok(Plan {
             backend: self.backend.clone(),
-            view: View::survey(&self.target, &self.settings)?,
+            view: HostView::scan(&self.target, &self.settings)?,
             command,
             environment,
             attachment: self.attachment,
             limits: self.settings.limits,
             grace: GRACE,
             weaker: self.weaker.clone(),
-            seed: scratch.as_deref().map(guard::admit_seed).transpose()?,
-            keep: keep.map(Keep::anchored).transpose()?,
+            scratch_input: scratch.as_deref().map(mount_check::check_scratch_input).transpose()?,
+            keep: keep.map(Keep::into_absolute).transpose()?,
             canary: None,
         })
     }
@@ -123,7 +128,7 @@ fn program_name(command: &[OsString]) -> String {
 
 /// A launched command. Dropping it ends the command.
 pub struct Running {
-    keeper: Option<Child>,
+    supervisor: Option<Child>,
     stopper: Stopper,
     warnings: Vec<Warning>,
     /// The program's name, if its end is to be logged.
@@ -137,7 +142,7 @@ pub struct Stopper(Arc<UnixStream>);
 impl Stopper {
     /// Never blocks, and does nothing once the launch is over.
     pub fn stop(&self) {
-        // The keeper sees the same end of file as when we are killed.
+        // The supervisor sees the same end of file as when we are killed.
         let _ = self.0.shutdown(Shutdown::Write);
     }
 }
@@ -146,23 +151,23 @@ impl Running {
     pub(super) fn start(plan: &Plan, streams: Streams) -> Result<Self, Error> {
         let (ours, theirs) = UnixStream::pair().during("make a socket")?;
         let mut command = Command::new(process::own_binary().during("find auditdeck's own binary")?);
-        let channel = process::hand_over(&mut command, theirs);
+        let channel = process::pass_descriptor(&mut command, theirs);
         let [stdin, stdout, stderr] = streams.ends;
         // Under another name it survives a `pkill auditdeck`, and cleans up after it.
-        command.arg0("sandbox-keeper").arg(keeper::STAGE).arg(channel.to_string());
+        command.arg0("sandbox-supervisor").arg(supervisor::STAGE).arg(channel.to_string());
         command.stdin(stdin).stdout(stdout).stderr(stderr).current_dir(Path::new("/"));
         command.envs(plan.canary.iter().map(|name| (name, "1")));
         // Only the command may take the PTY as its controlling terminal.
         process::in_new_session(&mut command, Attachment::Pipes);
-        let keeper = Some(command.spawn().during("start the sandbox's keeper")?);
+        let supervisor = Some(command.spawn().during("start the sandbox's supervisor")?);
         drop(command);
         let running = Self {
-            keeper,
+            supervisor,
             stopper: Stopper(Arc::new(ours)),
             warnings: plan.view.warnings.clone(),
             logged_as: None,
         };
-        wire::send(&*running.stopper.0, plan).during("instruct the sandbox's keeper")?;
+        ipc::send(&*running.stopper.0, plan).during("instruct the sandbox's supervisor")?;
         Ok(running)
     }
 
@@ -177,12 +182,12 @@ impl Running {
 
     /// Blocks until every process has ended and the files are out. Keep reading the output meanwhile.
     pub fn wait(mut self) -> Result<Outcome, Error> {
-        let report = wire::receive(&*self.stopper.0);
-        if let Some(mut keeper) = self.keeper.take() {
-            keeper.wait().or_log("wait for the supervisor");
+        let report = ipc::receive(&*self.stopper.0);
+        if let Some(mut supervisor) = self.supervisor.take() {
+            supervisor.wait().or_log("wait for the supervisor");
         }
         let outcome: Result<Outcome, Error> = report
-            .unwrap_or_else(|_| Err(Error::Broken("the sandbox's keeper ended without a report".into())));
+            .unwrap_or_else(|_| Err(Error::Broken("the sandbox's supervisor ended without a report".into())));
         match (&self.logged_as, &outcome) {
             (Some(program), Ok(outcome @ Outcome { stopped, ended_by, .. })) => {
                 let limit = ended_by.map(tracing::field::display);
@@ -197,9 +202,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(mut keeper) = self.keeper.take() {
+        if let Some(mut supervisor) = self.supervisor.take() {
             self.stopper.stop();
-            std::thread::spawn(move || keeper.wait());
+            std::thread::spawn(move || supervisor.wait());
         }
     }
 }

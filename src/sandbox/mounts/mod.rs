@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use self::run_files::AuditResults;
 use crate::base::text;
 use crate::sandbox::error::Error;
-use crate::sandbox::host::mountinfo::{self, Mounted};
-use crate::sandbox::settings::{Settings, guard};
+use crate::sandbox::host::mountinfo::{self, MountEntry};
+use crate::sandbox::settings::{Settings, mount_check};
 use crate::sandbox::types::TARGET;
 
 /// Each mask is a mount, and a target must not be able to make a launch take minutes.
@@ -46,11 +46,11 @@ pub const AGENT_HOOKS: &[&str] = &[".claude", ".codex", ".cursor", ".gemini", ".
 
 /// The part of the host that a sandbox sees. Paths named `inside` are the sandbox's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct View {
+pub struct HostView {
     /// The target comes first.
     pub mounts: Vec<Mount>,
     pub masked_files: Vec<PathBuf>,
-    pub masked_folders: Vec<PathBuf>,
+    pub masked_dirs: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
 }
 
@@ -85,7 +85,7 @@ pub enum WarningKind {
 }
 
 /// Which warning a file's name deserves.
-type Concern = fn(&OsStr) -> Option<WarningKind>;
+type NameCheck = fn(&OsStr) -> Option<WarningKind>;
 
 impl fmt::Display for Warning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -109,8 +109,8 @@ impl fmt::Display for Warning {
 }
 
 impl Mount {
-    pub fn of(source: &Path, inside: &Path, mounted: &[Mounted]) -> Result<Self, Error> {
-        let metadata = source.metadata().map_err(|error| guard::refusal(source, error))?;
+    pub fn of(source: &Path, inside: &Path, mounted: &[MountEntry]) -> Result<Self, Error> {
+        let metadata = source.metadata().map_err(|error| mount_check::refusal(source, error))?;
         let below = mounted.iter().filter_map(|mount| mount.point.strip_prefix(source).ok());
         let mut nested: Vec<_> = below.filter(|it| it != &Path::new("")).map(Path::to_owned).collect();
         nested.sort();
@@ -120,54 +120,57 @@ impl Mount {
     }
 }
 
-impl View {
+impl HostView {
     /// Guards the directories again, since they may have changed since the settings were loaded.
-    pub fn survey(target: &Path, settings: &Settings) -> Result<Self, Error> {
+    pub fn scan(target: &Path, settings: &Settings) -> Result<Self, Error> {
         let mut view = Self::default();
         let mounted = mountinfo::own();
-        let folders = settings.toolchain.iter().map(|folder| (folder.as_path(), folder.as_path()));
-        for (source, inside) in [(target, Path::new(TARGET))].into_iter().chain(folders) {
-            if guard::admit_mount(source)? != source {
-                return Err(guard::refusal(source, "it has become a link"));
+        let dirs = settings.toolchain.iter().map(|dir| (dir.as_path(), dir.as_path()));
+        for (source, inside) in [(target, Path::new(TARGET))].into_iter().chain(dirs) {
+            if mount_check::check_mount(source)? != source {
+                return Err(mount_check::refusal(source, "it has become a link"));
             }
-            view.add(Mount::of(source, inside, &mounted)?, concern)?;
+            view.add(Mount::of(source, inside, &mounted)?, warning_for)?;
         }
-        for stock in &settings.supplies.stocks {
-            if !stock.files.canonicalize().is_ok_and(|resolved| resolved == stock.files) {
-                return Err(guard::refusal(&stock.files, "it has been removed, or has become a link"));
+        for prepared in &settings.prepared.usable {
+            if !prepared.files.canonicalize().is_ok_and(|resolved| resolved == prepared.files) {
+                return Err(mount_check::refusal(
+                    &prepared.files,
+                    "it has been removed, or has become a link",
+                ));
             }
             // What a public package holds is no secret of the user's.
-            let inside = stock.record.dependencies.ecosystem.mount_point();
-            view.add(Mount::of(&stock.files, inside, &mounted)?, |_| None)?;
-            for lock in stock.changed_in(target) {
+            let inside = prepared.record.dependencies.ecosystem.mount_point();
+            view.add(Mount::of(&prepared.files, inside, &mounted)?, |_| None)?;
+            for lock in prepared.changed_in(target) {
                 view.warn(WarningKind::StaleDependencies, &Path::new(TARGET).join(lock));
             }
         }
-        for cause in &settings.supplies.unusable {
+        for cause in &settings.prepared.unusable {
             view.warn(WarningKind::UnusableDependencies, cause.as_ref());
         }
         view.warnings.sort_by_key(|warning| warning.kind);
         Ok(view)
     }
 
-    fn add(&mut self, mut mount: Mount, concern: Concern) -> Result<(), Error> {
-        self.walk(&mount, concern)?;
+    fn add(&mut self, mut mount: Mount, warning_for: NameCheck) -> Result<(), Error> {
+        self.walk(&mount, warning_for)?;
         mount.nested.retain(|relative| !self.masks(&mount.inside.join(relative)));
         self.mounts.push(mount);
         Ok(())
     }
 
     pub fn masks(&self, inside: &Path) -> bool {
-        self.masked_files.iter().chain(&self.masked_folders).any(|mask| inside.starts_with(mask))
+        self.masked_files.iter().chain(&self.masked_dirs).any(|mask| inside.starts_with(mask))
     }
 
-    fn walk(&mut self, mount: &Mount, concern: Concern) -> Result<(), Error> {
-        let refusal = |cause: String| guard::refusal(&mount.source, cause);
+    fn walk(&mut self, mount: &Mount, warning_for: NameCheck) -> Result<(), Error> {
+        let refusal = |cause: String| mount_check::refusal(&mount.source, cause);
         let mut pending = vec![(mount.source.clone(), mount.inside.clone())];
         let mut seen = 0;
-        while let Some((folder, inside)) = pending.pop() {
-            let is_top = folder == mount.source;
-            let entries = match list(&folder) {
+        while let Some((dir, inside)) = pending.pop() {
+            let is_top = dir == mount.source;
+            let entries = match list(&dir) {
                 Ok(entries) => entries,
                 Err(error) if is_top => return Err(refusal(error.to_string())),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -177,10 +180,10 @@ impl View {
                     continue;
                 }
             };
-            let relative = folder.strip_prefix(&mount.source).unwrap_or(&folder);
-            let results = AuditResults::find(&folder, relative, &entries);
+            let relative = dir.strip_prefix(&mount.source).unwrap_or(&dir);
+            let results = AuditResults::find(&dir, relative, &entries);
             // The top directory cannot be hidden whole.
-            if results.is_whole_folder && !is_top {
+            if results.is_run_dir && !is_top {
                 self.mask(inside, true, WarningKind::HiddenRun);
                 continue;
             }
@@ -188,7 +191,7 @@ impl View {
             for (name, kind) in entries {
                 if kind.is_symlink() {
                     // It leads nowhere new in the sandbox, but an agent on the host follows it.
-                    if concern(&name) == Some(WarningKind::AgentHook) {
+                    if warning_for(&name) == Some(WarningKind::AgentHook) {
                         self.warn(WarningKind::AgentHook, &inside.join(&name));
                     }
                     continue;
@@ -197,13 +200,13 @@ impl View {
                     self.mask(inside.join(&name), kind.is_dir(), WarningKind::HiddenRun);
                     continue;
                 }
-                if let Some(concern) = concern(&name) {
-                    self.warn(concern, &inside.join(&name));
+                if let Some(warning_for) = warning_for(&name) {
+                    self.warn(warning_for, &inside.join(&name));
                 }
                 if kind.is_dir() {
-                    pending.push((folder.join(&name), inside.join(&name)));
-                } else if kind.is_socket() && is_engine_socket(&folder.join(&name)) {
-                    let socket = text::path(&folder.join(&name));
+                    pending.push((dir.join(&name), inside.join(&name)));
+                } else if kind.is_socket() && is_engine_socket(&dir.join(&name)) {
+                    let socket = text::path(&dir.join(&name));
                     return Err(refusal(format!("it holds the container engine's socket {socket}")));
                 } else if !kind.is_file() {
                     self.mask(inside.join(&name), false, WarningKind::MaskedSocket);
@@ -213,7 +216,7 @@ impl View {
                 return Err(refusal(format!("it holds more than {MAX_ENTRIES} files")));
             }
         }
-        let masks = || self.masked_files.iter().chain(&self.masked_folders);
+        let masks = || self.masked_files.iter().chain(&self.masked_dirs);
         if masks().count() > MAX_MASKS {
             return Err(refusal(format!(
                 "it holds more than {MAX_MASKS} sockets, FIFOs and run directories"
@@ -225,9 +228,9 @@ impl View {
         }
     }
 
-    fn mask(&mut self, inside: PathBuf, is_folder: bool, why: WarningKind) {
+    fn mask(&mut self, inside: PathBuf, is_dir: bool, why: WarningKind) {
         self.warn(why, &inside);
-        if is_folder { &mut self.masked_folders } else { &mut self.masked_files }.push(inside);
+        if is_dir { &mut self.masked_dirs } else { &mut self.masked_files }.push(inside);
     }
 
     fn warn(&mut self, kind: WarningKind, inside: &Path) {
@@ -244,13 +247,13 @@ impl View {
     }
 }
 
-fn list(folder: &Path) -> io::Result<Vec<(std::ffi::OsString, FileType)>> {
-    fs::read_dir(folder)?
+fn list(dir: &Path) -> io::Result<Vec<(std::ffi::OsString, FileType)>> {
+    fs::read_dir(dir)?
         .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
         .collect()
 }
 
-fn concern(name: &OsStr) -> Option<WarningKind> {
+fn warning_for(name: &OsStr) -> Option<WarningKind> {
     let name = name.to_str()?;
     let is_sample = |suffix| ["example", "sample", "template", "dist"].contains(&suffix);
     if SECRETS.contains(&name) || name.strip_prefix(".env.").is_some_and(|suffix| !is_sample(suffix)) {

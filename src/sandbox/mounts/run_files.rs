@@ -22,7 +22,7 @@ pub struct AuditResults {
     /// The entries that are an audit's. Empty in an ordinary directory.
     pub names: Vec<&'static str>,
     /// The directory is a run directory, so its other entries are the audit's notes and not source.
-    pub is_whole_folder: bool,
+    pub is_run_dir: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,18 +35,18 @@ enum Author {
 
 impl AuditResults {
     /// `relative` is the directory's path below its mount.
-    pub fn find(folder: &Path, relative: &Path, entries: &[(OsString, FileType)]) -> Self {
+    pub fn find(dir: &Path, relative: &Path, entries: &[(OsString, FileType)]) -> Self {
         let has = |name: &str| entries.iter().any(|(entry, _)| entry == name);
         let mut names: Vec<_> = layout::FILES.into_iter().filter(|name| has(name)).collect();
-        if names.is_empty() || !layout::is_run(folder) {
+        if names.is_empty() || !layout::is_run(dir) {
             return Self::default();
         }
-        let author = |name, keys| has(name).then(|| author_of(folder, name, keys));
+        let author = |name, keys| has(name).then(|| author_of(dir, name, keys));
         let (metadata, ledger) =
             (author(layout::METADATA, METADATA_KEYS), author(layout::LEDGER, LEDGER_KEYS));
         let findings = author(layout::FINDINGS, FINDINGS_KEYS);
         let is_named_as_run =
-            layout::run_number(folder).is_some() || relative.to_string_lossy().contains("security-audit");
+            layout::run_number(dir).is_some() || relative.to_string_lossy().contains("security-audit");
         // Some runs ignore the skill's schema, and are known only by having several of its files.
         if !is_named_as_run
             && names.len() == 1
@@ -62,13 +62,13 @@ impl AuditResults {
         if has(layout::AGENTS) && [metadata, ledger].iter().flatten().any(|it| *it != Author::OtherTool) {
             names.push(layout::AGENTS);
         }
-        Self { is_whole_folder: is_certain || names.len() == entries.len(), names }
+        Self { is_run_dir: is_certain || names.len() == entries.len(), names }
     }
 }
 
-fn author_of(folder: &Path, name: &str, keys: &[&str]) -> Author {
+fn author_of(dir: &Path, name: &str, keys: &[&str]) -> Author {
     let mut head = Vec::new();
-    let file = Folder::open(folder).and_then(|folder| folder.file(name));
+    let file = Folder::open(dir).and_then(|dir| dir.file(name));
     if !file.is_ok_and(|file| file.take(HEAD_BYTES).read_to_end(&mut head).is_ok()) {
         return Author::Unknown;
     }
@@ -90,12 +90,12 @@ mod tests {
 
     fn find(relative: &str, files: &[(&str, &str)]) -> AuditResults {
         let root = tempfile::tempdir().unwrap();
-        let folder = root.path().join(relative);
-        fs::create_dir_all(&folder).unwrap();
-        files.iter().for_each(|(name, content)| fs::write(folder.join(name), content).unwrap());
+        let dir = root.path().join(relative);
+        fs::create_dir_all(&dir).unwrap();
+        files.iter().for_each(|(name, content)| fs::write(dir.join(name), content).unwrap());
         let entries =
-            fs::read_dir(&folder).unwrap().flatten().map(|it| (it.file_name(), it.file_type().unwrap()));
-        AuditResults::find(&folder, relative.as_ref(), &entries.collect::<Vec<_>>())
+            fs::read_dir(&dir).unwrap().flatten().map(|it| (it.file_name(), it.file_type().unwrap()));
+        AuditResults::find(&dir, relative.as_ref(), &entries.collect::<Vec<_>>())
     }
 
     const SOURCE: (&str, &str) = ("harness.py", "");
@@ -124,7 +124,7 @@ mod tests {
             let names = files.iter().map(|(name, _)| *name).collect();
             assert_eq!(
                 find("tests", &[files, &[SOURCE]].concat()),
-                AuditResults { names, is_whole_folder: false }
+                AuditResults { names, is_run_dir: false }
             );
         }
     }
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn a_run_is_hidden_whole_with_its_notes() {
         let (notes, off_schema) = (("notes.txt", ""), ("findings.json", r#"[{"id": "RUN1-001"}]"#));
-        for (folder, files) in [
+        for (dir, files) in [
             ("run-2", &[off_schema, notes][..]),
             ("run-2", &[("architecture.md", ""), notes]),
             (".security-audit/combined", &[off_schema, notes]),
@@ -142,7 +142,7 @@ mod tests {
             ("out", &[off_schema, ("REPORT.md", ""), ("architecture.md", ""), notes]),
             ("out", &[RECORDS]),
         ] {
-            assert!(find(folder, files).is_whole_folder, "{folder}: {files:?}");
+            assert!(find(dir, files).is_run_dir, "{dir}: {files:?}");
         }
     }
 }

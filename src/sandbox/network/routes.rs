@@ -193,7 +193,7 @@ pub enum Refusal {
 
 impl Rules {
     /// Asked before the name is resolved, since a look-up alone can carry data out.
-    pub fn admit_name(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
+    pub fn check_name(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
         if self.private.contains(endpoint) || self.public.contains(endpoint) {
             Ok(())
         } else if address::is_literal(&endpoint.host) {
@@ -203,7 +203,7 @@ impl Rules {
         }
     }
 
-    pub fn admit_address(&self, endpoint: &Endpoint, address: IpAddr) -> Result<(), Refusal> {
+    pub fn check_address(&self, endpoint: &Endpoint, address: IpAddr) -> Result<(), Refusal> {
         let is_private = self.private.contains(endpoint);
         match address::kind(address) {
             Kind::Public => Ok(()),
@@ -230,7 +230,7 @@ mod tests {
     }
 
     fn name(rules: &Rules, endpoint: &str) -> Result<(), Refusal> {
-        rules.admit_name(&endpoint.parse().unwrap())
+        rules.check_name(&endpoint.parse().unwrap())
     }
 
     #[test]
@@ -252,7 +252,7 @@ mod tests {
     fn only_a_host_listed_as_private_may_resolve_so() {
         let rules = rules("mirror.pip = 'http://mirror.example/simple'\nallow = ['files.example']");
         let admits = |endpoint: &str, address: &str| {
-            rules.admit_address(&endpoint.parse().unwrap(), address.parse().unwrap()).is_ok()
+            rules.check_address(&endpoint.parse().unwrap(), address.parse().unwrap()).is_ok()
         };
         assert_eq!(name(&rules, "pypi.org"), Err(Refusal::Unlisted));
         assert!(admits("files.example", "1.1.1.1"));

@@ -13,19 +13,19 @@ use std::thread;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 
+use super::dir_stream::{self, Contents};
 use super::inside::{self, Report, Request};
-use super::parcel::{self, Contents};
-use super::proxy::{Incident, Proxy};
+use super::proxy::{Failure, Proxy};
 use super::store::Store;
 use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::dependencies::{Dependencies, FILES, FORMAT, Record};
 use crate::sandbox::ecosystem::{Ecosystem, Recipe};
-use crate::sandbox::host::{process, wire};
+use crate::sandbox::host::{ipc, process};
 use crate::sandbox::launch::{Launch, Outcome, Sandbox};
 use crate::sandbox::network::routes::{Refusal, Routes};
 use crate::sandbox::proof::Proof;
-use crate::sandbox::types::{Control, GATE, Streams};
+use crate::sandbox::types::{Control, PROXY_DIR, Streams};
 
 const MAX_LINE_BYTES: u64 = 4096;
 
@@ -34,9 +34,9 @@ const NOISE: [&str; 2] = ["Vendoring ", "To use vendored sources"];
 
 pub enum Progress<'a> {
     /// A line from the package manager, and so untrusted.
-    Said(&'a str),
+    Output(&'a str),
     /// A request that did not go through. It is told once, however often it is made.
-    Stopped(&'a str),
+    Blocked(&'a str),
 }
 
 /// Fetches for one target, in a sandbox that was proven for it.
@@ -46,31 +46,32 @@ pub struct Fetcher<'a> {
     pub proof: &'a Proof,
     pub routes: &'a Routes,
     pub store: &'a Store,
-    pub tell: fn(Progress),
+    pub on_progress: fn(Progress),
 }
 
 impl Fetcher<'_> {
     /// Replaces the ecosystem's current dependencies, but only if everything arrived.
     pub fn fetch(&self, ecosystem: Ecosystem, recipe: &Recipe, named: &[PathBuf]) -> Result<Contents> {
-        let Self { target, sandbox, proof, routes, store, tell } = *self;
+        let Self { target, sandbox, proof, routes, store, on_progress } = *self;
         ensure!(cfg!(target_os = "linux"), "a fetch runs auditdeck itself in the sandbox, so it needs Linux");
         let draft = store.draft(ecosystem).context("cannot write in the cache")?;
-        let (gate, rules) = (draft.path().join("proxy"), routes.rules(ecosystem));
+        let (proxy_dir, rules) = (draft.path().join("proxy"), routes.rules(ecosystem));
         let request = Request { job: recipe.job.clone(), private: rules.private.clone() };
-        let listener = make_gate(&gate, &request).context("cannot set up the proxy")?;
-        let _proxy = Proxy::start(listener, rules, reporter(ecosystem, store, tell)?)?;
+        let listener = make_proxy_dir(&proxy_dir, &request).context("cannot set up the proxy")?;
+        let _proxy = Proxy::start(listener, rules, reporter(ecosystem, store, on_progress)?)?;
 
         let (streams, pipes) = Streams::pipes()?;
-        let command = vec![Path::new(GATE).join(inside::PROGRAM).into(), inside::STAGE.into()];
-        let running = sandbox.launch_with_gate(Launch { command, ..Launch::default() }, &gate, streams)?;
-        let chatter = thread::spawn(move || pipes.stderr.map(|stderr| pass_on(stderr, tell)));
+        let command = vec![Path::new(PROXY_DIR).join(inside::PROGRAM).into(), inside::STAGE.into()];
+        let running =
+            sandbox.launch_with_proxy(Launch { command, ..Launch::default() }, &proxy_dir, streams)?;
+        let stderr_reader = thread::spawn(move || pipes.stderr.map(|stderr| pass_on(stderr, on_progress)));
         let mut source = BufReader::with_capacity(1 << 16, pipes.stdout);
-        let report = wire::receive(&mut source).ok();
+        let report = ipc::receive(&mut source).ok();
         let received = matches!(report, Some(Report::Fetched))
-            .then(|| parcel::receive(&mut source, &draft.path().join(FILES), proof.limits.disk));
+            .then(|| dir_stream::receive(&mut source, &draft.path().join(FILES), proof.limits.disk));
         drop(source);
         let outcome = running.wait()?;
-        let _ = chatter.join();
+        let _ = stderr_reader.join();
         let contents = match received {
             Some(Ok(contents)) => contents,
             Some(Err(error)) if outcome.ended_by.is_none() => bail!("cannot store what was fetched: {error}"),
@@ -86,39 +87,43 @@ impl Fetcher<'_> {
             named: named.to_vec(),
             dependencies,
         };
-        fs::remove_dir_all(gate)
-            .and_then(|()| store.adopt(draft, &record))
+        fs::remove_dir_all(proxy_dir)
+            .and_then(|()| store.commit(draft, &record))
             .context("cannot write in the cache")?;
         Ok(contents)
     }
 }
 
 /// It lies in a directory that only we can enter, so only the sandbox can reach its socket.
-fn make_gate(gate: &Path, request: &Request) -> io::Result<UnixListener> {
-    parcel::make_open_folder(gate)?;
-    fs::copy(process::own_binary()?, gate.join(inside::PROGRAM))?;
-    fs::write(gate.join(inside::JOB), serde_json::to_vec(request)?)?;
+fn make_proxy_dir(proxy_dir: &Path, request: &Request) -> io::Result<UnixListener> {
+    dir_stream::make_readable_dir(proxy_dir)?;
+    fs::copy(process::own_binary()?, proxy_dir.join(inside::PROGRAM))?;
+    fs::write(proxy_dir.join(inside::JOB), serde_json::to_vec(request)?)?;
     // A socket's path may have only about a hundred bytes.
-    let folder = File::open(gate)?;
-    let listener = UnixListener::bind(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), inside::SOCKET))?;
+    let dir = File::open(proxy_dir)?;
+    let listener = UnixListener::bind(format!("/proc/self/fd/{}/{}", dir.as_raw_fd(), inside::SOCKET))?;
     for (name, mode) in [(inside::PROGRAM, 0o755), (inside::JOB, 0o644), (inside::SOCKET, 0o666)] {
-        fs::set_permissions(gate.join(name), Permissions::from_mode(mode))?;
+        fs::set_permissions(proxy_dir.join(name), Permissions::from_mode(mode))?;
     }
     Ok(listener)
 }
 
 /// Logs every refusal, and tells of each kind of incident once.
-fn reporter(ecosystem: Ecosystem, store: &Store, tell: fn(Progress)) -> Result<impl Fn(Incident) + use<>> {
+fn reporter(
+    ecosystem: Ecosystem,
+    store: &Store,
+    on_progress: fn(Progress),
+) -> Result<impl Fn(Failure) + use<>> {
     let path = store.refusal_log();
     let log = File::options().append(true).create(true).open(&path).with_context(|| text::path(&path))?;
-    let told = Mutex::new(HashSet::new());
-    Ok(move |incident: Incident| {
-        let message = match incident {
-            Incident::Unreachable(endpoint, cause) => format!("cannot reach {endpoint}: {cause}"),
-            Incident::NotAccepted(cause) => {
+    let reported = Mutex::new(HashSet::new());
+    Ok(move |failure: Failure| {
+        let message = match failure {
+            Failure::Unreachable(endpoint, cause) => format!("cannot reach {endpoint}: {cause}"),
+            Failure::NotAccepted(cause) => {
                 format!("the proxy cannot accept a connection, and will retry: {cause}")
             }
-            Incident::Refused(endpoint, refusal) => {
+            Failure::Refused(endpoint, refusal) => {
                 let what = endpoint.map_or("a request".to_owned(), |endpoint| endpoint.to_string());
                 let line =
                     format!("refused {what}: {}", text::one_line(&text::shorten(&refusal.to_string(), 300)));
@@ -130,18 +135,18 @@ fn reporter(ecosystem: Ecosystem, store: &Store, tell: fn(Progress)) -> Result<i
                 }
             }
         };
-        if told.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
-            tell(Progress::Stopped(&message));
+        if reported.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
+            on_progress(Progress::Blocked(&message));
         }
     })
 }
 
-fn pass_on(stream: impl Read, tell: fn(Progress)) {
+fn pass_on(stream: impl Read, on_progress: fn(Progress)) {
     let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
     while stream.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-        let said = String::from_utf8_lossy(&line);
-        if !said.trim().is_empty() && !NOISE.iter().any(|start| said.trim_start().starts_with(start)) {
-            tell(Progress::Said(said.trim_end()));
+        let output = String::from_utf8_lossy(&line);
+        if !output.trim().is_empty() && !NOISE.iter().any(|start| output.trim_start().starts_with(start)) {
+            on_progress(Progress::Output(output.trim_end()));
         }
         line.clear();
     }
@@ -155,7 +160,7 @@ fn explain(report: Option<Report>, outcome: &Outcome) -> anyhow::Error {
         _ => "",
     };
     match (report, outcome.ended_by.or(outcome.limits_reached.first().copied())) {
-        (Some(Report::Lacks(program)), _) => anyhow!(
+        (Some(Report::MissingProgram(program)), _) => anyhow!(
             "the sandbox has no {}; install it under /usr, or give its directory with --toolchain and --env PATH=...",
             text::one_line(&program)
         ),

@@ -13,12 +13,12 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{parcel, proxy};
+use super::{dir_stream, proxy};
 use crate::sandbox::ecosystem::paths::normalise;
 use crate::sandbox::ecosystem::{Job, WORK};
-use crate::sandbox::host::wire;
+use crate::sandbox::host::ipc;
 use crate::sandbox::network::routes::Endpoint;
-use crate::sandbox::types::{GATE, TARGET};
+use crate::sandbox::types::{PROXY_DIR, TARGET};
 
 pub const STAGE: &str = "__prepare-fetch";
 
@@ -39,20 +39,20 @@ pub struct Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Fetched,
-    Lacks(String),
+    MissingProgram(String),
     Failed(String),
 }
 
 pub fn main() -> ExitCode {
     let answer = || -> Result<()> {
-        let Request { job, private } = serde_json::from_slice(&fs::read(Path::new(GATE).join(JOB))?)?;
+        let Request { job, private } = serde_json::from_slice(&fs::read(Path::new(PROXY_DIR).join(JOB))?)?;
         let report = perform(&job, &private).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
         let mut sink =
             BufWriter::with_capacity(1 << 16, File::from(io::stdout().as_fd().try_clone_to_owned()?));
-        wire::send(&mut sink, &report)?;
+        ipc::send(&mut sink, &report)?;
         if matches!(report, Report::Fetched) {
             let root = Path::new(WORK).join(&job.result);
-            parcel::send(&root, &mut sink, |link, target| retarget(&root, link, target))?;
+            dir_stream::send(&root, &mut sink, |link, target| retarget(&root, link, target))?;
         }
         Ok(sink.flush()?)
     };
@@ -64,16 +64,16 @@ pub fn main() -> ExitCode {
 
 fn perform(job: &Job, private: &[Endpoint]) -> Result<Report> {
     let work = Path::new(WORK);
-    let with_folders = |path: &Path| {
+    let with_dirs = |path: &Path| {
         let path = work.join(path);
         fs::create_dir_all(path.parent().unwrap_or(work)).map(|()| path)
     };
     fs::create_dir_all(work.join(&job.result))?;
     for (path, content) in &job.files {
-        fs::write(with_folders(path)?, content)?;
+        fs::write(with_dirs(path)?, content)?;
     }
     for path in &job.links {
-        std::os::unix::fs::symlink(Path::new(TARGET).join(path), with_folders(path)?)?;
+        std::os::unix::fs::symlink(Path::new(TARGET).join(path), with_dirs(path)?)?;
     }
     // Go never asks a proxy for a loopback address, so a mirror there gets the same port in here.
     for endpoint in private {
@@ -90,15 +90,15 @@ fn perform(job: &Job, private: &[Endpoint]) -> Result<Report> {
     for step in &job.steps {
         let (program, arguments) = step.command.split_first().context("a step has no command")?;
         let output = match &step.output {
-            Some(path) => Stdio::from(File::create(with_folders(path)?)?),
+            Some(path) => Stdio::from(File::create(with_dirs(path)?)?),
             None => io::stderr().into(),
         };
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(work.join(&step.folder)).stdin(Stdio::null()).stdout(output);
+        command.args(arguments).current_dir(work.join(&step.dir)).stdin(Stdio::null()).stdout(output);
         command.envs(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, &proxy)));
         let status = match command.envs(job.env.iter().cloned()).status() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Ok(Report::Lacks(program.clone()));
+                return Ok(Report::MissingProgram(program.clone()));
             }
             status => status.with_context(|| format!("cannot run {program}"))?,
         };
@@ -111,25 +111,25 @@ fn perform(job: &Job, private: &[Endpoint]) -> Result<Report> {
 /// Passes connections to the proxy: as they are, or as a tunnel to `endpoint`.
 fn relay(listener: TcpListener, endpoint: Option<Endpoint>) {
     let pass = |client: TcpStream, endpoint: Option<Endpoint>| -> io::Result<()> {
-        let mut gate = UnixStream::connect(Path::new(GATE).join(SOCKET))?;
+        let mut proxy_dir = UnixStream::connect(Path::new(PROXY_DIR).join(SOCKET))?;
         if let Some(endpoint) = endpoint {
-            write!(gate, "CONNECT {endpoint} HTTP/1.1\r\n\r\n")?;
-            if !proxy::read_head(&mut gate)?.starts_with(b"HTTP/1.1 200") {
+            write!(proxy_dir, "CONNECT {endpoint} HTTP/1.1\r\n\r\n")?;
+            if !proxy::read_head(&mut proxy_dir)?.starts_with(b"HTTP/1.1 200") {
                 return Ok(());
             }
         }
-        proxy::splice(&gate, &client);
+        proxy::splice(&proxy_dir, &client);
         Ok(())
     };
     thread::spawn(move || {
-        let mut has_complained = false;
+        let mut has_reported = false;
         for client in listener.incoming() {
             let endpoint = endpoint.clone();
             // At the limit on threads the connection is dropped, and its owner tries again.
             let served =
                 client.and_then(|client| thread::Builder::new().spawn(move || pass(client, endpoint)));
             if let Err(error) = served {
-                if !std::mem::replace(&mut has_complained, true) {
+                if !std::mem::replace(&mut has_reported, true) {
                     let _ =
                         writeln!(io::stderr(), "the relay to the proxy cannot accept a connection: {error}");
                 }
@@ -141,7 +141,7 @@ fn relay(listener: TcpListener, endpoint: Option<Endpoint>) {
 
 /// A link out of `root`, as npm makes for a workspace, must lead into the target once it is mounted.
 fn retarget(root: &Path, link: &Path, target: PathBuf) -> PathBuf {
-    let leads_to = link.parent().and_then(|folder| normalise(&folder.join(&target)));
+    let leads_to = link.parent().and_then(|dir| normalise(&dir.join(&target)));
     let outside = leads_to.filter(|place| !place.starts_with(root));
     outside.and_then(|place| Some(Path::new(TARGET).join(place.strip_prefix(WORK).ok()?))).unwrap_or(target)
 }

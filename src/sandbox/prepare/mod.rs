@@ -4,10 +4,10 @@
 //! out is the proxy, and what the package manager leaves comes back as a stream that is trusted no further.
 //! The package managers never read the target's configuration, and run no code of the target or a package.
 
-mod discover;
+mod dir_stream;
 mod fetch;
 mod inside;
-mod parcel;
+mod inventory;
 mod plan;
 mod proxy;
 mod store;
@@ -15,9 +15,9 @@ mod store;
 use std::ffi::OsStr;
 use std::process::ExitCode;
 
-pub use self::discover::Inventory;
 pub use self::fetch::{Fetcher, Progress};
-pub use self::plan::{Change, Plan, Wishes};
+pub use self::inventory::Inventory;
+pub use self::plan::{Change, Plan, PlanOptions, PlanOptions as Wishes};
 pub use self::store::Store;
 
 /// Plays the part for which a fetch starts this binary in the sandbox, if `argument` names it.

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use strum::IntoEnumIterator;
 
-use super::discover::Inventory;
+use super::inventory::Inventory;
 use crate::base::files::Folder;
 use crate::base::text;
-use crate::sandbox::dependencies::Stock;
+use crate::sandbox::dependencies::Prepared;
 use crate::sandbox::ecosystem::{Ecosystem, Recipe};
 use crate::sandbox::network::routes::Routes;
 use crate::sandbox::types::Toolchain;
 
 #[derive(Default)]
-pub struct Wishes {
+pub struct PlanOptions {
     /// Empty for all.
     pub only: Vec<Ecosystem>,
     /// Lock files to take in place of those that would be found for their ecosystems.
@@ -47,21 +47,22 @@ pub struct Plan {
 impl Plan {
     pub fn of(
         target: &Path,
-        wishes: &Wishes,
+        options: &PlanOptions,
         routes: &Routes,
         toolchain: Option<&Toolchain>,
     ) -> Result<Self> {
         let unreadable = || format!("cannot read {}", text::path(target));
-        let folder = Folder::open(target).with_context(unreadable)?;
-        let inventory = Inventory::of(&folder).with_context(unreadable)?;
-        let named: Vec<_> = wishes.locks.iter().map(|lock| place(target, lock)).collect::<Result<_>>()?;
+        let dir = Folder::open(target).with_context(unreadable)?;
+        let inventory = Inventory::of(&dir).with_context(unreadable)?;
+        let named: Vec<_> =
+            options.locks.iter().map(|lock| resolve_lock(target, lock)).collect::<Result<_>>()?;
         let mut plan = Self { changes: Vec::new(), unlocked: Vec::new(), left_out: Vec::new() };
-        for ecosystem in Ecosystem::iter().filter(|it| wishes.only.is_empty() || wishes.only.contains(it)) {
-            let stock = Stock::load(target, ecosystem);
+        for ecosystem in Ecosystem::iter().filter(|it| options.only.is_empty() || options.only.contains(it)) {
+            let prepared = Prepared::load(target, ecosystem);
             let mut named: Vec<_> =
                 named.iter().filter(|it| it.0 == ecosystem).map(|it| it.1.clone()).collect();
-            if let (true, Some(Ok(stock))) = (named.is_empty(), &stock) {
-                named.extend(stock.record.named.iter().filter(|lock| folder.file(lock).is_ok()).cloned());
+            if let (true, Some(Ok(prepared))) = (named.is_empty(), &prepared) {
+                named.extend(prepared.record.named.iter().filter(|lock| dir.file(lock).is_ok()).cloned());
             }
             let is_named = !named.is_empty();
             let mut locks = if is_named { named.clone() } else { default_locks(&inventory, ecosystem) };
@@ -71,7 +72,7 @@ impl Plan {
             let recipe = (!locks.is_empty()).then(|| {
                 let mirror = routes.mirror.get(&ecosystem).map(|mirror| mirror.url.as_str());
                 let mut recipe = Recipe::default();
-                (ecosystem.definition().write_recipe)(&mut recipe, &folder, &locks, mirror).map(|()| recipe)
+                (ecosystem.definition().write_recipe)(&mut recipe, &dir, &locks, mirror).map(|()| recipe)
             });
             if let Some(Ok(recipe)) = &recipe {
                 plan.left_out.extend(recipe.left_out.iter().cloned());
@@ -80,19 +81,19 @@ impl Plan {
             let others =
                 inventory.locks(ecosystem).filter(|it| !is_named && !locks.iter().any(|lock| lock == it));
             plan.left_out.extend(others.map(|it| format!("{}: name it with --lock", text::path(it))));
-            let change = match (recipe, stock) {
+            let change = match (recipe, prepared) {
                 (None, None) => continue,
                 (None, Some(_)) => Change::Retire,
                 (Some(Err(error)), _) => Change::Impossible(format!("{error:#}")),
-                (Some(Ok(recipe)), Some(Ok(Stock { record, .. })))
-                    if !wishes.refresh
+                (Some(Ok(recipe)), Some(Ok(Prepared { record, .. })))
+                    if !options.refresh
                         && record.dependencies.locks == recipe.locks
                         && record.toolchain.as_ref() == toolchain =>
                 {
                     Change::UpToDate
                 }
-                (Some(Ok(recipe)), stock) => {
-                    Change::Fetch { recipe: Box::new(recipe), named, replaces: stock.is_some() }
+                (Some(Ok(recipe)), prepared) => {
+                    Change::Fetch { recipe: Box::new(recipe), named, replaces: prepared.is_some() }
                 }
             };
             plan.changes.push((ecosystem, change));
@@ -102,7 +103,7 @@ impl Plan {
 }
 
 /// A named lock file's ecosystem, and its path in the target.
-fn place(target: &Path, lock: &Path) -> Result<(Ecosystem, PathBuf)> {
+fn resolve_lock(target: &Path, lock: &Path) -> Result<(Ecosystem, PathBuf)> {
     let mistake = |cause: &str| anyhow!("--lock {}: {cause}", text::path(lock));
     let candidates = [target.join(lock), lock.to_owned()].into_iter().filter_map(|it| it.canonicalize().ok());
     let path = candidates.filter_map(|it| Some(it.strip_prefix(target).ok()?.to_owned())).next();
@@ -140,15 +141,15 @@ mod tests {
         for path in ["requirements.txt", "requirements/test.txt", "requirements-docs.txt"] {
             target.write(path, "six==1\n");
         }
-        let summary = |wishes: Wishes| {
-            let plan = Plan::of(&target.at("").canonicalize().unwrap(), &wishes, &Routes::default(), None)?;
+        let summary = |options: PlanOptions| {
+            let plan = Plan::of(&target.at("").canonicalize().unwrap(), &options, &Routes::default(), None)?;
             let locks = plan.changes.iter().flat_map(|(_, change)| match change {
                 Change::Fetch { recipe, .. } => recipe.locks.iter().map(|lock| text::path(&lock.path)),
                 _ => panic!("nothing was prepared before"),
             });
             anyhow::Ok((locks.collect::<Vec<_>>().join(" "), [plan.unlocked, plan.left_out].concat()))
         };
-        let (locks, left_out) = summary(Wishes::default()).unwrap();
+        let (locks, left_out) = summary(PlanOptions::default()).unwrap();
         assert_eq!(locks, "requirements.txt requirements/test.txt api/go.mod cli/go.mod");
         let expected = [
             "Cargo.toml: there is no Cargo.lock",
@@ -158,7 +159,7 @@ mod tests {
         assert_eq!(left_out, expected);
 
         let named =
-            |lock: &str| Wishes { only: vec![Ecosystem::Go], locks: vec![lock.into()], refresh: false };
+            |lock: &str| PlanOptions { only: vec![Ecosystem::Go], locks: vec![lock.into()], refresh: false };
         assert_eq!(summary(named("cli/tools/go.mod")).unwrap(), ("cli/tools/go.mod".into(), vec![]));
         assert!(summary(named("Cargo.toml")).is_err() && summary(named("../go.mod")).is_err());
     }

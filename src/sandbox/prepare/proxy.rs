@@ -37,7 +37,7 @@ const DROPPED_HEADERS: &[&str] = &[
 
 /// Why a request did not go through.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Incident {
+pub enum Failure {
     Refused(Option<Endpoint>, Refusal),
     Unreachable(Endpoint, String),
     /// The proxy could not take a connection, as when it is out of descriptors or threads. It tries again.
@@ -53,7 +53,7 @@ impl Proxy {
     pub fn start(
         listener: UnixListener,
         rules: Rules,
-        report: impl Fn(Incident) + Send + Sync + 'static,
+        report: impl Fn(Failure) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let (dropped, alive) = io::pipe()?;
         let shared = Arc::new((rules, report));
@@ -77,7 +77,7 @@ impl Proxy {
                     Ok(ControlFlow::Break(())) => break,
                     Ok(ControlFlow::Continue(())) => {}
                     Err(error) => {
-                        (shared.1)(Incident::NotAccepted(error.to_string()));
+                        (shared.1)(Failure::NotAccepted(error.to_string()));
                         thread::sleep(ACCEPT_PAUSE);
                     }
                 }
@@ -94,9 +94,9 @@ struct Request {
     forward: Option<Vec<u8>>,
 }
 
-fn serve(mut client: UnixStream, rules: &Rules, report: &impl Fn(Incident)) -> io::Result<()> {
+fn serve(mut client: UnixStream, rules: &Rules, report: &impl Fn(Failure)) -> io::Result<()> {
     let head = read_head(&mut client)?;
-    let request = parse(&head).map_err(|cause| Incident::Refused(None, Refusal::Request(cause)));
+    let request = parse(&head).map_err(|cause| Failure::Refused(None, Refusal::Request(cause)));
     match request.and_then(|request| Ok((connect(&request.endpoint, rules)?, request.forward))) {
         Ok((server, None)) => {
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -108,12 +108,12 @@ fn serve(mut client: UnixStream, rules: &Rules, report: &impl Fn(Incident)) -> i
             server.write_all(&head)?;
             io::copy(&mut server, &mut client).map(drop)
         }
-        Err(incident) => {
-            let status = match incident {
-                Incident::Refused(..) => "403 Refused by auditdeck",
-                Incident::Unreachable(..) | Incident::NotAccepted(_) => "502 Unreachable",
+        Err(failure) => {
+            let status = match failure {
+                Failure::Refused(..) => "403 Refused by auditdeck",
+                Failure::Unreachable(..) | Failure::NotAccepted(_) => "502 Unreachable",
             };
-            report(incident);
+            report(failure);
             write!(client, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
         }
     }
@@ -158,13 +158,13 @@ fn parse(head: &[u8]) -> Result<Request, InvalidValue> {
 }
 
 /// Resolves once, and connects to an address that was checked, so a second answer cannot differ.
-fn connect(endpoint: &Endpoint, rules: &Rules) -> Result<TcpStream, Incident> {
-    let refused = |refusal| Incident::Refused(Some(endpoint.clone()), refusal);
-    let unreachable = |error: io::Error| Incident::Unreachable(endpoint.clone(), error.to_string());
-    rules.admit_name(endpoint).map_err(refused)?;
+fn connect(endpoint: &Endpoint, rules: &Rules) -> Result<TcpStream, Failure> {
+    let refused = |refusal| Failure::Refused(Some(endpoint.clone()), refusal);
+    let unreachable = |error: io::Error| Failure::Unreachable(endpoint.clone(), error.to_string());
+    rules.check_name(endpoint).map_err(refused)?;
     let addresses: Vec<SocketAddr> =
         (endpoint.host.as_str(), endpoint.port).to_socket_addrs().map_err(unreachable)?.collect();
-    addresses.iter().try_for_each(|address| rules.admit_address(endpoint, address.ip())).map_err(refused)?;
+    addresses.iter().try_for_each(|address| rules.check_address(endpoint, address.ip())).map_err(refused)?;
     let mut connection = Err(io::ErrorKind::AddrNotAvailable.into());
     for address in &addresses {
         connection = connection.or_else(|_| TcpStream::connect_timeout(address, CONNECT_TIMEOUT));
@@ -174,14 +174,14 @@ fn connect(endpoint: &Endpoint, rules: &Rules) -> Result<TcpStream, Incident> {
 
 /// Copies both ways until both have ended.
 pub fn splice(near: &UnixStream, far: &TcpStream) {
-    fn pour(mut source: impl Read, mut sink: impl Write + AsFd) {
+    fn copy(mut source: impl Read, mut sink: impl Write + AsFd) {
         let is_whole = io::copy(&mut source, &mut sink).is_ok();
         let _ = rustix::net::shutdown(sink, if is_whole { Shutdown::Write } else { Shutdown::Both });
     }
     let _ = far.set_nodelay(true);
     thread::scope(|scope| {
-        scope.spawn(|| pour(near, far));
-        pour(far, near);
+        scope.spawn(|| copy(near, far));
+        copy(far, near);
     });
 }
 
@@ -194,14 +194,14 @@ mod tests {
     use crate::sandbox::network::routes::Routes;
 
     /// What the proxy answers to `request`, and reports. `PORT` is that of `server`.
-    fn ask(server: &TcpListener, routes: &str, request: &str) -> (String, Vec<Incident>) {
+    fn ask(server: &TcpListener, routes: &str, request: &str) -> (String, Vec<Failure>) {
         let fill = |text: &str| text.replace("PORT", &server.local_addr().unwrap().port().to_string());
         let rules = toml::from_str::<Routes>(&fill(routes)).unwrap().rules(Ecosystem::Npm);
         let ((mut ours, theirs), incidents) =
             (UnixStream::pair().unwrap(), std::sync::Mutex::new(Vec::new()));
         ours.write_all(fill(request).as_bytes()).unwrap();
         ours.shutdown(std::net::Shutdown::Write).unwrap();
-        serve(theirs, &rules, &|incident| incidents.lock().unwrap().push(incident)).unwrap();
+        serve(theirs, &rules, &|failure| incidents.lock().unwrap().push(failure)).unwrap();
         let mut answer = Vec::new();
         let _ = ours.read_to_end(&mut answer);
         (String::from_utf8(answer).unwrap(), incidents.into_inner().unwrap())
@@ -211,13 +211,13 @@ mod tests {
     fn echo(server: &TcpListener) {
         let server = server.try_clone().unwrap();
         thread::spawn(move || {
-            let (mut peer, mut said) = (server.accept().unwrap().0, vec![]);
-            while !said.ends_with(b"\r\n\r\n") {
+            let (mut peer, mut output) = (server.accept().unwrap().0, vec![]);
+            while !output.ends_with(b"\r\n\r\n") {
                 let mut byte = [0];
                 peer.read_exact(&mut byte).unwrap();
-                said.extend(byte);
+                output.extend(byte);
             }
-            peer.write_all(&said).unwrap();
+            peer.write_all(&output).unwrap();
         });
     }
 
@@ -240,15 +240,15 @@ mod tests {
     fn a_failed_accept_is_reported_and_the_next_connection_is_served() {
         use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("proxy");
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("proxy");
         // Accepting fails on a socket that does not listen yet.
         let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None).unwrap();
         rustix::net::bind(&socket, &SocketAddrUnix::new(&path).unwrap()).unwrap();
         let (sender, incidents) = std::sync::mpsc::channel();
         let (listener, rules) = (socket.try_clone().unwrap().into(), Routes::default().rules(Ecosystem::Npm));
-        let _proxy = Proxy::start(listener, rules, move |incident| drop(sender.send(incident))).unwrap();
-        assert!(matches!(incidents.recv(), Ok(Incident::NotAccepted(_))));
+        let _proxy = Proxy::start(listener, rules, move |failure| drop(sender.send(failure))).unwrap();
+        assert!(matches!(incidents.recv(), Ok(Failure::NotAccepted(_))));
 
         rustix::net::listen(&socket, 1).unwrap();
         let mut client = UnixStream::connect(&path).unwrap();
@@ -272,7 +272,7 @@ mod tests {
         ] {
             let (answer, incidents) = ask(&server, routes, &format!("{line} HTTP/1.1\r\n\r\n"));
             assert!(answer.starts_with("HTTP/1.1 403") && server.accept().is_err(), "{line}: {answer}");
-            let [Incident::Refused(_, refusal)] = &incidents[..] else { panic!("{line}: {incidents:?}") };
+            let [Failure::Refused(_, refusal)] = &incidents[..] else { panic!("{line}: {incidents:?}") };
             assert!(refusal.to_string().contains(cause), "{line}: {refusal}");
         }
     }

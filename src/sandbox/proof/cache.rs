@@ -37,12 +37,12 @@ pub struct Record {
 }
 
 /// The place of one sandbox's proof.
-pub struct Slot {
-    folder: PathBuf,
+pub struct CacheEntry {
+    dir: PathBuf,
     name: String,
 }
 
-impl Slot {
+impl CacheEntry {
     /// `None` where sameness cannot be told, and then nothing is remembered.
     pub fn of(sandbox: &Sandbox) -> Option<Self> {
         let Sandbox { settings, backend, attachment, .. } = sandbox;
@@ -55,51 +55,51 @@ impl Slot {
         // Each copy of a commit has a new path, but they are all plain files that we wrote on one file system.
         let copied_to =
             settings.copy.as_ref().map(|copy| copy.metadata().map(|it| it.dev())).transpose().ok()?;
-        let stocks: Vec<_> = settings.supplies.stocks.iter().map(|stock| &stock.files).collect();
+        let usable: Vec<_> = settings.prepared.usable.iter().map(|prepared| &prepared.files).collect();
         // Another project may be moved, cloned or mounted to a path that was proven before.
-        let folders = || settings.target.iter().chain(&settings.toolchain);
-        let identities = folders().map(|folder| identity(folder)).collect::<Option<Vec<_>>>()?;
+        let dirs = || settings.target.iter().chain(&settings.toolchain);
+        let identities = dirs().map(|dir| identity(dir)).collect::<Option<Vec<_>>>()?;
         // The probes judge each file system that is mounted inside those directories too.
         let nested: Vec<_> = mountinfo::own()
             .into_iter()
-            .filter(|mount| folders().any(|folder| mount.point.starts_with(folder)))
+            .filter(|mount| dirs().any(|dir| mount.point.starts_with(dir)))
             .map(|mount| (mount.device, mount.root, mount.point))
             .collect();
-        let mounts = (&settings.target, identities, nested, copied_to, stocks);
+        let mounts = (&settings.target, identities, nested, copied_to, usable);
         let policy = (settings.limits, settings.environment.keys().collect::<Vec<_>>(), attachment, mounts);
         let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
         let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));
-        let folder = paths::cache_dir()?.join("proofs");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).or_log("make the cache of proofs")?;
+        let dir = paths::cache_dir()?.join("proofs");
+        DirBuilder::new().recursive(true).mode(0o700).create(&dir).or_log("make the cache of proofs")?;
         let is_private =
             |it: fs::Metadata| it.uid() == rustix::process::geteuid().as_raw() && it.mode() & 0o022 == 0;
-        folder.metadata().is_ok_and(is_private).then_some(Self { folder, name })
+        dir.metadata().is_ok_and(is_private).then_some(Self { dir, name })
     }
 
     pub fn read(&self) -> Option<Record> {
-        serde_json::from_slice(&Folder::open(&self.folder).ok()?.read(&self.name, MAX_BYTES).ok()?).ok()
+        serde_json::from_slice(&Folder::open(&self.dir).ok()?.read(&self.name, MAX_BYTES).ok()?).ok()
     }
 
     /// Held while proving, so that twenty launches at once run the probes only once.
     pub fn lock(&self) -> Option<File> {
-        let file = File::create(self.folder.join(&self.name).with_extension("lock")).ok()?;
+        let file = File::create(self.dir.join(&self.name).with_extension("lock")).ok()?;
         file.lock().ok().map(|()| file)
     }
 
     pub fn write(&self, record: &Record) -> std::io::Result<()> {
         self.prune();
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
         file.write_all(&serde_json::to_vec(record)?)?;
-        Ok(file.persist(self.folder.join(&self.name)).map(drop)?)
+        Ok(file.persist(self.dir.join(&self.name)).map(drop)?)
     }
 
     pub fn forget(&self) {
-        let _ = fs::remove_file(self.folder.join(&self.name));
+        let _ = fs::remove_file(self.dir.join(&self.name));
     }
 
     fn prune(&self) {
         let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             if age(&entry).is_some_and(|age| age > MAX_AGE) {
                 let _ = fs::remove_file(entry.path());
             }
@@ -108,8 +108,8 @@ impl Slot {
 }
 
 /// The time of birth tells apart two directories that got the same inode, one after the other.
-fn identity(folder: &Path) -> Option<(u64, u64, Option<SystemTime>)> {
-    folder.metadata().ok().map(|folder| (folder.dev(), folder.ino(), folder.created().ok()))
+fn identity(dir: &Path) -> Option<(u64, u64, Option<SystemTime>)> {
+    dir.metadata().ok().map(|dir| (dir.dev(), dir.ino(), dir.created().ok()))
 }
 
 /// Changes whenever the file is replaced or rewritten.

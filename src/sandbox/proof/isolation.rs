@@ -7,17 +7,17 @@ use std::path::{Path, PathBuf};
 use strum::IntoEnumIterator;
 
 use super::Judgement::{self, Fail, Pass, Unevaluated};
-use super::probe::Sighting;
+use super::probe::ProbeResult;
 use crate::base::paths::{self, OffLimits};
 use crate::sandbox::ecosystem::Ecosystem;
-use crate::sandbox::host::mountinfo::{self, Mounted};
+use crate::sandbox::host::mountinfo::{self, MountEntry};
 use crate::sandbox::types::{Attachment, BackendKind, TARGET};
 
 /// A loaded tunnel module puts one of these, down and without an address, in every network namespace.
 const DORMANT_INTERFACES: &[&str] =
     &["tunl0", "gre0", "gretap0", "erspan0", "sit0", "ip6tnl0", "ip6gre0", "ip_vti0", "ip6_vti0"];
 
-const TOOLCHAIN_FOLDERS: &[&str] = &["/", "/usr", "/bin", "/lib", "/etc"];
+const TOOLCHAIN_DIRS: &[&str] = &["/", "/usr", "/bin", "/lib", "/etc"];
 
 /// The first few, and how many more there are.
 fn some(items: &[impl AsRef<str>]) -> String {
@@ -28,8 +28,8 @@ fn some(items: &[impl AsRef<str>]) -> String {
     }
 }
 
-impl Sighting {
-    pub fn mounts(&self) -> Vec<Mounted> {
+impl ProbeResult {
+    pub fn mounts(&self) -> Vec<MountEntry> {
         self.inside.all("mount").filter_map(|line| mountinfo::parse(line.as_bytes())).collect()
     }
 
@@ -88,10 +88,10 @@ impl Sighting {
         }
     }
 
-    /// The writable mounts that hold `folder` or lie below it.
-    fn writable_mounts(mounts: &[Mounted], folder: &Path) -> Vec<String> {
-        let below = mounts.iter().map(|mount| &*mount.point).filter(|point| point.starts_with(folder));
-        let places = [folder].into_iter().chain(below.filter(|_| folder != Path::new("/")));
+    /// The writable mounts that hold `dir` or lie below it.
+    fn writable_mounts(mounts: &[MountEntry], dir: &Path) -> Vec<String> {
+        let below = mounts.iter().map(|mount| &*mount.point).filter(|point| point.starts_with(dir));
+        let places = [dir].into_iter().chain(below.filter(|_| dir != Path::new("/")));
         let on_top = places.filter_map(|place| mountinfo::holding(mounts, place));
         on_top.filter(|mount| !mount.read_only).map(|mount| mount.point.display().to_string()).collect()
     }
@@ -119,14 +119,13 @@ impl Sighting {
         let extra = self.plan.view.mounts.iter().skip(1).map(|mount| mount.inside.as_path());
         // Where /tmp is only a link, a directory below it shows under /scratch.
         let extra: Vec<_> = extra
-            .map(|folder| match folder.strip_prefix("/tmp") {
-                Ok(rest) if !mounts.iter().any(|it| it.point == folder) => Path::new("/scratch").join(rest),
-                _ => folder.to_owned(),
+            .map(|dir| match dir.strip_prefix("/tmp") {
+                Ok(rest) if !mounts.iter().any(|it| it.point == dir) => Path::new("/scratch").join(rest),
+                _ => dir.to_owned(),
             })
             .collect();
-        let folders = TOOLCHAIN_FOLDERS.iter().map(Path::new).chain(extra.iter().map(AsRef::as_ref));
-        let mut writable: Vec<_> =
-            folders.flat_map(|folder| Self::writable_mounts(&mounts, folder)).collect();
+        let dirs = TOOLCHAIN_DIRS.iter().map(Path::new).chain(extra.iter().map(AsRef::as_ref));
+        let mut writable: Vec<_> = dirs.flat_map(|dir| Self::writable_mounts(&mounts, dir)).collect();
         writable.sort();
         writable.dedup();
         match extra.len() {
@@ -174,20 +173,20 @@ impl Sighting {
     /// The private directories of the host that show in the sandbox, wherever they are mounted.
     fn private_mounts(&self) -> Vec<String> {
         let ours = mountinfo::own();
-        let is_private = |folder: &Path| {
-            let why = paths::off_limits(folder);
-            folder == Path::new("/")
-                || paths::home().is_some_and(|home| home.starts_with(folder))
+        let is_private = |dir: &Path| {
+            let why = paths::off_limits(dir);
+            dir == Path::new("/")
+                || paths::home().is_some_and(|home| home.starts_with(dir))
                 || matches!(why, Some(OffLimits::Home | OffLimits::Credentials | OffLimits::OwnData))
         };
         // The target's own `.codex` or `.aws` is meant to be seen, also where it is a mount, as Codex makes it.
         // If it is mounted from a private directory, that directory is another of its sources.
-        let is_targets_own = |source: &Path, theirs: &Mounted| {
+        let is_targets_own = |source: &Path, theirs: &MountEntry| {
             let below =
                 self.plan.view.mounts.first().and_then(|target| source.strip_prefix(&target.source).ok());
             below.is_some_and(|below| theirs.point == Path::new(TARGET).join(below))
         };
-        let exposure = |theirs: &Mounted| {
+        let exposure = |theirs: &MountEntry| {
             let same_device = ours.iter().filter(|mount| mount.device == theirs.device);
             let mut sources =
                 same_device.filter_map(|it| Some(it.point.join(theirs.root.strip_prefix(&it.root).ok()?)));
@@ -198,7 +197,7 @@ impl Sighting {
             Some(format!("the host's {} at {}", source.display(), theirs.point.display()))
         };
         // Prepared dependencies lie in auditdeck's cache, but are meant to be seen.
-        let is_prepared = |theirs: &Mounted| {
+        let is_prepared = |theirs: &MountEntry| {
             let mut planned = self.plan.view.mounts.iter().filter(|mount| mount.inside == theirs.point);
             planned.any(|mount| Ecosystem::iter().any(|it| it.mount_point() == mount.inside))
         };

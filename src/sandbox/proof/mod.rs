@@ -14,15 +14,15 @@ use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use self::cache::{Record, Slot};
+use self::cache::{CacheEntry, Record};
 use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::backend::Backend;
 use crate::sandbox::dependencies::Dependencies;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::launch::Sandbox;
-use crate::sandbox::mounts::{View, Warning};
-use crate::sandbox::settings::{Consent, Settings, guard, policy};
+use crate::sandbox::mounts::{HostView, Warning};
+use crate::sandbox::settings::{Consent, Settings, mount_check, policy};
 use crate::sandbox::types::{
     Attachment, BackendKind, Control, Limits, NOBODY, Observation, Toolchain, Verdict,
 };
@@ -126,10 +126,12 @@ fn may_be_consented_to(control: &Observation) -> bool {
 /// Blocks for seconds unless the proof is cached. A backend that cannot start still gives a proof, with its
 /// `obstacle`.
 pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) -> Result<Proven, Error> {
-    let mut stand_in = None;
+    let mut empty_dir = None;
     let target = match settings.copy.as_ref().or(settings.target.as_ref()) {
         Some(target) => target.clone(),
-        None => guard::admit_mount(stand_in.insert(empty_target().during("make an empty target")?).path())?,
+        None => {
+            mount_check::check_mount(empty_dir.insert(empty_target().during("make an empty target")?).path())?
+        }
     };
     [&target]
         .into_iter()
@@ -140,7 +142,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         controls: Vec::new(),
         limits: settings.limits,
         toolchain: None,
-        dependencies: settings.supplies.dependencies().cloned().collect(),
+        dependencies: settings.prepared.dependencies().cloned().collect(),
         attachment,
         warnings: Vec::new(),
         obstacle: None,
@@ -152,11 +154,11 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         // A probe may run with any limit weaker. That is for its report to say.
         let weaker = Control::iter().filter(|control| control.is_limit()).collect();
         let sandbox = Sandbox { settings: settings.clone(), target, backend, attachment, weaker };
-        let slot = stand_in.is_none().then(|| Slot::of(&sandbox)).flatten();
-        establish(&mut proof, &sandbox, slot.as_ref(), freshness).map(|()| sandbox)
+        let cached = empty_dir.is_none().then(|| CacheEntry::of(&sandbox)).flatten();
+        fill_controls(&mut proof, &sandbox, cached.as_ref(), freshness).map(|()| sandbox)
     });
     let sandbox = match sandbox {
-        Ok(_) if stand_in.is_some() => Err(Error::Settings("a launch needs a target".into())),
+        Ok(_) if empty_dir.is_some() => Err(Error::Settings("a launch needs a target".into())),
         Err(error @ (Error::Unavailable(_) | Error::Broken(_))) => {
             let unevaluated = |name| Judgement::Unevaluated("the backend did not start".into()).of(name);
             (proof.controls, proof.obstacle) =
@@ -184,79 +186,80 @@ fn require_sockets() -> Result<(), Error> {
 }
 
 fn empty_target() -> std::io::Result<tempfile::TempDir> {
-    let folder = tempfile::TempDir::with_prefix("auditdeck-check-")?;
-    std::fs::set_permissions(&folder, Permissions::from_mode(0o755)).map(|()| folder)
+    let dir = tempfile::TempDir::with_prefix("auditdeck-check-")?;
+    std::fs::set_permissions(&dir, Permissions::from_mode(0o755)).map(|()| dir)
 }
 
 /// Only bubblewrap, started by an ordinary user, reads a mount with that user's own rights.
-fn require_readable(folder: &Path, backend: BackendKind) -> Result<(), Error> {
-    let is_stranger = match backend {
+fn require_readable(dir: &Path, backend: BackendKind) -> Result<(), Error> {
+    let runs_as_other_user = match backend {
         BackendKind::Bubblewrap => rustix::process::geteuid().is_root(),
         BackendKind::Docker | BackendKind::Podman => cfg!(target_os = "linux"),
         BackendKind::Wrapper => false,
     };
     let is_closed =
         |it: std::fs::Metadata| it.mode() & 0o005 != 0o005 && it.uid() != NOBODY && it.gid() != NOBODY;
-    if is_stranger && folder.metadata().is_ok_and(is_closed) {
-        let folder = text::path(folder);
-        return Err(Error::Guard(format!(
-            "the sandbox's user ({NOBODY}) may not read {folder}; allow it with `chmod -R o+rX {}`",
-            shell_words::quote(&folder)
+    if runs_as_other_user && dir.metadata().is_ok_and(is_closed) {
+        let dir = text::path(dir);
+        return Err(Error::MountRefused(format!(
+            "the sandbox's user ({NOBODY}) may not read {dir}; allow it with `chmod -R o+rX {}`",
+            shell_words::quote(&dir)
         )));
     }
     Ok(())
 }
 
 /// Fills in the controls, from the cache or by probing.
-fn establish(
+fn fill_controls(
     proof: &mut Proof,
     sandbox: &Sandbox,
-    slot: Option<&Slot>,
+    cached: Option<&CacheEntry>,
     freshness: Freshness,
 ) -> Result<(), Error> {
     let is_whole = |record: &Record| record.controls.iter().map(|control| control.name).eq(Control::iter());
-    let recall = || slot.filter(|_| freshness != Freshness::Fresh)?.read().filter(is_whole);
+    let from_cache = || cached.filter(|_| freshness != Freshness::Fresh)?.read().filter(is_whole);
     let mut _lock = None;
-    if let Some(record) = recall().or_else(|| {
-        _lock = slot?.lock();
-        recall()
+    if let Some(record) = from_cache().or_else(|| {
+        _lock = cached?.lock();
+        from_cache()
     }) {
         (proof.controls, proof.checked_at, proof.cached) = (record.controls, record.checked_at, true);
         if freshness == Freshness::Cached {
-            proof.warnings = View::survey(&sandbox.target, &sandbox.settings)?.warnings;
+            proof.warnings = HostView::scan(&sandbox.target, &sandbox.settings)?.warnings;
         }
         return Ok(());
     }
-    slot.inspect(|slot| slot.forget());
-    (proof.controls, View { warnings: proof.warnings, .. }) = examine(sandbox)?;
+    cached.inspect(|cached| cached.forget());
+    (proof.controls, HostView { warnings: proof.warnings, .. }) = run_probes(sandbox)?;
     // What a busy moment may have caused is not remembered.
-    if let Some(slot) = slot.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
-        slot.write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() })
+    if let Some(cached) = cached.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
+        cached
+            .write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() })
             .or_log("cache the proof");
     }
     Ok(())
 }
 
-fn examine(sandbox: &Sandbox) -> Result<(Vec<Observation>, View), Error> {
-    let (sighting, deadline) = std::thread::scope(|scope| {
+fn run_probes(sandbox: &Sandbox) -> Result<(Vec<Observation>, HostView), Error> {
+    let (result, deadline) = std::thread::scope(|scope| {
         let deadline = scope.spawn(|| probe::test_deadline(sandbox));
         (probe::observe(sandbox), deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    let (sighting, deadline) = (sighting?, deadline?);
+    let (result, deadline) = (result?, deadline?);
     let judge = |control| match control {
-        Control::Network => sighting.network(),
-        Control::Environment => sighting.environment(),
-        Control::TargetReadonly => sighting.target_readonly(),
-        Control::ToolchainReadonly => sighting.toolchain_readonly(),
-        Control::ScratchOnly => sighting.scratch_only(),
-        Control::HostHidden => sighting.host_hidden(),
-        Control::Privileges => sighting.privileges(),
-        Control::Cpu | Control::Memory | Control::Processes => sighting.cgroup_limit(control),
-        Control::FileSize => sighting.file_size(),
-        Control::Disk => sighting.disk(),
-        Control::WallClock => sighting.wall_clock(&deadline, sandbox.settings.limits.wall_clock),
+        Control::Network => result.network(),
+        Control::Environment => result.environment(),
+        Control::TargetReadonly => result.target_readonly(),
+        Control::ToolchainReadonly => result.toolchain_readonly(),
+        Control::ScratchOnly => result.scratch_only(),
+        Control::HostHidden => result.host_hidden(),
+        Control::Privileges => result.privileges(),
+        Control::Cpu | Control::Memory | Control::Processes => result.cgroup_limit(control),
+        Control::FileSize => result.file_size(),
+        Control::Disk => result.disk(),
+        Control::WallClock => result.wall_clock(&deadline, sandbox.settings.limits.wall_clock),
     };
-    Ok((Control::iter().map(|control| judge(control).of(control)).collect(), sighting.plan.view))
+    Ok((Control::iter().map(|control| judge(control).of(control)).collect(), result.plan.view))
 }
 
 /// A verdict with its evidence.

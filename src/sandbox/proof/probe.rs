@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crate::base::text;
 use crate::sandbox::backend::Plan;
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::cgroup::{self, Account};
+use crate::sandbox::host::cgroup::{self, CgroupLimits};
 use crate::sandbox::host::process::TIMEOUT;
 use crate::sandbox::host::unique_token;
 use crate::sandbox::launch::{Launch, Running, Sandbox};
@@ -45,7 +45,7 @@ impl Facts {
 }
 
 /// Everything that was seen of one probe.
-pub struct Sighting {
+pub struct ProbeResult {
     pub plan: Plan,
     pub inside: Facts,
     /// `None` where the probe ran on another kernel, or one that hides processes.
@@ -56,10 +56,10 @@ pub struct Sighting {
 pub struct Outside {
     /// Real, effective, saved and file system.
     pub users: Vec<u32>,
-    pub account: Account,
+    pub in_force: CgroupLimits,
 }
 
-pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
+pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during("open the check's listener")?;
     listener.set_nonblocking(true).during("open the check's listener")?;
     let port = listener.local_addr().during("open the check's listener")?.port().to_string();
@@ -70,8 +70,7 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
     let mut probe = Probe::start(sandbox, include_str!("probe.sh"), |plan| {
         let canary = format!("AUDITDECK_CANARY_{}", unique_token());
         plan.command.extend([port.into(), host_file.path().into(), OsString::from(&canary)]);
-        plan.command
-            .extend(plan.view.masked_files.iter().chain(&plan.view.masked_folders).map(OsString::from));
+        plan.command.extend(plan.view.masked_files.iter().chain(&plan.view.masked_dirs).map(OsString::from));
         plan.canary = Some(canary);
         // A short configured limit is for the user's command. This one has its own bound.
         plan.limits.wall_clock = plan.limits.wall_clock.max(Seconds(TIMEOUT.as_secs()));
@@ -85,12 +84,12 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
     }
     let outcome = probe.running.wait()?;
     if !output.facts.has("end") {
-        let said = text::one_line(&text::shorten(output.noise.trim(), 400)).into_owned();
+        let noise = text::one_line(&text::shorten(output.noise.trim(), 400)).into_owned();
         let limit = outcome.ended_by.map(|limit| format!(" at the {limit} limit")).unwrap_or_default();
         return Err(Error::Unavailable(format!(
             "the probe, which needs `sh` and the basic tools, ended with status {}{limit}: {}",
             outcome.status.code(),
-            if said.is_empty() { "it printed nothing" } else { &said },
+            if noise.is_empty() { "it printed nothing" } else { &noise },
         )));
     }
     // Only an empty queue shows that the probe did not get through.
@@ -98,7 +97,7 @@ pub fn observe(sandbox: &Sandbox) -> Result<Sighting, Error> {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => false,
         accepted => accepted.map(|_| true).during("ask the check's listener")?,
     };
-    Ok(Sighting { plan: probe.plan, inside: probe.output.facts, outside, reached_listener })
+    Ok(ProbeResult { plan: probe.plan, inside: probe.output.facts, outside, reached_listener })
 }
 
 /// What became of a probe that outstayed its time limit.
@@ -206,7 +205,7 @@ fn look_from_outside(token: &str, inner_pid: &str) -> Option<Outside> {
         let row = |label| Some(status.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace());
         row("NSpid:")?.next_back().filter(|pid| *pid == inner_pid)?;
         let users = row("Uid:")?.map(|user| user.parse().ok()).collect::<Option<_>>()?;
-        Some(Outside { users, account: Account::of(&cgroup::groups_of(&process)) })
+        Some(Outside { users, in_force: CgroupLimits::of(&cgroup::groups_of(&process)) })
     })
 }
 

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use super::Judgement::{self, Fail, Pass, Unevaluated, Weaker};
-use super::probe::{Deadline, Sighting};
-use crate::sandbox::host::cgroup::Account;
+use super::probe::{Deadline, ProbeResult};
+use crate::sandbox::host::cgroup::CgroupLimits;
 use crate::sandbox::host::mountinfo;
 use crate::sandbox::types::{BackendKind, Control, Limits, Seconds, Size};
 
 /// A tmpfs rounds its size up to whole pages, which are at most this large.
 const PAGE: u64 = 64 << 10;
 
-impl Sighting {
+impl ProbeResult {
     /// The hard limit in a row of `/proc/self/limits`. The inner `None` is "unlimited".
     fn rlimit(&self, label: &str) -> Option<Option<u64>> {
         Some(self.inside.labelled("limit", label)?.split_whitespace().nth(1)?.parse().ok())
@@ -20,25 +20,26 @@ impl Sighting {
     /// `Cpu`, `Memory` or `Processes`.
     pub fn cgroup_limit(&self, control: Control) -> Judgement {
         let limits = &self.plan.limits;
-        let reported =
-            || Account::reported(&self.inside.all("cgroup").filter_map(|it| it.split_once(' ')).collect());
-        let account = self.outside.as_ref().map_or_else(reported, |outside| outside.account);
+        let reported = || {
+            CgroupLimits::reported(&self.inside.all("cgroup").filter_map(|it| it.split_once(' ')).collect())
+        };
+        let in_force = self.outside.as_ref().map_or_else(reported, |outside| outside.in_force);
         let (found, wanted) = match control {
-            Control::Cpu => (account.cpu.map(|cpu| cpu.to_string()), limits.cpu.to_string()),
+            Control::Cpu => (in_force.cpu.map(|cpu| cpu.to_string()), limits.cpu.to_string()),
             Control::Memory => {
-                let swap = if account.swap_denied { "no swap" } else { "more in swap" };
+                let swap = if in_force.swap_denied { "no swap" } else { "more in swap" };
                 (
-                    account.memory.map(|size| format!("{size} and {swap}")),
+                    in_force.memory.map(|size| format!("{size} and {swap}")),
                     format!("{} and no swap", limits.memory),
                 )
             }
-            _ => (account.processes.map(|count| format!("{count} processes")), limits.processes.to_string()),
+            _ => (in_force.processes.map(|count| format!("{count} processes")), limits.processes.to_string()),
         };
-        match (found, self.stand_in(control, limits)) {
-            (Some(found), _) if !account.shortfalls(limits).contains(&control) => {
+        match (found, self.fallback(control, limits)) {
+            (Some(found), _) if !in_force.shortfalls(limits).contains(&control) => {
                 Pass(format!("its cgroup allows {found}"))
             }
-            (_, Some(stand_in)) => {
+            (_, Some(fallback)) => {
                 // `cpu` is weaker whenever systemd could help, so the advice stands there alone.
                 let asks_systemd = control == Control::Cpu
                     && self.plan.backend.kind == BackendKind::Bubblewrap
@@ -47,9 +48,9 @@ impl Sighting {
                 let advice = asks_systemd.then(|| systemd_advice(Path::new("/"), user)).flatten();
                 let advice =
                     advice.map(|it| format!(". To fix that, {it}, and run `auditdeck sandbox check`"));
-                Weaker(format!("weaker: no cgroup enforces it; {stand_in}{}", advice.unwrap_or_default()))
+                Weaker(format!("weaker: no cgroup enforces it; {fallback}{}", advice.unwrap_or_default()))
             }
-            _ if self.outside.is_none() && account == Account::default() => {
+            _ if self.outside.is_none() && in_force == CgroupLimits::default() => {
                 Unevaluated("its cgroup shows neither from the host nor from inside".into())
             }
             (Some(found), _) => Fail(format!("its cgroup allows {found}, not {wanted}")),
@@ -57,7 +58,7 @@ impl Sighting {
         }
     }
 
-    fn stand_in(&self, control: Control, limits: &Limits) -> Option<String> {
+    fn fallback(&self, control: Control, limits: &Limits) -> Option<String> {
         let at_most = |label, most| self.rlimit(label).flatten().filter(|limit| *limit <= most);
         match control {
             Control::Cpu => {

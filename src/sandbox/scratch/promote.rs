@@ -11,15 +11,15 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::seed::Seed;
+use super::input::ScratchInput;
 use crate::audit::run::layout;
 use crate::base::log::LogError;
 use crate::base::text::{self, hex};
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::mounts::View;
+use crate::sandbox::mounts::HostView;
 use crate::sandbox::types::{Limits, Size, TARGET};
 
-pub const FOLDER: OFlags =
+pub const OPEN_DIR: OFlags =
     OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// Files to bring out of `/scratch` once every process has ended.
@@ -36,7 +36,7 @@ impl Keep {
         let scratch: PathBuf =
             std::path::absolute(scratch).during("find the scratch directory")?.iter().collect();
         // Through a symlink, one agent's result could come from another's files.
-        match agent_folder(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
+        match agent_dir(&scratch, "scratch").filter(|_| !scratch.is_symlink()) {
             Some(agent) => Ok(Self { files, artifacts: agent.join(layout::ARTIFACTS) }),
             None => Err(Error::Settings(format!(
                 "--keep needs --artifacts, since {} is not a run's agents/ID/scratch directory",
@@ -45,8 +45,8 @@ impl Keep {
         }
     }
 
-    /// The keeper has no working directory in common with us.
-    pub(in crate::sandbox) fn anchored(self) -> Result<Self, Error> {
+    /// The supervisor has no working directory in common with us.
+    pub(in crate::sandbox) fn into_absolute(self) -> Result<Self, Error> {
         Ok(Self {
             artifacts: std::path::absolute(&self.artifacts).during("find the artifacts directory")?,
             ..self
@@ -111,7 +111,7 @@ impl From<Errno> for Refusal {
 
 /// What must be the same before and after a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Facts {
+pub struct FileStat {
     pub mode: u32,
     pub links: u64,
     pub size: u64,
@@ -121,7 +121,7 @@ pub struct Facts {
 
 /// A file in scratch, however the backend reaches it.
 pub trait Source: Read {
-    fn facts(&mut self) -> Result<Facts, Refusal>;
+    fn stat(&mut self) -> Result<FileStat, Refusal>;
 }
 
 /// The names, the caps and the destination, all fixed before the command runs.
@@ -129,7 +129,7 @@ pub struct Promotion {
     artifacts: OwnedFd,
     names: Vec<String>,
     /// The SHA-256 of each named file that was copied into scratch before the command ran.
-    seeded: HashMap<String, String>,
+    input_hashes: HashMap<String, String>,
     /// An agent cites its artifacts as results. Anyone else may want a marker file.
     accepts_empty: bool,
     file_cap: Size,
@@ -139,7 +139,12 @@ pub struct Promotion {
 }
 
 impl Promotion {
-    pub fn prepare(keep: &Keep, view: &View, limits: &Limits, seed: Option<&Seed>) -> Result<Self, Error> {
+    pub fn prepare(
+        keep: &Keep,
+        view: &HostView,
+        limits: &Limits,
+        scratch_input: Option<&ScratchInput>,
+    ) -> Result<Self, Error> {
         let mut names = Vec::new();
         for name in &keep.files {
             let name = scratch_relative(name)?;
@@ -154,17 +159,18 @@ impl Promotion {
             };
             Error::Settings(format!("cannot keep files in {}: {error}{advice}", text::path(&keep.artifacts)))
         })?;
-        let mut seeded = HashMap::new();
+        let mut input_hashes = HashMap::new();
         for name in &names {
             require_unused(&artifacts, name, &keep.artifacts)?;
-            let sha256 = seed.map_or(Ok(None), |seed| seed.sha256(name.as_ref()));
-            seeded.extend(sha256.during("read the scratch directory")?.map(|sha256| (name.clone(), sha256)));
+            let sha256 = scratch_input.map_or(Ok(None), |scratch_input| scratch_input.sha256(name.as_ref()));
+            input_hashes
+                .extend(sha256.during("read the scratch directory")?.map(|sha256| (name.clone(), sha256)));
         }
         Ok(Self {
             artifacts,
             names,
-            seeded,
-            accepts_empty: agent_folder(&keep.artifacts, layout::ARTIFACTS).is_none(),
+            input_hashes,
+            accepts_empty: agent_dir(&keep.artifacts, layout::ARTIFACTS).is_none(),
             file_cap: limits.keep_file,
             total_cap: limits.keep_total,
             promoted: Vec::new(),
@@ -190,52 +196,52 @@ impl Promotion {
     }
 
     fn promote(&self, name: &str, mut source: impl Source) -> Result<Promoted, Refusal> {
-        let facts = source.facts()?;
-        require_regular(facts.mode)?;
-        if facts.links != 1 {
+        let stat = source.stat()?;
+        require_regular(stat.mode)?;
+        if stat.links != 1 {
             return Err(Refusal::HardLink);
         }
-        if facts.size == 0 && !self.accepts_empty {
+        if stat.size == 0 && !self.accepts_empty {
             return Err(Refusal::Empty);
         }
-        if facts.size > self.file_cap.0 {
+        if stat.size > self.file_cap.0 {
             return Err(Refusal::TooLarge(self.file_cap));
         }
-        if facts.size + self.promoted.iter().map(|file| file.size).sum::<u64>() > self.total_cap.0 {
+        if stat.size + self.promoted.iter().map(|file| file.size).sum::<u64>() > self.total_cap.0 {
             return Err(Refusal::OverTotal(self.total_cap));
         }
-        let (folder, leaf) = self.make_parents(name)?;
+        let (dir, leaf) = self.make_parents(name)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let created = rustix::fs::openat(&folder, leaf, flags, Mode::from_raw_mode(0o644));
+        let created = rustix::fs::openat(&dir, leaf, flags, Mode::from_raw_mode(0o644));
         let file =
             created.map_err(|errno| if errno == Errno::EXIST { Refusal::Exists } else { errno.into() })?;
-        let copied = copy_unchanged(&mut source, facts, File::from(file)).and_then(|sha256| {
-            if self.seeded.get(name) == Some(&sha256) { Err(Refusal::Unchanged) } else { Ok(sha256) }
+        let copied = copy_unchanged(&mut source, stat, File::from(file)).and_then(|sha256| {
+            if self.input_hashes.get(name) == Some(&sha256) { Err(Refusal::Unchanged) } else { Ok(sha256) }
         });
         let sha256 = copied.inspect_err(|_| {
-            rustix::fs::unlinkat(&folder, leaf, AtFlags::empty()).or_log("remove a refused file");
+            rustix::fs::unlinkat(&dir, leaf, AtFlags::empty()).or_log("remove a refused file");
         })?;
-        Ok(Promoted { name: name.to_owned(), size: facts.size, sha256 })
+        Ok(Promoted { name: name.to_owned(), size: stat.size, sha256 })
     }
 
     fn make_parents<'a>(&self, name: &'a str) -> Result<(OwnedFd, &'a str), Refusal> {
         let (parents, leaf) = name.rsplit_once('/').unwrap_or(("", name));
-        let mut folder = self.artifacts.try_clone()?;
+        let mut dir = self.artifacts.try_clone()?;
         for parent in parents.split_terminator('/') {
-            match rustix::fs::mkdirat(&folder, parent, Mode::from_raw_mode(0o755)) {
+            match rustix::fs::mkdirat(&dir, parent, Mode::from_raw_mode(0o755)) {
                 Ok(()) | Err(Errno::EXIST) => {}
                 Err(errno) => return Err(errno.into()),
             }
-            let opened = rustix::fs::openat(&folder, parent, FOLDER, Mode::empty());
-            folder = opened.map_err(|_| Refusal::DestinationBlocked)?;
+            let opened = rustix::fs::openat(&dir, parent, OPEN_DIR, Mode::empty());
+            dir = opened.map_err(|_| Refusal::DestinationBlocked)?;
         }
-        Ok((folder, leaf))
+        Ok((dir, leaf))
     }
 }
 
-/// `agents/<id>`, if `folder` is its subdirectory called `name`.
-fn agent_folder<'a>(folder: &'a Path, name: &str) -> Option<&'a Path> {
-    let agent = folder.parent().filter(|_| folder.ends_with(name))?;
+/// `agents/<id>`, if `dir` is its subdirectory called `name`.
+fn agent_dir<'a>(dir: &'a Path, name: &str) -> Option<&'a Path> {
+    let agent = dir.parent().filter(|_| dir.ends_with(name))?;
     agent.parent()?.ends_with(layout::AGENTS).then_some(agent)
 }
 
@@ -267,13 +273,13 @@ pub fn require_regular(mode: u32) -> Result<(), Refusal> {
 }
 
 /// Copies exactly the size that was checked, and returns its SHA-256.
-fn copy_unchanged(source: &mut impl Source, facts: Facts, mut sink: File) -> Result<String, Refusal> {
-    let (mut digest, mut chunk, mut content) = (Sha256::new(), vec![0; 1 << 16], source.take(facts.size));
+fn copy_unchanged(source: &mut impl Source, stat: FileStat, mut sink: File) -> Result<String, Refusal> {
+    let (mut digest, mut chunk, mut content) = (Sha256::new(), vec![0; 1 << 16], source.take(stat.size));
     while let length @ 1.. = content.read(&mut chunk)? {
         digest.update(&chunk[..length]);
         sink.write_all(&chunk[..length])?;
     }
-    if content.limit() > 0 || source.facts()? != facts {
+    if content.limit() > 0 || source.stat()? != stat {
         Err(Refusal::Changed)
     } else {
         Ok(hex(&digest.finalize()))
@@ -297,12 +303,12 @@ fn scratch_relative(name: &str) -> Result<String, Error> {
     }
 }
 
-fn open_artifacts(artifacts: &Path, view: &View) -> io::Result<OwnedFd> {
+fn open_artifacts(artifacts: &Path, view: &HostView) -> io::Result<OwnedFd> {
     let artifacts: PathBuf = artifacts.components().collect();
     if artifacts.is_symlink() {
         return Err(io::Error::other("it is a link"));
     }
-    let existing = artifacts.ancestors().find(|folder| folder.exists()).unwrap_or(&artifacts);
+    let existing = artifacts.ancestors().find(|dir| dir.exists()).unwrap_or(&artifacts);
     let missing = artifacts.strip_prefix(existing).map_err(io::Error::other)?;
     if missing.components().any(|part| part == Component::ParentDir) {
         return Err(io::Error::other("its path climbs out of a directory that does not exist"));
@@ -317,7 +323,7 @@ fn open_artifacts(artifacts: &Path, view: &View) -> io::Result<OwnedFd> {
     }
     fs::create_dir_all(&resolved)?;
     rustix::fs::access(&resolved, rustix::fs::Access::WRITE_OK)?;
-    Ok(rustix::fs::open(&resolved, FOLDER, Mode::empty())?)
+    Ok(rustix::fs::open(&resolved, OPEN_DIR, Mode::empty())?)
 }
 
 #[cfg(test)]
@@ -325,7 +331,7 @@ mod tests {
     use super::*;
 
     /// Four bytes, described by one set of facts before the copy and by another after it.
-    struct Shifting(&'static [u8], Vec<Facts>);
+    struct Shifting(&'static [u8], Vec<FileStat>);
 
     impl Read for Shifting {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -334,26 +340,26 @@ mod tests {
     }
 
     impl Source for Shifting {
-        fn facts(&mut self) -> Result<Facts, Refusal> {
+        fn stat(&mut self) -> Result<FileStat, Refusal> {
             Ok(self.1.remove(0))
         }
     }
 
     #[test]
     fn a_file_that_changes_is_refused_and_leaves_nothing() {
-        let steady = Facts { mode: 0o100_644, links: 1, size: 4, inode: 7, changed_at: (1, 0) };
+        let steady = FileStat { mode: 0o100_644, links: 1, size: 4, inode: 7, changed_at: (1, 0) };
         for (before, after) in [
-            (steady, Facts { size: 5, ..steady }),
-            (steady, Facts { links: 2, ..steady }),
-            (steady, Facts { inode: 8, ..steady }),
-            (steady, Facts { changed_at: (1, 1), ..steady }),
-            (Facts { size: 5, ..steady }, Facts { size: 5, ..steady }),
+            (steady, FileStat { size: 5, ..steady }),
+            (steady, FileStat { links: 2, ..steady }),
+            (steady, FileStat { inode: 8, ..steady }),
+            (steady, FileStat { changed_at: (1, 1), ..steady }),
+            (FileStat { size: 5, ..steady }, FileStat { size: 5, ..steady }),
         ] {
-            let folder = tempfile::tempdir().unwrap();
+            let dir = tempfile::tempdir().unwrap();
             let mut promotion = Promotion {
-                artifacts: File::open(folder.path()).unwrap().into(),
+                artifacts: File::open(dir.path()).unwrap().into(),
                 names: vec!["log".into()],
-                seeded: HashMap::new(),
+                input_hashes: HashMap::new(),
                 accepts_empty: true,
                 file_cap: Size(9),
                 total_cap: Size(9),
@@ -363,7 +369,7 @@ mod tests {
             promotion.take_from(|_| Ok(Shifting(b"data", vec![before, after])));
             let refused = Refused { name: "log".into(), reason: Refusal::Changed };
             assert_eq!(promotion.results(), (vec![], vec![refused]));
-            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+            assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
         }
     }
 }

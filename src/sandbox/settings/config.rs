@@ -142,7 +142,7 @@ impl From<Section> for Choices {
 }
 
 pub fn file() -> Option<PathBuf> {
-    paths::config_dir().map(|folder| folder.join(FILE_NAME))
+    paths::config_dir().map(|dir| dir.join(FILE_NAME))
 }
 
 /// The user's choices for a target, given by its canonical path.

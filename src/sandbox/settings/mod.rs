@@ -1,7 +1,7 @@
 //! Flags over environment over configuration, under the system policy: everything that a launch needs.
 
 pub mod config;
-pub mod guard;
+pub mod mount_check;
 pub mod policy;
 
 use std::env;
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use self::config::{Choices, Variable};
 use self::policy::Policy;
 use crate::base::text;
-use crate::sandbox::dependencies::Supplies;
+use crate::sandbox::dependencies::PreparedSet;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
 use crate::sandbox::network::routes::Routes;
@@ -51,11 +51,11 @@ pub struct Settings {
     pub(super) wrapper: Option<PathBuf>,
     pub(super) environment: Environment,
     pub(super) toolchain: Vec<PathBuf>,
-    pub(super) supplies: Supplies,
+    pub(super) prepared: PreparedSet,
     pub(super) limits: Limits,
     pub(super) consent: Consent,
     /// Under a system policy, the caller's `PATH` and engine variables have no say.
-    pub(super) sealed: bool,
+    pub(super) under_policy: bool,
 }
 
 /// Whether weaker limits will do.
@@ -68,7 +68,7 @@ pub enum Consent {
 
 impl Settings {
     pub fn load(target: Option<&Path>, flags: Choices) -> Result<Self, Error> {
-        let target = target.map(guard::admit_mount).transpose()?;
+        let target = target.map(mount_check::check_mount).transpose()?;
         let configured = config::load(target.as_deref())?;
         Self::merge(target, flags, configured, Limits::default())
     }
@@ -92,7 +92,7 @@ impl Settings {
             let kept = FETCH_VARIABLES.join(", ");
             return Err(Error::Settings(format!("a fetch gets no {name}; it can have only {kept}")));
         }
-        let target = guard::admit_mount(target)?;
+        let target = mount_check::check_mount(target)?;
         let mut configured = config::load(Some(&target))?;
         configured.env.retain(is_kept);
         (configured.limits, flags.dependencies) = (LimitChoices::default(), Some(false));
@@ -106,7 +106,7 @@ impl Settings {
             ));
         }
         // A search path that leads into the target would have its programs do the fetching.
-        let is_outside = |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(TARGET);
+        let is_outside = |dir: &PathBuf| dir.is_absolute() && !dir.starts_with(TARGET);
         for (_, value) in settings.environment.iter_mut().filter(|(name, _)| *name != "RUSTUP_TOOLCHAIN") {
             *value = env::join_paths(env::split_paths(value).filter(is_outside)).unwrap_or_default();
         }
@@ -130,7 +130,7 @@ impl Settings {
         defaults: Limits,
     ) -> Result<Self, Error> {
         let policy = Policy::load()?;
-        let sealed = policy.is_some();
+        let under_policy = policy.is_some();
         let usual = configured.backend.or(policy.as_ref().and_then(Policy::default_backend));
         if flags.image.is_some() || flags.runtime.is_some() {
             if flags.backend == Some(BackendKind::Bubblewrap) {
@@ -140,7 +140,7 @@ impl Settings {
             }
             if flags.backend.is_none() && flags.wrapper.is_none() {
                 let other = usual.filter(|backend| *backend != BackendKind::Bubblewrap);
-                flags.backend = Some(other.unwrap_or_else(|| installed_engine(sealed)));
+                flags.backend = Some(other.unwrap_or_else(|| installed_engine(under_policy)));
             }
         }
         if flags.wrapper.is_some() && flags.backend.is_some_and(|backend| backend != BackendKind::Wrapper) {
@@ -148,12 +148,13 @@ impl Settings {
         }
         let mut choices =
             flags.over(Choices { image: image_variable(), ..Choices::default() }.over(configured));
-        let native =
-            || if cfg!(target_os = "linux") { BackendKind::Bubblewrap } else { installed_engine(sealed) };
+        let native = || {
+            if cfg!(target_os = "linux") { BackendKind::Bubblewrap } else { installed_engine(under_policy) }
+        };
         let backend = choices.backend.or(usual).unwrap_or_else(native);
 
         choices.toolchain =
-            choices.toolchain.iter().map(|it| guard::admit_toolchain(it)).collect::<Result<_, _>>()?;
+            choices.toolchain.iter().map(|it| mount_check::check_toolchain(it)).collect::<Result<_, _>>()?;
         choices.toolchain.sort();
         choices.toolchain.dedup_by(|inner, outer| inner.starts_with(outer));
         choices.wrapper = match backend {
@@ -166,11 +167,13 @@ impl Settings {
         };
         limits.require_usable()?;
         // Called as someone's wrapper, we must give exactly what their proof expects.
-        let is_supplied =
+        let mounts_prepared =
             choices.dependencies != Some(false) && backend != BackendKind::Wrapper && !serves_as_wrapper();
-        let mut supplies = target.as_deref().filter(|_| is_supplied).map(Supplies::of).unwrap_or_default();
-        if !supplies.stocks.is_empty() && policy.as_ref().is_some_and(|it| !it.allows_dependencies()) {
-            supplies = Supplies { stocks: Vec::new(), unusable: vec![forbidden_dependencies().to_string()] };
+        let mut prepared =
+            target.as_deref().filter(|_| mounts_prepared).map(PreparedSet::of).unwrap_or_default();
+        if !prepared.usable.is_empty() && policy.as_ref().is_some_and(|it| !it.allows_dependencies()) {
+            prepared =
+                PreparedSet { usable: Vec::new(), unusable: vec![forbidden_dependencies().to_string()] };
         }
         let image = choices.image.or(policy.as_ref().and_then(Policy::default_image));
         let consent = match choices.allow_weaker_limits {
@@ -180,7 +183,7 @@ impl Settings {
         };
         let mut environment = BASE_ENVIRONMENT.map(|(name, value)| (name.to_owned(), value.into())).into();
         add_variables(&mut environment, &choices.env);
-        supplies.add_variables(&mut environment);
+        prepared.add_variables(&mut environment);
         let Choices { runtime, wrapper, toolchain, .. } = choices;
         let image = image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned());
         Ok(Self {
@@ -192,10 +195,10 @@ impl Settings {
             wrapper,
             environment,
             toolchain,
-            supplies,
+            prepared,
             limits,
             consent,
-            sealed,
+            under_policy,
         })
     }
 
@@ -204,13 +207,16 @@ impl Settings {
         let Some(target) = &self.target else {
             return Err(Error::Settings("a copy needs a target".into()));
         };
-        let mut engines =
-            ["bwrap", "docker", "podman"].into_iter().flat_map(|name| process::candidates(name, self.sealed));
+        let mut engines = ["bwrap", "docker", "podman"]
+            .into_iter()
+            .flat_map(|name| process::candidates(name, self.under_policy));
         if let Some(found) = engines.find(|it| it.canonicalize().is_ok_and(|it| it.starts_with(target))) {
             let found = text::path(&found);
-            return Err(Error::Guard(format!("{found} lies in the target; take its directory off PATH")));
+            return Err(Error::MountRefused(format!(
+                "{found} lies in the target; take its directory off PATH"
+            )));
         }
-        Ok(Self { copy: Some(guard::admit_mount(copy)?), ..self })
+        Ok(Self { copy: Some(mount_check::check_mount(copy)?), ..self })
     }
 }
 
@@ -236,8 +242,8 @@ fn image_variable() -> Option<String> {
     Some(image.to_string_lossy().into_owned())
 }
 
-fn installed_engine(sealed: bool) -> BackendKind {
-    let has = |program| process::find(program, sealed, None).is_some();
+fn installed_engine(under_policy: bool) -> BackendKind {
+    let has = |program| process::find(program, under_policy, None).is_some();
     if !has("docker") && has("podman") { BackendKind::Podman } else { BackendKind::Docker }
 }
 

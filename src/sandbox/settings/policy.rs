@@ -60,10 +60,10 @@ fn is_root(owner: u32) -> bool {
 
 impl Policy {
     pub fn load() -> Result<Option<Self>, Error> {
-        let (folder, path) = (Path::new(POLICY_DIR), file());
+        let (dir, path) = (Path::new(POLICY_DIR), file());
         let Some(file) = config::open(&path)? else { return Ok(None) };
         let is_roots = |metadata: Metadata| is_root(metadata.uid()) && metadata.mode() & 0o022 == 0;
-        if !(file.metadata().is_ok_and(is_roots) && folder.metadata().is_ok_and(is_roots)) {
+        if !(file.metadata().is_ok_and(is_roots) && dir.metadata().is_ok_and(is_roots)) {
             let path = text::path(&path);
             return Err(Error::Settings(format!(
                 "{path} and its directory must belong to root, and be writable by nobody else"
@@ -96,7 +96,7 @@ impl Policy {
         target: Option<&Path>,
         defaults: Limits,
     ) -> Result<Limits, Error> {
-        let lies_in = |folders: &[FixedPath], path: &Path| folders.iter().any(|it| path.starts_with(&it.0));
+        let lies_in = |dirs: &[FixedPath], path: &Path| dirs.iter().any(|it| path.starts_with(&it.0));
         if self.backends.as_ref().is_some_and(|allowed| !allowed.contains(&backend)) {
             return Err(forbids(&format!("the {backend} backend")));
         }
@@ -116,8 +116,8 @@ impl Policy {
         if let Some(variable) = choices.env.iter().find(|variable| !self.env.contains(&variable.name)) {
             return Err(forbids(&format!("the variable {}", variable.name)));
         }
-        if let Some(folder) = choices.toolchain.iter().find(|folder| !lies_in(&self.toolchain, folder)) {
-            return Err(forbids(&format!("the toolchain directory {}", folder.display())));
+        if let Some(dir) = choices.toolchain.iter().find(|dir| !lies_in(&self.toolchain, dir)) {
+            return Err(forbids(&format!("the toolchain directory {}", dir.display())));
         }
         if let (Some(allowed), Some(target)) = (&self.targets, target)
             && !lies_in(allowed, target)

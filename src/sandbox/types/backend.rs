@@ -54,6 +54,6 @@ impl fmt::Display for Toolchain {
             }
             Self::Wrapper { path } => return write!(formatter, "whatever {} provides", text::path(path)),
         };
-        extra.iter().try_for_each(|folder| write!(formatter, ", with the host's {}", text::path(folder)))
+        extra.iter().try_for_each(|dir| write!(formatter, ", with the host's {}", text::path(dir)))
     }
 }

@@ -210,13 +210,13 @@ impl FromStr for Seconds {
 }
 
 /// Reads a number, or a string with a unit, through `FromStr`.
-macro_rules! deserialize_as_spelled {
+macro_rules! deserialize_from_str {
     ($($type:ty),*) => {$(
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = match Spelling::deserialize(deserializer)? {
-                    Spelling::Number(number) => number.to_string(),
-                    Spelling::Text(text) => text,
+                let text = match NumberOrText::deserialize(deserializer)? {
+                    NumberOrText::Number(number) => number.to_string(),
+                    NumberOrText::Text(text) => text,
                 };
                 text.parse().map_err(serde::de::Error::custom)
             }
@@ -226,12 +226,12 @@ macro_rules! deserialize_as_spelled {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a number, or a string with a unit")]
-enum Spelling {
+enum NumberOrText {
     Number(f64),
     Text(String),
 }
 
-deserialize_as_spelled!(Cpus, Size, Processes, Seconds);
+deserialize_from_str!(Cpus, Size, Processes, Seconds);
 
 impl fmt::Display for Cpus {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -22,7 +22,7 @@ pub const NOBODY: u32 = 65534;
 pub const TARGET: &str = "/src";
 
 /// Where a fetch finds its program and the proxy's socket.
-pub const GATE: &str = "/.sandbox/gate";
+pub const PROXY_DIR: &str = "/.sandbox/gate";
 
 /// Holds the administrator's policy, on the host.
 pub const POLICY_DIR: &str = "/etc/auditdeck";

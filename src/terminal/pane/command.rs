@@ -9,7 +9,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::mouse::MouseOwner;
 use super::notice::Notice;
-use super::review::Review;
+use super::snapshot::Snapshot;
 use super::state::State;
 use super::{Outcome, keys};
 use crate::base::text;
@@ -21,10 +21,10 @@ const CHORD_CODE: u8 = 0x1c;
 pub const APPLY: &str = "Ctrl-]";
 const APPLY_CODE: u8 = 0x1d;
 
-const SEARCH_LIMIT: usize = 200;
+const MAX_SEARCH_CHARS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Keyboard {
+pub enum KeyMode {
     Typing,
     Command,
     Search { text: String, origin: Point, found: bool },
@@ -48,13 +48,13 @@ impl State {
         if control == Some(APPLY_CODE) && self.gate.confirm(now) {
             return None;
         }
-        match (&self.keyboard, control == Some(CHORD_CODE)) {
-            (Keyboard::Typing | Keyboard::Search { .. }, true) => self.keyboard = Keyboard::Command,
-            (Keyboard::Typing, false) | (Keyboard::Command, true) => {
+        match (&self.key_mode, control == Some(CHORD_CODE)) {
+            (KeyMode::Typing | KeyMode::Search { .. }, true) => self.key_mode = KeyMode::Command,
+            (KeyMode::Typing, false) | (KeyMode::Command, true) => {
                 return self.type_text(&keys::encode(key, self.emulator.mode()));
             }
-            (Keyboard::Command, false) => return self.command(key),
-            (Keyboard::Search { .. }, false) => self.edit_search(key),
+            (KeyMode::Command, false) => return self.command(key),
+            (KeyMode::Search { .. }, false) => self.edit_search(key),
         }
         None
     }
@@ -63,39 +63,39 @@ impl State {
         use KeyCode::*;
 
         let page = i32::from(self.emulator.size().height - 1).max(1);
-        let is_selecting = self.review.as_ref().is_some_and(Review::is_selecting);
+        let is_selecting = self.snapshot.as_ref().is_some_and(Snapshot::is_selecting);
         let (plain, control) = (KeyModifiers::NONE, KeyModifiers::CONTROL);
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-            (Char('b'), held) if held == control => self.review().page(page),
-            (Char('f'), held) if held == control => self.review().page(-page),
-            (Char('u'), held) if held == control => self.review().page((page + 1) / 2),
-            (Char('d'), held) if held == control => self.review().page(-(page + 1) / 2),
+            (Char('b'), held) if held == control => self.snapshot().page(page),
+            (Char('f'), held) if held == control => self.snapshot().page(-page),
+            (Char('u'), held) if held == control => self.snapshot().page((page + 1) / 2),
+            (Char('d'), held) if held == control => self.snapshot().page(-(page + 1) / 2),
             (Char('c'), held) if held == control => self.resume(),
             (_, held) if held != plain => return Some(Outcome::Key(key)),
 
-            (PageUp, _) => self.review().page(page),
-            (PageDown, _) => self.review().page(-page),
-            (Up | Char('k'), _) => self.review().step(ViMotion::Up),
-            (Down | Char('j'), _) => self.review().step(ViMotion::Down),
-            (Left | Char('h'), _) => self.review().step(ViMotion::Left),
-            (Right | Char('l'), _) => self.review().step(ViMotion::Right),
-            (Char('w'), _) => self.review().step(ViMotion::SemanticRight),
-            (Char('b'), _) => self.review().step(ViMotion::SemanticLeft),
-            (Home | Char('0'), _) => self.review().step(ViMotion::First),
-            (End | Char('$'), _) => self.review().step(ViMotion::Last),
-            (Char('g'), _) => self.review().go_to_top(),
-            (Char('G'), _) => self.review().go_to_bottom(),
+            (PageUp, _) => self.snapshot().page(page),
+            (PageDown, _) => self.snapshot().page(-page),
+            (Up | Char('k'), _) => self.snapshot().step(ViMotion::Up),
+            (Down | Char('j'), _) => self.snapshot().step(ViMotion::Down),
+            (Left | Char('h'), _) => self.snapshot().step(ViMotion::Left),
+            (Right | Char('l'), _) => self.snapshot().step(ViMotion::Right),
+            (Char('w'), _) => self.snapshot().step(ViMotion::SemanticRight),
+            (Char('b'), _) => self.snapshot().step(ViMotion::SemanticLeft),
+            (Home | Char('0'), _) => self.snapshot().step(ViMotion::First),
+            (End | Char('$'), _) => self.snapshot().step(ViMotion::Last),
+            (Char('g'), _) => self.snapshot().go_to_top(),
+            (Char('G'), _) => self.snapshot().go_to_bottom(),
 
             (Char('/'), _) => {
-                let origin = self.review().cursor();
-                self.keyboard = Keyboard::Search { text: String::new(), origin, found: true };
+                let origin = self.snapshot().cursor();
+                self.key_mode = KeyMode::Search { text: String::new(), origin, found: true };
             }
-            (Char('n'), _) => _ = self.review().find(Direction::Left),
-            (Char('N'), _) => _ = self.review().find(Direction::Right),
+            (Char('n'), _) => _ = self.snapshot().find(Direction::Left),
+            (Char('N'), _) => _ = self.snapshot().find(Direction::Right),
 
-            (Esc | Char('v' | 'V'), _) if is_selecting => self.review().deselect(),
-            (Char('v'), _) => self.review().select(SelectionType::Simple),
-            (Char('V'), _) => self.review().select(SelectionType::Lines),
+            (Esc | Char('v' | 'V'), _) if is_selecting => self.snapshot().deselect(),
+            (Char('v'), _) => self.snapshot().select(SelectionType::Simple),
+            (Char('V'), _) => self.snapshot().select(SelectionType::Lines),
             (Char('y') | Enter, _) if is_selecting => {
                 let copy = self.copy_selection().inspect(|_| self.resume());
                 return copy.or(Some(Outcome::Notice(Notice::NothingSelected)));
@@ -127,10 +127,10 @@ impl State {
 
     fn edit_search(&mut self, key: KeyEvent) {
         match (key.code, keys::control_code(key)) {
-            (KeyCode::Enter, _) => self.keyboard = Keyboard::Command,
+            (KeyCode::Enter, _) => self.key_mode = KeyMode::Command,
             (KeyCode::Esc, _) | (_, Some(0x03)) => {
                 self.change_search(String::clear);
-                self.keyboard = Keyboard::Command;
+                self.key_mode = KeyMode::Command;
             }
             (KeyCode::Backspace, _) | (_, Some(0x08)) => _ = self.change_search(|text| _ = text.pop()),
             (_, Some(0x15)) => _ = self.change_search(String::clear),
@@ -142,42 +142,43 @@ impl State {
     /// Returns false if no search is being typed.
     pub(super) fn extend_search(&mut self, more: &str) -> bool {
         self.change_search(|text| {
-            let room = SEARCH_LIMIT.saturating_sub(text.chars().count());
+            let room = MAX_SEARCH_CHARS.saturating_sub(text.chars().count());
             text.extend(more.chars().filter(|&character| !text::is_hidden(character)).take(room));
         })
     }
 
     fn change_search(&mut self, change: impl FnOnce(&mut String)) -> bool {
-        let (Keyboard::Search { text, origin, found }, Some(review)) = (&mut self.keyboard, &mut self.review)
+        let (KeyMode::Search { text, origin, found }, Some(snapshot)) =
+            (&mut self.key_mode, &mut self.snapshot)
         else {
             return false;
         };
         change(text);
-        review.set_search(text);
-        review.go_to(*origin);
-        *found = text.is_empty() || review.find(Direction::Left);
+        snapshot.set_search(text);
+        snapshot.go_to(*origin);
+        *found = text.is_empty() || snapshot.find(Direction::Left);
         true
     }
 
     pub fn hints(&self) -> Hints {
-        let place = self.review.as_ref().map(|review| match review.depth() {
+        let position = self.snapshot.as_ref().map(|snapshot| match snapshot.depth() {
             (0, _) => "paused".to_owned(),
             (depth, rows) => format!("back {depth}/{rows}"),
         });
-        let is_selecting = self.review.as_ref().is_some_and(Review::is_selecting);
-        let (status, keys) = match &self.keyboard {
-            Keyboard::Typing => (place, vec![(CHORD, "commands")]),
-            Keyboard::Search { text, found, .. } => {
+        let is_selecting = self.snapshot.as_ref().is_some_and(Snapshot::is_selecting);
+        let (status, keys) = match &self.key_mode {
+            KeyMode::Typing => (position, vec![(CHORD, "commands")]),
+            KeyMode::Search { text, found, .. } => {
                 let status = format!("/{text}{}", if *found { "" } else { "  (no match)" });
                 (Some(status), vec![("Enter", "keep"), ("Esc", "cancel")])
             }
-            Keyboard::Command if is_selecting => (
+            KeyMode::Command if is_selecting => (
                 Some("selecting".to_owned()),
                 vec![("y", "copy"), ("Esc", "cancel"), ("hjkl w b 0 $", "extend")],
             ),
-            Keyboard::Command => (place.or(Some("commands".to_owned())), self.command_keys()),
+            KeyMode::Command => (position.or(Some("commands".to_owned())), self.command_keys()),
         };
-        Hints { status, keys, takes_commands: self.keyboard == Keyboard::Command, mouse: self.pointer.owner }
+        Hints { status, keys, takes_commands: self.key_mode == KeyMode::Command, mouse: self.pointer.owner }
     }
 
     fn command_keys(&self) -> Vec<(&'static str, &'static str)> {
@@ -185,7 +186,7 @@ impl State {
             MouseOwner::Auditdeck => "give mouse",
             MouseOwner::Program => "take mouse",
         };
-        let has_search = self.review.as_ref().is_some_and(Review::has_search);
+        let has_search = self.snapshot.as_ref().is_some_and(Snapshot::has_search);
         let keys = [
             Some(("Esc", "type")),
             self.gate.is_holding().then_some(("Backspace", "discard write")),

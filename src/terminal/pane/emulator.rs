@@ -18,11 +18,11 @@ use crate::base::text;
 pub const SCROLLBACK: usize = 5000;
 
 /// Combining marks on one cell. Real text needs two or three.
-pub const MARK_LIMIT: usize = 4;
+pub const MAX_MARKS: usize = 4;
 
 /// Two columns hold a wide character.
-const SMALLEST: Size = Size::new(2, 1);
-const LARGEST: Size = Size::new(1000, 500);
+const MIN_SIZE: Size = Size::new(2, 1);
+const MAX_SIZE: Size = Size::new(1000, 500);
 
 pub struct Emulator {
     term: Term<Replies>,
@@ -38,7 +38,7 @@ impl Emulator {
     pub fn new(size: Size) -> Self {
         let (sender, replies) = mpsc::channel();
         Self {
-            term: Term::new(config(), &Extent::from(size), Replies(sender)),
+            term: Term::new(config(), &GridSize::from(size), Replies(sender)),
             parser: Processor::new(),
             replies,
             recorder: Recorder::default(),
@@ -66,10 +66,10 @@ impl Emulator {
 
     /// Returns whether the size changed.
     pub fn resize(&mut self, size: Size) -> bool {
-        let extent = Extent::from(size);
-        let changes = extent.0 != self.size();
+        let grid_size = GridSize::from(size);
+        let changes = grid_size.0 != self.size();
         if changes {
-            self.term.resize(extent);
+            self.term.resize(grid_size);
             self.watch_scrollback();
         }
         changes
@@ -115,7 +115,7 @@ impl Emulator {
     pub fn print(&mut self, character: char) {
         if character.width() != Some(0) {
             self.last_printed = Some(character);
-        } else if text::is_hidden(character) || self.marks_before_cursor() >= MARK_LIMIT {
+        } else if text::is_hidden(character) || self.marks_before_cursor() >= MAX_MARKS {
             return;
         }
         self.term.input(character);
@@ -208,16 +208,16 @@ pub fn config() -> Config {
 }
 
 /// A size that the emulator can work with.
-pub struct Extent(Size);
+pub struct GridSize(Size);
 
-impl From<Size> for Extent {
+impl From<Size> for GridSize {
     fn from(size: Size) -> Self {
-        let width = size.width.clamp(SMALLEST.width, LARGEST.width);
-        Self(Size::new(width, size.height.clamp(SMALLEST.height, LARGEST.height)))
+        let width = size.width.clamp(MIN_SIZE.width, MAX_SIZE.width);
+        Self(Size::new(width, size.height.clamp(MIN_SIZE.height, MAX_SIZE.height)))
     }
 }
 
-impl Dimensions for Extent {
+impl Dimensions for GridSize {
     fn total_lines(&self) -> usize {
         self.screen_lines()
     }

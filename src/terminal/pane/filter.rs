@@ -4,7 +4,7 @@
 //! passthrough are skipped without being stored. The emulator's parser only ever sees one whole, short
 //! sequence at a time, so it cannot disagree with the filter about where a string begins.
 
-use super::request::{Collector, Request};
+use super::clipboard_request::{Collector, Request};
 
 const BEL: u8 = 0x07;
 const CAN: u8 = 0x18;
@@ -15,7 +15,7 @@ const ST_8BIT: u8 = 0x9c;
 const OSC_8BIT: u8 = 0x9d;
 
 /// Room for the 32 parameters that the emulator reads. A longer sequence is ignored.
-const SEQUENCE_LIMIT: usize = 256;
+const MAX_SEQUENCE_BYTES: usize = 256;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token<'a> {
@@ -31,7 +31,7 @@ pub enum Token<'a> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Place {
+enum ParseState {
     #[default]
     Ground,
     Utf8,
@@ -48,7 +48,7 @@ enum Place {
 
 #[derive(Default)]
 pub struct Filter {
-    place: Place,
+    state: ParseState,
     /// The unfinished sequence or character.
     pending: Vec<u8>,
     osc: Collector,
@@ -59,7 +59,7 @@ pub struct Filter {
 impl Filter {
     pub fn feed(&mut self, mut output: &[u8], mut emit: impl FnMut(Token)) {
         while let Some(&byte) = output.first() {
-            let taken = if self.place == Place::Ground && is_printable(byte) {
+            let taken = if self.state == ParseState::Ground && is_printable(byte) {
                 let length = output.iter().take_while(|&&byte| is_printable(byte)).count();
                 emit(Token::Text(&output[..length]));
                 length
@@ -73,32 +73,32 @@ impl Filter {
     /// Returns false if `byte` only ended something, and must be read again in the new place.
     #[inline]
     fn step(&mut self, byte: u8, emit: &mut impl FnMut(Token)) -> bool {
-        match (self.place, byte) {
-            (Place::Utf8, _) => return self.continue_character(byte, emit),
-            (Place::MaybeOsc, _) => {
-                self.enter(if byte.is_ascii_digit() { Place::Osc } else { Place::Ground });
+        match (self.state, byte) {
+            (ParseState::Utf8, _) => return self.continue_character(byte, emit),
+            (ParseState::MaybeOsc, _) => {
+                self.enter(if byte.is_ascii_digit() { ParseState::Osc } else { ParseState::Ground });
                 return false;
             }
-            (_, CAN | SUB) => self.enter(Place::Ground),
+            (_, CAN | SUB) => self.enter(ParseState::Ground),
 
-            (Place::Osc, ESC) => self.place = Place::OscEscape,
-            (Place::Osc, BEL) | (Place::OscEscape, b'\\') => self.end_osc(emit),
-            (Place::Osc, ST_8BIT) if self.is_between_characters() => self.end_osc(emit),
-            (Place::Osc, _) => {
+            (ParseState::Osc, ESC) => self.state = ParseState::OscEscape,
+            (ParseState::Osc, BEL) | (ParseState::OscEscape, b'\\') => self.end_osc(emit),
+            (ParseState::Osc, ST_8BIT) if self.is_between_characters() => self.end_osc(emit),
+            (ParseState::Osc, _) => {
                 self.previous = byte;
                 self.osc.push(byte).into_iter().for_each(|request| emit(Token::Clipboard(request)));
             }
 
-            (Place::Opaque, ESC) => self.place = Place::OpaqueEscape,
-            (Place::Opaque, ST_8BIT) if self.is_between_characters() => self.enter(Place::Ground),
-            (Place::OpaqueEscape, b'\\') => self.enter(Place::Ground),
+            (ParseState::Opaque, ESC) => self.state = ParseState::OpaqueEscape,
+            (ParseState::Opaque, ST_8BIT) if self.is_between_characters() => self.enter(ParseState::Ground),
+            (ParseState::OpaqueEscape, b'\\') => self.enter(ParseState::Ground),
             // Passthrough wraps a string in a string: tmux doubles each ESC, and screen leaves it single.
-            (Place::Opaque, _) | (Place::OpaqueEscape, ESC | b']' | b'P' | b'X' | b'^' | b'_') => {
-                (self.place, self.previous) = (Place::Opaque, byte);
+            (ParseState::Opaque, _) | (ParseState::OpaqueEscape, ESC | b']' | b'P' | b'X' | b'^' | b'_') => {
+                (self.state, self.previous) = (ParseState::Opaque, byte);
             }
 
             // Any other sequence abandons the string, so a stray introducer cannot mute the pane for good.
-            (Place::OscEscape | Place::OpaqueEscape, _) => {
+            (ParseState::OscEscape | ParseState::OpaqueEscape, _) => {
                 self.begin_escape();
                 return false;
             }
@@ -107,49 +107,51 @@ impl Filter {
             (_, 0..0x20) => emit(Token::Control(byte)),
             (_, DEL) => {}
 
-            (Place::Ground, OSC_8BIT) => self.place = Place::MaybeOsc,
-            (Place::Ground, 0xc2..=0xf4) => {
-                self.enter(Place::Utf8);
+            (ParseState::Ground, OSC_8BIT) => self.state = ParseState::MaybeOsc,
+            (ParseState::Ground, 0xc2..=0xf4) => {
+                self.enter(ParseState::Utf8);
                 self.pending.push(byte);
             }
-            (Place::Ground, _) => emit(Token::Character(char::REPLACEMENT_CHARACTER)),
+            (ParseState::Ground, _) => emit(Token::Character(char::REPLACEMENT_CHARACTER)),
 
-            (Place::Escape | Place::Csi, 0x80..) => {
-                self.enter(Place::Ground);
+            (ParseState::Escape | ParseState::Csi, 0x80..) => {
+                self.enter(ParseState::Ground);
                 return false;
             }
-            (Place::Escape, b']') if self.pending == [ESC] => self.enter(Place::Osc),
-            (Place::Escape, b'P' | b'X' | b'^' | b'_') if self.pending == [ESC] => self.enter(Place::Opaque),
-            (Place::Escape, b'[') if self.pending == [ESC] => {
-                self.pending.push(byte);
-                self.place = Place::Csi;
+            (ParseState::Escape, b']') if self.pending == [ESC] => self.enter(ParseState::Osc),
+            (ParseState::Escape, b'P' | b'X' | b'^' | b'_') if self.pending == [ESC] => {
+                self.enter(ParseState::Opaque)
             }
-            (Place::Escape, 0x20..0x30) | (Place::Csi, 0x20..0x40) => {
-                if self.pending.len() < SEQUENCE_LIMIT {
+            (ParseState::Escape, b'[') if self.pending == [ESC] => {
+                self.pending.push(byte);
+                self.state = ParseState::Csi;
+            }
+            (ParseState::Escape, 0x20..0x30) | (ParseState::Csi, 0x20..0x40) => {
+                if self.pending.len() < MAX_SEQUENCE_BYTES {
                     self.pending.push(byte);
                 }
             }
-            (Place::Escape | Place::Csi, _) => {
-                if self.pending.len() < SEQUENCE_LIMIT {
+            (ParseState::Escape | ParseState::Csi, _) => {
+                if self.pending.len() < MAX_SEQUENCE_BYTES {
                     self.pending.push(byte);
                     emit(Token::Sequence(&self.pending));
                 }
-                self.place = Place::Ground;
+                self.state = ParseState::Ground;
             }
         }
         true
     }
 
-    fn enter(&mut self, place: Place) {
-        if matches!(self.place, Place::Osc | Place::OscEscape) {
+    fn enter(&mut self, state: ParseState) {
+        if matches!(self.state, ParseState::Osc | ParseState::OscEscape) {
             self.osc = Collector::default();
         }
-        (self.place, self.previous) = (place, 0);
+        (self.state, self.previous) = (state, 0);
         self.pending.clear();
     }
 
     fn begin_escape(&mut self) {
-        self.enter(Place::Escape);
+        self.enter(ParseState::Escape);
         self.pending.push(ESC);
     }
 
@@ -163,7 +165,7 @@ impl Filter {
             .finish()
             .into_iter()
             .for_each(|request| emit(Token::Clipboard(request)));
-        self.enter(Place::Ground);
+        self.enter(ParseState::Ground);
     }
 
     fn continue_character(&mut self, byte: u8, emit: &mut impl FnMut(Token)) -> bool {
@@ -174,9 +176,9 @@ impl Filter {
                 return true;
             }
         }
-        self.place = Place::Ground;
+        self.state = ParseState::Ground;
         match str::from_utf8(&self.pending).ok().and_then(|text| text.chars().next()) {
-            Some('\u{9d}') => self.place = Place::MaybeOsc,
+            Some('\u{9d}') => self.state = ParseState::MaybeOsc,
             Some('\u{80}'..='\u{9f}') => {}
             decoded => emit(Token::Character(decoded.unwrap_or(char::REPLACEMENT_CHARACTER))),
         }

@@ -7,7 +7,7 @@ use ratatui::buffer::{Buffer, Cell, CellWidth};
 use ratatui::layout::{Margin, Position, Rect, Size};
 use ratatui::style::Style;
 
-use super::emulator::MARK_LIMIT;
+use super::emulator::MAX_MARKS;
 use super::state::State;
 use super::{ClipboardMode, HeldStyles, MouseOwner, Notice, Outcome};
 use crate::base::text;
@@ -48,7 +48,7 @@ fn play(state: &mut State, script: &[u8], read: usize) {
         // Answers are typed at the program's successor too, so they must not be able to carry a command.
         let replies = take_input(state);
         assert!(replies.iter().all(|byte| b"\x1b[?>;$0123456789Rcnty".contains(byte)), "{replies:?}");
-        for outcome in state.gate.take_news(now) {
+        for outcome in state.gate.take_outcomes(now) {
             let Outcome::Notice(notice) = outcome else { panic!("output alone caused {outcome:?}") };
             assert_inert(&notice.to_string());
         }
@@ -132,7 +132,7 @@ fn check_frame(state: &mut State, now: Instant) {
         }
     };
     check(&buffer);
-    assert!(buffer.content.iter().all(|cell| cell.symbol().chars().count() <= 1 + MARK_LIMIT));
+    assert!(buffer.content.iter().all(|cell| cell.symbol().chars().count() <= 1 + MAX_MARKS));
     if let Some(held) = state.gate.held(now) {
         let style = Style::new();
         let styles =

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
+use super::clipboard_request::Request;
 use super::notice::{Dropped, Notice, Summary};
-use super::request::Request;
 use crate::base::text;
 
 const GESTURE_WINDOW: Duration = Duration::from_secs(3);
@@ -92,7 +92,7 @@ pub struct Gate {
     held: Option<Held>,
     counts: Counts,
     /// Notices that a program can cause by itself are merged, so a flood cannot grow this.
-    news: Vec<Outcome>,
+    outcomes: Vec<Outcome>,
 }
 
 struct Held {
@@ -106,7 +106,7 @@ struct Held {
 
 impl Gate {
     pub fn new(mode: ClipboardMode) -> Self {
-        Self { mode, gesture: None, held: None, counts: Counts::default(), news: Vec::new() }
+        Self { mode, gesture: None, held: None, counts: Counts::default(), outcomes: Vec::new() }
     }
 
     pub fn counts(&self) -> Counts {
@@ -125,7 +125,7 @@ impl Gate {
     pub fn request(&mut self, request: Request, edge: Edge, now: Instant) {
         self.expire(now);
         let text = match request {
-            Request::Read => return self.tell(Notice::ReadRefused),
+            Request::Read => return self.notify(Notice::ReadRefused),
             _ if self.mode == ClipboardMode::Off => return self.drop_write(Dropped::Off),
             Request::Unusable(fault) => return self.drop_write(Dropped::Unusable(fault)),
             Request::Write(text) => text,
@@ -180,38 +180,38 @@ impl Gate {
         Some(expires - Duration::from_secs(left.as_secs()))
     }
 
-    pub fn take_news(&mut self, now: Instant) -> Vec<Outcome> {
+    pub fn take_outcomes(&mut self, now: Instant) -> Vec<Outcome> {
         self.expire(now);
         if let Some(held) = self.held.as_mut().filter(|held| held.announced.is_none()) {
             held.announced = Some(now);
-            self.news.push(Outcome::Notice(Notice::Held { bytes: held.summary.bytes }));
+            self.outcomes.push(Outcome::Notice(Notice::Held { bytes: held.summary.bytes }));
         }
-        std::mem::take(&mut self.news)
+        std::mem::take(&mut self.outcomes)
     }
 
     fn expire(&mut self, now: Instant) {
         if self.held.take_if(|held| now >= held.expires).is_some() {
             self.counts.expired += 1;
-            self.tell(Notice::Expired { writes: 1 });
+            self.notify(Notice::Expired { writes: 1 });
         }
     }
 
     fn apply(&mut self, text: String) {
         self.counts.applied += 1;
-        self.news.push(Outcome::Copy { notice: Notice::Applied(Summary::of(&text)), text });
+        self.outcomes.push(Outcome::Copy { notice: Notice::Applied(Summary::of(&text)), text });
     }
 
     fn drop_write(&mut self, why: Dropped) {
         self.counts.dropped += 1;
-        self.tell(Notice::Dropped { why, writes: 1 });
+        self.notify(Notice::Dropped { why, writes: 1 });
     }
 
-    fn tell(&mut self, notice: Notice) {
+    fn notify(&mut self, notice: Notice) {
         let merged =
-            |news: &mut Outcome| matches!(news, Outcome::Notice(earlier) if earlier.repeats(&notice));
-        match self.news.iter_mut().position(merged).map(|index| &mut self.news[index]) {
+            |outcomes: &mut Outcome| matches!(outcomes, Outcome::Notice(earlier) if earlier.repeats(&notice));
+        match self.outcomes.iter_mut().position(merged).map(|index| &mut self.outcomes[index]) {
             Some(Outcome::Notice(earlier)) => earlier.absorb(&notice),
-            _ => self.news.push(Outcome::Notice(notice)),
+            _ => self.outcomes.push(Outcome::Notice(notice)),
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 /// The most that may wait, and so the largest paste.
-pub const LIMIT: usize = 4 << 20;
+pub const MAX_BYTES: usize = 4 << 20;
 
 /// Replies to queries stop far sooner, so that a flood of queries leaves room for the user's keys.
-const REPLY_LIMIT: usize = 16 << 10;
+const MAX_REPLY_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct InputQueue {
@@ -27,15 +27,15 @@ impl InputQueue {
         if self.closed {
             return Err(Refusal::Ended);
         }
-        if self.waiting.len() + bytes.len() > LIMIT {
-            return Err(if bytes.len() > LIMIT { Refusal::TooLarge } else { Refusal::NotReading });
+        if self.waiting.len() + bytes.len() > MAX_BYTES {
+            return Err(if bytes.len() > MAX_BYTES { Refusal::TooLarge } else { Refusal::NotReading });
         }
         self.waiting.extend(bytes);
         Ok(())
     }
 
     pub fn push_reply(&mut self, reply: &[u8]) {
-        if self.waiting.len() < REPLY_LIMIT {
+        if self.waiting.len() < MAX_REPLY_BYTES {
             let _ = self.push(reply);
         }
     }

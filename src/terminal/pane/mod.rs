@@ -5,6 +5,7 @@
 //! the clipboard. `state` joins those to the user's keys and mouse and does no I/O; `pty` does all of it.
 
 mod cells;
+mod clipboard_request;
 mod command;
 mod emulator;
 mod filter;
@@ -16,8 +17,7 @@ mod keys;
 mod mouse;
 mod notice;
 mod pty;
-mod request;
-mod review;
+mod snapshot;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -55,7 +55,7 @@ pub enum Outcome {
 
 /// Dropping a pane closes its PTY, which hangs up on the program.
 pub struct Pane {
-    link: pty::Link,
+    pty: pty::Pty,
 }
 
 impl Pane {
@@ -67,8 +67,8 @@ impl Pane {
         mode: ClipboardMode,
         wake: impl Fn() + Send + 'static,
     ) -> io::Result<(Self, OwnedFd)> {
-        let (link, slave) = pty::Link::open(state::State::new(size, mode), Box::new(wake))?;
-        Ok((Self { link }, slave))
+        let (pty, slave) = pty::Pty::open(state::State::new(size, mode), Box::new(wake))?;
+        Ok((Self { pty }, slave))
     }
 
     /// Takes a key, mouse, paste or focus event. `area` is where the pane was last rendered.
@@ -76,85 +76,85 @@ impl Pane {
     /// A focused pane needs mouse events from outside `area` too, since a drag may end there.
     #[must_use]
     pub fn handle(&mut self, event: &Event, area: Rect, now: Instant) -> Vec<Outcome> {
-        let outcomes = self.link.state().handle(event, area, now);
-        self.link.nudge();
+        let outcomes = self.pty.state().handle(event, area, now);
+        self.pty.wake_thread();
         outcomes
     }
 
     /// Call this after a wake-up and at [`Pane::deadline`], then draw. Putting it off paces a flood.
     #[must_use]
     pub fn poll(&mut self, now: Instant) -> Vec<Outcome> {
-        self.link.rearm();
-        self.link.state().gate.take_news(now)
+        self.pty.rearm();
+        self.pty.state().gate.take_outcomes(now)
     }
 
     /// When a held write's countdown next changes.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
-        self.link.state().gate.deadline(now)
+        self.pty.state().gate.deadline(now)
     }
 
     /// A pane that is out of view reads a flood slowly.
     pub fn set_in_view(&self, is_in_view: bool) {
-        self.link.set_in_view(is_in_view);
+        self.pty.set_in_view(is_in_view);
     }
 
     /// Costs nothing when the size is the same, so it can precede every frame.
     pub fn resize(&mut self, size: Size) -> io::Result<()> {
-        let mut state = self.link.state();
-        if state.resize(size) { self.link.set_size(state.emulator.size()) } else { Ok(()) }
+        let mut state = self.pty.state();
+        if state.resize(size) { self.pty.set_size(state.emulator.size()) } else { Ok(()) }
     }
 
     /// Fills `area` and touches nothing outside it. Returns where the cursor should show, if anywhere.
     pub fn render(&self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        self.link.state().render(area, buffer)
+        self.pty.state().render(area, buffer)
     }
 
     pub fn hints(&self) -> Hints {
-        self.link.state().hints()
+        self.pty.state().hints()
     }
 
     /// Whether keys go to the program.
     pub fn is_typing(&self) -> bool {
-        self.link.state().keyboard == command::Keyboard::Typing
+        self.pty.state().key_mode == command::KeyMode::Typing
     }
 
     /// Whether it is in the command mode, with no selection or search under way.
     pub fn awaits_a_command(&self) -> bool {
-        let state = self.link.state();
-        state.keyboard == command::Keyboard::Command
-            && !state.review.as_ref().is_some_and(review::Review::is_selecting)
+        let state = self.pty.state();
+        state.key_mode == command::KeyMode::Command
+            && !state.snapshot.as_ref().is_some_and(snapshot::Snapshot::is_selecting)
     }
 
     /// Leaves the command mode and the scrollback, so that keys go to the program again.
     pub fn resume(&mut self) {
-        self.link.state().resume();
+        self.pty.state().resume();
     }
 
     pub fn give_mouse_to(&mut self, owner: MouseOwner) {
-        self.link.state().give_mouse_to(owner);
+        self.pty.state().give_mouse_to(owner);
     }
 
     pub fn held(&self, now: Instant) -> Option<HeldWrite> {
-        self.link.state().gate.held(now)
+        self.pty.state().gate.held(now)
     }
 
     pub fn counts(&self) -> Counts {
-        self.link.state().gate.counts()
+        self.pty.state().gate.counts()
     }
 
     /// Says that the process has ended. The pane reads what is left and stops, even if something that the
     /// process started still has the PTY open.
     pub fn finish(&mut self) {
-        self.link.finish();
+        self.pty.finish();
     }
 
     /// Whether the last of the output is on the screen. A wake-up announces it.
     pub fn output_has_ended(&self) -> bool {
-        self.link.has_ended()
+        self.pty.has_ended()
     }
 
     /// What the pane has shown so far: everything, once [`Pane::output_has_ended`].
     pub fn transcript(&self) -> Transcript {
-        self.link.state().emulator.transcript()
+        self.pty.state().emulator.transcript()
     }
 }

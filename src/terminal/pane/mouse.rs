@@ -85,10 +85,10 @@ impl State {
                         self.gate.note_gesture(now);
                     }
                 } else if button == MouseButton::Left {
-                    if let Some(review) = self.review.as_mut().filter(|_| press.moved && !is_release) {
+                    if let Some(snapshot) = self.snapshot.as_mut().filter(|_| press.moved && !is_release) {
                         let past_edge =
                             i32::from(event.row < area.top()) - i32::from(event.row >= area.bottom());
-                        review.scroll(past_edge);
+                        snapshot.scroll(past_edge);
                     }
                     return self.continue_selection(press, cell, is_release);
                 }
@@ -129,22 +129,22 @@ impl State {
     }
 
     fn begin_selection(&mut self, press: Press) {
-        let review = self.review();
-        review.point_at(press.cell);
+        let snapshot = self.snapshot();
+        snapshot.point_at(press.cell);
         match press.clicks {
-            1 => review.deselect(),
-            2 => review.select(SelectionType::Semantic),
-            _ => review.select(SelectionType::Lines),
+            1 => snapshot.deselect(),
+            2 => snapshot.select(SelectionType::Semantic),
+            _ => snapshot.select(SelectionType::Lines),
         }
     }
 
     fn continue_selection(&mut self, press: Press, cell: Position, is_release: bool) -> Option<Outcome> {
         // If a key has gone back to the live screen meanwhile, the selection went with the still one.
-        let review = self.review.as_mut()?;
-        if press.selects() && !review.is_selecting() {
-            review.select(SelectionType::Simple);
+        let snapshot = self.snapshot.as_mut()?;
+        if press.selects() && !snapshot.is_selecting() {
+            snapshot.select(SelectionType::Simple);
         }
-        review.point_at(cell);
+        snapshot.point_at(cell);
         if !is_release {
             return None;
         }
@@ -161,8 +161,8 @@ impl State {
                 let arrow = keys::encode(if rows > 0 { KeyCode::Up } else { KeyCode::Down }.into(), mode);
                 let _ = self.input.push(arrow.repeat(rows.unsigned_abs() as usize).as_bytes());
             }
-        } else if rows > 0 || self.review.is_some() {
-            self.review().scroll(rows);
+        } else if rows > 0 || self.snapshot.is_some() {
+            self.snapshot().scroll(rows);
             if self.pointer.press.is_none() {
                 self.go_live_at_bottom();
             }

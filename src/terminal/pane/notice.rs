@@ -12,12 +12,12 @@ use ratatui::widgets::{Block, Clear, Padding, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthChar;
 
+use super::clipboard_request::Fault;
 use super::command::{APPLY, CHORD};
-use super::emulator::MARK_LIMIT;
+use super::emulator::MAX_MARKS;
 use super::gate::{Edge, HeldWrite};
 use super::input::Refusal;
 use super::mouse::MouseOwner;
-use super::request::Fault;
 use crate::base::text;
 use crate::terminal::clipboard::Route;
 
@@ -163,16 +163,16 @@ impl Summary {
         Self {
             bytes: text.len(),
             newlines: memchr::memchr_iter(b'\n', text.as_bytes()).count(),
-            preview: text::one_line(&preview).graphemes(true).map(legible).collect(),
+            preview: text::one_line(&preview).graphemes(true).map(escape_if_illegible).collect(),
             is_whole: rest.is_empty(),
         }
     }
 }
 
 /// Spells out what would not show at all, or would spill over the cells around it.
-fn legible(grapheme: &str) -> Cow<'_, str> {
+fn escape_if_illegible(grapheme: &str) -> Cow<'_, str> {
     let marks = grapheme.chars().filter(|character| character.width() == Some(0)).count();
-    let is_ordinary = matches!(grapheme.cell_width(), 1 | 2) && marks <= MARK_LIMIT;
+    let is_ordinary = matches!(grapheme.cell_width(), 1 | 2) && marks <= MAX_MARKS;
     if is_ordinary { grapheme.into() } else { grapheme.escape_default().collect() }
 }
 

@@ -25,16 +25,16 @@ const READ_BUFFER: usize = 64 << 10;
 const SLICE: usize = 512;
 
 /// Holds a flood that nobody looks at to about a megabyte a second, which leaves the processor to the deck.
-const UNSEEN_PAUSE: Duration = Duration::from_millis(4);
+const OUT_OF_VIEW_PAUSE: Duration = Duration::from_millis(4);
 /// More than a PTY can hold, so all that an ended process wrote is read, but not a survivor's flood.
-const LAST_OUTPUT: usize = 256 << 10;
+const MAX_FINAL_OUTPUT: usize = 256 << 10;
 
 /// How long a program may put off a frame with a synchronized update.
 const UPDATE_TIMEOUT: Duration = Duration::from_millis(150);
 
-pub struct Link {
+pub struct Pty {
     shared: Arc<Shared>,
-    doorbell: UnixStream,
+    wake_sender: UnixStream,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -45,15 +45,15 @@ struct Shared {
     finishing: AtomicBool,
     closing: AtomicBool,
     ended: AtomicBool,
-    unseen: AtomicBool,
+    out_of_view: AtomicBool,
 }
 
-impl Link {
+impl Pty {
     pub fn open(state: State, wake: Box<dyn Fn() + Send>) -> io::Result<(Self, OwnedFd)> {
         let (master, slave) = open_pty()?;
         termios::tcsetwinsize(&master, window(state.emulator.size()))?;
-        let (doorbell, bell) = UnixStream::pair()?;
-        doorbell.set_nonblocking(true)?;
+        let (wake_sender, wake_receiver) = UnixStream::pair()?;
+        wake_sender.set_nonblocking(true)?;
         let shared = Arc::new(Shared {
             master,
             state: FairMutex::new(state),
@@ -61,11 +61,11 @@ impl Link {
             finishing: false.into(),
             closing: false.into(),
             ended: false.into(),
-            unseen: false.into(),
+            out_of_view: false.into(),
         });
-        let pump = Pump { shared: Arc::clone(&shared), bell, wake, update_ends: None };
-        let thread = thread::Builder::new().name("pane".into()).spawn(move || pump.run())?;
-        Ok((Self { shared, doorbell, thread: Some(thread) }, slave))
+        let io_thread = IoThread { shared: Arc::clone(&shared), wake_receiver, wake, update_ends: None };
+        let thread = thread::Builder::new().name("pane".into()).spawn(move || io_thread.run())?;
+        Ok((Self { shared, wake_sender, thread: Some(thread) }, slave))
     }
 
     pub fn state(&self) -> impl DerefMut<Target = State> {
@@ -73,13 +73,13 @@ impl Link {
     }
 
     /// Makes the thread look at the input queue and the flags.
-    pub fn nudge(&self) {
+    pub fn wake_thread(&self) {
         // A full socket has already rung, and a closed one has nobody left to wake.
-        let _ = (&self.doorbell).write(&[0]);
+        let _ = (&self.wake_sender).write(&[0]);
     }
 
     pub fn set_in_view(&self, is_in_view: bool) {
-        self.shared.unseen.store(!is_in_view, SeqCst);
+        self.shared.out_of_view.store(!is_in_view, SeqCst);
     }
 
     pub fn rearm(&self) {
@@ -92,7 +92,7 @@ impl Link {
 
     pub fn finish(&self) {
         self.shared.finishing.store(true, SeqCst);
-        self.nudge();
+        self.wake_thread();
     }
 
     pub fn has_ended(&self) -> bool {
@@ -100,10 +100,10 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for Pty {
     fn drop(&mut self) {
         self.shared.closing.store(true, SeqCst);
-        self.nudge();
+        self.wake_thread();
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
@@ -125,29 +125,29 @@ fn window(size: Size) -> Winsize {
     Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel: 0, ws_ypixel: 0 }
 }
 
-struct Pump {
+struct IoThread {
     shared: Arc<Shared>,
-    bell: UnixStream,
+    wake_receiver: UnixStream,
     wake: Box<dyn Fn() + Send>,
     /// Set while a wake-up is owed but a synchronized update puts it off.
     update_ends: Option<Instant>,
 }
 
-impl Pump {
+impl IoThread {
     fn run(mut self) {
         let mut buffer = vec![0; READ_BUFFER];
-        let mut allowance = LAST_OUTPUT;
-        while !self.shared.closing.load(SeqCst) && allowance > 0 {
+        let mut bytes_left = MAX_FINAL_OUTPUT;
+        while !self.shared.closing.load(SeqCst) && bytes_left > 0 {
             // Read before the PTY is, so that "nothing left" cannot predate the process's last write.
             let finishing = self.shared.finishing.load(SeqCst);
             match rustix::io::read(&self.shared.master, &mut buffer[..]) {
                 Ok(length @ 1..) => {
                     self.parse(&buffer[..length]);
                     self.send_input();
-                    if !finishing && self.shared.unseen.load(SeqCst) {
-                        thread::sleep(UNSEEN_PAUSE);
+                    if !finishing && self.shared.out_of_view.load(SeqCst) {
+                        thread::sleep(OUT_OF_VIEW_PAUSE);
                     }
-                    allowance = if finishing { allowance.saturating_sub(length) } else { allowance };
+                    bytes_left = if finishing { bytes_left.saturating_sub(length) } else { bytes_left };
                 }
                 Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) if !finishing => {
@@ -170,7 +170,7 @@ impl Pump {
             may_wait = state.emulator.is_mid_update();
         }
         if !may_wait || now >= *self.update_ends.get_or_insert(now + UPDATE_TIMEOUT) {
-            self.announce();
+            self.wake_owner();
         }
     }
 
@@ -191,17 +191,18 @@ impl Pump {
         let wanted = if self.send_input() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
         let timeout = self.update_ends.map(|end| end.saturating_duration_since(Instant::now()));
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
-        let mut sources = [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.bell, PollFlags::IN)];
+        let mut sources =
+            [PollFd::new(&self.shared.master, wanted), PollFd::new(&self.wake_receiver, PollFlags::IN)];
         match rustix::event::poll(&mut sources, timeout.as_ref()) {
-            Ok(0) => self.announce(),
-            Ok(_) if !sources[1].revents().is_empty() => _ = self.bell.read(&mut [0; 256])?,
+            Ok(0) => self.wake_owner(),
+            Ok(_) if !sources[1].revents().is_empty() => _ = self.wake_receiver.read(&mut [0; 256])?,
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
         Ok(())
     }
 
-    fn announce(&mut self) {
+    fn wake_owner(&mut self) {
         self.update_ends = None;
         if !self.shared.wake_pending.swap(true, SeqCst) {
             (self.wake)();
@@ -209,11 +210,11 @@ impl Pump {
     }
 }
 
-impl Drop for Pump {
+impl Drop for IoThread {
     /// However the thread ends, nobody is left waiting for more output.
     fn drop(&mut self) {
         self.shared.state.lock().input.close();
         self.shared.ended.store(true, SeqCst);
-        self.announce();
+        self.wake_owner();
     }
 }

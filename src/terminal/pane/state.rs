@@ -7,14 +7,14 @@ use crossterm::event::{Event, KeyEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 
-use super::command::Keyboard;
+use super::command::KeyMode;
 use super::emulator::Emulator;
 use super::filter::{Filter, Token};
 use super::gate::{ClipboardMode, Edge, Gate};
 use super::input::InputQueue;
 use super::mouse::{MouseOwner, Pointer};
 use super::notice::{Notice, Summary};
-use super::review::Review;
+use super::snapshot::Snapshot;
 use super::{Outcome, cells, keys};
 
 pub struct State {
@@ -22,10 +22,10 @@ pub struct State {
     pub emulator: Emulator,
     pub gate: Gate,
     pub input: InputQueue,
-    pub keyboard: Keyboard,
+    pub key_mode: KeyMode,
     pub pointer: Pointer,
     /// Shown instead of the live screen while it is there.
-    pub review: Option<Review>,
+    pub snapshot: Option<Snapshot>,
 }
 
 impl State {
@@ -35,9 +35,9 @@ impl State {
             emulator: Emulator::new(size),
             gate: Gate::new(mode),
             input: InputQueue::default(),
-            keyboard: Keyboard::Typing,
+            key_mode: KeyMode::Typing,
             pointer: Pointer::default(),
-            review: None,
+            snapshot: None,
         }
     }
 
@@ -72,7 +72,7 @@ impl State {
             }
             _ => None,
         };
-        let mut outcomes = self.gate.take_news(now);
+        let mut outcomes = self.gate.take_outcomes(now);
         outcomes.extend(outcome);
         outcomes
     }
@@ -93,15 +93,15 @@ impl State {
     /// Returns whether the size changed.
     pub fn resize(&mut self, size: Size) -> bool {
         let changed = self.emulator.resize(size);
-        if let Some(review) = self.review.as_mut().filter(|_| changed) {
-            review.resize(size);
+        if let Some(snapshot) = self.snapshot.as_mut().filter(|_| changed) {
+            snapshot.resize(size);
         }
         changed
     }
 
     pub fn render(&mut self, area: Rect, buffer: &mut Buffer) -> Option<Position> {
-        let cursor = match &mut self.review {
-            Some(review) => review.render(area, buffer).filter(|_| self.keyboard != Keyboard::Typing),
+        let cursor = match &mut self.snapshot {
+            Some(snapshot) => snapshot.render(area, buffer).filter(|_| self.key_mode != KeyMode::Typing),
             None => {
                 let grid = self.emulator.grid();
                 cells::render(grid, area, buffer, |_| None);
@@ -113,7 +113,7 @@ impl State {
     }
 
     pub fn resume(&mut self) {
-        (self.keyboard, self.review) = (Keyboard::Typing, None);
+        (self.key_mode, self.snapshot) = (KeyMode::Typing, None);
     }
 
     pub fn give_mouse_to(&mut self, owner: MouseOwner) {
@@ -123,23 +123,23 @@ impl State {
 
     /// Whether the user sees the program's screen and is typing to it.
     pub(super) fn is_live(&self) -> bool {
-        self.keyboard == Keyboard::Typing && self.review.is_none()
+        self.key_mode == KeyMode::Typing && self.snapshot.is_none()
     }
 
     /// Stills the screen, if it is not still yet.
-    pub(super) fn review(&mut self) -> &mut Review {
-        self.review.get_or_insert_with(|| Review::of(&self.emulator))
+    pub(super) fn snapshot(&mut self) -> &mut Snapshot {
+        self.snapshot.get_or_insert_with(|| Snapshot::of(&self.emulator))
     }
 
     /// Ends a review that the mouse began, once there is nothing of it left to see.
     pub(super) fn go_live_at_bottom(&mut self) {
-        self.review.take_if(|review| self.keyboard == Keyboard::Typing && review.depth().0 == 0);
+        self.snapshot.take_if(|snapshot| self.key_mode == KeyMode::Typing && snapshot.depth().0 == 0);
     }
 
     pub(super) fn copy_selection(&mut self) -> Option<Outcome> {
-        let review = self.review.as_mut()?;
-        let text = review.selected_text();
-        review.deselect();
+        let snapshot = self.snapshot.as_mut()?;
+        let text = snapshot.selected_text();
+        snapshot.deselect();
         text.map(|text| Outcome::Copy { notice: Notice::Copied(Summary::of(&text)), text })
     }
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::sandbox::host::process;
-use crate::sandbox::mounts::View;
+use crate::sandbox::mounts::HostView;
 use crate::sandbox::types::{NOBODY, Size, TARGET};
 
-const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+const SYSTEM_DIRS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 /// What toolchains read below `/etc`. The rest of it describes the host, and holds its secrets.
 const SYSTEM_SETTINGS: &[&str] = &[
@@ -27,7 +27,7 @@ const SYSTEM_SETTINGS: &[&str] = &[
 /// Debian keeps a part of each of these languages in `/etc`, under a name that has its version.
 const VERSIONED_SETTINGS: &[&str] = &["java-", "python3."];
 
-const MADE_UP_FILES: [(&str, &str); 3] = [
+const GENERATED_FILES: [(&str, &str); 3] = [
     ("/etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/scratch:/bin/sh\n"),
     ("/etc/group", "root:x:0:\nnogroup:x:65534:\n"),
     ("/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
@@ -40,16 +40,16 @@ const DEVICE_NAMES: &[&str] = &[
     "stderr",
 ];
 
-pub fn add(command: &mut Command, view: &View, disk: Size) -> io::Result<()> {
+pub fn add(command: &mut Command, view: &HostView, disk: Size) -> io::Result<()> {
     let nobody = NOBODY.to_string();
     command.args(["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]);
     command.args(["--unshare-cgroup-try", "--uid", &nobody, "--gid", &nobody, "--hostname", "sandbox"]);
     command.args(["--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1"]);
 
-    for folder in SYSTEM_FOLDERS {
-        match fs::read_link(folder) {
-            Ok(target) => command.arg("--symlink").arg(target).arg(folder),
-            Err(_) => command.args(["--ro-bind-try", folder, folder]),
+    for dir in SYSTEM_DIRS {
+        match fs::read_link(dir) {
+            Ok(target) => command.arg("--symlink").arg(target).arg(dir),
+            Err(_) => command.args(["--ro-bind-try", dir, dir]),
         };
     }
     let is_versioned = |name: &str| VERSIONED_SETTINGS.iter().any(|prefix| name.starts_with(prefix));
@@ -60,10 +60,10 @@ pub fn add(command: &mut Command, view: &View, disk: Size) -> io::Result<()> {
             command.arg("--ro-bind").arg(&path).arg(&path);
         }
     }
-    for (path, content) in MADE_UP_FILES {
+    for (path, content) in GENERATED_FILES {
         let (reader, mut writer) = io::pipe()?;
         writer.write_all(content.as_bytes())?;
-        let descriptor = process::hand_over(command, reader).to_string();
+        let descriptor = process::pass_descriptor(command, reader).to_string();
         command.args(["--perms", "0444", "--file", &descriptor, path]);
     }
 
@@ -80,8 +80,8 @@ pub fn add(command: &mut Command, view: &View, disk: Size) -> io::Result<()> {
     for file in view.masked_files.iter().cloned().chain(system_sockets()) {
         command.args(["--ro-bind", "/dev/null"]).arg(place(&file));
     }
-    for folder in &view.masked_folders {
-        command.arg("--tmpfs").arg(place(folder)).arg("--remount-ro").arg(place(folder));
+    for dir in &view.masked_dirs {
+        command.arg("--tmpfs").arg(place(dir)).arg("--remount-ro").arg(place(dir));
     }
     command.args(["--remount-ro", "/", "--chdir", TARGET]);
     Ok(())
@@ -97,8 +97,7 @@ fn system_sockets() -> Vec<PathBuf> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
     let bound = table.lines().filter_map(|line| Path::new(&line[line.find(" /")? + 1..]).canonicalize().ok());
-    let mut sockets: Vec<_> =
-        bound.filter(|it| SYSTEM_FOLDERS.iter().any(|top| it.starts_with(top))).collect();
+    let mut sockets: Vec<_> = bound.filter(|it| SYSTEM_DIRS.iter().any(|top| it.starts_with(top))).collect();
     sockets.retain(|socket| {
         socket.metadata().is_ok_and(|it| std::os::unix::fs::FileTypeExt::is_socket(&it.file_type()))
     });

@@ -16,9 +16,9 @@ impl Counters {
     /// Call it before the command runs.
     pub fn watch(mut groups: Vec<Group>) -> Self {
         // A cgroup that we share with others counts their events too.
-        groups.retain(|group| own_cgroups::is_ours(&group.folder));
+        groups.retain(|group| own_cgroups::is_ours(&group.dir));
         let memory = groups.iter().find(|group| group.controller == "memory");
-        Self { earlier_kills_above: memory.and_then(|group| kills_above(&group.folder)), groups }
+        Self { earlier_kills_above: memory.and_then(|group| kills_above(&group.dir)), groups }
     }
 
     pub fn limits_reached(&self) -> Vec<Control> {
@@ -30,14 +30,14 @@ impl Counters {
                 ("pids", _) => "pids.events",
                 _ => continue,
             };
-            match fs::read_to_string(group.folder.join(file)) {
+            match fs::read_to_string(group.dir.join(file)) {
                 Ok(events) => {
                     reached.extend(events.lines().filter_map(|line| cgroup::limit_reached(file, line)))
                 }
                 // The kernel may pick the first process for the memory that scratch holds. That empties a
                 // scope, and systemd removes it at once, but its parent has counted the kill too.
                 Err(_) if group.controller == "memory" => {
-                    let kills = self.earlier_kills_above.zip(kills_above(&group.folder));
+                    let kills = self.earlier_kills_above.zip(kills_above(&group.dir));
                     reached.extend(kills.filter(|(earlier, now)| now > earlier).map(|_| Control::Memory));
                 }
                 Err(_) => {}
@@ -47,8 +47,8 @@ impl Counters {
     }
 }
 
-fn kills_above(folder: &Path) -> Option<u64> {
-    let events = fs::read_to_string(folder.parent()?.join("memory.events")).ok()?;
+fn kills_above(dir: &Path) -> Option<u64> {
+    let events = fs::read_to_string(dir.parent()?.join("memory.events")).ok()?;
     events.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
@@ -60,8 +60,8 @@ mod tests {
     fn the_slice_speaks_only_for_a_scope_that_is_gone() {
         let slice = tempfile::tempdir().unwrap();
         let scope = slice.path().join(format!("auditdeck-{}-0123456789ab.scope", std::process::id()));
-        let count = |folder: &Path, kills: u8| {
-            fs::write(folder.join("memory.events"), format!("max 9\noom_kill {kills}\n")).unwrap();
+        let count = |dir: &Path, kills: u8| {
+            fs::write(dir.join("memory.events"), format!("max 9\noom_kill {kills}\n")).unwrap();
         };
         fs::create_dir(&scope).unwrap();
         count(&scope, 0);

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments;
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::{process, wire};
-use crate::sandbox::mounts::View;
+use crate::sandbox::host::{ipc, process};
+use crate::sandbox::mounts::HostView;
 use crate::sandbox::types::{NOBODY, Size};
 
 pub const STAGE: &str = "__sandbox-enter";
@@ -24,21 +24,21 @@ pub const STAGE: &str = "__sandbox-enter";
 const STAGING: &str = "/dev/shm";
 
 #[derive(Serialize, Deserialize)]
-pub struct Entrance {
+pub struct Request {
     pub bwrap: PathBuf,
     pub cgroups: Vec<PathBuf>,
-    pub view: View,
+    pub view: HostView,
     pub disk: Size,
     pub first_process: Vec<String>,
 }
 
 pub fn main() -> Result<(), Error> {
     let channel = process::inherited_channel()?;
-    let Entrance { bwrap, cgroups, mut view, disk, first_process } =
-        wire::receive(&channel).during("read the plan")?;
-    for entrance in cgroups {
-        // The keeper reads back which limits hold.
-        let _ = fs::write(entrance, "0");
+    let Request { bwrap, cgroups, mut view, disk, first_process } =
+        ipc::receive(&channel).during("read the plan")?;
+    for join_file in cgroups {
+        // The supervisor reads back which limits hold.
+        let _ = fs::write(join_file, "0");
     }
     // A target below /usr would show there a second time, without its masks.
     if let [target, toolchain @ ..] = view.mounts.as_slice()
@@ -47,7 +47,7 @@ pub fn main() -> Result<(), Error> {
             .iter()
             .any(|it| it.source.starts_with(&target.source) || target.source.starts_with(&it.source))
     {
-        view.masked_folders.push(target.source.clone());
+        view.masked_dirs.push(target.source.clone());
     }
     // Started by root, bwrap's `--uid` would only give root another name.
     if rustix::process::geteuid().is_root() {
@@ -63,7 +63,7 @@ pub fn main() -> Result<(), Error> {
 
 /// Gives each directory a path that needs no rights, since its own may lead through a 0700 directory.
 #[expect(unsafe_code, reason = "unshare")]
-fn stage_mounts(view: &mut View) -> io::Result<()> {
+fn stage_mounts(view: &mut HostView) -> io::Result<()> {
     // SAFETY: unsharing mounts leaves the table of descriptors alone, and there is no other thread.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWNS)? };
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;

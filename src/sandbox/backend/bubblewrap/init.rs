@@ -17,13 +17,13 @@ use super::scratch::Scratch;
 use super::seccomp;
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::{process, wire};
-use crate::sandbox::scratch::seed::{Entry, Kind};
+use crate::sandbox::host::{ipc, process};
+use crate::sandbox::scratch::input::{Entry, Kind};
 use crate::sandbox::types::{Attachment, Control, Environment, Limits, Status};
 
 pub const STAGE: &str = "__sandbox-init";
 
-/// The keeper's orders, in the only order in which they come.
+/// The supervisor's orders, in the only order in which they come.
 pub const RUN: u8 = b'r';
 pub const TERMINATE: u8 = b't';
 
@@ -35,10 +35,10 @@ pub struct Setup {
     pub attachment: Attachment,
     pub limits: Limits,
     /// The limits that no cgroup enforces.
-    pub stand_ins: Vec<Control>,
+    pub fallbacks: Vec<Control>,
     /// The device and inode that each mount must have.
     pub mounts: Vec<(PathBuf, (u64, u64))>,
-    pub seed: Vec<Entry>,
+    pub scratch_input: Vec<Entry>,
 }
 
 pub fn main() -> Result<(), Error> {
@@ -48,15 +48,15 @@ pub fn main() -> Result<(), Error> {
         return Err(Error::Broken("the sandbox shares its processes with the host".into()));
     }
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("refuse tracing")?;
-    process::withhold_descriptors().during("list the open descriptors")?;
+    process::close_descriptors_on_exec().during("list the open descriptors")?;
     Scratch::send(&channel).during("hand out /scratch")?;
-    let setup: Setup = wire::receive(&channel).during("read the plan")?;
+    let setup: Setup = ipc::receive(&channel).during("read the plan")?;
     let prepared = prepare(&setup, &channel);
-    wire::send(&channel, &prepared).during("report")?;
+    ipc::send(&channel, &prepared).during("report")?;
     prepared?;
 
-    let mut orders = channel.try_clone().during("listen to the keeper")?;
-    orders.read_exact(&mut [RUN]).during("listen to the keeper")?;
+    let mut orders = channel.try_clone().during("listen to the supervisor")?;
+    orders.read_exact(&mut [RUN]).during("listen to the supervisor")?;
     let listener = std::thread::spawn(move || {
         while orders.read_exact(&mut [TERMINATE]).is_ok() {
             // This is `kill(-1)`, which reaches every other process of this namespace.
@@ -64,31 +64,34 @@ pub fn main() -> Result<(), Error> {
         }
         std::process::exit(0)
     });
-    wire::send(&channel, &run(&setup, stderr).during("run the command")?).during("report")?;
-    // The keeper reads the cgroup's counters before it ends us.
-    listener.join().map_err(|_| Error::Broken("the keeper's orders were lost".into()))
+    ipc::send(&channel, &run(&setup, stderr).during("run the command")?).during("report")?;
+    // The supervisor reads the cgroup's counters before it ends us.
+    listener.join().map_err(|_| Error::Broken("the supervisor's orders were lost".into()))
 }
 
 fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
     for (place, identity) in &setup.mounts {
         if !place.metadata().is_ok_and(|found| (found.dev(), found.ino()) == *identity) {
-            return Err(Error::Guard(format!("{} is not the directory that was checked", text::path(place))));
+            return Err(Error::MountRefused(format!(
+                "{} is not the directory that was checked",
+                text::path(place)
+            )));
         }
     }
-    for entry in &setup.seed {
+    for entry in &setup.scratch_input {
         let step = format!("copy {} into scratch", text::path(&entry.path));
-        plant(&Path::new("/scratch").join(&entry.path), &entry.kind, channel).during(&step)?;
+        create_entry(&Path::new("/scratch").join(&entry.path), &entry.kind, channel).during(&step)?;
     }
-    if setup.stand_ins.contains(&Control::Cpu) {
+    if setup.fallbacks.contains(&Control::Cpu) {
         confine_to_cpus(setup.limits.cpu.0.ceil() as usize).during("confine the command to its CPUs")?;
     }
     seccomp::apply().during("load the seccomp filter")
 }
 
-fn plant(path: &Path, kind: &Kind, content: &UnixStream) -> io::Result<()> {
+fn create_entry(path: &Path, kind: &Kind, content: &UnixStream) -> io::Result<()> {
     match kind {
-        Kind::Folder => fs::create_dir_all(path),
-        Kind::Link(target) => std::os::unix::fs::symlink(target, path),
+        Kind::Directory => fs::create_dir_all(path),
+        Kind::Symlink(target) => std::os::unix::fs::symlink(target, path),
         Kind::File { size, mode } => {
             let mut file = File::options().write(true).create_new(true).mode(*mode).open(path)?;
             io::copy(&mut content.take(*size), &mut file).map(drop)
@@ -107,7 +110,7 @@ fn confine_to_cpus(count: usize) -> rustix::io::Result<()> {
 
 fn rlimits(setup: &Setup) -> Vec<(Resource, Rlimit)> {
     let limits = &setup.limits;
-    let stand_ins = setup.stand_ins.iter().map(|control| match control {
+    let fallbacks = setup.fallbacks.iter().map(|control| match control {
         Control::Cpu => (Resource::Cpu, (limits.cpu.0 * limits.wall_clock.0 as f64).ceil() as u64, 1),
         // A limit on address space would stop Go, Java and Node, which reserve far more than they use.
         Control::Memory => (Resource::Data, limits.memory.0, 0),
@@ -117,7 +120,7 @@ fn rlimits(setup: &Setup) -> Vec<(Resource, Rlimit)> {
         let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
         (resource, Rlimit { current: Some(value.min(ceiling)), maximum: Some((value + margin).min(ceiling)) })
     };
-    stand_ins.chain([(Resource::Fsize, limits.file_size.0, 0), (Resource::Core, 0, 0)]).map(lowered).collect()
+    fallbacks.chain([(Resource::Fsize, limits.file_size.0, 0), (Resource::Core, 0, 0)]).map(lowered).collect()
 }
 
 /// Runs the command, and reaps orphans until it ends.

@@ -1,7 +1,7 @@
 //! bubblewrap, between two stages of our own.
 //!
 //! `enter` joins the cgroups, gives up root and becomes `bwrap`. That starts `init` as the sandbox's first
-//! process, which waits until the keeper has seen the limits in force before it runs the command.
+//! process, which waits until the supervisor has seen the limits in force before it runs the command.
 
 mod arguments;
 mod counters;
@@ -30,15 +30,15 @@ use self::scratch::Scratch;
 use super::{Event, Plan, Session};
 use crate::base::log::LogError;
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::cgroup::{self, Account};
+use crate::sandbox::host::cgroup::{self, CgroupLimits};
+use crate::sandbox::host::ipc;
 use crate::sandbox::host::process::{self, TIMEOUT};
-use crate::sandbox::host::wire;
+use crate::sandbox::scratch::input::ScratchInput;
 use crate::sandbox::scratch::promote::Promotion;
-use crate::sandbox::scratch::seed::Seed;
 use crate::sandbox::types::{Attachment, Control, NOBODY};
 
 pub struct Bubblewrap {
-    tree: Tree,
+    tree: ProcessTree,
     scratch: Scratch,
     counters: Counters,
     /// Dropped after `tree`, once they are empty.
@@ -46,13 +46,13 @@ pub struct Bubblewrap {
 }
 
 /// `bwrap` and everything below it.
-struct Tree {
+struct ProcessTree {
     bwrap: Child,
     channel: UnixStream,
 }
 
 impl Bubblewrap {
-    pub fn open(plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
+    pub fn open(plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Self, Error> {
         // When bwrap is killed the first process becomes ours, so we can wait for its end.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).during("adopt the sandbox")?;
         share_streams(plan.attachment);
@@ -60,13 +60,13 @@ impl Bubblewrap {
         let scope = if own_cgroups.is_complete() { None } else { own_cgroups::systemd_scope(&plan.limits) };
         let in_scope =
             scope.and_then(|scope| start(plan, Some(scope), Vec::new()).or_log("start in a systemd scope"));
-        let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.entrances()), Ok)?;
+        let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.join_files()), Ok)?;
         let groups = cgroup::groups_of(&tree.bwrap.id().to_string());
-        let stand_ins = Account::of(&groups).shortfalls(&plan.limits);
+        let fallbacks = CgroupLimits::of(&groups).shortfalls(&plan.limits);
         let sandbox = Self { tree, scratch, counters: Counters::watch(groups), _own_cgroups: own_cgroups };
 
         // The proof may come from another session, whose cgroups were not these.
-        if let Some(limit) = stand_ins.iter().find(|limit| !plan.weaker.contains(limit)) {
+        if let Some(limit) = fallbacks.iter().find(|limit| !plan.weaker.contains(limit)) {
             return Err(Error::NeedsConsent(format!(
                 "no cgroup enforces the {limit} limit here, though one did for the proof; \
                  run `auditdeck sandbox check` again"
@@ -77,20 +77,23 @@ impl Bubblewrap {
             environment: plan.environment.clone(),
             attachment: plan.attachment,
             limits: plan.limits,
-            stand_ins,
+            fallbacks,
             mounts: plan.view.mounts.iter().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
-            seed: seed.map(|seed| seed.entries.clone()).unwrap_or_default(),
+            scratch_input: scratch_input
+                .map(|scratch_input| scratch_input.entries.clone())
+                .unwrap_or_default(),
         };
         let mut channel = &sandbox.tree.channel;
-        wire::send(channel, &setup).during("instruct the sandbox")?;
-        if let Some(seed) = seed {
-            let copied = seed.entries.iter().try_for_each(|entry| seed.copy(entry, &mut channel));
+        ipc::send(channel, &setup).during("instruct the sandbox")?;
+        if let Some(scratch_input) = scratch_input {
+            let copied =
+                scratch_input.entries.iter().try_for_each(|entry| scratch_input.copy(entry, &mut channel));
             // If the other end has given up, it has also said why.
             copied
                 .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
                 .during("copy the directory into scratch")?;
         }
-        wire::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??;
+        ipc::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??;
         channel.set_read_timeout(None).during("wait for the command")?;
         Ok(sandbox)
     }
@@ -111,25 +114,29 @@ fn share_streams(attachment: Attachment) {
 }
 
 /// Starts the chain of stages, and waits until the first process has handed out `/scratch`.
-fn start(plan: &Plan, scope: Option<Command>, cgroups: Vec<PathBuf>) -> Result<(Tree, Scratch), Error> {
+fn start(
+    plan: &Plan,
+    scope: Option<Command>,
+    cgroups: Vec<PathBuf>,
+) -> Result<(ProcessTree, Scratch), Error> {
     let (channel, theirs) = UnixStream::pair().during("make a socket")?;
     let is_scoped = scope.is_some();
     let mut command = scope.unwrap_or_else(|| Command::new("/proc/self/exe"));
-    let theirs = process::hand_over(&mut command, theirs);
+    let theirs = process::pass_descriptor(&mut command, theirs);
     // What bwrap complains of is ours to explain, so the command's standard error travels beside it.
     let stderr = io::stderr().as_fd().try_clone_to_owned().during("pass on standard error")?;
-    let stderr = process::hand_over(&mut command, stderr);
-    let binary = process::hand_over(&mut command, executable().during("open auditdeck's own binary")?);
+    let stderr = process::pass_descriptor(&mut command, stderr);
+    let binary = process::pass_descriptor(&mut command, executable().during("open auditdeck's own binary")?);
     let binary = format!("/proc/self/fd/{binary}");
     command
         .args(is_scoped.then_some(&binary))
         .args([enter::STAGE, &theirs.to_string()])
         .stderr(Stdio::piped());
-    let mut tree = Tree { bwrap: command.spawn().during("start bubblewrap")?, channel };
+    let mut tree = ProcessTree { bwrap: command.spawn().during("start bubblewrap")?, channel };
     drop(command);
 
-    let complaint = process::gather(tree.bwrap.stderr.take());
-    let entrance = enter::Entrance {
+    let errors = process::read_in_background(tree.bwrap.stderr.take());
+    let request = enter::Request {
         bwrap: plan.backend.program.clone(),
         cgroups,
         view: plan.view.clone(),
@@ -137,13 +144,13 @@ fn start(plan: &Plan, scope: Option<Command>, cgroups: Vec<PathBuf>) -> Result<(
         first_process: vec![binary, init::STAGE.to_owned(), theirs.to_string(), stderr.to_string()],
     };
     tree.channel.set_read_timeout(Some(TIMEOUT)).during("wait for bubblewrap")?;
-    match wire::send(&tree.channel, &entrance).and_then(|()| Scratch::receive(&tree.channel)) {
+    match ipc::send(&tree.channel, &request).and_then(|()| Scratch::receive(&tree.channel)) {
         Ok(scratch) => Ok((tree, scratch)),
         Err(_) => {
             process::finish(&mut tree.bwrap, Duration::from_secs(2));
             drop(tree);
             let setting = |name: &str| fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
-            Err(explain(&process::summary(complaint), setting))
+            Err(explain(&process::summary(errors), setting))
         }
     }
 }
@@ -160,9 +167,9 @@ fn executable() -> io::Result<File> {
 }
 
 /// `setting` reads a file below `/proc/sys`.
-fn explain(complaint: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
+fn explain(errors: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
     let is = |name, value| setting(name).is_some_and(|setting| setting.trim() == value);
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| errors.contains(phrase));
     let is_about_namespaces =
         mentions(&["namespace", "uid map", "RTM_NEWADDR", "RTM_NEWLINK", "Failed to make / slave"]);
     let advice = if mentions(&["Unknown option"]) {
@@ -183,7 +190,7 @@ fn explain(complaint: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
         "Fix that"
     };
     Error::Unavailable(format!(
-        "bubblewrap could not start ({complaint}). {advice}, or use --backend docker or podman"
+        "bubblewrap could not start ({errors}). {advice}, or use --backend docker or podman"
     ))
 }
 
@@ -191,7 +198,7 @@ impl Session for Bubblewrap {
     fn run(&mut self, _: &Plan, events: Sender<Event>) -> Result<(), Error> {
         let mut channel = self.tree.channel.try_clone().during("start the command")?;
         channel.write_all(&[init::RUN]).during("start the command")?;
-        std::thread::spawn(move || events.send(Event::Ended(wire::receive(&channel).ok())));
+        std::thread::spawn(move || events.send(Event::Ended(ipc::receive(&channel).ok())));
         Ok(())
     }
 
@@ -211,7 +218,7 @@ impl Session for Bubblewrap {
     }
 }
 
-impl Tree {
+impl ProcessTree {
     /// Returns once every process has ended: the kernel reaps a namespace's first process last.
     fn end(&mut self) {
         let _ = self.channel.shutdown(std::net::Shutdown::Both);
@@ -221,7 +228,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.end();
     }
@@ -235,13 +242,13 @@ mod tests {
     fn apparmor_is_blamed_only_where_it_restricts_namespaces() {
         let restricted =
             |name: &str| name.ends_with("apparmor_restrict_unprivileged_userns").then(|| "1\n".into());
-        for complaint in [
+        for errors in [
             "bwrap: setting up uid map: Permission denied",
             "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted",
         ] {
-            let advice = explain(complaint, restricted).to_string();
+            let advice = explain(errors, restricted).to_string();
             assert!(advice.contains("apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"), "{advice}");
-            assert!(!explain(complaint, |_| None).to_string().contains("AppArmor"));
+            assert!(!explain(errors, |_| None).to_string().contains("AppArmor"));
         }
         assert!(!explain("bwrap: Can't find source path", restricted).to_string().contains("AppArmor"));
     }

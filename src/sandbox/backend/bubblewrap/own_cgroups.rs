@@ -11,7 +11,7 @@ use crate::sandbox::host::cgroup::{self, Group};
 use crate::sandbox::host::{process, unique_token};
 use crate::sandbox::types::Limits;
 
-/// Ours are named `auditdeck-<the keeper's id>-<token>`.
+/// Ours are named `auditdeck-<the supervisor's id>-<token>`.
 const PREFIX: &str = "auditdeck-";
 const PERIOD_MICROSECONDS: f64 = 100_000.0;
 
@@ -23,13 +23,12 @@ impl OwnCgroups {
         let name = new_name();
         let mut made: Vec<Group> = Vec::new();
         for mut group in cgroup::groups_of("self").into_iter().filter(delegates) {
-            let parent = group.folder.clone();
-            group.folder.push(&name);
-            if made.iter().any(|other| other.folder == group.folder) || fs::create_dir(&group.folder).is_ok()
-            {
-                sweep(&parent);
+            let parent = group.dir.clone();
+            group.dir.push(&name);
+            if made.iter().any(|other| other.dir == group.dir) || fs::create_dir(&group.dir).is_ok() {
+                remove_stale(&parent);
                 for (file, value) in settings(&group, limits) {
-                    let _ = fs::write(group.folder.join(file), value);
+                    let _ = fs::write(group.dir.join(file), value);
                 }
                 made.push(group);
             }
@@ -43,10 +42,10 @@ impl OwnCgroups {
 
     /// The files to which a process with one thread writes `0` to join. Moving a thread through `tasks`
     /// spares it the global lock that `cgroup.procs` takes.
-    pub fn entrances(&self) -> Vec<PathBuf> {
+    pub fn join_files(&self) -> Vec<PathBuf> {
         self.0
             .iter()
-            .map(|group| group.folder.join(if group.unified { "cgroup.procs" } else { "tasks" }))
+            .map(|group| group.dir.join(if group.unified { "cgroup.procs" } else { "tasks" }))
             .collect()
     }
 }
@@ -56,7 +55,7 @@ impl Drop for OwnCgroups {
         for group in &self.0 {
             // A cgroup can stay busy for a moment after its last process was reaped.
             for _ in 0..200 {
-                match fs::remove_dir(&group.folder) {
+                match fs::remove_dir(&group.dir) {
                     Err(error) if error.kind() == std::io::ErrorKind::ResourceBusy => {
                         std::thread::sleep(Duration::from_millis(5));
                     }
@@ -71,26 +70,26 @@ fn new_name() -> String {
     format!("{PREFIX}{}-{}", std::process::id(), &unique_token()[..12])
 }
 
-fn keeper_of(folder: &Path) -> Option<u32> {
-    let (keeper, token) = folder.file_name()?.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
-    keeper.parse().ok().filter(|_| token.trim_end_matches(".scope").len() == 12)
+fn supervisor_of(dir: &Path) -> Option<u32> {
+    let (supervisor, token) = dir.file_name()?.to_str()?.strip_prefix(PREFIX)?.split_once('-')?;
+    supervisor.parse().ok().filter(|_| token.trim_end_matches(".scope").len() == 12)
 }
 
-pub fn is_ours(folder: &Path) -> bool {
-    keeper_of(folder) == Some(std::process::id())
+pub fn is_ours(dir: &Path) -> bool {
+    supervisor_of(dir) == Some(std::process::id())
 }
 
 /// Under v2 a child has only the controllers that its parent already hands down.
 fn delegates(group: &Group) -> bool {
-    let handed_down = || fs::read_to_string(group.folder.join("cgroup.subtree_control")).unwrap_or_default();
+    let handed_down = || fs::read_to_string(group.dir.join("cgroup.subtree_control")).unwrap_or_default();
     !group.unified || handed_down().split_whitespace().any(|name| name == group.controller)
 }
 
-/// Removes the cgroups of keepers that were themselves killed. The kernel refuses unless they are empty.
-fn sweep(parent: &Path) {
-    for folder in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if keeper_of(&folder).is_some_and(|keeper| !Path::new(&format!("/proc/{keeper}")).exists()) {
-            let _ = fs::remove_dir(folder);
+/// Removes the cgroups of supervisors that were themselves killed. The kernel refuses unless they are empty.
+fn remove_stale(parent: &Path) {
+    for dir in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if supervisor_of(&dir).is_some_and(|supervisor| !Path::new(&format!("/proc/{supervisor}")).exists()) {
+            let _ = fs::remove_dir(dir);
         }
     }
 }

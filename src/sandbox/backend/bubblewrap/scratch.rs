@@ -14,7 +14,7 @@ use rustix::net::{
     SendFlags,
 };
 
-use crate::sandbox::scratch::promote::{self, Facts, Refusal, Source};
+use crate::sandbox::scratch::promote::{self, FileStat, Refusal, Source};
 
 pub struct Scratch(OwnedFd);
 
@@ -54,35 +54,34 @@ impl Scratch {
 
     /// Walks from the descriptor, and follows no link.
     pub fn open(&self, name: &str) -> Result<File, Refusal> {
-        let look = |folder: &OwnedFd, name| match rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
-        {
+        let look = |dir: &OwnedFd, name| match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(entry) => promote::require_regular(entry.st_mode),
             Err(Errno::NOENT) => Err(Refusal::Missing),
             Err(errno) => Err(errno.into()),
         };
         let (parents, leaf) = name.rsplit_once('/').unwrap_or(("", name));
-        let mut folder = self.0.try_clone()?;
+        let mut dir = self.0.try_clone()?;
         for parent in parents.split_terminator('/') {
-            folder =
-                rustix::fs::openat(&folder, parent, promote::FOLDER, Mode::empty()).map_err(|errno| {
-                    match look(&folder, parent) {
+            dir =
+                rustix::fs::openat(&dir, parent, promote::OPEN_DIR, Mode::empty()).map_err(
+                    |errno| match look(&dir, parent) {
                         Err(Refusal::Link) => Refusal::Link,
                         _ if matches!(errno, Errno::NOENT | Errno::NOTDIR) => Refusal::Missing,
                         _ => errno.into(),
-                    }
-                })?;
+                    },
+                )?;
         }
-        look(&folder, leaf)?;
+        look(&dir, leaf)?;
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(&folder, leaf, flags, Mode::empty())?.into())
+        Ok(rustix::fs::openat(&dir, leaf, flags, Mode::empty())?.into())
     }
 }
 
 impl Source for File {
-    fn facts(&mut self) -> Result<Facts, Refusal> {
+    fn stat(&mut self) -> Result<FileStat, Refusal> {
         let metadata = self.metadata()?;
         let changed_at = (metadata.ctime(), metadata.ctime_nsec());
-        Ok(Facts {
+        Ok(FileStat {
             mode: metadata.mode(),
             links: metadata.nlink(),
             size: metadata.len(),

@@ -66,12 +66,12 @@ pub fn apply() -> Result<(), seccompiler::Error> {
     let denial = SeccompAction::Errno(libc::EPERM as u32);
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, denial, std::env::consts::ARCH.try_into()?)?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
-    seccompiler::apply_filter(&unreadable_calls())
+    seccompiler::apply_filter(&unfilterable_calls())
 }
 
 /// "Not implemented" for what the rules above cannot judge: `clone3`, whose flags lie in memory and from
 /// which programs fall back to `clone`, and x32, which gives every call a second number.
-fn unreadable_calls() -> [sock_filter; 5] {
+fn unfilterable_calls() -> [sock_filter; 5] {
     const X32_BIT: u32 = 0x4000_0000;
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     [

@@ -11,7 +11,7 @@ const LABEL: &str = "--label=auditdeck.sandbox";
 pub const LABEL_FILTER: &str = "label=auditdeck.sandbox";
 
 /// The user of the first process.
-const SUPERVISOR: u32 = NOBODY - 1;
+const FIRST_PROCESS_USER: u32 = NOBODY - 1;
 
 const SCRATCH_PLACES: [&str; 3] = ["/scratch", "/tmp", "/dev/shm"];
 
@@ -49,7 +49,7 @@ pub fn run(plan: &Plan, name: &str) -> Vec<String> {
         "--read-only",
         "--cap-drop=ALL",
         "--security-opt=no-new-privileges",
-        &format!("--user={SUPERVISOR}:{SUPERVISOR}"),
+        &format!("--user={FIRST_PROCESS_USER}:{FIRST_PROCESS_USER}"),
         &format!("--cpus={}", limits.cpu.0),
         &format!("--memory={}", limits.memory.0),
         &format!("--memory-swap={}", limits.memory.0),
@@ -77,18 +77,17 @@ pub fn run(plan: &Plan, name: &str) -> Vec<String> {
         arguments.extend(mount.nested.iter().map(|it| bind(&mount.source.join(it), &mount.inside.join(it))));
     }
     arguments.extend(plan.view.masked_files.iter().map(|file| bind(Path::new("/dev/null"), file)));
-    let is_taken = |folder: &Path| {
-        SCRATCH_PLACES.iter().any(|place| folder.starts_with(place))
-            || plan.view.mounts.iter().any(|mount| folder.starts_with(&mount.inside))
+    let is_taken = |dir: &Path| {
+        SCRATCH_PLACES.iter().any(|place| dir.starts_with(place))
+            || plan.view.mounts.iter().any(|mount| dir.starts_with(&mount.inside))
     };
-    let volumes = backend.volumes.iter().filter(|folder| !is_taken(folder));
-    for folder in
-        plan.view.masked_folders.iter().chain(volumes).map(AsRef::as_ref).chain([Path::new("/dev/mqueue")])
+    let volumes = backend.volumes.iter().filter(|dir| !is_taken(dir));
+    for dir in
+        plan.view.masked_dirs.iter().chain(volumes).map(AsRef::as_ref).chain([Path::new("/dev/mqueue")])
     {
         // Podman would copy what the mask covers into it.
         let empty = if is_podman { ",notmpcopyup" } else { "" };
-        arguments
-            .push(format!("--mount=type=tmpfs,{},ro,tmpfs-mode=0555{empty}", field("destination", folder)));
+        arguments.push(format!("--mount=type=tmpfs,{},ro,tmpfs-mode=0555{empty}", field("destination", dir)));
     }
     // The id is what was proven, wherever the name points by now.
     arguments

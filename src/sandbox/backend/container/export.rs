@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::process::{Child, Command, Stdio};
 
-use crate::sandbox::scratch::promote::{Facts, Refusal, Source};
+use crate::sandbox::scratch::promote::{FileStat, Refusal, Source};
 
 pub struct Export {
     client: Child,
@@ -28,7 +28,7 @@ impl Read for Export {
 }
 
 impl Source for Export {
-    fn facts(&mut self) -> Result<Facts, Refusal> {
+    fn stat(&mut self) -> Result<FileStat, Refusal> {
         let mut line = Vec::new();
         self.stream.by_ref().take(256).read_until(b'\n', &mut line)?;
         let is_begun = std::mem::replace(&mut self.is_begun, true);
@@ -41,9 +41,9 @@ impl Source for Export {
     }
 }
 
-fn parse(line: &str) -> Option<Facts> {
+fn parse(line: &str) -> Option<FileStat> {
     let [mode, links, size, inode, changed_at] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-    Some(Facts {
+    Some(FileStat {
         mode: u32::from_str_radix(mode, 16).ok()?,
         links: links.parse().ok()?,
         size: size.parse().ok()?,

@@ -1,12 +1,12 @@
 # The container's first process. It runs as another user than the command, which therefore can neither
 # signal nor trace it. When it exits, the kernel ends everything else.
-# $1: the most seconds that the container may live, in case the keeper is frozen.
+# $1: the most seconds that the container may live, in case the supervisor is frozen.
 PATH=/usr/local/bin:/usr/bin:/bin
 trap 'exit 0' USR1
 (sleep "$1"; kill -USR1 $$) &
 exec 3<&0
 (
-    # Standard input closes when the keeper is done, or dead.
+    # Standard input closes when the supervisor is done, or dead.
     read -r _ <&3
     # Nothing here forks, since the command may have used up the processes.
     for file in memory.events pids.events memory/memory.oom_control pids/pids.events; do

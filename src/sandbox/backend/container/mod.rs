@@ -1,7 +1,7 @@
 //! Docker and Podman.
 //!
 //! The container's first process is ours (`first.sh`), and the command joins it through `exec`. So scratch
-//! outlives the command, and the container ends as soon as the keeper does.
+//! outlives the command, and the container ends as soon as the supervisor does.
 
 mod arguments;
 mod export;
@@ -22,15 +22,15 @@ use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::process::{self, TIMEOUT};
 use crate::sandbox::host::{cgroup, unique_token};
+use crate::sandbox::scratch::input::ScratchInput;
 use crate::sandbox::scratch::promote::Promotion;
-use crate::sandbox::scratch::seed::Seed;
 use crate::sandbox::types::{Control, NOBODY};
 
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";
 
-/// How long after the command's last moment the first process gives up on the keeper.
-const SLACK: Duration = Duration::from_secs(60);
+/// How long after the command's last moment the first process gives up on the supervisor.
+const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The id of the image, and the directories that it declares as volumes. Nothing is pulled.
 pub fn inspect_image(backend: &Backend) -> Result<(String, Vec<PathBuf>), Error> {
@@ -46,16 +46,17 @@ pub fn inspect_image(backend: &Backend) -> Result<(String, Vec<PathBuf>), Error>
         volumes: Option<BTreeMap<PathBuf, IgnoredAny>>,
     }
 
-    let said = process::output(backend.command().args(["image", "inspect", "--", &backend.image]));
-    let said = said.map_err(|error| explain(backend, &error.to_string()))?;
-    let [image]: [Image; 1] = serde_json::from_str(&said).during("read the engine's account of the image")?;
+    let output = process::output(backend.command().args(["image", "inspect", "--", &backend.image]));
+    let output = output.map_err(|error| explain(backend, &error.to_string()))?;
+    let [image]: [Image; 1] =
+        serde_json::from_str(&output).during("read the engine's account of the image")?;
     let volumes = image.config.and_then(|config| config.volumes).unwrap_or_default();
     Ok((image.id, volumes.into_keys().collect()))
 }
 
-fn explain(backend: &Backend, complaint: &str) -> Error {
+fn explain(backend: &Backend, errors: &str) -> Error {
     let (engine, image) = (backend.kind, text::one_line(&backend.image));
-    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.to_lowercase().contains(phrase));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| errors.to_lowercase().contains(phrase));
     Error::Unavailable(if mentions(&["no such image", "image not known", "failed to find image"]) {
         format!(
             "the image {image} is not on this machine, and auditdeck never pulls one; \
@@ -64,19 +65,17 @@ fn explain(backend: &Backend, complaint: &str) -> Error {
     } else if mentions(&["permission denied while trying to connect"]) {
         format!(
             "this user may not reach the {engine} daemon; use --backend bubblewrap, or join the docker group, \
-             which amounts to root ({complaint})"
+             which amounts to root ({errors})"
         )
     } else if mentions(&["cannot connect to", "failed to connect to", "unable to connect to"]) {
         format!(
             "the {engine} daemon is not running; start it (`sudo systemctl start {engine}`), \
-             or use --backend bubblewrap ({complaint})"
+             or use --backend bubblewrap ({errors})"
         )
     } else if mentions(&["executable file"]) {
-        format!(
-            "the image {image} needs `sh` and the basic tools that busybox or coreutils gives ({complaint})"
-        )
+        format!("the image {image} needs `sh` and the basic tools that busybox or coreutils gives ({errors})")
     } else {
-        format!("{engine} could not start the sandbox: {complaint}")
+        format!("{engine} could not start the sandbox: {errors}")
     })
 }
 
@@ -90,15 +89,15 @@ pub struct Container {
 }
 
 impl Container {
-    pub fn open(plan: &Plan, seed: Option<&Seed>) -> Result<Self, Error> {
-        let lifetime = (plan.limits.wall_clock.duration() + plan.grace + SLACK).as_secs();
+    pub fn open(plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Self, Error> {
+        let lifetime = (plan.limits.wall_clock.duration() + plan.grace + SUPERVISOR_TIMEOUT).as_secs();
         let expiry = jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime + TIMEOUT.as_secs());
         let name = format!("{NAME_PREFIX}{expiry}-{}", &unique_token()[..12]);
         let backend = &plan.backend;
         let mut container =
             Self { backend: backend.clone(), name, first: None, clients: Vec::new(), is_gone: false };
         if plan.canary.is_some() {
-            container.sweep_volumes();
+            container.remove_stale_volumes();
         }
         process::output(backend.command().args(arguments::volume(plan, &container.name)))
             .map_err(|error| explain(backend, &error.to_string()))?;
@@ -107,13 +106,13 @@ impl Container {
         command.args(arguments::run(plan, &container.name)).args(["-c", include_str!("first.sh"), "first"]);
         command.arg(lifetime.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut client = command.spawn().map_err(|error| explain(backend, &error.to_string()))?;
-        let (complaint, (sender, lines)) = (process::gather(client.stderr.take()), mpsc::channel());
+        let (errors, (sender, lines)) = (process::read_in_background(client.stderr.take()), mpsc::channel());
         let output = client.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());
         std::thread::spawn(move || output.map_while(Result::ok).try_for_each(|line| sender.send(line)));
         let greeting = lines.recv_timeout(TIMEOUT);
         if greeting.is_err() {
             process::finish(&mut client, Duration::from_secs(5));
-            return Err(explain(backend, &process::summary(complaint)));
+            return Err(explain(backend, &process::summary(errors)));
         }
         container.first = Some((client, lines));
         // Signalling "every process" is safe only in a process namespace of our own.
@@ -123,12 +122,12 @@ impl Container {
                 "it is set up to share processes with the host, or to add its own init",
             ));
         }
-        seed.map_or(Ok(()), |seed| container.unpack(seed))?;
+        scratch_input.map_or(Ok(()), |scratch_input| container.unpack(scratch_input))?;
         Ok(container)
     }
 
-    /// Removes the empty volumes of keepers that were themselves killed. A check is the time for it.
-    fn sweep_volumes(&self) {
+    /// Removes the empty volumes of supervisors that were themselves killed. A check is the time for it.
+    fn remove_stale_volumes(&self) {
         let list = ["volume", "ls", "--quiet", "--filter", arguments::LABEL_FILTER];
         let names =
             process::output(self.backend.command().args(list)).or_log("list volumes").unwrap_or_default();
@@ -149,19 +148,19 @@ impl Container {
         command
     }
 
-    fn unpack(&self, seed: &Seed) -> Result<(), Error> {
+    fn unpack(&self, scratch_input: &ScratchInput) -> Result<(), Error> {
         const STEP: &str = "copy the directory into scratch";
         let mut command = self.helper("exec tar -x -f - -C /scratch");
         let mut tar = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().during(STEP)?;
-        let complaint = process::gather(tar.stderr.take());
+        let errors = process::read_in_background(tar.stderr.take());
         let written = tar.stdin.take().map(BufWriter::new).map_or(Ok(()), |mut sink| {
-            seed.write_tar(&mut sink)?;
+            scratch_input.write_tar(&mut sink)?;
             sink.flush()
         });
         match (process::finish(&mut tar, TIMEOUT), written) {
             (true, Ok(())) => Ok(()),
             (_, Err(error)) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).during(STEP),
-            _ => Err(process::summary(complaint)).during(STEP),
+            _ => Err(process::summary(errors)).during(STEP),
         }
     }
 
@@ -169,9 +168,9 @@ impl Container {
     fn close(&mut self) -> Vec<String> {
         let Some((mut client, lines)) = self.first.take() else { return Vec::new() };
         drop(client.stdin.take());
-        let said = std::iter::from_fn(|| lines.recv_timeout(SLACK / 4).ok()).collect();
-        self.is_gone = process::finish(&mut client, SLACK / 4);
-        said
+        let output = std::iter::from_fn(|| lines.recv_timeout(SUPERVISOR_TIMEOUT / 4).ok()).collect();
+        self.is_gone = process::finish(&mut client, SUPERVISOR_TIMEOUT / 4);
+        output
     }
 }
 
@@ -200,12 +199,12 @@ impl Session for Container {
             promotion
                 .take_from(|name| export::Export::start(self.helper(include_str!("export.sh")).arg(name)));
         }
-        let said = self.close();
-        let reached = said.iter().filter_map(|line| match line.split_once(' ')? {
+        let output = self.close();
+        let reached = output.iter().filter_map(|line| match line.split_once(' ')? {
             ("free", blocks) => (blocks == "0").then_some(Control::Disk),
             (file, event) => cgroup::limit_reached(file, event),
         });
-        said.iter().any(|line| line.starts_with("free ")).then(|| reached.collect())
+        output.iter().any(|line| line.starts_with("free ")).then(|| reached.collect())
     }
 }
 

@@ -3,8 +3,8 @@ use ratatui::style::Style;
 use super::*;
 use crate::terminal::pane::ClipboardMode::{Confirm, Gesture, Off};
 use crate::terminal::pane::HeldStyles;
+use crate::terminal::pane::clipboard_request::MAX_WRITE_BYTES;
 use crate::terminal::pane::gate::Edge;
-use crate::terminal::pane::request::WRITE_LIMIT;
 
 /// What `output` puts on the clipboard after a gesture, which must not depend on where it is split.
 #[track_caller]
@@ -88,12 +88,12 @@ fn unusable_writes_are_dropped_with_their_reason_and_spare_the_gesture() {
 #[test]
 fn the_limit_is_exactly_one_mebibyte() {
     for (size, counts) in
-        [(WRITE_LIMIT, [0, 1, 0, 0]), (WRITE_LIMIT + 1, [0, 0, 0, 1]), (2 << 20, [0, 0, 0, 1])]
+        [(MAX_WRITE_BYTES, [0, 1, 0, 0]), (MAX_WRITE_BYTES + 1, [0, 0, 0, 1]), (2 << 20, [0, 0, 0, 1])]
     {
         let mut rig = Rig::new(20, 2);
         assert_eq!(rig.print(osc52("x".repeat(size))).print("after").counts(), counts);
         assert_eq!(rig.screen(), "after");
-        assert_eq!(rig.notices()[0] == "1 clipboard write dropped: over 1 MiB", size > WRITE_LIMIT);
+        assert_eq!(rig.notices()[0] == "1 clipboard write dropped: over 1 MiB", size > MAX_WRITE_BYTES);
     }
 }
 

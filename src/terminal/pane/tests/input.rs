@@ -1,5 +1,5 @@
 use super::*;
-use crate::terminal::pane::input::{LIMIT, Refusal};
+use crate::terminal::pane::input::{MAX_BYTES, Refusal};
 
 #[test]
 fn keys_are_sent_as_an_xterm_sends_them() {
@@ -67,12 +67,12 @@ fn a_paste_cannot_end_its_own_bracket() {
 #[test]
 fn input_that_does_not_fit_is_refused_whole() {
     let mut rig = Rig::new(20, 2);
-    for size in [LIMIT + 1, LIMIT - 1, 2] {
+    for size in [MAX_BYTES + 1, MAX_BYTES - 1, 2] {
         rig.event(Event::Paste("x".repeat(size)));
     }
     let refused = |why| Outcome::Notice(Notice::InputRefused(why));
     assert_eq!(rig.outcomes, [refused(Refusal::TooLarge), refused(Refusal::NotReading)]);
-    assert_eq!(rig.input().len(), LIMIT - 1);
+    assert_eq!(rig.input().len(), MAX_BYTES - 1);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use alacritty_terminal::index::{Column, Line};
 use ratatui::layout::Size;
 
 use super::*;
-use crate::terminal::pane::emulator::{MARK_LIMIT, SCROLLBACK};
+use crate::terminal::pane::emulator::{MAX_MARKS, SCROLLBACK};
 use crate::terminal::pane::filter::{Filter, Token};
 use crate::terminal::pane::transcript::{GAP, HEAD_BYTES, TAIL_BYTES};
 
@@ -17,10 +17,10 @@ fn marks(rig: &Rig) -> usize {
 #[test]
 fn a_cell_takes_four_marks_however_they_arrive() {
     for attack in ["\u{301}", "\u{301}\x1b[65535b\r\x1b[C", "\x1b[1;2H\u{301}\x1b[m"] {
-        assert!((1..=2 * MARK_LIMIT).contains(&marks(Rig::new(20, 2).print("e").print(attack.repeat(100)))));
+        assert!((1..=2 * MAX_MARKS).contains(&marks(Rig::new(20, 2).print("e").print(attack.repeat(100)))));
     }
     for base in ["", "e", "世", "abc世", "abcde"] {
-        assert_eq!(marks(Rig::new(5, 2).print(base).print("\u{301}".repeat(100))), MARK_LIMIT, "{base}");
+        assert_eq!(marks(Rig::new(5, 2).print(base).print("\u{301}".repeat(100))), MAX_MARKS, "{base}");
     }
 }
 

@@ -5,8 +5,8 @@ mod input;
 mod limits;
 mod properties;
 mod pty;
-mod review;
 mod screen;
+mod snapshot;
 
 use std::time::{Duration, Instant};
 
@@ -76,7 +76,7 @@ impl Rig {
 
     fn wait(&mut self, milliseconds: u64) -> &mut Self {
         self.now += Duration::from_millis(milliseconds);
-        self.outcomes.extend(self.state.gate.take_news(self.now));
+        self.outcomes.extend(self.state.gate.take_outcomes(self.now));
         self
     }
 

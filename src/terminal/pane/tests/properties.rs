@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::terminal::pane::emulator::{self, Extent};
+use crate::terminal::pane::emulator::{self, GridSize};
 
 /// What well-behaved programs print.
 fn ordinary() -> impl Strategy<Value = String> {
@@ -111,7 +111,7 @@ proptest! {
         parts in vec(ordinary(), 0..80),
     ) {
         let mut rig = Rig::new(width, height);
-        let mut bare = Term::new(emulator::config(), &Extent::from(rig.area.as_size()), VoidListener);
+        let mut bare = Term::new(emulator::config(), &GridSize::from(rig.area.as_size()), VoidListener);
         <Processor>::new().advance(&mut bare, parts.concat().as_bytes());
         let (ours, theirs) = (rig.print(parts.concat()).state.emulator.grid(), bare.grid());
         prop_assert_eq!((&ours.cursor, ours.history_size()), (&theirs.cursor, theirs.history_size()));

@@ -15,20 +15,20 @@ use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::Style;
 
 use super::cells;
-use super::emulator::{self, Emulator, Extent};
+use super::emulator::{self, Emulator, GridSize};
 
 /// In the terminal's own colours, so that text painted like its background shows up once selected.
 const SELECTED: Style = Style::new().reversed();
 const MATCHED: Style = Style::new().reversed().bold();
 
-pub struct Review {
+pub struct Snapshot {
     term: Term<VoidListener>,
     search: Option<RegexSearch>,
 }
 
-impl Review {
+impl Snapshot {
     pub fn of(emulator: &Emulator) -> Self {
-        let mut term = Term::new(emulator::config(), &Extent::from(emulator.size()), VoidListener);
+        let mut term = Term::new(emulator::config(), &GridSize::from(emulator.size()), VoidListener);
         *term.grid_mut() = emulator.grid().clone();
         term.toggle_vi_mode();
         Self { term, search: None }
@@ -36,7 +36,7 @@ impl Review {
 
     pub fn resize(&mut self, size: Size) {
         self.deselect();
-        self.term.resize(Extent::from(size));
+        self.term.resize(GridSize::from(size));
     }
 
     /// How many rows the view is above the bottom, and how many it could be.

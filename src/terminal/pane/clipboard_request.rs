@@ -6,10 +6,10 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use crate::base::text;
 
 /// The largest write, in decoded bytes.
-pub const WRITE_LIMIT: usize = 1 << 20;
+pub const MAX_WRITE_BYTES: usize = 1 << 20;
 
 /// The base64 of the largest write, and a little for its targets.
-const BODY_LIMIT: usize = WRITE_LIMIT.div_ceil(3) * 4 + 64;
+const MAX_BODY_BYTES: usize = MAX_WRITE_BYTES.div_ceil(3) * 4 + 64;
 
 const PREFIX: &[u8] = b"52;";
 
@@ -45,7 +45,7 @@ impl Collector {
             return None;
         }
         let is_another_osc = PREFIX.get(self.body.len()).is_some_and(|&expected| byte != expected);
-        if is_another_osc || self.body.len() == BODY_LIMIT {
+        if is_another_osc || self.body.len() == MAX_BODY_BYTES {
             *self = Self { body: Vec::new(), skipping: true };
             return (!is_another_osc).then_some(Request::Unusable(Fault::TooLarge));
         }
@@ -69,7 +69,7 @@ impl Collector {
 fn decode(payload: &[u8]) -> Result<String, Fault> {
     let unpadded = payload.strip_suffix(b"==").or(payload.strip_suffix(b"=")).unwrap_or(payload);
     let bytes = STANDARD_NO_PAD.decode(unpadded).map_err(|_| Fault::Malformed)?;
-    if bytes.len() > WRITE_LIMIT {
+    if bytes.len() > MAX_WRITE_BYTES {
         return Err(Fault::TooLarge);
     }
     let text = without_controls(str::from_utf8(&bytes).map_err(|_| Fault::Malformed)?);

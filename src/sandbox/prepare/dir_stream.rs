@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
-use crate::sandbox::host::wire;
+use crate::sandbox::host::ipc;
 use crate::sandbox::types::Size;
 
 const MAX_ENTRIES: usize = 2_000_000;
@@ -18,7 +18,7 @@ const MAX_ENTRIES: usize = 2_000_000;
 #[derive(Debug, Serialize, Deserialize)]
 enum Item {
     /// Comes before what it holds.
-    Folder(PathBuf),
+    Directory(PathBuf),
     /// Its bytes follow. Python's compiled files are valid only while the time stays.
     File {
         path: PathBuf,
@@ -26,7 +26,7 @@ enum Item {
         executable: bool,
         modified: u32,
     },
-    Link {
+    Symlink {
         path: PathBuf,
         target: PathBuf,
     },
@@ -51,49 +51,49 @@ pub fn send(
             let entry = entry?;
             let (path, about) = (parent.join(entry.file_name()), entry.metadata()?);
             if about.is_dir() {
-                wire::send(&mut *sink, &Item::Folder(path.clone()))?;
+                ipc::send(&mut *sink, &Item::Directory(path.clone()))?;
                 pending.push(path);
             } else if about.is_symlink() {
                 let target = retarget(&entry.path(), entry.path().read_link()?);
-                wire::send(&mut *sink, &Item::Link { path, target })?;
+                ipc::send(&mut *sink, &Item::Symlink { path, target })?;
             } else if about.is_file() {
                 let (size, executable) = (about.len(), about.mode() & 0o100 != 0);
                 let modified = about.mtime().try_into().unwrap_or_default();
-                wire::send(&mut *sink, &Item::File { path, size, executable, modified })?;
+                ipc::send(&mut *sink, &Item::File { path, size, executable, modified })?;
                 io::copy(&mut File::open(entry.path())?.take(size), sink)?;
             }
         }
     }
-    wire::send(&mut *sink, &Item::End)?;
+    ipc::send(&mut *sink, &Item::End)?;
     sink.flush()
 }
 
 /// Makes `root`, which everyone may then read.
 pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Contents> {
-    make_open_folder(root)?;
+    make_readable_dir(root)?;
     // An entry lies directly in a directory that was made here, and replaces nothing, so no link is followed.
-    let (mut folders, mut contents) = (HashSet::from([PathBuf::new()]), Contents::default());
-    let place = |folders: &HashSet<PathBuf>, path: &Path| {
+    let (mut dirs, mut contents) = (HashSet::from([PathBuf::new()]), Contents::default());
+    let place = |dirs: &HashSet<PathBuf>, path: &Path| {
         let is_name = matches!(path.components().next_back(), Some(Component::Normal(_)));
-        let is_inside = is_name && path.parent().is_some_and(|parent| folders.contains(parent));
+        let is_inside = is_name && path.parent().is_some_and(|parent| dirs.contains(parent));
         is_inside.then(|| root.join(path)).ok_or_else(|| {
             io::Error::other(format!("{} does not lie in the fetched directory", text::path(path)))
         })
     };
     for _ in 0..MAX_ENTRIES {
-        match wire::receive(&mut *source)? {
+        match ipc::receive(&mut *source)? {
             Item::End => return Ok(contents),
-            Item::Folder(path) => {
-                make_open_folder(&place(&folders, &path)?)?;
-                folders.insert(path);
+            Item::Directory(path) => {
+                make_readable_dir(&place(&dirs, &path)?)?;
+                dirs.insert(path);
             }
-            Item::Link { path, target } => symlink(target, place(&folders, &path)?)?,
+            Item::Symlink { path, target } => symlink(target, place(&dirs, &path)?)?,
             Item::File { path, size, executable, modified } => {
                 contents = Contents { files: contents.files + 1, bytes: contents.bytes.saturating_add(size) };
                 if contents.bytes > room.0 {
                     return Err(io::Error::other(format!("there is more than {room}")));
                 }
-                let mut file = File::create_new(place(&folders, &path)?)?;
+                let mut file = File::create_new(place(&dirs, &path)?)?;
                 if io::copy(&mut source.by_ref().take(size), &mut file)? != size {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
@@ -106,7 +106,7 @@ pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Co
 }
 
 /// The sandbox's user may be another than ours, whatever our umask says.
-pub fn make_open_folder(path: &Path) -> io::Result<()> {
+pub fn make_readable_dir(path: &Path) -> io::Result<()> {
     fs::create_dir(path)?;
     fs::set_permissions(path, Permissions::from_mode(0o755))
 }
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_folder_arrives_whole_or_is_an_error() {
+    fn a_dir_arrives_whole_or_is_an_error() {
         let outer = tempfile::tempdir().unwrap();
         let at = |path: &str| outer.path().join(path);
         fs::create_dir_all(at("sent/bin")).unwrap();
@@ -136,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_written_outside_the_folder() {
+    fn nothing_is_written_outside_the_dir() {
         let outer = tempfile::tempdir().unwrap();
         let absolute = outer.path().join("out");
         for (index, path) in
@@ -144,12 +144,12 @@ mod tests {
         {
             let mut stream = Vec::new();
             for item in [
-                Item::Link { path: "up".into(), target: "..".into() },
-                Item::Link { path: "out".into(), target: "../out".into() },
+                Item::Symlink { path: "up".into(), target: "..".into() },
+                Item::Symlink { path: "out".into(), target: "../out".into() },
                 Item::File { path: path.into(), size: 0, executable: false, modified: 0 },
                 Item::End,
             ] {
-                wire::send(&mut stream, &item).unwrap();
+                ipc::send(&mut stream, &item).unwrap();
             }
             assert!(
                 receive(&mut &stream[..], &outer.path().join(index.to_string()), Size(1)).is_err(),

@@ -16,8 +16,8 @@ use crate::sandbox::types::Size;
 const MAX_ENTRIES: usize = 100_000;
 const BLOCK: usize = 512;
 
-pub struct Seed {
-    folder: Folder,
+pub struct ScratchInput {
+    dir: Folder,
     /// A directory comes before what it holds.
     pub entries: Vec<Entry>,
 }
@@ -30,17 +30,17 @@ pub struct Entry {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Kind {
-    Folder,
+    Directory,
     File { size: u64, mode: u32 },
-    Link(PathBuf),
+    Symlink(PathBuf),
 }
 
-impl Seed {
+impl ScratchInput {
     pub fn list(root: &Path, room: Size) -> Result<Self, Error> {
         let refusal = |path: &Path, cause: &dyn std::fmt::Display| {
             Error::Settings(format!("cannot copy {} into scratch: {cause}", text::path(path)))
         };
-        let folder = Folder::open(root).map_err(|error| refusal(root, &error))?;
+        let dir = Folder::open(root).map_err(|error| refusal(root, &error))?;
         let (mut entries, mut pending, mut total) = (Vec::new(), vec![PathBuf::new()], 0u64);
         while let Some(parent) = pending.pop() {
             let place = root.join(&parent);
@@ -49,9 +49,9 @@ impl Seed {
                 let source = root.join(&path);
                 let kind = kind_of(&source).map_err(|error| refusal(&source, &error))?;
                 match kind {
-                    Kind::Folder => pending.push(path.clone()),
+                    Kind::Directory => pending.push(path.clone()),
                     Kind::File { size, .. } => total = total.saturating_add(size),
-                    Kind::Link(_) => {}
+                    Kind::Symlink(_) => {}
                 }
                 entries.push(Entry { path, kind });
                 if total > room.0 || entries.len() > MAX_ENTRIES {
@@ -59,14 +59,14 @@ impl Seed {
                 }
             }
         }
-        Ok(Self { folder, entries })
+        Ok(Self { dir, entries })
     }
 
     /// Writes exactly the bytes that were listed for an entry: none, unless it is a file.
     pub fn copy(&self, entry: &Entry, sink: &mut impl Write) -> io::Result<()> {
         let Kind::File { size, .. } = entry.kind else { return Ok(()) };
         let fault = |cause: String| io::Error::other(format!("{}: {cause}", text::path(&entry.path)));
-        let file = self.folder.file(&entry.path).map_err(|error| fault(error.to_string()))?;
+        let file = self.dir.file(&entry.path).map_err(|error| fault(error.to_string()))?;
         if io::copy(&mut file.take(size), sink)? == size { Ok(()) } else { Err(fault("it shrank".into())) }
     }
 
@@ -83,9 +83,9 @@ impl Seed {
         for entry in &self.entries {
             let name = entry.path.as_os_str().as_bytes();
             let (flag, size, mode, link) = match &entry.kind {
-                Kind::Folder => (b'5', 0, 0o755, &[][..]),
+                Kind::Directory => (b'5', 0, 0o755, &[][..]),
                 Kind::File { size, mode } => (b'0', *size, *mode, &[][..]),
-                Kind::Link(target) => (b'2', 0, 0o777, target.as_os_str().as_bytes()),
+                Kind::Symlink(target) => (b'2', 0, 0o777, target.as_os_str().as_bytes()),
             };
             for (flag, long) in [(b'K', link), (b'L', name)].into_iter().filter(|(_, text)| text.len() >= 100)
             {
@@ -107,9 +107,9 @@ fn kind_of(path: &Path) -> io::Result<Kind> {
     if link.as_deref().into_iter().chain([path]).any(|path| path.to_str().is_none()) {
         Err(io::Error::other("its name is not UTF-8"))
     } else if let Some(target) = link {
-        Ok(Kind::Link(target))
+        Ok(Kind::Symlink(target))
     } else if metadata.is_dir() {
-        Ok(Kind::Folder)
+        Ok(Kind::Directory)
     } else if metadata.is_file() {
         Ok(Kind::File {
             size: metadata.len(),

@@ -13,8 +13,8 @@ use crate::sandbox::error::Error;
 const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/deps"];
 
 /// The canonical path of a directory that may be mounted.
-pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
-    let resolved = resolve(folder)?;
+pub fn check_mount(dir: &Path) -> Result<PathBuf, Error> {
+    let resolved = resolve(dir)?;
     match off_limits(&resolved) {
         Some(cause) => Err(refusal(&resolved, cause)),
         None => Ok(resolved),
@@ -22,8 +22,8 @@ pub fn admit_mount(folder: &Path) -> Result<PathBuf, Error> {
 }
 
 /// A toolchain directory keeps its path inside, so that path has to be free.
-pub fn admit_toolchain(folder: &Path) -> Result<PathBuf, Error> {
-    let resolved = admit_mount(folder)?;
+pub fn check_toolchain(dir: &Path) -> Result<PathBuf, Error> {
+    let resolved = check_mount(dir)?;
     let ecosystems = Ecosystem::iter().map(|it| it.definition().mount_point);
     match OWN_MOUNTS.iter().copied().chain(ecosystems).find(|own| resolved.starts_with(own)) {
         Some(own) => Err(refusal(&resolved, format_args!("the sandbox needs {own} for itself"))),
@@ -32,8 +32,8 @@ pub fn admit_toolchain(folder: &Path) -> Result<PathBuf, Error> {
 }
 
 /// A directory to copy into scratch. Unlike a mount it may lie below auditdeck's data, as saved harnesses do.
-pub fn admit_seed(folder: &Path) -> Result<PathBuf, Error> {
-    let resolved = resolve(folder)?;
+pub fn check_scratch_input(dir: &Path) -> Result<PathBuf, Error> {
+    let resolved = resolve(dir)?;
     let data = paths::data_dir().and_then(|data| data.canonicalize().ok());
     match off_limits(&resolved) {
         Some(OffLimits::OwnData)
@@ -46,17 +46,17 @@ pub fn admit_seed(folder: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-fn resolve(folder: &Path) -> Result<PathBuf, Error> {
-    let resolved = folder.canonicalize().map_err(|error| refusal(folder, error))?;
+fn resolve(dir: &Path) -> Result<PathBuf, Error> {
+    let resolved = dir.canonicalize().map_err(|error| refusal(dir, error))?;
     if !resolved.is_dir() {
-        return Err(refusal(folder, "it is not a directory"));
+        return Err(refusal(dir, "it is not a directory"));
     }
     if resolved.to_str().is_none() {
-        return Err(refusal(folder, "its path is not UTF-8"));
+        return Err(refusal(dir, "its path is not UTF-8"));
     }
     Ok(resolved)
 }
 
-pub fn refusal(folder: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Guard(format!("refusing to show {} to the sandbox: {cause}", text::path(folder)))
+pub fn refusal(dir: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::MountRefused(format!("refusing to show {} to the sandbox: {cause}", text::path(dir)))
 }

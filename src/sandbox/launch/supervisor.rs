@@ -13,17 +13,17 @@ use super::Outcome;
 use crate::base::log;
 use crate::sandbox::backend::{Event, Plan, Session};
 use crate::sandbox::error::{During, Error};
-use crate::sandbox::host::{process, wire};
+use crate::sandbox::host::{ipc, process};
+use crate::sandbox::scratch::input::ScratchInput;
 use crate::sandbox::scratch::promote::Promotion;
-use crate::sandbox::scratch::seed::Seed;
 use crate::sandbox::types::{Control, Status};
 
-pub const STAGE: &str = "__sandbox-keeper";
+pub const STAGE: &str = "__sandbox-supervisor";
 
 pub fn main() -> Result<(), Error> {
     let channel = process::inherited_channel()?;
-    process::withhold_descriptors().during("list the open descriptors")?;
-    let plan: Plan = wire::receive(&channel).during("read the plan")?;
+    process::close_descriptors_on_exec().during("list the open descriptors")?;
+    let plan: Plan = ipc::receive(&channel).during("read the plan")?;
     restore_signals();
     // Its standard error belongs to the command.
     log::start(log::Options { verbose: false, to_file: true, to_stderr: false });
@@ -38,7 +38,7 @@ pub fn main() -> Result<(), Error> {
         on_close.send(Event::Stop)
     });
     // After `kill -9` nobody is left to hear the report.
-    let _ = wire::send(&channel, &supervise(&plan, sender, &events));
+    let _ = ipc::send(&channel, &supervise(&plan, sender, &events));
     Ok(())
 }
 
@@ -52,13 +52,14 @@ fn restore_signals() {
 }
 
 fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
-    let seed = plan.seed.as_deref().map(|folder| Seed::list(folder, plan.limits.disk)).transpose()?;
+    let scratch_input =
+        plan.scratch_input.as_deref().map(|dir| ScratchInput::list(dir, plan.limits.disk)).transpose()?;
     let mut promotion = plan
         .keep
         .as_ref()
-        .map(|keep| Promotion::prepare(keep, &plan.view, &plan.limits, seed.as_ref()))
+        .map(|keep| Promotion::prepare(keep, &plan.view, &plan.limits, scratch_input.as_ref()))
         .transpose()?;
-    let mut session = plan.backend.open(plan, seed.as_ref())?;
+    let mut session = plan.backend.open(plan, scratch_input.as_ref())?;
 
     let start = Instant::now();
     let ending = if events.try_recv().is_ok() {

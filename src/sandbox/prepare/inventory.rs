@@ -9,8 +9,8 @@ use crate::sandbox::ecosystem::Ecosystem;
 use crate::sandbox::ecosystem::paths::{depth, name};
 
 const MAX_DEPTH: usize = 3;
-const MAX_FOLDERS: usize = 5000;
-const MAX_ENTRIES_PER_FOLDER: usize = 50_000;
+const MAX_DIRS: usize = 5000;
+const MAX_ENTRIES_PER_DIR: usize = 50_000;
 
 /// Other people's code, build products and samples.
 const SKIPPED: &[&str] = &[
@@ -31,19 +31,19 @@ pub struct Inventory(Vec<PathBuf>);
 
 impl Inventory {
     pub fn of(target: &Folder) -> Result<Self, ReadError> {
-        let (mut files, mut folders, mut next) = (Vec::new(), vec![PathBuf::new()], 0);
-        while let Some(folder) = folders.get(next).cloned() {
-            let list = |folder: &Folder| folder.entries(MAX_ENTRIES_PER_FOLDER);
+        let (mut files, mut dirs, mut next) = (Vec::new(), vec![PathBuf::new()], 0);
+        while let Some(dir) = dirs.get(next).cloned() {
+            let list = |dir: &Folder| dir.entries(MAX_ENTRIES_PER_DIR);
             let entries = match next {
                 0 => list(target)?,
-                _ => target.folder(&folder).and_then(|it| list(&it)).unwrap_or_default(),
+                _ => target.folder(&dir).and_then(|it| list(&it)).unwrap_or_default(),
             };
-            let has_room = depth(&folder) < MAX_DEPTH && folders.len() < MAX_FOLDERS;
+            let has_room = depth(&dir) < MAX_DEPTH && dirs.len() < MAX_DIRS;
             for (name, kind) in entries.iter().filter_map(|(name, kind)| Some((name.to_str()?, *kind))) {
                 if kind != FileType::Directory || name.starts_with('.') {
-                    files.push(folder.join(name));
+                    files.push(dir.join(name));
                 } else if has_room && !SKIPPED.contains(&name) {
-                    folders.push(folder.join(name));
+                    dirs.push(dir.join(name));
                 }
             }
             next += 1;
