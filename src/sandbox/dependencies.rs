@@ -1,6 +1,6 @@
-//! A target's prepared dependencies, as a launch finds and mounts them. `crate::sandbox::prepare` fetches them.
+//! Finds a target's prepared dependencies in the cache, for a launch to mount. `prepare` puts them there.
 //!
-//! Where they are mounted and which variables they bring is fixed here, so the cache cannot choose either.
+//! Mount points and variables come from the ecosystem's definition, so the cache cannot choose either.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
@@ -112,7 +112,7 @@ impl Prepared {
         ensure!(
             files.starts_with(ecosystem_dir)
                 && files.canonicalize().is_ok_and(|it| it == files && it.is_dir()),
-            "its files are missing, or lie behind a link"
+            "its files are missing, or lie behind a symlink"
         );
         let bytes = Folder::open(ecosystem_dir).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
         let json = files::decode(bytes.context(RECORD)?).text;
@@ -141,14 +141,14 @@ pub struct PreparedSet {
 
 impl PreparedSet {
     pub fn of(target: &Path) -> Self {
-        let mut prepared = Self::default();
+        let mut set = Self::default();
         for found in Ecosystem::iter().filter_map(|ecosystem| Prepared::load(target, ecosystem)) {
             match found {
-                Ok(prepared) => prepared.usable.push(prepared),
-                Err(cause) => prepared.unusable.push(cause.to_string()),
+                Ok(prepared) => set.usable.push(prepared),
+                Err(cause) => set.unusable.push(cause.to_string()),
             }
         }
-        prepared
+        set
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = &Dependencies> {

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 /// Why nothing ran, or why the sandbox broke down. Every message says what to do about it.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
-    /// A mistake in the configuration or the request, or a wish that the system policy forbids.
+    /// A mistake in the configuration or the request, or a choice that the system policy forbids.
     #[error("{0}")]
     Settings(String),
-    /// The mount guard turned a directory down.
+    /// A directory may not be mounted.
     #[error("{0}")]
     MountRefused(String),
     /// The backend cannot start here.
     #[error("{0}")]
     Unavailable(String),
-    /// A control failed, or one that is no limit could not be evaluated.
+    /// A control failed, or one that is not a limit could not be evaluated.
     #[error("{0}")]
     Unproven(String),
     /// Only limits fall short, so the user's consent would allow the launch.

@@ -1,11 +1,29 @@
-//! The only place that starts target code.
+//! Running untrusted code. This is the only layer that starts a target's programs, and it also fetches their
+//! dependencies.
 //!
-//! [`Settings::load`] merges flags, configuration and the system policy, and guards the mounts. [`prove`]
-//! sends probes down the launch path. Only [`Proven::accept`] yields a [`Sandbox`], and only that launches.
+//! [`Settings::load`] merges flags, configuration and the system policy. [`prove`] runs probes the way a launch
+//! would. Only [`Proven::accept`] yields a sandbox, and only that can launch.
 //!
-//! Nothing here prints, or installs a signal handler in the caller's process. Each launch belongs to a
-//! supervisor: this binary again, in a session of its own, which enforces the deadline and cleans up even if
-//! the caller is killed. So `main` must call [`run_stage`] first, and unit tests cannot launch.
+//! Each module uses only those listed after it:
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `prepare` | fetching dependencies through a proxy |
+//! | `proof` | the probes, their verdicts and the cache of proofs |
+//! | `launch` | starting a command, and the supervisor that ends it |
+//! | `backend` | bubblewrap, Docker and Podman, and an outside wrapper |
+//! | `scratch` | copying files into and out of `/scratch` |
+//! | `mounts` | what of the host is mounted, and what in it is masked |
+//! | `settings` | configuration, the system policy, and which directories may be mounted |
+//! | `dependencies` | finding what was prepared for a target |
+//! | `network` | the hosts and addresses that a fetch may reach |
+//! | `ecosystem` | one definition for each package manager |
+//! | `host` | programs, descriptors, cgroups and the mount table |
+//! | `types`, `error` | shared values |
+//!
+//! It never falls back to the host, writes into a target, or prints or installs a signal handler in the caller's
+//! process. Each launch has a supervisor: this binary again, in its own session, which enforces the deadline and
+//! cleans up even if the caller is killed. So `main` must call [`run_stage`] first, and unit tests cannot launch.
 
 mod backend;
 pub mod dependencies;
@@ -41,7 +59,7 @@ pub use self::types::{
     Streams, Toolchain, Verdict,
 };
 
-/// Plays one of the parts for which a launch starts this binary again, if `argument` names one.
+/// A launch starts this binary again for each of its stages. Runs the stage that `argument` names, if any.
 pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
     let stage = match argument.to_str()? {
         launch::supervisor::STAGE => launch::supervisor::main,

@@ -117,7 +117,7 @@ fn a_stored_record_is_read_and_a_damaged_cache_is_not_mounted() {
     fs::write(current.join("record.json"), stored).unwrap();
     fs::rename(current.join("files"), site.rig.home.path.join("moved")).unwrap();
     symlink(site.rig.home.path.join("moved"), current.join("files")).unwrap();
-    assert_unmounted("behind a link");
+    assert_unmounted("behind a symlink");
     site.prepare(&[]);
     site.greets(&[], "greeting");
 }

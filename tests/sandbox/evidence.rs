@@ -41,15 +41,15 @@ fn busybox_is_enough_for_evidence() {
 
 fn each_broken_rule_is_refused_by_name(rig: Rig) {
     let expected = [
-        ("link", "it is a link"),
-        ("behind/README", "it is a link or lies behind one"),
+        ("link", "it is a symlink"),
+        ("behind/README", "it is a symlink or lies behind one"),
         ("hard", "it has more than one hard link"),
         ("fifo", "it is not a regular file"),
         ("directory", "it is not a regular file"),
         ("absent", "the command did not leave it"),
         ("*", "the command did not leave it"),
         ("large", "it is larger than the cap of 1 KiB"),
-        ("folder/file", "its place in the artifacts directory lies behind a link"),
+        ("folder/file", "its place in the artifacts directory lies behind a symlink"),
         ("second", "it would take the kept files over the cap of 1.5 KiB"),
     ];
     let taken = rig.home.write("kept/taken", "mine");
@@ -96,7 +96,7 @@ fn what_cannot_work_is_refused_before_the_command_runs() {
     refused(&["--keep", "x", "--artifacts", "project/new"], "it lies in the target");
     assert!(!rig.target.join("new").exists());
     symlink(&rig.programs.path, rig.home.path.join("linked")).unwrap();
-    refused(&["--keep", "x", "--artifacts", "linked/"], "it is a link");
+    refused(&["--keep", "x", "--artifacts", "linked/"], "it is a symlink");
     rig.home.write(".ssh/id", "");
     refused(&["--scratch", ".ssh"], "credential directory");
     rig.home.write("harness/large", vec![0; 2 << 20]);

@@ -1,4 +1,4 @@
-//! The mount guard, tried only on directories and sockets that these tests make.
+//! Which directories may be mounted, tried only on directories and sockets that these tests make.
 
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;

@@ -26,7 +26,7 @@ pub fn run(
     exit_code(status())
 }
 
-/// Every failure of ours exits 125, since any other status could be the command's.
+/// Every failure of auditdeck's own exits 125, since any other status could be the command's.
 pub fn exit_code(status: anyhow::Result<u8>) -> ExitCode {
     ExitCode::from(status.unwrap_or_else(|error| {
         output::notice(format_args!("{error:#}"));

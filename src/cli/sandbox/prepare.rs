@@ -91,7 +91,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (proof, sandbox) = (proven.proof(), proven.accept()?);
     let plan =
         Plan::of(target, &PlanOptions { only, locks: lock, refresh }, &routes, proof.toolchain.as_ref())?;
-    // A plan that was not shown is not agreed to, and that is no success.
+    // Unlike other output, a plan that cannot be printed is a failure.
     show(target, proof, &plan, &routes).map_err(|error| anyhow::anyhow!("cannot show the plan: {error}"))?;
 
     let has = |wanted: fn(&Change) -> bool| plan.changes.iter().any(|(_, change)| wanted(change));

@@ -13,7 +13,7 @@ use super::capture::Capture;
 use super::filter::Filter;
 use crate::sandbox::{Attachment, Pipes, Streams};
 
-/// The filter lets no sequence through, so programs had better not rely on any.
+/// The filter drops every escape sequence, so programs are told to use none.
 const TERM: &str = "dumb";
 const END_OF_INPUT: &[u8] = b"\x04";
 
@@ -124,7 +124,7 @@ fn copy(
         }
         match (read, &mut filter) {
             (Err(error), _) if error.kind() == io::ErrorKind::Interrupted => {}
-            // A PTY's end is an error.
+            // A closed PTY reads as an error.
             (Ok(0) | Err(_), _) => return Ok(()),
             (Ok(length), Some(filter)) => sink.write_all(filter.pass(&chunk[..length]).as_bytes())?,
             (Ok(length), None) => sink.write_all(&chunk[..length])?,

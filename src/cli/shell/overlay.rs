@@ -1,4 +1,4 @@
-//! What `auditdeck shell` has to say. The program has every row, so this is drawn over it, briefly.
+//! The notices of `auditdeck shell`. The program has every row, so they are drawn over it, briefly.
 
 use std::time::{Duration, Instant};
 
@@ -107,7 +107,7 @@ impl Overlay {
 
         let area = buffer.area;
         if self.greeting.is_some() {
-            // In the corner where programs keep the least.
+            // In the corner that programs use least.
             let greeting = format!(" not sandboxed; clipboard: {}; {CHORD} commands ", self.mode);
             let size = Size::new(area.width.min(greeting.len() as u16), area.height.min(1));
             let corner =

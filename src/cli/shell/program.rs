@@ -1,4 +1,4 @@
-//! The process behind `auditdeck shell`: it gets the pane's PTY, and no lead to the real terminal.
+//! The process behind `auditdeck shell`. It gets the pane's PTY, and no way to reach the real terminal.
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};

@@ -1,4 +1,4 @@
-//! The three ways to enforce the one policy.
+//! The backends that enforce the controls: bubblewrap, a container engine, or an outside wrapper.
 
 #[cfg(target_os = "linux")]
 pub mod bubblewrap;
@@ -29,7 +29,7 @@ pub struct Backend {
     runtime: Option<String>,
     /// Directories that the image would have the engine make writable.
     volumes: Vec<PathBuf>,
-    /// The image that a wrapper is told of.
+    /// The image's name, which a wrapper gets too.
     pub image: String,
     under_policy: bool,
 }

@@ -67,7 +67,7 @@ impl Session for Wrapper {
     }
 
     fn finish(&mut self, _: Option<&mut Promotion>) -> Option<Vec<Control>> {
-        // An engine's client passes SIGTERM on to its container. SIGKILL alone would strand it.
+        // An engine's client passes SIGTERM on to its container. SIGKILL alone would leave the container running.
         if !self.terminated && self.is_running() {
             self.terminate();
             let deadline = Instant::now() + self.grace;

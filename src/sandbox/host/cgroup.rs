@@ -1,4 +1,4 @@
-//! The kernel's own account of a process's cgroups, v1 or v2. This module only reads.
+//! Reads a process's cgroups, v1 or v2, and the limits that they set. It changes nothing.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -26,12 +26,12 @@ impl Group {
     }
 }
 
-/// Where the `cpu`, `memory` and `pids` controllers keep a process, given by its name in `/proc`.
+/// The `cpu`, `memory` and `pids` cgroups of a process, given by its name in `/proc`.
 pub fn groups_of(process: &str) -> Vec<Group> {
     locate(&fs::read_to_string(format!("/proc/{process}/cgroup")).unwrap_or_default(), &mountinfo::own())
 }
 
-/// What the cgroups over this process leave it, as in a container.
+/// The memory limit that this process's cgroups set, as in a container.
 pub fn own_memory_limit() -> Option<Size> {
     CgroupLimits::of(&groups_of("self")).memory
 }
@@ -56,7 +56,7 @@ fn locate(membership: &str, mounts: &[MountEntry]) -> Vec<Group> {
     ["cpu", "memory", "pids"].into_iter().filter_map(group).collect()
 }
 
-/// The tightest limits over a process. `None` is no limit.
+/// The lowest limits that any cgroup above a process sets. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CgroupLimits {
     pub cpu: Option<Cpus>,
@@ -104,7 +104,7 @@ impl CgroupLimits {
             || word("memory.memsw.limit_in_bytes", 0).is_some_and(|both| Some(Size(both)) <= self.memory);
     }
 
-    /// Which of the three limits this account does not meet.
+    /// Which of the three wanted limits these do not enforce.
     pub fn shortfalls(&self, limits: &Limits) -> Vec<Control> {
         let held = [
             (Control::Cpu, self.cpu.is_some_and(|cpu| cpu.0 <= limits.cpu.0 + 0.001)),

@@ -1,4 +1,4 @@
-//! Messages between the stages of a launch: a length, then JSON. A reader never takes more than its own.
+//! Messages between the processes of a launch: a length, then JSON. A reader never reads past its message.
 
 use std::io::{self, Read, Write};
 

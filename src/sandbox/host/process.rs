@@ -41,7 +41,7 @@ pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o111 != 0)
 }
 
-/// A command that, if `under_policy`, the caller's environment cannot redirect to another engine or program.
+/// Under a system policy, the caller's environment cannot redirect this command to another engine.
 pub fn engine_command(program: &Path, under_policy: bool) -> Command {
     let mut command = Command::new(program);
     if under_policy {
@@ -52,7 +52,7 @@ pub fn engine_command(program: &Path, under_policy: bool) -> Command {
     command
 }
 
-/// This very binary, even if an upgrade has replaced its file.
+/// The running binary, even if an upgrade has replaced its file.
 pub fn own_binary() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
@@ -67,7 +67,7 @@ pub fn pass_descriptor(command: &mut Command, descriptor: impl Into<OwnedFd>) ->
     number
 }
 
-/// Claims the inherited descriptor whose number is this stage's argument at `position`.
+/// Takes ownership of the inherited descriptor whose number is this stage's argument at `position`.
 #[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
 pub fn inherited(position: usize) -> Result<OwnedFd, Error> {
     let number = env::args_os().nth(position).and_then(|number| number.to_str()?.parse::<RawFd>().ok());
@@ -109,7 +109,7 @@ pub fn in_new_session(command: &mut Command, attachment: Attachment) {
     unsafe { command.pre_exec(detach) };
 }
 
-/// Waits for a child of ours, and kills it if it outstays `timeout`. True if it succeeded.
+/// Waits for a child of ours, and kills it after `timeout`. True if it succeeded.
 pub fn finish(child: &mut Child, timeout: Duration) -> bool {
     let deadline = Instant::now() + timeout;
     loop {
@@ -125,7 +125,7 @@ pub fn finish(child: &mut Child, timeout: Duration) -> bool {
     }
 }
 
-/// Gathers the start of a stream in the background, so that its writer never blocks.
+/// Reads a stream on a thread, so that its writer never blocks, and keeps the first MiB.
 pub fn read_in_background(stream: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
     thread::spawn(move || {
         let mut bytes = Vec::new();
@@ -137,14 +137,14 @@ pub fn read_in_background(stream: Option<impl Read + Send + 'static>) -> thread:
     })
 }
 
-/// A short command's output, or what it complained of.
+/// A short command's output. The error is what it wrote to standard error.
 pub fn output(command: &mut Command) -> anyhow::Result<String> {
     let output = child::run(command, b"", TIMEOUT, MAX_OUTPUT_BYTES)?;
     anyhow::ensure!(output.status.success(), one_line(&String::from_utf8_lossy(&output.stderr)));
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// A gathered complaint as one short, safe line.
+/// A child's standard error as one short, safe line.
 pub fn summary(errors: thread::JoinHandle<String>) -> String {
     one_line(&errors.join().unwrap_or_default())
 }

@@ -47,7 +47,7 @@ pub struct Launch {
 }
 
 impl Settings {
-    /// Refuses what this backend cannot do. A launch asks too, but asking first saves waiting for a proof.
+    /// Refuses what this backend cannot do. A launch checks this too, but checking first saves a proof.
     pub fn supports(&self, launch: &Launch) -> Result<(), Error> {
         let wants_more = launch.scratch.is_some() || launch.keep.is_some() || !launch.env.is_empty();
         if wants_more && self.backend == BackendKind::Wrapper {
@@ -65,12 +65,12 @@ impl Settings {
 }
 
 impl Sandbox {
-    /// Returns once the mounts are surveyed. If the backend then fails to start, [`Running::wait`] says so.
+    /// Returns once the mounts are scanned. If the backend then fails to start, [`Running::wait`] says so.
     pub fn launch(&self, launch: Launch, streams: Streams) -> Result<Running, Error> {
         self.start(&self.plan(launch, &streams)?, streams)
     }
 
-    /// Also mounts `proxy_dir` at [`PROXY_DIR`], with its socket unmasked: the one way out that a sandbox ever gets.
+    /// Also mounts `proxy_dir` at [`PROXY_DIR`], with its socket unmasked. No other launch can reach the host.
     pub fn launch_with_proxy(
         &self,
         launch: Launch,
@@ -175,7 +175,7 @@ impl Running {
         self.stopper.clone()
     }
 
-    /// What the survey of the mounts found for this launch.
+    /// What the scan of the mounts found for this launch.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }

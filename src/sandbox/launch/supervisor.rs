@@ -1,6 +1,6 @@
-//! The process that owns one launch: it starts the backend, keeps the deadline, and cleans up.
+//! The process that owns one launch: it starts the backend, enforces the deadline, and cleans up.
 //!
-//! Its standard streams are the command's. When its channel closes, for whatever reason, it ends everything.
+//! Its standard streams are the command's. When its socket to the caller closes, for any reason, it ends everything.
 
 use std::io::Read;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -37,12 +37,12 @@ pub fn main() -> Result<(), Error> {
         let _ = caller.read(&mut [0]);
         on_close.send(Event::Stop)
     });
-    // After `kill -9` nobody is left to hear the report.
+    // After `kill -9` of the caller, nobody reads the report.
     let _ = ipc::send(&channel, &supervise(&plan, sender, &events));
     Ok(())
 }
 
-/// An ignored signal is inherited, and under `nohup` or `&` would make the command deaf to Ctrl-C.
+/// An ignored signal is inherited, and under `nohup` or `&` would make the command ignore Ctrl-C.
 #[expect(unsafe_code, reason = "no safe call resets a signal's action")]
 fn restore_signals() {
     for signal in (1..32).filter(|signal| *signal != libc::SIGPIPE) {

@@ -1,4 +1,4 @@
-//! Looks through every mount before a launch, for what must be masked and what deserves a warning.
+//! Scans every directory to be mounted before a launch, for what must be masked and what deserves a warning.
 
 mod run_files;
 
@@ -58,7 +58,7 @@ pub struct HostView {
 pub struct Mount {
     pub source: PathBuf,
     pub inside: PathBuf,
-    /// Device and inode, to notice a directory that was swapped after the guard had seen it.
+    /// Device and inode, to notice a directory that was swapped after it was checked.
     pub identity: (u64, u64),
     /// File systems mounted below it, relative to it.
     pub nested: Vec<PathBuf>,
@@ -84,7 +84,7 @@ pub enum WarningKind {
     UnusableDependencies,
 }
 
-/// Which warning a file's name deserves.
+/// Picks the warning for a file's name, if any.
 type NameCheck = fn(&OsStr) -> Option<WarningKind>;
 
 impl fmt::Display for Warning {
@@ -121,14 +121,14 @@ impl Mount {
 }
 
 impl HostView {
-    /// Guards the directories again, since they may have changed since the settings were loaded.
+    /// Checks the directories again, since they may have changed since the settings were loaded.
     pub fn scan(target: &Path, settings: &Settings) -> Result<Self, Error> {
         let mut view = Self::default();
         let mounted = mountinfo::own();
         let dirs = settings.toolchain.iter().map(|dir| (dir.as_path(), dir.as_path()));
         for (source, inside) in [(target, Path::new(TARGET))].into_iter().chain(dirs) {
             if mount_check::check_mount(source)? != source {
-                return Err(mount_check::refusal(source, "it has become a link"));
+                return Err(mount_check::refusal(source, "it has become a symlink"));
             }
             view.add(Mount::of(source, inside, &mounted)?, warning_for)?;
         }
@@ -136,10 +136,10 @@ impl HostView {
             if !prepared.files.canonicalize().is_ok_and(|resolved| resolved == prepared.files) {
                 return Err(mount_check::refusal(
                     &prepared.files,
-                    "it has been removed, or has become a link",
+                    "it has been removed, or has become a symlink",
                 ));
             }
-            // What a public package holds is no secret of the user's.
+            // A file in a public package is not the user's secret, whatever its name.
             let inside = prepared.record.dependencies.ecosystem.mount_point();
             view.add(Mount::of(&prepared.files, inside, &mounted)?, |_| None)?;
             for lock in prepared.changed_in(target) {
@@ -190,7 +190,7 @@ impl HostView {
             seen += entries.len();
             for (name, kind) in entries {
                 if kind.is_symlink() {
-                    // It leads nowhere new in the sandbox, but an agent on the host follows it.
+                    // In the sandbox a symlink exposes nothing, but an agent on the host follows it.
                     if warning_for(&name) == Some(WarningKind::AgentHook) {
                         self.warn(WarningKind::AgentHook, &inside.join(&name));
                     }

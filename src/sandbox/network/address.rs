@@ -23,7 +23,7 @@ const V4_RANGES: &[([u8; 4], u32, Kind)] = &[
     ([168, 63, 129, 16], 32, Kind::Reserved),
     ([100, 64, 0, 0], 10, Kind::Private),
     ([127, 0, 0, 0], 8, Kind::Loopback),
-    ([169, 254, 0, 0], 16, Kind::SymlinkLocal),
+    ([169, 254, 0, 0], 16, Kind::LinkLocal),
     ([172, 16, 0, 0], 12, Kind::Private),
     ([192, 0, 0, 0], 24, Kind::Reserved),
     ([192, 0, 2, 0], 24, Kind::Reserved),
@@ -38,7 +38,7 @@ const V4_RANGES: &[([u8; 4], u32, Kind)] = &[
 /// Whatever is in none of these is reserved, and that includes every way to spell IPv4 in IPv6.
 const V6_RANGES: &[([u16; 8], u32, Kind)] = &[
     ([0, 0, 0, 0, 0, 0, 0, 1], 128, Kind::Loopback),
-    ([0xfe80, 0, 0, 0, 0, 0, 0, 0], 10, Kind::SymlinkLocal),
+    ([0xfe80, 0, 0, 0, 0, 0, 0, 0], 10, Kind::LinkLocal),
     // Amazon's metadata service.
     ([0xfd00, 0xec2, 0, 0, 0, 0, 0, 0], 32, Kind::Reserved),
     ([0xfc00, 0, 0, 0, 0, 0, 0, 0], 7, Kind::Private),
@@ -88,7 +88,7 @@ mod tests {
             (Kind::Private, "10.0.0.0 10.255.255.255 172.16.0.0 172.31.255.255 192.168.0.1 100.64.0.0"),
             (Kind::Private, "100.127.255.255 198.19.255.255 fc00::1 fdff::1"),
             (Kind::Loopback, "127.0.0.1 127.255.255.255 ::1"),
-            (Kind::SymlinkLocal, "169.254.0.0 169.254.169.254 fe80::1 febf::1"),
+            (Kind::LinkLocal, "169.254.0.0 169.254.169.254 fe80::1 febf::1"),
             (Kind::Reserved, "0.0.0.0 0.1.2.3 224.0.0.1 240.0.0.1 255.255.255.255 192.0.0.192 192.0.2.1"),
             (Kind::Reserved, "100.100.100.200 168.63.129.16 203.0.113.9 :: ff02::1 fec0::1 fd00:ec2::254"),
             (Kind::Reserved, "::ffff:127.0.0.1 ::ffff:8.8.8.8 ::10.0.0.1 64:ff9b::a00:1 2002:a00:1::"),

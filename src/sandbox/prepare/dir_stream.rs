@@ -1,4 +1,4 @@
-//! A directory as a stream, on its way out of the sandbox. The receiver believes nothing that it says.
+//! Sends a directory out of the sandbox as a stream. The receiver treats all of it as untrusted.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
@@ -71,7 +71,7 @@ pub fn send(
 /// Makes `root`, which everyone may then read.
 pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Contents> {
     make_readable_dir(root)?;
-    // An entry lies directly in a directory that was made here, and replaces nothing, so no link is followed.
+    // An entry lies directly in a directory that was made here, and replaces nothing, so no symlink is followed.
     let (mut dirs, mut contents) = (HashSet::from([PathBuf::new()]), Contents::default());
     let place = |dirs: &HashSet<PathBuf>, path: &Path| {
         let is_name = matches!(path.components().next_back(), Some(Component::Normal(_)));

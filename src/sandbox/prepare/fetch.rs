@@ -29,13 +29,13 @@ use crate::sandbox::types::{Control, PROXY_DIR, Streams};
 
 const MAX_LINE_BYTES: u64 = 4096;
 
-/// Cargo's second line for each crate, and its advice to do what is done here for the user.
+/// Cargo's output that is not shown: a second line for each crate, and advice that auditdeck already follows.
 const NOISE: [&str; 2] = ["Vendoring ", "To use vendored sources"];
 
 pub enum Progress<'a> {
     /// A line from the package manager, and so untrusted.
     Output(&'a str),
-    /// A request that did not go through. It is told once, however often it is made.
+    /// A request that did not go through. It is reported once, however often it is made.
     Blocked(&'a str),
 }
 
@@ -108,7 +108,7 @@ fn make_proxy_dir(proxy_dir: &Path, request: &Request) -> io::Result<UnixListene
     Ok(listener)
 }
 
-/// Logs every refusal, and tells of each kind of incident once.
+/// Appends every refusal to the refusal log, and reports each distinct failure once.
 fn reporter(
     ecosystem: Ecosystem,
     store: &Store,

@@ -1,5 +1,5 @@
-//! The part of a fetch that runs in the sandbox: it leads the package manager to the proxy's socket, and
-//! writes what was fetched to standard output.
+//! The part of a fetch that runs in the sandbox. It runs the package manager, relays its connections to the
+//! proxy's socket, and writes what was fetched to standard output.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -22,7 +22,7 @@ use crate::sandbox::types::{PROXY_DIR, TARGET};
 
 pub const STAGE: &str = "__prepare-fetch";
 
-/// What the gate's directory holds.
+/// The files in [`PROXY_DIR`].
 pub const PROGRAM: &str = "auditdeck";
 pub const JOB: &str = "job.json";
 pub const SOCKET: &str = "proxy";
@@ -35,7 +35,7 @@ pub struct Request {
     pub private: Vec<Endpoint>,
 }
 
-/// The first message on standard output. The parcel follows `Fetched`.
+/// The first message on standard output. The directory's stream follows `Fetched`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Fetched,

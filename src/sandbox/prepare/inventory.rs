@@ -26,7 +26,7 @@ const SKIPPED: &[&str] = &[
     "venv",
 ];
 
-/// The relative paths of files and of hidden directories, the shallowest first. No link is followed.
+/// The relative paths of files and of hidden directories, the shallowest first. No symlink is followed.
 pub struct Inventory(Vec<PathBuf>);
 
 impl Inventory {

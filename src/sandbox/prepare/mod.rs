@@ -1,8 +1,8 @@
 //! Fetching a target's locked dependencies, for later launches to mount.
 //!
-//! A [`Plan`] is made from the lock files alone. Each of its recipes then runs in the sandbox, whose one way
-//! out is the proxy, and what the package manager leaves comes back as a stream that is trusted no further.
-//! The package managers never read the target's configuration, and run no code of the target or a package.
+//! A [`Plan`] is made from the lock files alone. Each of its recipes then runs in the sandbox, whose only network
+//! is the proxy. The fetched files come back as an untrusted stream. The package managers never read the
+//! target's configuration, and run no code of the target or of a package.
 
 mod dir_stream;
 mod fetch;
@@ -20,7 +20,7 @@ pub use self::inventory::Inventory;
 pub use self::plan::{Change, Plan, PlanOptions, PlanOptions as Wishes};
 pub use self::store::Store;
 
-/// Plays the part for which a fetch starts this binary in the sandbox, if `argument` names it.
+/// Runs the part of a fetch that belongs in the sandbox, if `argument` names it.
 pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
     (argument == inside::STAGE).then(inside::main)
 }

@@ -32,7 +32,7 @@ pub enum Change {
     UpToDate,
     /// Its lock files are gone.
     Retire,
-    /// Why its lock files are of no use.
+    /// Why its lock files cannot be used.
     Impossible(String),
 }
 

@@ -17,7 +17,7 @@ const PREVIOUS: &str = "previous";
 const LOCK: &str = "lock";
 const REFUSALS: &str = "refusals.log";
 
-/// A target's cache, which nobody else changes while this lives.
+/// A target's cache, locked against other processes until this is dropped.
 pub struct Store {
     dir: PathBuf,
     _lock: File,
@@ -49,7 +49,7 @@ impl Store {
         self.dir.join(ecosystem.to_string())
     }
 
-    /// A new generation, which goes when it is dropped. If we are killed, it goes with the next one's sweep.
+    /// A new generation, which is deleted when dropped. If we are killed, the next fetch deletes it.
     pub(super) fn draft(&self, ecosystem: Ecosystem) -> io::Result<tempfile::TempDir> {
         let ecosystem_dir = self.ecosystem_dir(ecosystem);
         fs::create_dir_all(&ecosystem_dir)?;

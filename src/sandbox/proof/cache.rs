@@ -1,4 +1,4 @@
-//! Proofs are remembered only while backend, image, policy, target and boot stay the same.
+//! Proofs are cached only while backend, image, policy, target and boot stay the same.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::Write;
@@ -36,14 +36,14 @@ pub struct Record {
     pub controls: Vec<Observation>,
 }
 
-/// The place of one sandbox's proof.
+/// The file that caches one sandbox's proof.
 pub struct CacheEntry {
     dir: PathBuf,
     name: String,
 }
 
 impl CacheEntry {
-    /// `None` where sameness cannot be told, and then nothing is remembered.
+    /// `None` if a change to the sandbox could go unnoticed. Its proof is then not cached.
     pub fn of(sandbox: &Sandbox) -> Option<Self> {
         let Sandbox { settings, backend, attachment, .. } = sandbox;
         // A wrapper may use any image, and read any file to decide what it does.
@@ -107,7 +107,7 @@ impl CacheEntry {
     }
 }
 
-/// The time of birth tells apart two directories that got the same inode, one after the other.
+/// The creation time tells apart two directories that got the same inode, one after the other.
 fn identity(dir: &Path) -> Option<(u64, u64, Option<SystemTime>)> {
     dir.metadata().ok().map(|dir| (dir.dev(), dir.ino(), dir.created().ok()))
 }

@@ -117,7 +117,7 @@ impl ProbeResult {
     pub fn toolchain_readonly(&self) -> Judgement {
         let mounts = self.mounts();
         let extra = self.plan.view.mounts.iter().skip(1).map(|mount| mount.inside.as_path());
-        // Where /tmp is only a link, a directory below it shows under /scratch.
+        // Where /tmp is only a symlink, a directory below it shows under /scratch.
         let extra: Vec<_> = extra
             .map(|dir| match dir.strip_prefix("/tmp") {
                 Ok(rest) if !mounts.iter().any(|it| it.point == dir) => Path::new("/scratch").join(rest),
@@ -132,10 +132,8 @@ impl ProbeResult {
             _ if mounts.is_empty() => Unevaluated("its mounts could not be read".into()),
             _ if !writable.is_empty() => Fail(format!("mounted writable: {}", some(&writable))),
             0 => Pass("the root file system is read-only".into()),
-            count => Pass(format!(
-                "the root file system and {} are read-only",
-                crate::base::text::count(count, "extra directory")
-            )),
+            1 => Pass("the root file system and 1 extra directory are read-only".into()),
+            count => Pass(format!("the root file system and {count} extra directories are read-only")),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The proof: a control counts only if it was observed on a probe that took the very launch path.
+//! The proof: a control counts only if it was observed on a probe that was launched like a real command.
 
 mod cache;
 mod isolation;
@@ -42,7 +42,7 @@ pub struct Proof {
     #[serde(default)]
     pub dependencies: Vec<Dependencies>,
     pub attachment: Attachment,
-    /// What the survey of the mounts found.
+    /// What the scan of the mounts found.
     pub warnings: Vec<Warning>,
     /// Why the backend cannot start and what to do. Every control is then unevaluated.
     pub obstacle: Option<String>,
@@ -63,9 +63,9 @@ impl Proof {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
     Fresh,
-    /// The controls may come from the cache. The warnings are always those of now.
+    /// The controls may come from the cache. The warnings are always current.
     Cached,
-    /// For a launch that follows at once, and surveys the mounts for its own warnings.
+    /// For a launch that follows at once, and scans the mounts for its own warnings.
     CachedWithoutWarnings,
 }
 
@@ -151,11 +151,11 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
     };
     let sandbox = require_sockets().and_then(|()| Backend::find(settings)).and_then(|backend| {
         proof.toolchain = Some(backend.toolchain.clone());
-        // A probe may run with any limit weaker. That is for its report to say.
+        // A probe may run with weaker limits, which its result then shows.
         let weaker = Control::iter().filter(|control| control.is_limit()).collect();
         let sandbox = Sandbox { settings: settings.clone(), target, backend, attachment, weaker };
-        let cached = empty_dir.is_none().then(|| CacheEntry::of(&sandbox)).flatten();
-        fill_controls(&mut proof, &sandbox, cached.as_ref(), freshness).map(|()| sandbox)
+        let entry = empty_dir.is_none().then(|| CacheEntry::of(&sandbox)).flatten();
+        fill_controls(&mut proof, &sandbox, entry.as_ref(), freshness).map(|()| sandbox)
     });
     let sandbox = match sandbox {
         Ok(_) if empty_dir.is_some() => Err(Error::Settings("a launch needs a target".into())),
@@ -173,7 +173,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
     Ok(Proven { proof, sandbox })
 }
 
-/// An outer sandbox that forbids sockets would otherwise fail some later step, with no word of the cause.
+/// An outer sandbox that forbids sockets would otherwise fail some later step, without naming the cause.
 fn require_sockets() -> Result<(), Error> {
     match rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None) {
         Err(Errno::PERM) => Err(Error::Unavailable(format!(
@@ -213,14 +213,14 @@ fn require_readable(dir: &Path, backend: BackendKind) -> Result<(), Error> {
 fn fill_controls(
     proof: &mut Proof,
     sandbox: &Sandbox,
-    cached: Option<&CacheEntry>,
+    entry: Option<&CacheEntry>,
     freshness: Freshness,
 ) -> Result<(), Error> {
     let is_whole = |record: &Record| record.controls.iter().map(|control| control.name).eq(Control::iter());
-    let from_cache = || cached.filter(|_| freshness != Freshness::Fresh)?.read().filter(is_whole);
+    let from_cache = || entry.filter(|_| freshness != Freshness::Fresh)?.read().filter(is_whole);
     let mut _lock = None;
     if let Some(record) = from_cache().or_else(|| {
-        _lock = cached?.lock();
+        _lock = entry?.lock();
         from_cache()
     }) {
         (proof.controls, proof.checked_at, proof.cached) = (record.controls, record.checked_at, true);
@@ -229,11 +229,11 @@ fn fill_controls(
         }
         return Ok(());
     }
-    cached.inspect(|cached| cached.forget());
+    entry.inspect(|entry| entry.forget());
     (proof.controls, HostView { warnings: proof.warnings, .. }) = run_probes(sandbox)?;
-    // What a busy moment may have caused is not remembered.
-    if let Some(cached) = cached.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
-        cached
+    // A failure is not cached, since a busy machine may have caused it.
+    if let Some(entry) = entry.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
+        entry
             .write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() })
             .or_log("cache the proof");
     }

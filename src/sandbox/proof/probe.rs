@@ -1,4 +1,4 @@
-//! Sending the probes down the launch path, and looking at them from outside while they run.
+//! Launches the probe scripts, collects what they report, and inspects them from the host while they run.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -21,7 +21,7 @@ use crate::sandbox::types::{Attachment, Control, Seconds, Streams};
 
 const MAX_OUTPUT: u64 = 8 << 20;
 
-/// What the probe said, as a word and the rest of its line.
+/// The lines that the probe printed, by their first word.
 #[derive(Default)]
 pub struct Facts(BTreeMap<String, Vec<String>>);
 
@@ -100,7 +100,7 @@ pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
     Ok(ProbeResult { plan: probe.plan, inside: probe.output.facts, outside, reached_listener })
 }
 
-/// What became of a probe that outstayed its time limit.
+/// What became of a probe that ran past its time limit.
 pub enum Deadline {
     Held(Seconds),
     Outlived(Seconds),

@@ -1,4 +1,4 @@
-//! Judging the six limits by the kernel's own account. None is exhausted.
+//! Judges the six limits by what the kernel reports. No limit is tested by exhausting it.
 
 use std::path::Path;
 
@@ -40,7 +40,7 @@ impl ProbeResult {
                 Pass(format!("its cgroup allows {found}"))
             }
             (_, Some(fallback)) => {
-                // `cpu` is weaker whenever systemd could help, so the advice stands there alone.
+                // `cpu` is weaker whenever systemd could help, so the advice is given only there.
                 let asks_systemd = control == Control::Cpu
                     && self.plan.backend.kind == BackendKind::Bubblewrap
                     && !rustix::process::geteuid().is_root();

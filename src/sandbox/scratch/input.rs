@@ -1,4 +1,4 @@
-//! The directory that is copied into `/scratch` before the command starts. Links are copied, never followed.
+//! The directory that is copied into `/scratch` before the command starts. Symlinks are copied, never followed.
 
 use std::fs;
 use std::io::{self, Read, Write};

@@ -1,4 +1,5 @@
-//! Trusted promotion: named files leave scratch by the skill's rules, after every process has ended.
+//! Copies the files named by `--keep` out of scratch, after every process has ended. The skill calls this
+//! promotion, and its rules apply.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -73,7 +74,7 @@ pub struct Refused {
 pub enum Refusal {
     #[error("the command did not leave it in /scratch")]
     Missing,
-    #[error("it is a link or lies behind one")]
+    #[error("it is a symlink or lies behind one")]
     Link,
     #[error("it has more than one hard link")]
     HardLink,
@@ -91,7 +92,7 @@ pub enum Refusal {
     Empty,
     #[error("the artifacts directory already has that name, and nothing is overwritten")]
     Exists,
-    #[error("its place in the artifacts directory lies behind a link or a file")]
+    #[error("its place in the artifacts directory lies behind a symlink or a file")]
     DestinationBlocked,
     #[error("{0}")]
     Failed(String),
@@ -130,7 +131,7 @@ pub struct Promotion {
     names: Vec<String>,
     /// The SHA-256 of each named file that was copied into scratch before the command ran.
     input_hashes: HashMap<String, String>,
-    /// An agent cites its artifacts as results. Anyone else may want a marker file.
+    /// False for an agent, which cites its artifacts as results. Anyone else may want an empty marker file.
     accepts_empty: bool,
     file_cap: Size,
     total_cap: Size,
@@ -178,7 +179,7 @@ impl Promotion {
         })
     }
 
-    /// Promotes or refuses every name. `open` must not follow a link.
+    /// Promotes or refuses every name. `open` must not follow a symlink.
     pub fn take_from<S: Source>(&mut self, mut open: impl FnMut(&str) -> Result<S, Refusal>) {
         for name in std::mem::take(&mut self.names) {
             match open(&name).and_then(|source| self.promote(&name, source)) {
@@ -306,7 +307,7 @@ fn scratch_relative(name: &str) -> Result<String, Error> {
 fn open_artifacts(artifacts: &Path, view: &HostView) -> io::Result<OwnedFd> {
     let artifacts: PathBuf = artifacts.components().collect();
     if artifacts.is_symlink() {
-        return Err(io::Error::other("it is a link"));
+        return Err(io::Error::other("it is a symlink"));
     }
     let existing = artifacts.ancestors().find(|dir| dir.exists()).unwrap_or(&artifacts);
     let missing = artifacts.strip_prefix(existing).map_err(io::Error::other)?;

@@ -166,7 +166,7 @@ pub fn load(target: Option<&Path>) -> Result<Choices, Error> {
     Ok(choices)
 }
 
-/// `None` only if nothing is there: a dangling link is a file that was meant to apply.
+/// `None` only if nothing is there: a dangling symlink is a file that was meant to apply.
 pub fn open(path: &Path) -> Result<Option<File>, Error> {
     match File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
         Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => Ok(Some(file)),

@@ -1,4 +1,5 @@
-//! Flags over environment over configuration, under the system policy: everything that a launch needs.
+//! Merges flags, environment and configuration, in that order of precedence, and checks the result against
+//! the system policy.
 
 pub mod config;
 pub mod mount_check;
@@ -54,11 +55,11 @@ pub struct Settings {
     pub(super) prepared: PreparedSet,
     pub(super) limits: Limits,
     pub(super) consent: Consent,
-    /// Under a system policy, the caller's `PATH` and engine variables have no say.
+    /// Under a system policy, the caller's `PATH` and engine variables are ignored.
     pub(super) under_policy: bool,
 }
 
-/// Whether weaker limits will do.
+/// Whether the user accepts weaker limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consent {
     Given,
@@ -247,7 +248,7 @@ fn installed_engine(under_policy: bool) -> BackendKind {
     if !has("docker") && has("podman") { BackendKind::Podman } else { BackendKind::Docker }
 }
 
-/// Links in the path stay, because a program may act on the name that it is called by.
+/// Symlinks in the path are kept, because a program may act on the name that it is called by.
 fn find_wrapper(choices: &Choices, target: Option<&Path>) -> Result<PathBuf, Error> {
     let Some(given) = &choices.wrapper else {
         return Err(Error::Settings(

@@ -1,4 +1,6 @@
-//! The mount guard: which directories may be shown to a sandbox at all.
+//! Which directories may be mounted in a sandbox, or copied into one.
+//!
+//! The list of private and system directories is `base::paths::off_limits`.
 
 use std::path::{Path, PathBuf};
 

@@ -28,7 +28,7 @@ pub struct Policy {
     limits: LimitChoices,
 }
 
-/// Neither `~` nor links are resolved in it, since the caller may control both.
+/// Neither `~` nor symlinks are resolved in it, since the caller may control both.
 #[derive(Deserialize)]
 #[serde(try_from = "PathBuf")]
 struct FixedPath(PathBuf);

@@ -45,7 +45,7 @@ pub enum Verdict {
 pub struct Observation {
     pub name: Control,
     pub result: Verdict,
-    /// The limit itself was not seen, so the result is `Unevaluated`, but something weaker stands in.
+    /// The limit itself was not seen, so the result is `Unevaluated`, but a weaker mechanism applies.
     pub weaker: bool,
     /// One line, safe to show.
     pub evidence: String,

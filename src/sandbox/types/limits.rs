@@ -1,4 +1,4 @@
-//! The resource limits, and how people spell them.
+//! The resource limits, and how they are parsed and shown.
 
 use std::fmt;
 use std::str::FromStr;
@@ -114,7 +114,7 @@ impl LimitChoices {
         each_limit!(Limits, _, chosen in self, default in defaults => chosen.unwrap_or(default))
     }
 
-    /// A default above its cap is lowered. A choice above it is an error, since it was meant.
+    /// A default above its cap is lowered. An explicit choice above it is an error.
     pub(in crate::sandbox) fn within(self, defaults: Limits, caps: Limits) -> Result<Limits, InvalidValue> {
         let defaults = each_limit!(Limits, _, default in defaults, cap in caps => if default > cap { cap } else { default });
         Ok(each_limit!(Limits, name, limit in self.or(defaults), cap in caps => {
@@ -166,7 +166,7 @@ impl FromStr for Cpus {
 impl FromStr for Size {
     type Err = InvalidValue;
 
-    /// Units are binary however they are spelled, as Docker's are.
+    /// Units are binary however they are written, as Docker's are.
     fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let unit = |name: &str| {
             let prefix = name.strip_suffix("ib").or(name.strip_suffix('b')).unwrap_or(name);

@@ -1,5 +1,5 @@
-//! The one way out of the grid. The screen, a selection and the transcript all read cells through `glyph`,
-//! so what is copied is what was shown.
+//! Turns the emulator's grid into text and screen cells. The screen, a selection and the transcript all read
+//! cells through `glyph`, so what is copied is what was shown.
 
 use std::ops::Range;
 

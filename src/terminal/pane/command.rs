@@ -1,4 +1,4 @@
-//! Where a key goes: to the program, to the gate, or to the command mode behind the chord.
+//! Routes a key: to the program, to the clipboard gate, or to the command mode that `Ctrl-\` opens.
 
 use std::time::Instant;
 

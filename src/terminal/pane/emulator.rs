@@ -29,7 +29,7 @@ pub struct Emulator {
     parser: Processor<NoBuffering>,
     replies: Receiver<String>,
     recorder: Recorder,
-    /// What a repeat repeats. Never a combining mark.
+    /// The character that the repeat sequence (REP) prints. Never a combining mark.
     last_printed: Option<char>,
     mid_update: bool,
 }
@@ -92,7 +92,7 @@ impl Emulator {
         }
     }
 
-    /// Stops short of what takes care: the last column, and wide characters to overwrite.
+    /// Stops before the cases that it leaves to the emulator: the last column, and wide characters to overwrite.
     fn fill_row(&mut self, text: &[u8]) -> usize {
         let grid = self.term.grid_mut();
         if grid.cursor.input_needs_wrap {
@@ -146,7 +146,7 @@ impl Emulator {
     pub fn sequence(&mut self, sequence: &[u8]) -> impl Iterator<Item = String> {
         let columns = self.size().width;
         match (sequence, plain_csi(sequence)) {
-            // These three loop as often as they are told to, and a row's worth is all that has a use.
+            // These three loop as often as they are told to, so the count is capped at one row.
             (_, Some((count, b'b'))) => {
                 if let Some(character) = self.last_printed {
                     (0..count.clamp(1, columns)).for_each(|_| self.print(character));

@@ -45,7 +45,7 @@ fn play(state: &mut State, script: &[u8], read: usize) {
         take_input(state);
         output.chunks(read).for_each(|bytes| state.feed(bytes, now));
 
-        // Answers are typed at the program's successor too, so they must not be able to carry a command.
+        // A shell may read a reply after the program has ended, so no reply may be able to carry a command.
         let replies = take_input(state);
         assert!(replies.iter().all(|byte| b"\x1b[?>;$0123456789Rcnty".contains(byte)), "{replies:?}");
         for outcome in state.gate.take_outcomes(now) {

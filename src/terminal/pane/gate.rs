@@ -1,4 +1,5 @@
-//! Decides what becomes of a program's clipboard requests. It reads no clock and copies nothing itself.
+//! The clipboard gate: applies, holds or drops a program's clipboard requests. It reads no clock and copies
+//! nothing itself.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! Bytes on their way to the program, which may never read them.
+//! A bounded queue of input for the program, which may never read it.
 
 use std::collections::VecDeque;
 

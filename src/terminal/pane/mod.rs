@@ -81,7 +81,7 @@ impl Pane {
         outcomes
     }
 
-    /// Call this after a wake-up and at [`Pane::deadline`], then draw. Putting it off paces a flood.
+    /// Call this after a wake-up and at [`Pane::deadline`], then draw. Calling it less often lowers the frame rate.
     #[must_use]
     pub fn poll(&mut self, now: Instant) -> Vec<Outcome> {
         self.pty.rearm();

@@ -1,4 +1,5 @@
-//! Who gets a mouse event, what it does there, and which events amount to a gesture.
+//! Routes a mouse event to the program or to auditdeck's own selection. A selection made in the program is the
+//! "gesture" that lets its next clipboard write through.
 
 use std::time::{Duration, Instant};
 
@@ -139,7 +140,7 @@ impl State {
     }
 
     fn continue_selection(&mut self, press: Press, cell: Position, is_release: bool) -> Option<Outcome> {
-        // If a key has gone back to the live screen meanwhile, the selection went with the still one.
+        // If a key has gone back to the live screen meanwhile, the selection went with the snapshot.
         let snapshot = self.snapshot.as_mut()?;
         if press.selects() && !snapshot.is_selecting() {
             snapshot.select(SelectionType::Simple);

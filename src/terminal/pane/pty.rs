@@ -24,9 +24,9 @@ const READ_BUFFER: usize = 64 << 10;
 /// The lock is released after each slice, so that a frame waits for one slice at most.
 const SLICE: usize = 512;
 
-/// Holds a flood that nobody looks at to about a megabyte a second, which leaves the processor to the deck.
+/// Slows a pane that is out of view to about a megabyte a second, which leaves the processor to the deck.
 const OUT_OF_VIEW_PAUSE: Duration = Duration::from_millis(4);
-/// More than a PTY can hold, so all that an ended process wrote is read, but not a survivor's flood.
+/// How much is read after the process has ended. It is more than a PTY holds, but bounds a surviving child.
 const MAX_FINAL_OUTPUT: usize = 256 << 10;
 
 /// How long a program may put off a frame with a synchronized update.
@@ -74,7 +74,7 @@ impl Pty {
 
     /// Makes the thread look at the input queue and the flags.
     pub fn wake_thread(&self) {
-        // A full socket has already rung, and a closed one has nobody left to wake.
+        // If the socket is full a wake-up is pending, and if it is closed the thread has ended.
         let _ = (&self.wake_sender).write(&[0]);
     }
 
@@ -129,7 +129,7 @@ struct IoThread {
     shared: Arc<Shared>,
     wake_receiver: UnixStream,
     wake: Box<dyn Fn() + Send>,
-    /// Set while a wake-up is owed but a synchronized update puts it off.
+    /// Set while a synchronized update delays a wake-up.
     update_ends: Option<Instant>,
 }
 

@@ -1,6 +1,6 @@
-//! A still copy of the screen and its scrollback, to scroll, search and select in.
+//! A frozen copy of the screen and its scrollback, to scroll, search and select in.
 //!
-//! The program runs on, but cannot change the text between the user's seeing it and copying it.
+//! The program keeps running, but cannot change the text after the user has seen it and before it is copied.
 
 use alacritty_terminal::event::VoidListener;
 use alacritty_terminal::grid::{Dimensions, Scroll};

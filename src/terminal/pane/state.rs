@@ -126,12 +126,12 @@ impl State {
         self.key_mode == KeyMode::Typing && self.snapshot.is_none()
     }
 
-    /// Stills the screen, if it is not still yet.
+    /// Freezes the screen, unless it is frozen already.
     pub(super) fn snapshot(&mut self) -> &mut Snapshot {
         self.snapshot.get_or_insert_with(|| Snapshot::of(&self.emulator))
     }
 
-    /// Ends a review that the mouse began, once there is nothing of it left to see.
+    /// Drops a snapshot that the mouse began, once it is scrolled to the bottom.
     pub(super) fn go_live_at_bottom(&mut self) {
         self.snapshot.take_if(|snapshot| self.key_mode == KeyMode::Typing && snapshot.depth().0 == 0);
     }

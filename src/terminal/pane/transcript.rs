@@ -20,7 +20,7 @@ pub const GAP: &str = "\n[... output left out ...]\n";
 /// One sequence can scroll a whole screen, so the scrollback counts as full this early.
 const NEARLY_FULL: usize = SCROLLBACK - 512;
 
-/// Of a scrollback that overflowed, these first and last rows are kept. They never overlap.
+/// How many first and last rows are kept of a scrollback that overflowed. They never overlap.
 const OPENING_ROWS: i32 = 1000;
 const CLOSING_ROWS: i32 = 3000;
 

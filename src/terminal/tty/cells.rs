@@ -1,4 +1,5 @@
-//! Cells as bytes. crossterm spells even the sixteen basic colours in a way that only 256-colour terminals read.
+//! Writes cells as escape sequences. crossterm writes even the sixteen basic colours in a form that only
+//! 256-colour terminals understand.
 
 use std::io::{self, Write};
 

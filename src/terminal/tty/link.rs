@@ -1,7 +1,7 @@
-//! How fast frames may be sent.
+//! Limits the frame rate on a slow connection.
 //!
-//! sshd and tmux take megabytes before a write blocks, so nothing tells a program that its link is slow.
-//! A frame that would only queue up is better not drawn: the next one holds its changes too.
+//! sshd and tmux buffer megabytes before a write blocks, so nothing tells a program that its link is slow.
+//! A frame that would only queue up is skipped: the next one holds its changes too.
 
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 const REMOTE_KBITS: u32 = 256;
 /// The rest is left to the framing of SSH and tmux, and to draining a burst.
 const USABLE_SHARE: f64 = 0.75;
-/// Output for this long may go at once, so that a key after a pause is never kept waiting.
+/// Output for this long may go at once, so that a key after a pause is drawn at once.
 const BURST: Duration = Duration::from_millis(400);
 
-/// The way from us to the user's screen.
+/// The connection to the user's screen.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Link {
     pub(super) is_remote: bool,

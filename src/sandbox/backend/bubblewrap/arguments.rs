@@ -1,4 +1,4 @@
-//! The policy in bubblewrap's words.
+//! The command line of `bwrap`.
 
 use std::fs;
 use std::io::{self, Write};
@@ -87,7 +87,7 @@ pub fn add(command: &mut Command, view: &HostView, disk: Size) -> io::Result<()>
     Ok(())
 }
 
-/// Where a path really lies in the sandbox, whose `/tmp` is a link.
+/// Where a path really lies in the sandbox, whose `/tmp` is a symlink.
 pub fn place(inside: &Path) -> PathBuf {
     inside.strip_prefix("/tmp").map_or_else(|_| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
 }

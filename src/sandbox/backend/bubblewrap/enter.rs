@@ -1,4 +1,4 @@
-//! The stage that becomes `bwrap`. It has one thread, so a thread's cgroups and ids are the process's.
+//! The stage that executes `bwrap`. It has one thread, so that thread's cgroups and ids are the process's.
 
 use std::fs::{self, File};
 use std::io;
@@ -37,7 +37,7 @@ pub fn main() -> Result<(), Error> {
     let Request { bwrap, cgroups, mut view, disk, first_process } =
         ipc::receive(&channel).during("read the plan")?;
     for join_file in cgroups {
-        // The supervisor reads back which limits hold.
+        // A failure shows when the supervisor reads back which limits hold.
         let _ = fs::write(join_file, "0");
     }
     // A target below /usr would show there a second time, without its masks.
@@ -61,7 +61,7 @@ pub fn main() -> Result<(), Error> {
     Err(command.arg("--").args(first_process).exec()).during(&format!("run {}", bwrap.display()))
 }
 
-/// Gives each directory a path that needs no rights, since its own may lead through a 0700 directory.
+/// Binds each directory at a path that anyone can reach, since its own may pass through a 0700 directory.
 #[expect(unsafe_code, reason = "unshare")]
 fn stage_mounts(view: &mut HostView) -> io::Result<()> {
     // SAFETY: unsharing mounts leaves the table of descriptors alone, and there is no other thread.

@@ -23,18 +23,18 @@ use crate::sandbox::types::{Attachment, Control, Environment, Limits, Status};
 
 pub const STAGE: &str = "__sandbox-init";
 
-/// The supervisor's orders, in the only order in which they come.
+/// The bytes that the supervisor sends: `RUN` once, and then only `TERMINATE`.
 pub const RUN: u8 = b'r';
 pub const TERMINATE: u8 = b't';
 
-/// The contents of the seed's files follow it on the channel.
+/// The contents of the files in `scratch_input` follow it on the channel.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub command: Vec<OsString>,
     pub environment: Environment,
     pub attachment: Attachment,
     pub limits: Limits,
-    /// The limits that no cgroup enforces.
+    /// The limits that no cgroup enforces, for which rlimits are the fallback.
     pub fallbacks: Vec<Control>,
     /// The device and inode that each mount must have.
     pub mounts: Vec<(PathBuf, (u64, u64))>,

@@ -1,7 +1,7 @@
-//! bubblewrap, between two stages of our own.
+//! The bubblewrap backend. This binary runs twice more for it, before `bwrap` and inside it.
 //!
-//! `enter` joins the cgroups, gives up root and becomes `bwrap`. That starts `init` as the sandbox's first
-//! process, which waits until the supervisor has seen the limits in force before it runs the command.
+//! `enter` joins the cgroups, drops root and executes `bwrap`. That starts `init` as the sandbox's first
+//! process, which runs the command only after the supervisor has seen the limits in force.
 
 mod arguments;
 mod counters;
@@ -88,7 +88,7 @@ impl Bubblewrap {
         if let Some(scratch_input) = scratch_input {
             let copied =
                 scratch_input.entries.iter().try_for_each(|entry| scratch_input.copy(entry, &mut channel));
-            // If the other end has given up, it has also said why.
+            // If the other end has given up, its reply says why.
             copied
                 .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
                 .during("copy the directory into scratch")?;
@@ -123,7 +123,7 @@ fn start(
     let is_scoped = scope.is_some();
     let mut command = scope.unwrap_or_else(|| Command::new("/proc/self/exe"));
     let theirs = process::pass_descriptor(&mut command, theirs);
-    // What bwrap complains of is ours to explain, so the command's standard error travels beside it.
+    // We read bwrap's own errors, so the command's standard error is passed as another descriptor.
     let stderr = io::stderr().as_fd().try_clone_to_owned().during("pass on standard error")?;
     let stderr = process::pass_descriptor(&mut command, stderr);
     let binary = process::pass_descriptor(&mut command, executable().during("open auditdeck's own binary")?);

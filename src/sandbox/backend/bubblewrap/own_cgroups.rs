@@ -18,7 +18,7 @@ const PERIOD_MICROSECONDS: f64 = 100_000.0;
 pub struct OwnCgroups(Vec<Group>);
 
 impl OwnCgroups {
-    /// Makes those that it may. Whether the limits took hold is read back later.
+    /// Creates the cgroups that it is allowed to. Whether the limits apply is read back later.
     pub fn create(limits: &Limits) -> Self {
         let name = new_name();
         let mut made: Vec<Group> = Vec::new();
@@ -79,7 +79,7 @@ pub fn is_ours(dir: &Path) -> bool {
     supervisor_of(dir) == Some(std::process::id())
 }
 
-/// Under v2 a child has only the controllers that its parent already hands down.
+/// Under v2 a child has only the controllers that its parent already delegates.
 fn delegates(group: &Group) -> bool {
     let handed_down = || fs::read_to_string(group.dir.join("cgroup.subtree_control")).unwrap_or_default();
     !group.unified || handed_down().split_whitespace().any(|name| name == group.controller)
@@ -113,7 +113,7 @@ fn settings(group: &Group, limits: &Limits) -> Vec<(&'static str, String)> {
     }
 }
 
-/// A `systemd-run` that awaits the program to run in a new scope, if systemd runs this machine.
+/// A `systemd-run` that lacks only the program to run in a new scope, if systemd runs this machine.
 pub fn systemd_scope(limits: &Limits) -> Option<Command> {
     let program =
         process::find("systemd-run", true, None).filter(|_| Path::new("/run/systemd/system").is_dir())?;

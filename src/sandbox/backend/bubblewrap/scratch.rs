@@ -52,7 +52,7 @@ impl Scratch {
         rustix::fs::fstatvfs(&self.0).is_ok_and(|space| space.f_bavail == 0)
     }
 
-    /// Walks from the descriptor, and follows no link.
+    /// Walks from the descriptor, and follows no symlink.
     pub fn open(&self, name: &str) -> Result<File, Refusal> {
         let look = |dir: &OwnedFd, name| match rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(entry) => promote::require_regular(entry.st_mode),

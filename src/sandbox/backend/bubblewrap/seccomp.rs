@@ -1,4 +1,5 @@
-//! System calls that no test suite needs, and that lead out of a namespace or deep into the kernel.
+//! The seccomp filter. It denies calls that tests do not need, and that leave a namespace or expose much of
+//! the kernel.
 
 use std::collections::BTreeMap;
 

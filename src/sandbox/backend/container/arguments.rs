@@ -1,4 +1,4 @@
-//! The policy in an engine's words.
+//! The command lines of `docker` and `podman`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -129,7 +129,7 @@ pub fn exec(plan: &Plan, name: &str) -> Vec<OsString> {
     arguments
 }
 
-/// Docker's cannot be turned off, so they become a secret. Only its first key waits for the next one.
+/// Docker's detach keys cannot be turned off, so they are made unguessable. Only Ctrl-^ is then delayed.
 fn detach_keys(engine: BackendKind) -> String {
     match engine {
         BackendKind::Podman => String::new(),

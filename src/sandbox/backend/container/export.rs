@@ -1,4 +1,4 @@
-//! A file on its way out of a container, as `export.sh` writes it.
+//! Reads one file out of a container, in the format that `export.sh` writes.
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::process::{Child, Command, Stdio};

@@ -29,7 +29,7 @@ use crate::sandbox::types::{Control, NOBODY};
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";
 
-/// How long after the command's last moment the first process gives up on the supervisor.
+/// How long after the command's deadline the first process waits for the supervisor before it exits.
 const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The id of the image, and the directories that it declares as volumes. Nothing is pulled.
@@ -49,7 +49,7 @@ pub fn inspect_image(backend: &Backend) -> Result<(String, Vec<PathBuf>), Error>
     let output = process::output(backend.command().args(["image", "inspect", "--", &backend.image]));
     let output = output.map_err(|error| explain(backend, &error.to_string()))?;
     let [image]: [Image; 1] =
-        serde_json::from_str(&output).during("read the engine's account of the image")?;
+        serde_json::from_str(&output).during("read the engine's description of the image")?;
     let volumes = image.config.and_then(|config| config.volumes).unwrap_or_default();
     Ok((image.id, volumes.into_keys().collect()))
 }
@@ -126,7 +126,7 @@ impl Container {
         Ok(container)
     }
 
-    /// Removes the empty volumes of supervisors that were themselves killed. A check is the time for it.
+    /// Removes the empty volumes of supervisors that were themselves killed. Only a probe does this.
     fn remove_stale_volumes(&self) {
         let list = ["volume", "ls", "--quiet", "--filter", arguments::LABEL_FILTER];
         let names =
@@ -164,7 +164,7 @@ impl Container {
         }
     }
 
-    /// Ends the container, and returns the first process's last words.
+    /// Ends the container, and returns the lines that the first process wrote at its end.
     fn close(&mut self) -> Vec<String> {
         let Some((mut client, lines)) = self.first.take() else { return Vec::new() };
         drop(client.stdin.take());
@@ -178,7 +178,7 @@ impl Session for Container {
     fn run(&mut self, plan: &Plan, events: Sender<Event>) -> Result<(), Error> {
         let mut command = self.backend.command();
         command.args(arguments::exec(plan, &self.name)).env("DOCKER_CLI_HINTS", "false");
-        // The client hears of a resize only on its controlling terminal.
+        // The client learns of a resize only on its controlling terminal.
         process::in_new_session(&mut command, plan.attachment);
         let client = command.spawn().during("start the command")?;
         report_end(&client, events);
