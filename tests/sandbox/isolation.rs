@@ -15,7 +15,7 @@ under_both_engines!(
     only_its_own_loopback_is_reachable,
     awkward_paths_and_arguments_arrive_whole,
     sockets_fifos_and_runs_in_the_target_are_masked,
-    a_toolchain_folder_is_read_only_at_its_own_path,
+    a_toolchain_dir_is_read_only_at_its_own_path,
     a_mount_below_the_target_is_read_only_too,
 );
 
@@ -122,7 +122,7 @@ fn sockets_fifos_and_runs_in_the_target_are_masked(rig: Rig) {
     }
 }
 
-fn a_toolchain_folder_is_read_only_at_its_own_path(rig: Rig) {
+fn a_toolchain_dir_is_read_only_at_its_own_path(rig: Rig) {
     let tool = rig.home.write("tools/greet", "#!/bin/sh\necho hello");
     let folder = tool.parent().unwrap();
     set_mode(&tool, 0o755);

@@ -15,6 +15,7 @@ mod evidence;
 mod isolation;
 mod lifetime;
 mod limits;
+mod log;
 mod mount_check;
 mod streams;
 mod target;

@@ -7,7 +7,7 @@ use crate::common::Outcome;
 use crate::rig::{Rig, assert_ends, assert_refused, is_root, need, set_mode};
 
 #[test]
-fn private_folders_are_refused_as_target_and_as_toolchain() {
+fn private_dirs_are_refused_as_target_and_as_toolchain() {
     let mut rig = Rig::bare();
     let project = rig.target.clone();
     let home = rig.home.path.join("homes/me");
@@ -42,7 +42,7 @@ fn private_folders_are_refused_as_target_and_as_toolchain() {
 }
 
 #[test]
-fn a_folder_with_an_engine_socket_is_refused() {
+fn a_dir_with_an_engine_socket_is_refused() {
     let Some(rig) = Rig::bubblewrap() else { return };
     rig.says(&[], "true");
     rig.home.write("project/deep/file", "");
@@ -59,7 +59,7 @@ fn a_folder_with_an_engine_socket_is_refused() {
 }
 
 #[test]
-fn a_folder_that_cannot_be_listed_is_hidden() {
+fn a_dir_that_cannot_be_listed_is_hidden() {
     let Some(rig) = Rig::ordinary_user() else { return };
     set_mode(rig.home.write("project/dark/file", "seen").parent().unwrap(), 0o711);
     assert_ends(
@@ -94,7 +94,7 @@ fn a_target_that_is_missing_or_closed_is_explained() {
 }
 
 #[test]
-fn an_agents_folder_is_refused_wherever_it_was_moved() {
+fn an_agents_dir_is_refused_wherever_it_was_moved() {
     let rig = Rig::bare();
     for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME"] {
         for folder in [rig.target.clone(), rig.target.join("agent")] {

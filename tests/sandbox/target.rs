@@ -33,7 +33,7 @@ fn the_target_flag_is_never_ignored() {
 }
 
 #[test]
-fn another_folder_at_the_same_path_gets_its_own_proof() {
+fn another_dir_at_the_same_path_gets_its_own_proof() {
     let Some(rig) = Rig::bubblewrap() else { return };
     let proofs_after_a_launch = || {
         rig.says(&[], "true");
