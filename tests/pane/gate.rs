@@ -52,7 +52,7 @@ fn a_held_write_is_previewed_and_applied_by_its_key() {
     shell.wait_for(r"echo [2Jhi\n");
     shell.wait_for("1 newline");
     shell.wait_for_no("10 s left");
-    assert_eq!(crate::sent_bytes::copies(&shell.bytes()).unwrap_or_default(), [""; 0]);
+    assert_eq!(crate::wire::copies(&shell.bytes()).unwrap_or_default(), [""; 0]);
     shell.send("\x1d");
     shell.wait_for("Clipboard write applied, 11 bytes with 1 newline");
     shell.send("\r");

@@ -9,7 +9,7 @@ mod common;
 mod gate;
 mod process;
 mod programs;
-mod sent_bytes;
+mod wire;
 
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
@@ -56,7 +56,7 @@ impl Shell {
     #[track_caller]
     fn ends(&mut self, status: u32, copies: &[&str]) {
         assert_eq!(self.exit_code(), status, "{}", self.screen());
-        assert_eq!(sent_bytes::copies(&self.bytes()).unwrap(), copies);
+        assert_eq!(wire::copies(&self.bytes()).unwrap(), copies);
         self.look(|received| {
             let screen = received.terminal.screen();
             assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());

@@ -2,7 +2,7 @@ use rustix::process::{Signal, kill_process};
 
 use crate::common::pty::Pty;
 use crate::common::{BINARY, Home, wait_until};
-use crate::{CHORD, Shell, sent_bytes};
+use crate::{CHORD, Shell, wire};
 
 #[test]
 fn the_status_is_passed_on_and_the_output_stays() {
@@ -54,7 +54,7 @@ fn the_program_inherits_no_way_to_the_real_terminal() {
     let mut pty = Pty::start(&command, 80, 24);
     assert_eq!(pty.exit_code(), 0);
     assert!(pty.screen().contains("[] done"));
-    assert_eq!(sent_bytes::copies(&pty.bytes()), Ok(vec![]));
+    assert_eq!(wire::copies(&pty.bytes()), Ok(vec![]));
 }
 
 #[test]
