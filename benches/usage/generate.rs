@@ -54,12 +54,12 @@ impl Writer {
 
     /// Subagents until there are `bytes` of them, and their conversation last.
     pub fn write(&mut self, home: &Path, bytes: u64) {
-        let folder = home.join(if self.mix.is_codex {
+        let directory = home.join(if self.mix.is_codex {
             ".codex/sessions/2026/09/21"
         } else {
             ".claude/projects/-shop"
         });
-        let codex_file = |thread: &str| folder.join(format!("rollout-2026-09-21T00-00-00-{thread}.jsonl"));
+        let codex_file = |thread: &str| directory.join(format!("rollout-2026-09-21T00-00-00-{thread}.jsonl"));
         self.begin(None, "Audit this repository.");
         self.exchange(None, Some(format!("mkdir -p {RUN}/agents")));
         let mut conversation = std::mem::take(&mut self.text);
@@ -78,7 +78,7 @@ impl Writer {
                 let command = (self.below(3) == 0).then(|| self.command());
                 self.exchange(Some(&agent), command);
             }
-            let file = folder.join(format!("{SESSION}/subagents/agent-{agent}.jsonl"));
+            let file = directory.join(format!("{SESSION}/subagents/agent-{agent}.jsonl"));
             self.save(if self.mix.is_codex { codex_file(&agent) } else { file.clone() });
             if !self.mix.is_codex {
                 let meta = json!({"agentType": "general-purpose", "toolUseId": call, "spawnDepth": 1});
@@ -89,7 +89,7 @@ impl Writer {
         self.save(if self.mix.is_codex {
             codex_file(SESSION)
         } else {
-            folder.join(format!("{SESSION}.jsonl"))
+            directory.join(format!("{SESSION}.jsonl"))
         });
     }
 

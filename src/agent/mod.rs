@@ -8,5 +8,6 @@ pub mod request;
 pub mod shell_line;
 pub mod skill;
 pub mod usage;
+pub mod wrapper;
 
 pub use skill::Agent;

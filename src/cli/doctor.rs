@@ -27,11 +27,11 @@ pub struct Arguments {
     flag: TargetFlag,
     /// The repository to be audited [default: --target, else the current directory if it can be one]
     #[arg(value_name = "TARGET")]
-    folder: Option<PathBuf>,
+    directory: Option<PathBuf>,
 }
 
 pub fn run(session: &Session, arguments: Arguments, _: &Settings) -> anyhow::Result<ExitCode> {
-    let target = match arguments.flag.or_argument(arguments.folder)? {
+    let target = match arguments.flag.or_argument(arguments.directory)? {
         Some(named) => Some(Target::open(&named)?),
         None => Target::open(Path::new(".")).ok(),
     };

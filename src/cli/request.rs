@@ -11,9 +11,10 @@ use strum::IntoEnumIterator;
 use super::consent::Consent;
 use super::sandbox::TargetFlag;
 use super::{change, output};
-use crate::agent::request::{self, Offer, Request, wrapper};
+use crate::agent::request::{self, Offer, Request};
 use crate::agent::shell_line::WRAPPER;
 use crate::agent::skill::{self, Agent, State};
+use crate::agent::wrapper;
 use crate::audit::run::Run;
 use crate::audit::run::metadata::Profile;
 use crate::base::{paths, text};
@@ -21,7 +22,7 @@ use crate::review::export::{Export, Format, Options};
 use crate::review::session::Session;
 use crate::sandbox::{self, Attachment, Freshness};
 
-const LINK_FOLDER: &str = "~/.local/bin";
+const LINK_DIRECTORY: &str = "~/.local/bin";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,15 +42,15 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "prior")]
     no_follow_up: bool,
     /// Install the audit-sandbox link in this directory [default: ~/.local/bin]
-    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = LINK_FOLDER)]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = LINK_DIRECTORY)]
     link: Option<PathBuf>,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
     flag: TargetFlag,
-    /// The repository to audit [default: --target, else the current folder]
+    /// The repository to audit [default: --target, else the current directory]
     #[arg(value_name = "TARGET")]
-    folder: Option<PathBuf>,
+    directory: Option<PathBuf>,
 }
 
 fn profiles() -> impl TypedValueParser<Value = Profile> {
@@ -62,10 +63,10 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     if budget.map(|budget| request::beyond_reserves(budget, profile)).transpose()? == Some(0) {
         output::notice("warning: this budget funds only the reserves, and leaves no agent to hunt");
     }
-    let given = &arguments.flag.or_argument(arguments.folder)?.unwrap_or(".".into());
+    let given = &arguments.flag.or_argument(arguments.directory)?.unwrap_or(".".into());
     let settings = sandbox::Settings::load_for_drop_in(given)?;
     let target = given.canonicalize().with_context(|| text::path(given))?;
-    wrapper::require_legible(&target)?;
+    wrapper::require_printable(&target)?;
     let scope = scope(&target, &arguments.scope)?;
     let earlier = match &arguments.prior {
         _ if arguments.no_follow_up => Vec::new(),
@@ -74,7 +75,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     };
     let program = wrapper::own_program()?;
     let link = match &arguments.link {
-        Some(folder) => Some(install_link(folder, &program, &target, arguments.consent)?),
+        Some(directory) => Some(install_link(directory, &program, &target, arguments.consent)?),
         None => existing_link(),
     };
 
@@ -143,15 +144,20 @@ fn existing_link() -> Option<PathBuf> {
             text::path(other)
         ));
     }
-    let usual = paths::expand_home(LINK_FOLDER.as_ref()).join(WRAPPER);
+    let usual = paths::expand_home(LINK_DIRECTORY.as_ref()).join(WRAPPER);
     on_path.into_iter().chain([usual]).find(|path| wrapper::is_this_program(path))
 }
 
-fn install_link(folder: &Path, program: &Path, target: &Path, consent: Consent) -> anyhow::Result<PathBuf> {
-    let folder = crate::agent::hook::resolved(folder);
-    let link = folder.join(WRAPPER);
+fn install_link(
+    directory: &Path,
+    program: &Path,
+    target: &Path,
+    consent: Consent,
+) -> anyhow::Result<PathBuf> {
+    let directory = crate::agent::hook::resolved(directory);
+    let link = directory.join(WRAPPER);
     let shown = text::path(&link);
-    ensure!(!folder.starts_with(target), "{shown} would lie in the target");
+    ensure!(!directory.starts_with(target), "{shown} would lie in the target");
     ensure!(!link.is_dir(), "{shown} is a directory");
     if wrapper::is_this_program(&link) {
         return Ok(link);
@@ -163,7 +169,7 @@ fn install_link(folder: &Path, program: &Path, target: &Path, consent: Consent) 
         .for_each(|backup| output::notice(format_args!("what is there now moves to {}", text::path(backup))));
     consent.require("Make this link?")?;
     let make = || {
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(&directory)?;
         backup.iter().try_for_each(|backup| fs::rename(&link, backup))?;
         std::os::unix::fs::symlink(program, &link)
     };

@@ -154,8 +154,8 @@ fn install(status: &Status, source: &str, commit: Commit, consent: Consent) -> a
 }
 
 /// Shows what would change, and returns whether anything would.
-fn preview(folder: &Path, new: &Tree) -> anyhow::Result<bool> {
-    let old = match Tree::read(folder) {
+fn preview(directory: &Path, new: &Tree) -> anyhow::Result<bool> {
+    let old = match Tree::read(directory) {
         Ok(Some(old)) => old,
         Ok(None) => {
             for name in new.0.keys() {
@@ -181,20 +181,20 @@ fn preview(folder: &Path, new: &Tree) -> anyhow::Result<bool> {
 }
 
 /// The new copy is whole before the old one moves, and the old one comes back if the swap fails.
-fn replace(folder: &Path, tree: &Tree) -> anyhow::Result<()> {
-    let skills = folder.parent().context("it has no parent")?;
+fn replace(directory: &Path, tree: &Tree) -> anyhow::Result<()> {
+    let skills = directory.parent().context("it has no parent")?;
     fs::create_dir_all(skills)?;
     let outside = skills.parent().context("it has no parent")?;
     let stage = tempfile::TempDir::with_prefix_in(".auditdeck-", outside)?;
     let draft = stage.path().join(skill::NAME);
     tree.write(&draft)?;
-    if folder.symlink_metadata().is_err() {
-        return Ok(fs::rename(&draft, folder)?);
+    if directory.symlink_metadata().is_err() {
+        return Ok(fs::rename(&draft, directory)?);
     }
     fs::create_dir_all(outside.join(BACKUPS))?;
     let backup = change::backup_path(&outside.join(BACKUPS).join(skill::NAME));
-    fs::rename(folder, &backup)?;
-    fs::rename(&draft, folder).inspect_err(|_| drop(fs::rename(&backup, folder)))?;
+    fs::rename(directory, &backup)?;
+    fs::rename(&draft, directory).inspect_err(|_| drop(fs::rename(&backup, directory)))?;
     output::notice(format_args!("the old copy is in {}", text::path(&backup)));
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::sandbox::find_program;
 /// A member can start a container that has the whole machine mounted.
 const ROOT_GROUPS: [&str; 2] = ["docker", "lxd"];
 const SUDO_GROUPS: [&str; 3] = ["sudo", "wheel", "admin"];
-const MAX_LINKS: usize = 40;
+const MAX_SYMLINKS: usize = 40;
 
 /// Those of this login, and those that the next one would have.
 pub struct Groups {
@@ -25,8 +25,8 @@ impl Groups {
         let program = find_program("id", true, None)?;
         // For an id without a name it fails, and still prints the number.
         let ask = |arguments: &[&str]| {
-            let said = Command::new(&program).args(arguments).output().ok()?.stdout;
-            Some(String::from_utf8_lossy(&said).trim().to_owned())
+            let output = Command::new(&program).args(arguments).output().ok()?.stdout;
+            Some(String::from_utf8_lossy(&output).trim().to_owned())
         };
         let user = ask(&["-un"])?;
         let present = ask(&["-Gn"]).filter(|names| !names.is_empty())?;
@@ -75,7 +75,7 @@ pub fn docker_group(groups: Option<&Groups>) -> Outcome {
 }
 
 /// The first file or directory through which this user could change what the absolute `path` leads to.
-pub fn way_to_rewrite(path: &Path) -> Option<PathBuf> {
+pub fn writable_part(path: &Path) -> Option<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let is_own = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.uid() == user);
     let is_writable = |path: &Path| rustix::fs::access(path, Access::WRITE_OK).is_ok();
@@ -96,7 +96,7 @@ pub fn way_to_rewrite(path: &Path) -> Option<PathBuf> {
                 if is_own(&here) || (is_writable(&here) && !is_guarded) {
                     return Some(if is_sticky && is_own(&next) { next } else { here });
                 }
-                match next.read_link().ok().filter(|_| links < MAX_LINKS) {
+                match next.read_link().ok().filter(|_| links < MAX_SYMLINKS) {
                     Some(target) => (after, links) = (target.join(after), links + 1),
                     None => here = next,
                 }

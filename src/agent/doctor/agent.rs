@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use strum::IntoEnumIterator;
 
-use super::{Outcome, host_program, quoted, some};
+use super::{Outcome, abbreviated_list, host_program, quoted};
 use crate::agent::hook::codex::{self, Skipped};
 use crate::agent::hook::settings::{Installation, Settings};
 use crate::agent::skill::{self, Agent, KNOWN_COMMIT, State};
@@ -37,12 +37,12 @@ pub fn agent(found: &[(Agent, PathBuf)]) -> Outcome {
 
 pub fn node(target: Option<&Path>) -> Outcome {
     let version = host_program("node", target).map(|mut node| output_of(node.arg("--version")));
-    let fault = match version {
+    let problem = match version {
         Some(Ok(version)) => return Outcome::pass(text::shorten(&version, 60)),
-        Some(Err(complaint)) => format!("node does not start: {complaint}"),
+        Some(Err(stderr)) => format!("node does not start: {stderr}"),
         None => "node is not on PATH".to_owned(),
     };
-    Outcome::fail(fault, "The skill's validators need it:").run("sudo apt-get install nodejs")
+    Outcome::fail(problem, "The skill's validators need it:").run("sudo apt-get install nodejs")
 }
 
 /// One good copy is enough, but a changed one counts against it: nobody knows which agent will be asked.
@@ -73,8 +73,11 @@ fn copy_of_skill(agent: Agent) -> Option<Outcome> {
         }
         State::Drifted { commit, files } => {
             let files: Vec<_> = files.iter().map(|it| format!("{} ({})", it.path, it.change)).collect();
-            Outcome::fail(format!("{agent}'s copy differs from {}: {}", commit.short(), some(&files)), fix)
-                .run(install(agent))
+            Outcome::fail(
+                format!("{agent}'s copy differs from {}: {}", commit.short(), abbreviated_list(&files)),
+                fix,
+            )
+            .run(install(agent))
         }
         State::Unknown { reason } => {
             Outcome::unevaluated(format!("{agent}'s copy is of an unknown commit: {reason}"), fix)
@@ -91,7 +94,7 @@ pub fn hook(found: &[(Agent, PathBuf)], target: &Path) -> Outcome {
     }
     agents.extend(agents.is_empty().then(Agent::usual));
     let outcomes = agents.iter().map(|agent| {
-        hook_fault(*agent, target)
+        hook_problem(*agent, target)
             .unwrap_or_else(|error| Some(Outcome::unevaluated(format!("{error:#}"), "Fix that file.")))
     });
     outcomes.flatten().min_by_key(|it| it.result != Verdict::Fail).unwrap_or_else(|| {
@@ -101,7 +104,7 @@ pub fn hook(found: &[(Agent, PathBuf)], target: &Path) -> Outcome {
 }
 
 /// `None` if the agent will run the hook.
-fn hook_fault(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> {
+fn hook_problem(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> {
     let settings = Settings::of(agent)?;
     let is_default = agent == Agent::Claude && Agent::usual() == agent;
     let flag = if is_default { String::new() } else { format!(" --agent {}", program(agent)) };

@@ -46,15 +46,15 @@ fn installed_memory() -> Option<Size> {
 pub fn disk(limits: &Limits, runs: &Path) -> Outcome {
     let needs = Size(SUBAGENTS * (limits.keep_total.0 + TRANSCRIPT_BYTES));
     let others = [paths::claude_dir(), paths::data_dir(), paths::cache_dir()];
-    let folders = [runs].into_iter().chain(others.iter().flatten().map(AsRef::as_ref));
+    let directories = [runs].into_iter().chain(others.iter().flatten().map(AsRef::as_ref));
     // A directory that is not there yet will be on the file system of the nearest one that is.
-    let free = |folder: &Path| {
+    let free = |directory: &Path| {
         let space =
-            std::path::absolute(folder).ok()?.ancestors().find_map(|it| rustix::fs::statvfs(it).ok())?;
+            std::path::absolute(directory).ok()?.ancestors().find_map(|it| rustix::fs::statvfs(it).ok())?;
         Some(Size(space.f_bavail.saturating_mul(space.f_frsize)))
     };
-    let least = folders.map(|folder| (free(folder), folder)).min_by_key(|(free, _)| *free);
-    let Some((Some(has), folder)) = least else {
+    let least = directories.map(|directory| (free(directory), directory)).min_by_key(|(free, _)| *free);
+    let Some((Some(has), directory)) = least else {
         return Outcome::unevaluated("the free space could not be read", "Look for yourself:").run("df -h");
     };
     let detail =
@@ -62,7 +62,7 @@ pub fn disk(limits: &Limits, runs: &Path) -> Outcome {
     if has >= needs {
         return Outcome::pass(detail);
     }
-    Outcome::fail(detail, format!("Make room on the file system of {}.", text::path(folder)))
+    Outcome::fail(detail, format!("Make room on the file system of {}.", text::path(directory)))
 }
 
 pub fn inotify() -> Outcome {

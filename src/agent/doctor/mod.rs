@@ -149,7 +149,7 @@ impl Paths {
 /// The repository to be audited.
 pub struct Target {
     root: PathBuf,
-    folder: Folder,
+    directory: Folder,
     inventory: Inventory,
 }
 
@@ -158,8 +158,8 @@ impl Target {
         let open = || {
             let root = given.canonicalize()?;
             paths::off_limits(&root).map_or(Ok(()), Err)?;
-            let folder = Folder::open(&root)?;
-            anyhow::Ok(Self { inventory: Inventory::of(&folder)?, root, folder })
+            let directory = Folder::open(&root)?;
+            anyhow::Ok(Self { inventory: Inventory::of(&directory)?, root, directory })
         };
         open().map_err(|cause| anyhow::anyhow!("{} cannot be a target: {cause}", text::path(given)))
     }
@@ -220,7 +220,7 @@ fn config_name() -> String {
 }
 
 /// The first few, and how many more there are.
-fn some(items: &[String]) -> String {
+fn abbreviated_list(items: &[String]) -> String {
     const SHOWN: usize = 8;
     let more = items.len().saturating_sub(SHOWN);
     let first = items[..items.len() - more].join(", ");

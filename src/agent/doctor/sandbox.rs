@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::account::{is_root, way_to_rewrite};
+use super::account::{is_root, writable_part};
 use super::{Outcome, config_name, quoted};
-use crate::agent::request::wrapper::{is_this_program, on_path};
 use crate::agent::shell_line::WRAPPER;
+use crate::agent::wrapper::{is_this_program, on_path};
 use crate::base::{paths, text};
 use crate::sandbox::{Error, Proof, Proven, Toolchain, Verdict, policy_file};
 
@@ -77,8 +77,7 @@ pub fn wrapper(proof: Option<&Proof>) -> Outcome {
         Some(Toolchain::Wrapper { path }) => Some(path),
         _ => None,
     });
-    let Some((file, way)) =
-        [called].into_iter().chain(outside).find_map(|it| Some((it, way_to_rewrite(it)?)))
+    let Some((file, way)) = [called].into_iter().chain(outside).find_map(|it| Some((it, writable_part(it)?)))
     else {
         let shown = text::path(called);
         return match &link {
@@ -104,7 +103,7 @@ pub fn wrapper(proof: Option<&Proof>) -> Outcome {
     let installed = Path::new("/usr/local/bin/auditdeck");
     if program != installed {
         outcome = outcome.run(format!("sudo install {} /usr/local/bin/auditdeck", quoted(&program)));
-    } else if way_to_rewrite(installed).is_some() {
+    } else if writable_part(installed).is_some() {
         outcome = outcome.run(format!("sudo chown root: {0} && sudo chmod go-w {0}", quoted(&way)));
     }
     outcome.run(format!("sudo ln -sf auditdeck /usr/local/bin/{WRAPPER}"))
@@ -112,16 +111,16 @@ pub fn wrapper(proof: Option<&Proof>) -> Outcome {
 
 pub fn policy() -> Outcome {
     let file = policy_file();
-    let (shown, folder) = (text::path(&file), text::path(file.parent().unwrap_or(&file)));
+    let (shown, directory) = (text::path(&file), text::path(file.parent().unwrap_or(&file)));
     if !file.exists() {
         return Outcome::fail(
             format!("there is none, so the agent can loosen the sandbox in {}", config_name()),
             "Cap it. Any toolchain directories, variables and higher limits that you need go in that file too:",
         )
-        .run(format!("sudo mkdir -p {folder}"))
+        .run(format!("sudo mkdir -p {directory}"))
         .run(format!("sudo tee -a {shown} <<<dependencies=true"));
     }
-    match way_to_rewrite(&file) {
+    match writable_part(&file) {
         _ if is_root() => Outcome::fail("root can rewrite any policy", AS_ROOT),
         None => Outcome::pass(format!("this user cannot rewrite {shown}")),
         Some(way) => Outcome::fail(

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::de::IgnoredAny;
 
-use super::{Outcome, Target, quoted, some};
+use super::{Outcome, Target, abbreviated_list, quoted};
 use crate::base::{files, text};
 use crate::sandbox::dependencies::Stock;
 use crate::sandbox::network::routes::Routes;
@@ -16,7 +16,7 @@ const MAX_ENTRIES: usize = 100;
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// Keys of an agent's settings that name programs, or that switch safeguards off.
-const POTENT_KEYS: &[&str] =
+const DANGEROUS_KEYS: &[&str] =
     &["hooks", "disableAllHooks", "mcpServers", "apiKeyHelper", "statusLine", "env", "permissions"];
 
 pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
@@ -61,19 +61,19 @@ pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
 }
 
 fn is_vendored(target: &Target, ecosystem: Ecosystem, lock: &Path) -> bool {
-    let folder = match ecosystem {
+    let directory = match ecosystem {
         Ecosystem::Npm => "node_modules",
         Ecosystem::Go => "vendor",
         // Neither tool looks in the target unless it is told to.
         Ecosystem::Cargo | Ecosystem::Pip => return false,
     };
-    target.folder.folder(lock.with_file_name(folder)).is_ok()
+    target.directory.folder(lock.with_file_name(directory)).is_ok()
 }
 
 pub fn agent_files(target: &Target) -> Outcome {
     let mut found = Vec::new();
     for path in target.inventory.paths().filter(|path| AGENT_HOOKS.iter().any(|name| path.ends_with(name))) {
-        match target.folder.folder(path).and_then(|folder| folder.entries(MAX_ENTRIES)) {
+        match target.directory.folder(path).and_then(|directory| directory.entries(MAX_ENTRIES)) {
             Ok(entries) => found.extend(entries.iter().map(|(name, _)| path.join(name))),
             Err(_) => found.push(path.to_owned()),
         }
@@ -84,16 +84,19 @@ pub fn agent_files(target: &Target) -> Outcome {
     }
     let described: Vec<_> = found.iter().map(|path| describe(target, path)).collect();
     Outcome::fail(
-        format!("an agent started in the target would use these on the host: {}", some(&described)),
+        format!(
+            "an agent started in the target would use these on the host: {}",
+            abbreviated_list(&described)
+        ),
         "Read them. Unless they are your own, audit a clone from which you have deleted them.",
     )
 }
 
 fn describe(target: &Target, path: &Path) -> String {
-    let content = target.folder.read(path, MAX_SETTINGS_BYTES).map(files::decode).map(|it| it.text);
+    let content = target.directory.read(path, MAX_SETTINGS_BYTES).map(files::decode).map(|it| it.text);
     let keys: BTreeMap<String, IgnoredAny> =
         serde_json::from_str(&content.unwrap_or_default()).unwrap_or_default();
-    let potent: Vec<_> = POTENT_KEYS.iter().copied().filter(|key| keys.contains_key(*key)).collect();
-    let sets = if potent.is_empty() { String::new() } else { format!(" (sets {})", potent.join(", ")) };
+    let dangerous: Vec<_> = DANGEROUS_KEYS.iter().copied().filter(|key| keys.contains_key(*key)).collect();
+    let sets = if dangerous.is_empty() { String::new() } else { format!(" (sets {})", dangerous.join(", ")) };
     text::path(path) + &sets
 }

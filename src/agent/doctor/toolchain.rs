@@ -11,7 +11,7 @@ const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 
 /// A manifest below one of these is seldom the product's own.
-const ASIDE: &[&str] = &["doc", "docs", "samples", "test", "tests"];
+const SECONDARY_DIRECTORIES: &[&str] = &["doc", "docs", "samples", "test", "tests"];
 
 struct Tool {
     manifests: &'static [&'static str],
@@ -52,7 +52,8 @@ impl Tool {
 }
 
 pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
-    let is_own = |path: &&Path| !path.iter().any(|part| ASIDE.iter().any(|aside| part == *aside));
+    let is_own =
+        |path: &&Path| !path.iter().any(|part| SECONDARY_DIRECTORIES.iter().any(|name| part == *name));
     let manifest = |tool: &Tool| {
         tool.manifests
             .iter()
@@ -66,33 +67,36 @@ pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
     let Some(answers) = proven.and_then(|proven| ask(proven, &needed)) else {
         return Outcome::unevaluated("the sandbox cannot launch", "Fix the sandbox first.");
     };
-    let (mut found, mut faults, mut packages, mut elsewhere) =
+    let (mut found, mut problems, mut packages, mut elsewhere) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for ((tool, manifest), (status, said)) in needed.iter().zip(answers) {
+    for ((tool, manifest), (status, output)) in needed.iter().zip(answers) {
         let (name, file, version) =
-            (tool.name(), text::path(manifest), version_in(&said).unwrap_or_default());
-        let content = target.folder.read(manifest, MAX_MANIFEST_BYTES).map(files::decode);
+            (tool.name(), text::path(manifest), version_in(&output).unwrap_or_default());
+        let content = target.directory.read(manifest, MAX_MANIFEST_BYTES).map(files::decode);
         let content = content.map(|it| it.text).unwrap_or_default();
         match tool.minimum.and_then(|key| minimum_in(&content, key)) {
             _ if status != 0 => {
-                let fault =
-                    if status == 127 { "is missing".to_owned() } else { format!("does not start ({said})") };
-                faults.push(format!("{name}, for {file}, {}", fault.trim_end_matches(" ()")));
+                let problem = if status == 127 {
+                    "is missing".to_owned()
+                } else {
+                    format!("does not start ({output})")
+                };
+                problems.push(format!("{name}, for {file}, {}", problem.trim_end_matches(" ()")));
                 packages.push(tool.package);
                 let on_host =
                     find_program(name, false, Some(&target.root)).filter(|it| !it.starts_with("/usr/bin"));
                 elsewhere.extend(on_host.map(|path| text::path(&path)));
             }
             Some(least) if !version.is_empty() && numbers(version) < numbers(least) => {
-                faults.push(format!("{name} is {version}, and {file} asks for {least}"));
+                problems.push(format!("{name} is {version}, and {file} asks for {least}"));
             }
             _ => found.push(format!("{name} {version}")),
         }
     }
-    if faults.is_empty() {
+    if problems.is_empty() {
         return Outcome::pass(format!("in the sandbox: {}", found.join(", ")));
     }
-    let detail = format!("in the sandbox, {}", faults.join("; "));
+    let detail = format!("in the sandbox, {}", problems.join("; "));
     if !matches!(proven.and_then(|it| it.proof().toolchain.as_ref()), Some(Toolchain::Host { .. })) {
         return Outcome::fail(detail, "Choose an image that has what is missing, with AUDIT_IMAGE.");
     }
@@ -114,13 +118,13 @@ fn ask(proven: &Proven, needed: &[(&Tool, &Path)]) -> Option<Vec<(u8, String)>> 
     let (streams, pipes) = Streams::merged_pipes().ok()?;
     let running =
         proven.accept_weaker_limits().ok()?.launch(Launch { command, ..Launch::default() }, streams).ok()?;
-    let mut said = Vec::new();
-    pipes.stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut said).ok()?;
+    let mut output = Vec::new();
+    pipes.stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).ok()?;
     running.wait().ok()?;
-    let said = String::from_utf8_lossy(&said);
+    let output = String::from_utf8_lossy(&output);
     let answer = |number| {
         let (status, line) =
-            said.lines().find_map(|it| it.strip_prefix(&format!("{number} ")))?.split_once(' ')?;
+            output.lines().find_map(|it| it.strip_prefix(&format!("{number} ")))?.split_once(' ')?;
         Some((status.parse().ok()?, text::shorten(line, 120).into_owned()))
     };
     (0..needed.len()).map(answer).collect()
@@ -156,8 +160,8 @@ mod tests {
 
     #[test]
     fn versions_are_read_from_programs_and_manifests() {
-        for (said, version) in [("go version go1.19.8 linux/amd64", "1.19.8"), ("v20.20.2", "20.20.2")] {
-            assert_eq!(version_in(said), Some(version));
+        for (output, version) in [("go version go1.19.8 linux/amd64", "1.19.8"), ("v20.20.2", "20.20.2")] {
+            assert_eq!(version_in(output), Some(version));
         }
         for (manifest, key, least) in [
             ("module a\r\nrequire (\r\n\tgo4.org v1.0.0\r\n)\r\ngo 1.22.0\r\n", "go", Some("1.22.0")),

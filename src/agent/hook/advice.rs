@@ -4,29 +4,29 @@ use std::path::{Path, PathBuf};
 
 use shell_words::quote;
 
-use crate::agent::request::wrapper;
-use crate::agent::shell_line::{Culprit, Line, UNKNOWN, WRAPPER};
+use crate::agent::shell_line::{HostCommand, Line, UNKNOWN, WRAPPER};
+use crate::agent::wrapper;
 use crate::base::quoting::parse_command;
 use crate::base::{paths, text};
 
 /// A longer line is not quoted back whole.
 const MAX_ECHO: usize = 4000;
 
-pub struct Place {
+pub struct Location {
     pub target: PathBuf,
     /// Where the agent's shell is, in the target.
-    pub folder: PathBuf,
+    pub directory: PathBuf,
 }
 
-pub fn reason(command: &str, line: &Line, culprit: &Culprit, place: &Place) -> String {
-    let program = culprit.words.first().map_or("", String::as_str).replace(UNKNOWN, "…");
+pub fn reason(command: &str, line: &Line, host_command: &HostCommand, location: &Location) -> String {
+    let program = host_command.words.first().map_or("", String::as_str).replace(UNKNOWN, "…");
     // A line that also writes on the host or calls the wrapper would break inside, so only its culprit moves.
     let moves_whole = !line.uses_wrapper() && line.writes().is_empty() && command.len() <= MAX_ECHO;
     let (inner, which) = match moves_whole {
-        true => (place.inside(command.trim(), &place.folder), "it"),
-        false => (place.culprit_inside(culprit), "that command, and any like it in the line,"),
+        true => (location.inside(command.trim(), &location.directory), "it"),
+        false => (location.host_command_inside(host_command), "that command, and any like it in the line,"),
     };
-    let target = wrapper::quoted(&place.target);
+    let target = wrapper::quoted(&location.target);
     let mut reason = format!(
         "PreToolUse: `{}` would run target code outside the sandbox, so nothing in this call was run. Run {which} \
          through the wrapper:\n\n{WRAPPER} {target} {inner}\n\nInside, the target is read-only at /src, there is no \
@@ -43,24 +43,24 @@ pub fn reason(command: &str, line: &Line, culprit: &Culprit, place: &Place) -> S
     reason
 }
 
-impl Place {
+impl Location {
     /// Where a path that a line names lies on the host.
     pub fn find(&self, path: &str) -> PathBuf {
-        super::resolved(&self.folder.join(paths::expand_home(path.as_ref())))
+        super::resolved(&self.directory.join(paths::expand_home(path.as_ref())))
     }
 
-    fn culprit_inside(&self, culprit: &Culprit) -> String {
+    fn host_command_inside(&self, host_command: &HostCommand) -> String {
         let words: Vec<_> =
-            culprit.words.iter().map(|word| self.mounted(word).replace(UNKNOWN, "…")).collect();
+            host_command.words.iter().map(|word| self.mounted(word).replace(UNKNOWN, "…")).collect();
         let command = Some(shell_words::join(&words)).filter(|command| command.len() <= MAX_ECHO);
-        let folder = self.find(&culprit.folder);
-        self.inside(command.as_deref().unwrap_or("COMMAND"), &folder)
+        let directory = self.find(&host_command.directory);
+        self.inside(command.as_deref().unwrap_or("COMMAND"), &directory)
     }
 
     /// The wrapper's arguments that run the shell line `command` in `folder`.
-    fn inside(&self, command: &str, folder: &Path) -> String {
+    fn inside(&self, command: &str, directory: &Path) -> String {
         let command = self.mounted(command);
-        let below = folder.strip_prefix(&self.target).ok().filter(|below| !below.as_os_str().is_empty());
+        let below = directory.strip_prefix(&self.target).ok().filter(|below| !below.as_os_str().is_empty());
         let is_only_words = || {
             let is_one_command = !command.contains(['\n', '{']);
             is_one_command && parse_command(&command).ok() == shell_words::split(&command).ok()
@@ -68,9 +68,9 @@ impl Place {
         match below.map(|below| Path::new("/src").join(below)) {
             None if is_only_words() => command,
             None => format!("bash -c {}", quote(&command)),
-            Some(folder) => {
+            Some(directory) => {
                 let then = if is_only_words() { " &&" } else { " || exit;" };
-                format!("bash -c {}", quote(&format!("cd {}{then} {command}", wrapper::quoted(&folder))))
+                format!("bash -c {}", quote(&format!("cd {}{then} {command}", wrapper::quoted(&directory))))
             }
         }
     }
@@ -78,10 +78,10 @@ impl Place {
     /// `text` with the target's path on the host replaced by its path in the sandbox.
     fn mounted(&self, text: &str) -> String {
         let below_home = paths::home().and_then(|home| Some(self.target.strip_prefix(home).ok()?.to_owned()));
-        let homely = below_home
+        let with_home = below_home
             .iter()
             .flat_map(|below| ["~", "$HOME", "${HOME}"].map(|home| Path::new(home).join(below)));
-        let spellings = homely.chain([self.target.clone()]).filter(|path| path.iter().count() > 1);
+        let spellings = with_home.chain([self.target.clone()]).filter(|path| path.iter().count() > 1);
         spellings.fold(text.to_owned(), |text, spelling| replace_path(&text, &spelling.to_string_lossy()))
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::shell_line::{Culprit, Line};
+use crate::agent::shell_line::{HostCommand, Line};
 use crate::agent::skill;
 use crate::base::paths;
 
@@ -49,30 +49,35 @@ pub fn judge(event: &Event, targets: &[PathBuf]) -> Option<Denial> {
     let is_before = event.hook_event_name.as_deref().is_none_or(|name| name == EVENT);
     let is_shell = is_before && SHELL_TOOLS.contains(&event.tool_name.as_str());
     let command = event.tool_input.command.as_deref().filter(|_| is_shell)?;
-    let folder = event.cwd.as_deref().filter(|folder| folder.is_absolute()).map(resolved);
+    let directory = event.cwd.as_deref().filter(|directory| directory.is_absolute()).map(resolved);
     let target = match targets {
-        [] => folder.clone(),
-        _ => Some(innermost(targets, folder.as_deref()?)?),
+        [] => directory.clone(),
+        _ => Some(innermost(targets, directory.as_deref()?)?),
     };
     let line = Line::parse(command);
-    let place = advice::Place { target: target.unwrap_or(".".into()), folder: folder.unwrap_or(".".into()) };
-    let culprit = line.culprit().cloned().or_else(|| impostor(&line, &place))?;
-    let permission_decision_reason = advice::reason(command, &line, &culprit, &place);
+    let location =
+        advice::Location { target: target.unwrap_or(".".into()), directory: directory.unwrap_or(".".into()) };
+    let host_command = line.host_command().cloned().or_else(|| false_validator(&line, &location))?;
+    let permission_decision_reason = advice::reason(command, &line, &host_command, &location);
     let decision =
         Decision { hook_event_name: EVENT, permission_decision: "deny", permission_decision_reason };
     Some(Denial { hook_specific_output: decision })
 }
 
 /// A script of the target's own that has a validator's name. A copy of the skill in the target is none.
-fn impostor(line: &Line, place: &advice::Place) -> Option<Culprit> {
-    let mut scripts = line.validators().iter().map(|path| place.find(path));
-    let is_skills = |script: &Path| script.parent().is_some_and(|folder| folder.ends_with(skill::NAME));
-    let script = scripts.find(|it| it.starts_with(&place.target) && it.is_file() && !is_skills(it))?;
-    Some(Culprit { words: vec!["node".into(), script.to_string_lossy().into_owned()], folder: String::new() })
+fn false_validator(line: &Line, location: &advice::Location) -> Option<HostCommand> {
+    let mut scripts = line.validators().iter().map(|path| location.find(path));
+    let is_skills = |script: &Path| script.parent().is_some_and(|directory| directory.ends_with(skill::NAME));
+    let script = scripts.find(|it| it.starts_with(&location.target) && it.is_file() && !is_skills(it))?;
+    Some(HostCommand {
+        words: vec!["node".into(), script.to_string_lossy().into_owned()],
+        directory: String::new(),
+    })
 }
 
-fn innermost(targets: &[PathBuf], folder: &Path) -> Option<PathBuf> {
-    let holders = targets.iter().map(|target| resolved(target)).filter(|target| folder.starts_with(target));
+fn innermost(targets: &[PathBuf], directory: &Path) -> Option<PathBuf> {
+    let holders =
+        targets.iter().map(|target| resolved(target)).filter(|target| directory.starts_with(target));
     holders.max_by_key(|target| target.components().count())
 }
 

@@ -8,12 +8,12 @@ use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
 use super::{EVENT, SHELL_TOOLS, codex, innermost, resolved};
-use crate::agent::request::wrapper::{own_program, quoted};
 use crate::agent::skill::Agent;
+use crate::agent::wrapper::{own_program, quoted};
 use crate::base::files::{Folder, ReadError};
 use crate::base::{paths, text};
 
-const LARGEST: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(super) const BOM: &str = "\u{feff}";
 /// Seconds, after which the agent lets the call run.
 const TIMEOUT: u32 = 10;
@@ -50,8 +50,8 @@ struct Entry {
 impl Settings {
     pub fn of(agent: Agent) -> anyhow::Result<Self> {
         let path = match agent {
-            Agent::Claude => paths::claude_dir().map(|folder| folder.join("settings.json")),
-            Agent::Codex => paths::codex_dir().map(|folder| folder.join("hooks.json")),
+            Agent::Claude => paths::claude_dir().map(|directory| directory.join("settings.json")),
+            Agent::Codex => paths::codex_dir().map(|directory| directory.join("hooks.json")),
         };
         let path = path.context("there is no home directory")?;
         Self::read(agent, path.clone()).with_context(|| text::path(&path))
@@ -215,8 +215,8 @@ fn parse_command(command: &str) -> Option<(String, Vec<PathBuf>)> {
     Some((program, targets))
 }
 
-fn covers(targets: &[PathBuf], folder: &Path) -> bool {
-    targets.is_empty() || innermost(targets, folder).is_some()
+fn covers(targets: &[PathBuf], directory: &Path) -> bool {
+    targets.is_empty() || innermost(targets, directory).is_some()
 }
 
 /// Whether `command` is this hook, and acts on a call made in `target`.
@@ -233,8 +233,8 @@ pub(super) fn is_own_command(written: &str, program: &str, target: &Path) -> boo
 
 /// `None` if there is no such file. Its links must be resolved already.
 pub fn read_text(file: &Path) -> anyhow::Result<Option<String>> {
-    let folder = Folder::open(file.parent().unwrap_or(file));
-    match folder.and_then(|it| it.read(file.file_name().unwrap_or_default(), LARGEST)) {
+    let directory = Folder::open(file.parent().unwrap_or(file));
+    match directory.and_then(|it| it.read(file.file_name().unwrap_or_default(), MAX_FILE_BYTES)) {
         Ok(bytes) => Ok(Some(String::from_utf8(bytes).context("it is not UTF-8")?)),
         Err(ReadError::Missing) => Ok(None),
         Err(ReadError::Link) => bail!("it is a link that leads to no file"),

@@ -1,7 +1,6 @@
 //! The text that asks a coding agent for an audit. It claims no control that a probe did not just see.
 
 mod sandbox;
-pub mod wrapper;
 
 use std::path::{Component, Path, PathBuf};
 

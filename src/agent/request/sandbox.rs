@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::code;
-use super::wrapper::quoted;
 use crate::agent::shell_line::WRAPPER;
+use crate::agent::wrapper::quoted;
 use crate::sandbox::{BackendKind, CODEX_NETWORK_SETTING, Proof, Proven, Toolchain, Verdict};
 
 /// The sandbox that the agent is offered.

@@ -9,7 +9,7 @@ use shuck_ast::{
 };
 
 use super::UNKNOWN;
-use super::scope::BREAK;
+use super::scope::WORD_SEPARATOR;
 use super::walk::Walk;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +28,9 @@ impl Walk {
         for word in words {
             let mut text = String::new();
             self.parts(&word.parts, Blanks::Split, source, &mut text);
-            if text.contains(BREAK) {
-                expanded.extend(text.split(BREAK).filter(|field| !field.is_empty()).map(str::to_owned));
+            if text.contains(WORD_SEPARATOR) {
+                expanded
+                    .extend(text.split(WORD_SEPARATOR).filter(|field| !field.is_empty()).map(str::to_owned));
             } else if !text.is_empty() || word.has_quoted_parts() {
                 expanded.push(text);
             }
@@ -58,7 +59,7 @@ impl Walk {
                     let (ArrayElem::Sequential(item)
                     | ArrayElem::Keyed { value: item, .. }
                     | ArrayElem::KeyedAppend { value: item, .. }) = element;
-                    value.push(BREAK);
+                    value.push(WORD_SEPARATOR);
                     self.parts(&item.word.parts, Blanks::Split, source, &mut value);
                 }
             }
@@ -142,7 +143,7 @@ impl Walk {
         let affordable = self.spend(self.scope.get(name).map_or(0, str::len) + 1);
         match self.scope.get(name).filter(|_| affordable) {
             Some(value) if blanks == Blanks::Split => {
-                out.extend(value.chars().map(|c| if c.is_ascii_whitespace() { BREAK } else { c }));
+                out.extend(value.chars().map(|c| if c.is_ascii_whitespace() { WORD_SEPARATOR } else { c }));
             }
             Some(value) => out.push_str(value),
             None => out.push(UNKNOWN),
@@ -216,14 +217,14 @@ impl Walk {
 
     fn substitute(&mut self, body: &StmtSeq, source: &str, out: &mut String) {
         self.subshell(|walk| walk.sequence(body, source));
-        match self.foreseen_output(body, source) {
+        match self.predicted_output(body, source) {
             Some(output) => self.push(&output, out),
             None => out.push(UNKNOWN),
         }
     }
 
     /// What the few commands that only name a program or a path would print.
-    fn foreseen_output(&mut self, body: &StmtSeq, source: &str) -> Option<String> {
+    fn predicted_output(&mut self, body: &StmtSeq, source: &str) -> Option<String> {
         let [statement] = body.as_slice() else { return None };
         let Command::Simple(simple) = &statement.command else { return None };
         let name = simple.name.try_static_text(source)?;

@@ -8,21 +8,21 @@ use super::UNKNOWN;
 
 /// Nothing this short is worth looking over.
 const SHORT: usize = 300;
-const LONGEST: usize = 128 * 1024;
+const MAX_LENGTH: usize = 128 * 1024;
 /// How often each thing that nests may occur. Counts, unlike depths, cannot be disguised with quotes.
-const MOST: [(&str, usize); 7] =
-    [("$", 1000), ("${", 300), ("(", 400), ("{", 1000), ("[", 1000), ("<<", MAX_DOCUMENTS), ("\\\n", 1000)];
+const MAX_OCCURRENCES: [(&str, usize); 7] =
+    [("$", 1000), ("${", 300), ("(", 400), ("{", 1000), ("[", 1000), ("<<", MAX_HEREDOCS), ("\\\n", 1000)];
 const MAX_PREFIXES: usize = 100;
 /// The parser's time can double with each level of substitution.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 /// A quoted string longer than this is taken for data.
 const MAX_STRING: usize = 200;
-const MAX_DOCUMENTS: usize = 200;
+const MAX_HEREDOCS: usize = 200;
 
 /// The line without its bulk. It is an error if even that cannot be given to the parser.
 pub fn admit(text: &str) -> Result<Cow<'_, str>, Cow<'_, str>> {
-    let text = without_documents(text);
+    let text = without_heredoc_bodies(text);
     if is_safe_to_parse(&text) {
         return Ok(text);
     }
@@ -63,10 +63,10 @@ fn is_safe_to_parse(text: &str) -> bool {
     // A line continuation can split a keyword.
     let prefixes = |text: &str| count(text, "time") + count(text, "coproc");
     let is_sparse = || {
-        MOST.iter().all(|(needle, most)| count(text, needle) <= *most)
+        MAX_OCCURRENCES.iter().all(|(needle, most)| count(text, needle) <= *most)
             && prefixes(&text.replace("\\\n", "")) <= MAX_PREFIXES
     };
-    text.len() <= LONGEST && (text.len() <= SHORT || is_sparse()) && is_shallow(text.as_bytes())
+    text.len() <= MAX_LENGTH && (text.len() <= SHORT || is_sparse()) && is_shallow(text.as_bytes())
 }
 
 /// Errs towards depth: a bracket opens even inside quotes, and closes only where every quote since has.
@@ -86,7 +86,7 @@ fn is_shallow(text: &[u8]) -> bool {
             b'[' if previous == b'$' => open.push((b']', deeper)),
             _ => {}
         }
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return false;
         }
         previous = byte;
@@ -95,12 +95,12 @@ fn is_shallow(text: &[u8]) -> bool {
 }
 
 /// Empties the here-documents that are only data. They are most of a long line, and say nothing.
-fn without_documents(text: &str) -> Cow<'_, str> {
+fn without_heredoc_bodies(text: &str) -> Cow<'_, str> {
     if text.len() <= SHORT {
         return text.into();
     }
     let (mut kept, mut rest) = (String::new(), text);
-    for _ in 0..MAX_DOCUMENTS {
+    for _ in 0..MAX_HEREDOCS {
         let Some((opening, after)) = next_opening(rest) else { break };
         let (body, after) = after.split_at(body_length(opening, after).unwrap_or(0));
         kept.push_str(opening);

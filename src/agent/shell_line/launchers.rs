@@ -3,62 +3,69 @@
 #[derive(Clone, Copy, Default)]
 pub struct Launcher {
     /// The options that take a value: the short ones' letters, and the long ones.
-    pub valued: (&'static str, &'static [&'static str]),
+    pub value_options: (&'static str, &'static [&'static str]),
     /// How many arguments come between the options and the command.
     pub operands: usize,
     /// The option whose value is a shell line.
     pub script: Option<(char, &'static str)>,
     /// The option whose value is the directory to start in.
-    pub folder: Option<(char, &'static str)>,
+    pub directory: Option<(char, &'static str)>,
     /// With one of these short options, nothing is started.
-    pub inquiries: &'static str,
+    pub query_options: &'static str,
     /// The arguments are joined and given to a shell.
     pub joins: bool,
 }
 
 pub fn launcher(name: &str) -> Option<Launcher> {
-    let valued = |short, long| Launcher { valued: (short, long), ..Launcher::default() };
+    let value_options = |short, long| Launcher { value_options: (short, long), ..Launcher::default() };
     let command = Some(('c', "command"));
     Some(match name {
         "nohup" | "setsid" | "builtin" | "busybox" | "unbuffer" | "chronic" | "fakeroot" | "caffeinate"
         | "prlimit" | "entr" | "ccache" | "sccache" | "proxychains" | "torsocks" => Launcher::default(),
-        "command" => Launcher { inquiries: "vV", ..Launcher::default() },
-        "exec" => valued("a", &[]),
+        "command" => Launcher { query_options: "vV", ..Launcher::default() },
+        "exec" => value_options("a", &[]),
         "env" => Launcher {
             script: Some(('S', "split-string")),
-            folder: Some(('C', "chdir")),
-            ..valued("uCSa", &["unset", "chdir", "split-string", "argv0"])
+            directory: Some(('C', "chdir")),
+            ..value_options("uCSa", &["unset", "chdir", "split-string", "argv0"])
         },
         "sudo" | "doas" => Launcher {
-            folder: Some(('D', "chdir")),
-            inquiries: "lev",
-            ..valued("ugCDhpRrTtU", &["user", "group", "chdir", "host", "prompt", "chroot", "close-from"])
+            directory: Some(('D', "chdir")),
+            query_options: "lev",
+            ..value_options(
+                "ugCDhpRrTtU",
+                &["user", "group", "chdir", "host", "prompt", "chroot", "close-from"],
+            )
         },
-        "timeout" | "gtimeout" => Launcher { operands: 1, ..valued("ks", &["kill-after", "signal"]) },
-        "time" => valued("fo", &["format", "output"]),
-        "nice" => valued("n", &["adjustment"]),
-        "ionice" => valued("cn", &["class", "classdata"]),
-        "stdbuf" => valued("ioe", &["input", "output", "error"]),
+        "timeout" | "gtimeout" => Launcher { operands: 1, ..value_options("ks", &["kill-after", "signal"]) },
+        "time" => value_options("fo", &["format", "output"]),
+        "nice" => value_options("n", &["adjustment"]),
+        "ionice" => value_options("cn", &["class", "classdata"]),
+        "stdbuf" => value_options("ioe", &["input", "output", "error"]),
         "taskset" | "chrt" | "chroot" | "setarch" | "faketime" | "gosu" => {
             Launcher { operands: 1, ..Launcher::default() }
         }
-        "flock" => Launcher { operands: 1, script: command, ..valued("wEc", &["timeout", "command"]) },
+        "flock" => Launcher { operands: 1, script: command, ..value_options("wEc", &["timeout", "command"]) },
         "su" | "script" => {
-            Launcher { operands: 1, script: command, ..valued("csg", &["command", "shell", "group"]) }
+            Launcher { operands: 1, script: command, ..value_options("csg", &["command", "shell", "group"]) }
         }
-        "runuser" => Launcher { script: command, ..valued("cusg", &["command", "user", "shell", "group"]) },
-        "strace" | "ltrace" => valued("eopsuaEPIbX", &["output"]),
-        "unshare" => valued("SGRw", &["setuid", "setgid", "root", "wd"]),
-        "nsenter" => valued("tSG", &["target"]),
-        "setpriv" => valued("", &["reuid", "regid", "groups", "inh-caps", "bounding-set"]),
-        "systemd-run" => valued("puEM", &["property", "unit", "setenv", "uid", "gid", "slice"]),
-        "xvfb-run" => valued("nsefp", &["server-num", "server-args"]),
-        "xargs" => valued(
+        "runuser" => {
+            Launcher { script: command, ..value_options("cusg", &["command", "user", "shell", "group"]) }
+        }
+        "strace" | "ltrace" => value_options("eopsuaEPIbX", &["output"]),
+        "unshare" => value_options("SGRw", &["setuid", "setgid", "root", "wd"]),
+        "nsenter" => value_options("tSG", &["target"]),
+        "setpriv" => value_options("", &["reuid", "regid", "groups", "inh-caps", "bounding-set"]),
+        "systemd-run" => value_options("puEM", &["property", "unit", "setenv", "uid", "gid", "slice"]),
+        "xvfb-run" => value_options("nsefp", &["server-num", "server-args"]),
+        "xargs" => value_options(
             "aIdELnPs",
             &["arg-file", "delimiter", "max-args", "max-procs", "max-chars", "process-slot-var"],
         ),
-        "watch" => Launcher { joins: true, ..valued("nq", &["interval"]) },
-        "parallel" => Launcher { joins: true, ..valued("jPnNIa", &["jobs", "colsep", "timeout", "halt"]) },
+        "watch" => Launcher { joins: true, ..value_options("nq", &["interval"]) },
+        "parallel" => {
+            Launcher { joins: true, ..value_options("jPnNIa", &["jobs", "colsep", "timeout", "halt"]) }
+        }
         _ => return None,
     })
 }

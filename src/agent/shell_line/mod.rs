@@ -34,18 +34,18 @@ pub enum Class {
 #[derive(Clone, Debug, Default)]
 pub struct Line {
     wrapped: bool,
-    culprit: Option<Culprit>,
+    host_command: Option<HostCommand>,
     validators: Vec<String>,
     writes: Vec<String>,
 }
 
 /// The first command of a line that runs outside the wrapper.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Culprit {
+pub struct HostCommand {
     /// The program and its arguments, without launchers such as `timeout`.
     pub words: Vec<String>,
     /// Where the line has gone with `cd` by then; empty if nowhere.
-    pub folder: String,
+    pub directory: String,
 }
 
 impl Line {
@@ -60,7 +60,7 @@ impl Line {
     }
 
     pub fn class(&self) -> Class {
-        match (&self.culprit, self.wrapped) {
+        match (&self.host_command, self.wrapped) {
             (Some(_), _) => Class::Unwrapped,
             (None, true) => Class::Wrapped,
             (None, false) => Class::Plain,
@@ -72,8 +72,8 @@ impl Line {
         self.wrapped
     }
 
-    pub fn culprit(&self) -> Option<&Culprit> {
-        self.culprit.as_ref()
+    pub fn host_command(&self) -> Option<&HostCommand> {
+        self.host_command.as_ref()
     }
 
     /// The scripts that were taken for the skill's validators by their names, as [`Self::writes`] spells paths.

@@ -1,10 +1,10 @@
 //! What one command amounts to, once its words are known.
 
 use super::launchers::{Flag, Launcher, launcher, options};
-use super::scope::BREAK;
+use super::scope::WORD_SEPARATOR;
 use super::tools::{family, only_describes_itself, runs_code};
 use super::walk::Walk;
-use super::{Culprit, UNKNOWN, WRAPPER};
+use super::{HostCommand, UNKNOWN, WRAPPER};
 
 const VALIDATORS: [&str; 2] = ["validate-findings.cjs", "validate-coverage-ledger.cjs"];
 
@@ -21,12 +21,12 @@ impl Walk {
             self.validated(program);
         } else if name.contains(UNKNOWN) {
             if !only_describes_itself(name, arguments) {
-                self.blame(words);
+                self.note_host_command(words);
             }
         } else if (name != program && !is_installed(&self.scope.resolve(program)))
             || self.is_set("LD_PRELOAD")
         {
-            self.blame(words);
+            self.note_host_command(words);
         } else if let Some(launcher) = launcher(name) {
             self.subshell(|walk| walk.launch(name, launcher, arguments, input));
         } else if !self.builtin(name, words) {
@@ -41,13 +41,15 @@ impl Walk {
         if file_name(program) == WRAPPER {
             self.line.wrapped = true;
         } else if (runs_code(family) || program.starts_with("./")) && !self.is_harmless(family, arguments) {
-            self.blame(words);
+            self.note_host_command(words);
         }
     }
 
-    fn blame(&mut self, words: &[String]) {
-        let folder = self.scope.folder();
-        self.line.culprit.get_or_insert_with(|| Culprit { words: words.to_vec(), folder: folder.to_owned() });
+    fn note_host_command(&mut self, words: &[String]) {
+        let directory = self.scope.directory();
+        self.line
+            .host_command
+            .get_or_insert_with(|| HostCommand { words: words.to_vec(), directory: directory.to_owned() });
     }
 
     fn is_set(&self, variable: &str) -> bool {
@@ -68,7 +70,7 @@ impl Walk {
         let mut operands = arguments.iter().filter(|word| *word == "-" || !word.starts_with('-'));
         match name {
             "cd" | "pushd" => {
-                if self.spend(self.scope.folder().len()) {
+                if self.spend(self.scope.directory().len()) {
                     self.scope.enter(operands.next().map_or("~", String::as_str));
                 }
             }
@@ -78,7 +80,8 @@ impl Walk {
             "read" | "unset" => operands.for_each(|variable| self.scope.set(variable, UNKNOWN.to_string())),
             "shift" => {
                 let count = operands.next().and_then(|count| count.parse().ok()).unwrap_or(1);
-                let kept = self.scope.get("@").map(|all| all.split(BREAK).skip(count).map(str::to_owned));
+                let kept =
+                    self.scope.get("@").map(|all| all.split(WORD_SEPARATOR).skip(count).map(str::to_owned));
                 let kept: Vec<_> = kept.map_or_else(|| vec![UNKNOWN.to_string()], Iterator::collect);
                 if self.spend(kept.iter().map(|word| word.len() + 1).sum()) {
                     self.scope.set_arguments(&kept);
@@ -86,7 +89,7 @@ impl Walk {
             }
             "source" | "." => {
                 if operands.next().is_some_and(|file| !is_profile(&self.scope.resolve(file))) {
-                    self.blame(words);
+                    self.note_host_command(words);
                 }
             }
             _ => return false,
@@ -146,10 +149,12 @@ impl Walk {
             "docker" | "podman" | "nerdctl" => {
                 let starts = |word: &String| matches!(&**word, "run" | "build" | "exec" | "up" | "start");
                 if arguments.iter().any(starts) {
-                    self.blame(words);
+                    self.note_host_command(words);
                 }
             }
-            _ if runs_code(family(name)) && !self.is_harmless(family(name), arguments) => self.blame(words),
+            _ if runs_code(family(name)) && !self.is_harmless(family(name), arguments) => {
+                self.note_host_command(words)
+            }
             _ => self.note_writes(name, arguments),
         }
     }
@@ -191,16 +196,16 @@ impl Walk {
     }
 
     fn shell(&mut self, words: &[String], input: Option<&str>) {
-        let (mut inline, mut from_input, mut idle) = (false, false, false);
+        let (mut inline, mut from_input, mut runs_nothing) = (false, false, false);
         let arguments = words.get(1..).unwrap_or_default();
         let operands = options(arguments, ("oO", &["rcfile", "init-file"]), |flag| match flag {
             Flag::Short('c', _) => inline = true,
             Flag::Short('s', _) => from_input = true,
-            Flag::Short('n', _) | Flag::Long("version" | "help", _) => idle = true,
+            Flag::Short('n', _) | Flag::Long("version" | "help", _) => runs_nothing = true,
             _ => {}
         });
         match (operands, input) {
-            _ if idle => {}
+            _ if runs_nothing => {}
             ([text, rest @ ..], _) if inline => self.subshell(|walk| {
                 rest.iter().take(1).for_each(|zeroth| walk.scope.set("0", zeroth.clone()));
                 if let Some(arguments @ [_, ..]) = rest.get(1..) {
@@ -210,21 +215,22 @@ impl Walk {
             }),
             (_, Some(text)) if from_input || operands.is_empty() => self.child_script(text),
             ([script, ..], _) if file_name(script) == WRAPPER => self.line.wrapped = true,
-            _ => self.blame(words),
+            _ => self.note_host_command(words),
         }
     }
 
     fn launch(&mut self, name: &str, launcher: Launcher, arguments: &[String], input: Option<&str>) {
-        let (mut script, mut idle, mut placeholder) = (None, false, "{}");
+        let (mut script, mut runs_nothing, mut placeholder) = (None, false, "{}");
         let mut rest = arguments;
         // `flock FILE -c LINE` has options on both sides of its operand.
         for skipped in [launcher.operands, 0] {
-            rest = options(rest, launcher.valued, |flag| {
+            rest = options(rest, launcher.value_options, |flag| {
                 script = launcher.script.and_then(|option| flag.value_of(option)).or(script);
                 placeholder = flag.value_of(('I', "replace")).unwrap_or(placeholder);
-                idle |= matches!(flag, Flag::Short(letter, _) if launcher.inquiries.contains(letter));
-                if let Some(folder) = launcher.folder.and_then(|option| flag.value_of(option)) {
-                    self.scope.enter(folder);
+                runs_nothing |=
+                    matches!(flag, Flag::Short(letter, _) if launcher.query_options.contains(letter));
+                if let Some(directory) = launcher.directory.and_then(|option| flag.value_of(option)) {
+                    self.scope.enter(directory);
                 }
             });
             rest = rest.get(skipped..).unwrap_or_default();
@@ -236,7 +242,7 @@ impl Walk {
             rest = others;
         }
         match script {
-            _ if idle => {}
+            _ if runs_nothing => {}
             Some(text) => self.child_script(&[text, " ", &rest.join(" ")].concat()),
             None if launcher.joins => self.joined(rest.strip_prefix(&[":::".to_owned()]).unwrap_or(rest)),
             None if name == "xargs" => self.child(&filled(rest, placeholder), None),
@@ -266,7 +272,7 @@ fn file_name(path: &str) -> &str {
 
 /// Whether a program's path is the system's or the user's, so that its name says what it is.
 fn is_installed(path: &str) -> bool {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);
     let system = [
         "/bin",
         "/sbin",
@@ -279,8 +285,8 @@ fn is_installed(path: &str) -> bool {
         "/opt/homebrew/",
     ];
     let is_system =
-        system.iter().any(|start| folder.starts_with(start)) && !folder.starts_with("/usr/local/src");
-    let is_users = below_home(folder)
+        system.iter().any(|start| directory.starts_with(start)) && !directory.starts_with("/usr/local/src");
+    let is_users = below_home(directory)
         .is_some_and(|rest| rest == "bin" || (rest.starts_with('.') && rest.ends_with("/bin")));
     is_system || is_users
 }

@@ -3,10 +3,10 @@
 use super::UNKNOWN;
 
 /// Separates the words of an array, of `$@`, or of an expansion that the shell splits.
-pub const BREAK: char = '\u{1f}';
+pub const WORD_SEPARATOR: char = '\u{1f}';
 
 /// Only the latest assignments are looked at, so that a line of nothing else stays linear.
-const REMEMBERED: usize = 256;
+const MAX_ASSIGNMENTS: usize = 256;
 const MAX_PATH: usize = 4096;
 
 /// A log of assignments, so that leaving a subshell is a truncation. The directory is the variable `PWD`.
@@ -31,10 +31,10 @@ impl Scope {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         if let Ok(position @ 1..) = name.parse::<usize>() {
-            return Some(self.get("@")?.split(BREAK).nth(position - 1).unwrap_or_default());
+            return Some(self.get("@")?.split(WORD_SEPARATOR).nth(position - 1).unwrap_or_default());
         }
         let name = if name == "*" { "@" } else { name };
-        let latest = self.0.iter().rev().take(REMEMBERED).find(|(known, _)| known == name);
+        let latest = self.0.iter().rev().take(MAX_ASSIGNMENTS).find(|(known, _)| known == name);
         latest.map(|(_, value)| value.as_str()).or(match name {
             "HOME" => Some("~"),
             "PWD" => Some("."),
@@ -43,24 +43,24 @@ impl Scope {
     }
 
     pub fn set_arguments(&mut self, words: &[String]) {
-        self.set("@", words.join(BREAK.encode_utf8(&mut [0; 4])));
+        self.set("@", words.join(WORD_SEPARATOR.encode_utf8(&mut [0; 4])));
     }
 
-    pub fn folder(&self) -> &str {
-        self.get("PWD").filter(|folder| *folder != ".").unwrap_or_default()
+    pub fn directory(&self) -> &str {
+        self.get("PWD").filter(|directory| *directory != ".").unwrap_or_default()
     }
 
-    pub fn enter(&mut self, folder: &str) {
-        let next = match folder {
+    pub fn enter(&mut self, directory: &str) {
+        let next = match directory {
             "-" => self.get("OLDPWD").map_or_else(|| UNKNOWN.to_string(), str::to_owned),
-            _ => self.resolve(folder),
+            _ => self.resolve(directory),
         };
         self.set("OLDPWD", self.get("PWD").unwrap_or(".").to_owned());
         self.set("PWD", next);
     }
 
     pub fn resolve(&self, path: &str) -> String {
-        let base = if path.starts_with(['/', '~', UNKNOWN]) { "" } else { self.folder() };
+        let base = if path.starts_with(['/', '~', UNKNOWN]) { "" } else { self.directory() };
         if base.len() + path.len() > MAX_PATH {
             return UNKNOWN.to_string();
         }

@@ -33,7 +33,7 @@ fn a_vector_is_not_parsed_again() {
 }
 
 #[test]
-fn writes_follow_quotes_folders_and_variables() {
+fn writes_follow_quotes_directories_and_variables() {
     for (line, expected) in [
         ("echo [] > \"$HOME/s/run-1/f.json\" 2>&1 2>/dev/null", &["~/s/run-1/f.json"][..]),
         ("mkdir -p -m 700 ~/a 'b c' d\\ e", &["~/a", "b c", "d e"]),
@@ -74,10 +74,13 @@ fn a_long_document_is_data_unless_something_runs_it() {
 }
 
 #[test]
-fn the_culprit_is_the_first_command_outside() {
+fn the_first_command_outside_is_reported() {
     let line = Line::parse("ls; cd api && timeout 5 npm test -- 'a b' | tail; make");
-    let culprit = line.culprit().expect("a culprit");
-    assert_eq!((culprit.words.join(","), culprit.folder.as_str()), ("npm,test,--,a b".into(), "api"));
+    let host_command = line.host_command().expect("a culprit");
+    assert_eq!(
+        (host_command.words.join(","), host_command.directory.as_str()),
+        ("npm,test,--,a b".into(), "api")
+    );
 }
 
 #[test]

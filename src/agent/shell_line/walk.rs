@@ -14,21 +14,21 @@ use super::scope::Scope;
 use super::{Line, UNKNOWN, guard};
 
 /// Keeps the parser and the walk, together, within a thread's default stack.
-const DEEPEST: usize = 24;
+const MAX_DEPTH: usize = 24;
 const PARSER_DEPTH: usize = 16;
 /// The bytes that a line may expand to, beyond a multiple of its own length.
-const SPARE_WORK: usize = 64 * 1024;
+const BASE_BUDGET: usize = 64 * 1024;
 /// What a statement counts for in those bytes.
-const STATEMENT_WORK: usize = 8;
+const STATEMENT_COST: usize = 8;
 /// A loop is followed for this many of its values.
-const LOOP_VALUES: usize = 32;
+const MAX_LOOP_VALUES: usize = 32;
 
 pub struct Walk {
     pub line: Line,
     pub scope: Scope,
     functions: Vec<Rc<Function>>,
     depth: usize,
-    work: usize,
+    budget: usize,
     in_script: bool,
     /// Some part was left out, for a syntax error or a limit.
     incomplete: bool,
@@ -47,7 +47,7 @@ impl Walk {
             scope: Scope::default(),
             functions: Vec::new(),
             depth: 0,
-            work: length.saturating_mul(8).saturating_add(SPARE_WORK),
+            budget: length.saturating_mul(8).saturating_add(BASE_BUDGET),
             in_script: false,
             incomplete: false,
         };
@@ -70,12 +70,12 @@ impl Walk {
             self.sequence(&parsed.file.body, text);
         }
         if is_outermost && self.incomplete {
-            self.skim(text);
+            self.scan_unparsed(text);
         }
     }
 
     /// Where parsing gave out, takes whatever follows an operator for a command.
-    fn skim(&mut self, text: &str) {
+    fn scan_unparsed(&mut self, text: &str) {
         for piece in text.split([';', '&', '|', '(', ')', '`', '\n', '{', '}']) {
             let words = piece.split_whitespace().map(|word| word.trim_matches(['"', '\'', '\\']).to_owned());
             let keywords = ["if", "then", "elif", "else", "do", "while", "until", "!"];
@@ -86,15 +86,15 @@ impl Walk {
 
     /// Whether there is work left after taking `amount`.
     pub fn spend(&mut self, amount: usize) -> bool {
-        self.work = self.work.saturating_sub(amount);
-        self.incomplete |= self.work == 0;
-        self.work > 0
+        self.budget = self.budget.saturating_sub(amount);
+        self.incomplete |= self.budget == 0;
+        self.budget > 0
     }
 
     pub fn deeper(&mut self, visit: impl FnOnce(&mut Self)) {
-        if self.depth >= DEEPEST {
+        if self.depth >= MAX_DEPTH {
             self.incomplete = true;
-        } else if self.spend(STATEMENT_WORK) {
+        } else if self.spend(STATEMENT_COST) {
             self.depth += 1;
             visit(self);
             self.depth -= 1;
@@ -226,7 +226,7 @@ impl Walk {
                 if values.is_empty() {
                     values.push(UNKNOWN.to_string());
                 }
-                for value in values.into_iter().take(LOOP_VALUES) {
+                for value in values.into_iter().take(MAX_LOOP_VALUES) {
                     if let Some(name) = each.targets.first().and_then(|target| target.name.as_ref()) {
                         self.scope.set(name.as_str(), value);
                     }

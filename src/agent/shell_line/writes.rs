@@ -16,22 +16,22 @@ impl Walk {
     }
 
     pub fn note_writes(&mut self, name: &str, mut arguments: &[String]) {
-        let valued: (&str, &[&str]) = match name {
+        let value_options: (&str, &[&str]) = match name {
             "mkdir" => ("m", &["mode"]),
             "touch" => ("rdt", &["reference", "date", "time"]),
             "tee" => ("", &[]),
             "cp" | "mv" => ("tS", &[TARGET_DIRECTORY.1, "suffix"]),
             _ => return,
         };
-        let (mut operands, mut folder) = (Vec::new(), None);
+        let (mut operands, mut directory) = (Vec::new(), None);
         // Options may follow operands.
-        while let [operand, rest @ ..] =
-            options(arguments, valued, |flag| folder = flag.value_of(TARGET_DIRECTORY).or(folder))
-        {
+        while let [operand, rest @ ..] = options(arguments, value_options, |flag| {
+            directory = flag.value_of(TARGET_DIRECTORY).or(directory)
+        }) {
             operands.push(operand.as_str());
             arguments = rest;
         }
-        match (name, folder, operands.as_slice()) {
+        match (name, directory, operands.as_slice()) {
             ("cp" | "mv", Some(destination), _) | ("cp" | "mv", None, &[_, .., destination]) => {
                 self.wrote(destination);
             }

@@ -15,7 +15,7 @@ use crate::audit::source::git;
 use crate::base::text;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_ANSWER: u64 = 1 << 20;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// What a download needs of the user's environment.
 const PASSED_ON: [&str; 12] = [
@@ -54,15 +54,15 @@ pub fn fetch(source: &str, commit: &Commit) -> anyhow::Result<Fetched> {
     let is_commit = run(clone, &["cat-file", "-t", &id]).is_ok_and(|kind| kind == b"commit\n");
     ensure!(is_commit, "no branch or tag of {shown} holds the commit {id}");
 
-    let folder = format!("skills/{NAME}/");
-    let listing = run(clone, &["ls-tree", "-r", "-z", &id, "--", &folder])?;
+    let directory = format!("skills/{NAME}/");
+    let listing = run(clone, &["ls-tree", "-r", "-z", &id, "--", &directory])?;
     let (mut tree, mut left_out, mut room) = (Tree::default(), Vec::new(), MAX_BYTES);
     let rows: Vec<_> = listing.split(|byte| *byte == 0).filter(|row| !row.is_empty()).collect();
-    ensure!(rows.len() <= MAX_FILES, "{folder} holds more than {MAX_FILES} files");
+    ensure!(rows.len() <= MAX_FILES, "{directory} holds more than {MAX_FILES} files");
     for row in rows {
         let row = String::from_utf8_lossy(row);
         let (about, path) = row.split_once('\t').context("git's listing is unreadable")?;
-        let name = path.strip_prefix(&folder).filter(|name| is_ordinary(name));
+        let name = path.strip_prefix(&directory).filter(|name| is_safe_name(name));
         let name = name.with_context(|| format!("the file name {} is not safe", text::one_line(path)))?;
         if !about.starts_with("100") {
             left_out.push(name.to_owned());
@@ -72,25 +72,25 @@ pub fn fetch(source: &str, commit: &Commit) -> anyhow::Result<Fetched> {
         room -= content.len() as u64;
         tree.0.insert(name.to_owned(), Entry::File { content, is_executable: about.starts_with("100755") });
     }
-    ensure!(tree.content("SKILL.md").is_some(), "{shown} has no file {folder}SKILL.md at {id}");
+    ensure!(tree.content("SKILL.md").is_some(), "{shown} has no file {directory}SKILL.md at {id}");
     Ok(Fetched { tree, left_out })
 }
 
-fn is_ordinary(name: &str) -> bool {
+fn is_safe_name(name: &str) -> bool {
     !name.contains(|character| text::is_hidden(character) || character == char::REPLACEMENT_CHARACTER)
         && name.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))
 }
 
 /// What git printed, or its complaint as the error.
-fn run(folder: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
-    let (answer, complaint) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut child = git::command(folder)
+fn run(directory: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
+    let (answer, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut child = git::command(directory)
         .envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs([("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"), ("GIT_TERMINAL_PROMPT", "0")])
         .args(arguments)
         .stdin(Stdio::null())
         .stdout(answer.try_clone()?)
-        .stderr(complaint.try_clone()?)
+        .stderr(stderr.try_clone()?)
         .spawn()
         .context("git could not be started; is it installed?")?;
     let start = Instant::now();
@@ -102,10 +102,10 @@ fn run(folder: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
         std::thread::sleep(Duration::from_millis(5));
     }
     let succeeded = child.wait()?.success();
-    let (mut file, mut bytes) = (if succeeded { answer } else { complaint }, Vec::new());
+    let (mut file, mut bytes) = (if succeeded { answer } else { stderr }, Vec::new());
     file.rewind()?;
-    file.take(MAX_ANSWER).read_to_end(&mut bytes)?;
+    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
     ensure!(succeeded, "{}", text::one_line(&text::shorten(String::from_utf8_lossy(&bytes).trim(), 400)));
-    ensure!((bytes.len() as u64) < MAX_ANSWER, "git's answer is too long");
+    ensure!((bytes.len() as u64) < MAX_OUTPUT_BYTES, "git's answer is too long");
     Ok(bytes)
 }

@@ -76,25 +76,25 @@ pub enum Change {
 impl Agent {
     /// The agent to install for when none is named: Claude Code, unless only Codex has been used here.
     pub fn usual() -> Self {
-        let is_used = |folder: Option<PathBuf>| folder.is_some_and(|folder| folder.is_dir());
+        let is_used = |directory: Option<PathBuf>| directory.is_some_and(|directory| directory.is_dir());
         if is_used(paths::codex_dir()) && !is_used(paths::claude_dir()) { Self::Codex } else { Self::Claude }
     }
 
     /// Where the skill is, or would go.
-    fn folder(self) -> Option<PathBuf> {
-        let below = |folder: PathBuf| folder.join("skills").join(NAME);
+    fn directory(self) -> Option<PathBuf> {
+        let below = |directory: PathBuf| directory.join("skills").join(NAME);
         // Codex reads a shared directory besides its own, and must not end up with two copies.
         let shared = || paths::home().map(|home| below(home.join(".agents"))).filter(|path| path.exists());
-        let folder = match self {
+        let directory = match self {
             Self::Claude => paths::claude_dir().map(below),
             Self::Codex => shared().or(paths::codex_dir().map(below)),
         };
-        std::path::absolute(folder?).ok()
+        std::path::absolute(directory?).ok()
     }
 }
 
 pub fn status(agent: Agent) -> anyhow::Result<Status> {
-    let path = agent.folder().context("there is no home directory")?;
+    let path = agent.directory().context("there is no home directory")?;
     let state = || {
         let Some(tree) = Tree::read(&path)? else { return Ok(State::Absent) };
         let Pin { commit, files, .. } = Pin::load(&path)?.context("auditdeck did not install it")?;

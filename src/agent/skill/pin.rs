@@ -12,7 +12,7 @@ use crate::base::files::{self, Folder, ReadError};
 use crate::base::{paths, text};
 
 const SCHEMA: u32 = 1;
-const LARGEST: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Pin {
@@ -30,15 +30,17 @@ impl Pin {
     }
 
     /// Where the record for the skill in `folder` is kept.
-    pub fn path(folder: &Path) -> anyhow::Result<PathBuf> {
-        let key = text::sha256(folder.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
+    pub fn path(directory: &Path) -> anyhow::Result<PathBuf> {
+        let key = text::sha256(directory.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
         Ok(paths::data_dir().context("there is no home directory")?.join(format!("skills/{key:.16}.json")))
     }
 
-    pub fn load(folder: &Path) -> anyhow::Result<Option<Self>> {
-        let path = Self::path(folder)?;
+    pub fn load(directory: &Path) -> anyhow::Result<Option<Self>> {
+        let path = Self::path(directory)?;
         let parent = Folder::open(path.parent().unwrap_or(&path));
-        let pin = match parent.and_then(|parent| parent.read(path.file_name().unwrap_or_default(), LARGEST)) {
+        let pin = match parent
+            .and_then(|parent| parent.read(path.file_name().unwrap_or_default(), MAX_FILE_BYTES))
+        {
             Err(ReadError::Missing) => return Ok(None),
             bytes => bytes.map_err(Into::into).and_then(Self::parse),
         };

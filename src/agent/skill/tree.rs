@@ -37,13 +37,13 @@ impl Tree {
         };
         let (mut tree, mut pending) = (Self::default(), vec![(PathBuf::new(), root.entries(MAX_FILES)?)]);
         let (mut seen, mut room) = (0, MAX_BYTES);
-        while let Some((folder, entries)) = pending.pop() {
+        while let Some((directory, entries)) = pending.pop() {
             seen += entries.len();
             ensure!(seen <= 2 * MAX_FILES && entries.len() <= MAX_FILES, "it holds too many files");
             for (name, kind) in entries {
-                let path = folder.join(name);
+                let path = directory.join(name);
                 if kind == FileType::Directory {
-                    let entries = root.folder(&path).and_then(|folder| folder.entries(MAX_FILES));
+                    let entries = root.folder(&path).and_then(|directory| directory.entries(MAX_FILES));
                     pending.push((path.clone(), entries.with_context(|| text::path(&path))?));
                     continue;
                 }
@@ -69,12 +69,12 @@ impl Tree {
     }
 
     /// Writes the files into a new directory.
-    pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
+    pub fn write(&self, directory: &Path) -> anyhow::Result<()> {
         for (name, entry) in &self.0 {
             let Entry::File { content, is_executable } = entry else { continue };
-            let path = folder.join(name);
+            let path = directory.join(name);
             let write = || {
-                fs::create_dir_all(path.parent().unwrap_or(folder))?;
+                fs::create_dir_all(path.parent().unwrap_or(directory))?;
                 let mode = if *is_executable { 0o755 } else { 0o644 };
                 OpenOptions::new().write(true).create_new(true).mode(mode).open(&path)?.write_all(content)
             };

@@ -4,12 +4,12 @@
 //! transcripts are opened, and everything in them is untrusted.
 
 pub mod account;
+mod attribution;
 mod json;
 mod model_name;
 pub mod outline;
 mod prices;
 mod read;
-mod reckon;
 pub mod report;
 pub mod spend;
 pub mod subagent;

@@ -54,10 +54,11 @@ fn day<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Date>
 
 impl Prices {
     /// The embedded table, with `prices.toml` in the configuration directory over it.
-    pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+    pub fn load(directory: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut prices: Self =
             toml::from_str(include_str!("../../../assets/prices.toml")).unwrap_or_default();
-        let Some(sheet) = folder.and_then(|folder| TomlFile::open(&folder.join("prices.toml"), mistakes))
+        let Some(sheet) =
+            directory.and_then(|directory| TomlFile::open(&directory.join("prices.toml"), mistakes))
         else {
             return prices;
         };

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use jiff::tz::TimeZone;
-use script::Scene;
+use script::Step;
 use transcript::Transcript;
 
 use crate::agent::usage::Sources;
@@ -37,41 +37,41 @@ const TARGET: [(&str, &str); 6] = target_files![
 /// The demo's temporary directory, which also holds its decisions. Dropping it ends the play and removes all.
 pub struct Stage {
     player: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-    folder: tempfile::TempDir,
+    directory: tempfile::TempDir,
 }
 
 impl Stage {
     /// The first scene is on disk when this returns.
     pub fn set(length: Duration) -> anyhow::Result<Self> {
-        let folder = tempfile::Builder::new()
+        let directory = tempfile::Builder::new()
             .prefix("auditdeck-demo-")
             .tempdir()
             .context("cannot make the demo's directory")?;
-        let (target, run) = (folder.path().join("parcel"), folder.path().join("runs/parcel/run-1"));
+        let (target, run) = (directory.path().join("parcel"), directory.path().join("runs/parcel/run-1"));
         TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
         make_readable(&target)?;
-        let mut scenes = script::scenes(&target, commit(&target))?;
-        let beat = length / scenes.iter().map(|scene| scene.beats).sum::<u32>();
-        let mut transcript = Transcript::new(&folder.path().join(CLAUDE), &target);
-        let mut play = move |scene: &Scene| transcript.tell(&scene.play(&run)?, scene.paths());
-        play(&scenes.remove(0))?;
-        let (curtain, falls) = mpsc::channel();
+        let mut steps = script::steps(&target, commit(&target))?;
+        let tick = length / steps.iter().map(|step| step.ticks).sum::<u32>();
+        let mut transcript = Transcript::new(&directory.path().join(CLAUDE), &target);
+        let mut play = move |step: &Step| transcript.record(&step.play(&run)?, step.paths());
+        play(&steps.remove(0))?;
+        let (stop, stopped) = mpsc::channel();
         let player = std::thread::spawn(move || {
-            for scene in scenes {
-                if falls.recv_timeout(beat * scene.beats) != Err(RecvTimeoutError::Timeout)
-                    || play(&scene).is_err()
+            for step in steps {
+                if stopped.recv_timeout(tick * step.ticks) != Err(RecvTimeoutError::Timeout)
+                    || play(&step).is_err()
                 {
                     return;
                 }
             }
         });
-        Ok(Self { player: Some((curtain, player)), folder })
+        Ok(Self { player: Some((stop, player)), directory })
     }
 
     /// The demo's own transcripts, and none of the user's.
     pub fn transcripts(&self) -> Sources {
         Sources {
-            claude: Some(self.folder.path().join(CLAUDE)),
+            claude: Some(self.directory.path().join(CLAUDE)),
             codex: None,
             claude_cap: None,
             zone: TimeZone::system(),
@@ -79,23 +79,23 @@ impl Stage {
     }
 
     pub fn session(&self) -> Session {
-        let at = |name: &str| -> PathBuf { self.folder.path().join(name) };
+        let at = |name: &str| -> PathBuf { self.directory.path().join(name) };
         Session { finder: Finder::new(at("runs"), None), data: Some(at("data")), chosen_target: None }
     }
 }
 
 impl Drop for Stage {
     fn drop(&mut self) {
-        if let Some((curtain, player)) = self.player.take() {
-            drop(curtain);
+        if let Some((stop, player)) = self.player.take() {
+            drop(stop);
             let _ = player.join();
         }
     }
 }
 
 fn write(path: &Path, content: &str) -> anyhow::Result<()> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folder.and_then(|()| fs::write(path, content)).with_context(|| crate::base::text::path(path))
+    let directory = path.parent().map_or(Ok(()), fs::create_dir_all);
+    directory.and_then(|()| fs::write(path, content)).with_context(|| crate::base::text::path(path))
 }
 
 /// The sandbox's user has to read the target, whatever the umask.

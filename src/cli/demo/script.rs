@@ -15,9 +15,9 @@ use crate::review::triage::Decisions;
 
 const ESCAPED_IN_AN_ID: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-pub struct Scene {
+pub struct Step {
     /// The pause before it.
-    pub beats: u32,
+    pub ticks: u32,
     files: Vec<(String, Content)>,
 }
 
@@ -28,7 +28,7 @@ enum Content {
 }
 
 #[derive(Deserialize)]
-struct Cast {
+struct UnitsFile {
     unit: Vec<Unit>,
 }
 
@@ -66,9 +66,9 @@ enum Progress {
     Verified,
 }
 
-impl Scene {
-    fn new(beats: u32, path: &str, text: impl Into<String>) -> Self {
-        Self { beats, files: Vec::new() }.and(path, text)
+impl Step {
+    fn new(ticks: u32, path: &str, text: impl Into<String>) -> Self {
+        Self { ticks, files: Vec::new() }.and(path, text)
     }
 
     fn and(mut self, path: &str, text: impl Into<String>) -> Self {
@@ -76,7 +76,7 @@ impl Scene {
         self
     }
 
-    fn arrival(self, agent: &str) -> Self {
+    fn start_agent(self, agent: &str) -> Self {
         self.and(&format!("{AGENTS}/{agent}/scratch/notes.txt"), "")
     }
 
@@ -85,10 +85,10 @@ impl Scene {
     }
 
     /// Gives the run as it is afterwards.
-    pub fn play(&self, folder: &Path) -> anyhow::Result<Run> {
-        let load = || Run::load(&Finder::new(folder.into(), None).location(folder));
+    pub fn play(&self, directory: &Path) -> anyhow::Result<Run> {
+        let load = || Run::load(&Finder::new(directory.into(), None).location(directory));
         self.files.iter().try_for_each(|(path, content)| match content {
-            Content::Text(text) => super::write(&folder.join(path), text),
+            Content::Text(text) => super::write(&directory.join(path), text),
             Content::Report(filter) => {
                 let options = Options { filter: Filter::parse(filter), ..Options::default() };
                 let export = Export {
@@ -97,15 +97,15 @@ impl Scene {
                     options: &options,
                     baseline: None,
                 };
-                super::write(&folder.join(path), &export.render(Format::Markdown)?.content)
+                super::write(&directory.join(path), &export.render(Format::Markdown)?.content)
             }
         })?;
         Ok(load())
     }
 }
 
-pub fn scenes(target: &Path, commit: Option<String>) -> anyhow::Result<Vec<Scene>> {
-    let mut units = toml::from_str::<Cast>(include_str!("../../../assets/demo/units.toml"))?.unit;
+pub fn steps(target: &Path, commit: Option<String>) -> anyhow::Result<Vec<Step>> {
+    let mut units = toml::from_str::<UnitsFile>(include_str!("../../../assets/demo/units.toml"))?.unit;
     let metadata = |status: &str, spent: Option<u32>| {
         json!({
             "run_id": "parcel-run-1", "repo": "parcel", "target": target.to_string_lossy(),
@@ -115,55 +115,55 @@ pub fn scenes(target: &Path, commit: Option<String>) -> anyhow::Result<Vec<Scene
         })
         .to_string()
     };
-    let mut scenes = vec![
-        Scene::new(0, METADATA, metadata("in_progress", None)),
-        Scene::new(2, ARCHITECTURE, include_str!("../../../assets/demo/architecture.md")),
+    let mut steps = vec![
+        Step::new(0, METADATA, metadata("in_progress", None)),
+        Step::new(2, ARCHITECTURE, include_str!("../../../assets/demo/architecture.md")),
     ];
     for wave in [1, 2] {
-        hunt(wave, &mut units, &mut scenes);
+        hunt(wave, &mut units, &mut steps);
     }
     for index in 0..units.len() {
         if units[index].status == Ending::Candidate {
             units[index].progress = Progress::Verified;
-            let (scene, unit) = (Scene::new(1, LEDGER, ledger(&units)), &units[index]);
+            let (step, unit) = (Step::new(1, LEDGER, ledger(&units)), &units[index]);
             let evidence = unit.artifact_path().zip(unit.artifact.as_ref());
-            scenes.push(
+            steps.push(
                 evidence
                     .into_iter()
-                    .fold(scene.arrival(&unit.verifier()), |scene, (path, text)| scene.and(&path, text)),
+                    .fold(step.start_agent(&unit.verifier()), |step, (path, text)| step.and(&path, text)),
             );
         }
     }
-    scenes.push(Scene::new(2, FINDINGS, include_str!("../../../assets/demo/findings.json")));
-    scenes.extend(["final-1", "final-2"].map(|agent| Scene { beats: 4, files: Vec::new() }.arrival(agent)));
-    scenes.push(Scene::new(4, METADATA, metadata("complete", Some(21))));
+    steps.push(Step::new(2, FINDINGS, include_str!("../../../assets/demo/findings.json")));
+    steps.extend(["final-1", "final-2"].map(|agent| Step { ticks: 4, files: Vec::new() }.start_agent(agent)));
+    steps.push(Step::new(4, METADATA, metadata("complete", Some(21))));
     let details = [(FINDINGS_DETAIL, "verdict:confirmed"), (NEEDS_VALIDATION, "verdict:lead")];
-    scenes.push(Scene {
-        beats: 2,
+    steps.push(Step {
+        ticks: 2,
         files: details.map(|(path, filter)| (path.into(), Content::Report(filter))).into(),
     });
-    scenes.push(Scene::new(1, REPORT, include_str!("../../../assets/demo/REPORT.md")));
-    Ok(scenes)
+    steps.push(Step::new(1, REPORT, include_str!("../../../assets/demo/REPORT.md")));
+    Ok(steps)
 }
 
-fn hunt(wave: u32, units: &mut [Unit], scenes: &mut Vec<Scene>) {
+fn hunt(wave: u32, units: &mut [Unit], steps: &mut Vec<Step>) {
     let of_wave: Vec<usize> = (0..units.len()).filter(|index| units[*index].wave == wave).collect();
     for &index in &of_wave {
         units[index].progress = if units[index].is_hunted() { Progress::Planned } else { Progress::Reported };
     }
-    scenes.push(Scene::new(2, LEDGER, ledger(units)));
+    steps.push(Step::new(2, LEDGER, ledger(units)));
     let mut hunted: Vec<usize> = of_wave.into_iter().filter(|index| units[*index].is_hunted()).collect();
     hunted.iter().for_each(|&index| units[index].progress = Progress::Assigned);
-    scenes.push(
-        hunted.iter().fold(Scene::new(2, LEDGER, ledger(units)), |scene, &index| {
-            scene.arrival(&units[index].hunter())
+    steps.push(
+        hunted.iter().fold(Step::new(2, LEDGER, ledger(units)), |step, &index| {
+            step.start_agent(&units[index].hunter())
         }),
     );
     // The hunters work side by side, so their results interleave.
     hunted.sort_by_key(|index| index % 4);
     for index in hunted {
         units[index].progress = Progress::Reported;
-        scenes.push(Scene::new(1, LEDGER, ledger(units)));
+        steps.push(Step::new(1, LEDGER, ledger(units)));
     }
 }
 
@@ -265,8 +265,8 @@ mod tests {
         let target = workspace.path.join("parcel");
         TARGET.iter().for_each(|(path, source)| write(&target.join(path), source).unwrap());
         let mut phases = Vec::new();
-        for scene in scenes(&target, None).unwrap() {
-            scene.play(&workspace.at("parcel/run-1")).unwrap();
+        for step in steps(&target, None).unwrap() {
+            step.play(&workspace.at("parcel/run-1")).unwrap();
             let run = workspace.run("parcel/run-1");
             assert_eq!(run.problems().count(), 0);
             phases.push(run.phase().phase);

@@ -15,9 +15,9 @@ const SESSION: &str = "demo";
 const RECONNAISSANCE: [&str; 4] = ["product", "principals", "entry points", "execution"];
 const MODULES: [&str; 5] = ["accounts", "app", "labels", "shipments", "webhooks"];
 /// This one forgets the wrapper, once.
-const CARELESS: &str = "hunter-labels";
+const UNSANDBOXED_AGENT: &str = "hunter-labels";
 /// A critic or a verifier is done after so many scenes.
-const SHORT_TASK: usize = 2;
+const SHORT_TASK_STEPS: usize = 2;
 
 pub struct Transcript {
     project: PathBuf,
@@ -44,10 +44,10 @@ impl Transcript {
     }
 
     /// Tells of a scene that has `written` these files and left the run as it is.
-    pub fn tell<'a>(&mut self, run: &Run, written: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
+    pub fn record<'a>(&mut self, run: &Run, written: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
         if self.responses == 0 {
             fs::create_dir_all(self.project.join(SESSION).join("subagents"))?;
-            self.say(None, json!("Run a full security audit of this codebase."), None)?;
+            self.user_message(None, json!("Run a full security audit of this codebase."), None)?;
         }
         let was_hunting = self.is_hunting();
         for worker in std::mem::take(&mut self.working) {
@@ -87,8 +87,8 @@ impl Transcript {
         let call = self.call(None, "Agent", json!({"description": name, "prompt": prompt}))?;
         self.answer(None, &call, Some(json!({"status": "async_launched", "agentId": id})))?;
         let worker = Worker { name: name.into(), id, role, steps: 0, call: None };
-        self.say(Some(&worker), json!(prompt), None)?;
-        self.step(worker)
+        self.user_message(Some(&worker), json!(prompt), None)?;
+        self.make_call(worker)
     }
 
     fn advance(&mut self, mut worker: Worker, run: &Run) -> io::Result<()> {
@@ -96,24 +96,26 @@ impl Transcript {
         let is_done = match worker.role {
             Role::Recon => run.inventory().file(ARCHITECTURE).is_some(),
             Role::Hunter => run.agent(&worker.name.as_str().into()).is_none_or(|agent| !agent.is_working),
-            _ => worker.steps >= SHORT_TASK,
+            _ => worker.steps >= SHORT_TASK_STEPS,
         };
         if !is_done {
-            return self.step(worker);
+            return self.make_call(worker);
         }
         self.respond(Some(&worker), json!({"type": "text", "text": "Done."}), "end_turn")?;
         let notice = format!(
             "<task-notification><task-id>{}</task-id><status>completed</status></task-notification>",
             worker.id
         );
-        self.say(None, json!(notice), None)
+        self.user_message(None, json!(notice), None)
     }
 
-    fn step(&mut self, mut worker: Worker) -> io::Result<()> {
+    fn make_call(&mut self, mut worker: Worker) -> io::Result<()> {
         let (target, module) = (&self.target, MODULES[self.responses as usize % MODULES.len()]);
         let shell = |command: String| ("Bash", json!({"command": command}));
         let (tool, input) = match (worker.role, worker.steps) {
-            (_, 1) if worker.name == CARELESS => shell(format!("cd {target} && python3 tests/check.py")),
+            (_, 1) if worker.name == UNSANDBOXED_AGENT => {
+                shell(format!("cd {target} && python3 tests/check.py"))
+            }
             (Role::Verifier, 1) | (Role::Hunter, 3) => {
                 shell(format!("audit-sandbox {target} python3 tests/check.py"))
             }
@@ -149,10 +151,10 @@ impl Transcript {
     }
 
     fn answer(&self, to: Option<&Worker>, call: &str, details: Option<Value>) -> io::Result<()> {
-        self.say(to, json!([{"type": "tool_result", "tool_use_id": call, "content": ""}]), details)
+        self.user_message(to, json!([{"type": "tool_result", "tool_use_id": call, "content": ""}]), details)
     }
 
-    fn say(&self, to: Option<&Worker>, content: Value, details: Option<Value>) -> io::Result<()> {
+    fn user_message(&self, to: Option<&Worker>, content: Value, details: Option<Value>) -> io::Result<()> {
         self.append(to, json!({"type": "user", "message": {"content": content}, "toolUseResult": details}))
     }
 
@@ -180,9 +182,9 @@ mod tests {
         let (claude, zone) = (workspace.path.join("claude"), jiff::tz::TimeZone::UTC);
         let (mut transcript, mut reader, mut seen) = (Transcript::new(&claude, target), None, Vec::new());
         let sources = Sources { claude: Some(claude), codex: None, claude_cap: None, zone };
-        for scene in super::super::script::scenes(target, None).unwrap() {
-            let run = scene.play(&workspace.at("parcel/run-1")).unwrap();
-            transcript.tell(&run, scene.paths()).unwrap();
+        for step in super::super::script::steps(target, None).unwrap() {
+            let run = step.play(&workspace.at("parcel/run-1")).unwrap();
+            transcript.record(&run, step.paths()).unwrap();
             let reader = reader.get_or_insert_with(|| Reader::new(&sources, &run));
             assert!(reader.poll());
             seen.push(reader.usage(&run, &Prices::load(None, &mut Vec::new())).account.unwrap());
@@ -192,7 +194,10 @@ mod tests {
             Some(last.count(State::Done, SystemTime::now(), Duration::MAX) as u32),
             run.spending().spent
         );
-        assert_eq!(Vec::from_iter(last.unwrapped.iter().map(|call| last.caller(call))), [CARELESS.into()]);
+        assert_eq!(
+            Vec::from_iter(last.unwrapped.iter().map(|call| last.caller(call))),
+            [UNSANDBOXED_AGENT.into()]
+        );
         assert!(last.shell.wrapped > 0 && !last.total.cost_is_lower_bound() && last.by_phase.len() == 6);
         assert!(seen.iter().any(|account| account.estimate.is_some()));
     }

@@ -28,7 +28,7 @@ pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     /// Act only on calls made in this directory; may be repeated [default: everywhere; for install and remove,
-    /// the current folder]
+    /// the current directory]
     // With the id of the global `--target`, it takes that one's place.
     #[arg(long = "target", id = "checkout", global = true, value_name = "DIR")]
     targets: Vec<PathBuf>,
@@ -51,13 +51,13 @@ struct Edit {
     agent: Option<Agent>,
     /// The same as --target
     #[arg(value_name = "TARGET")]
-    folder: Option<PathBuf>,
+    directory: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let targets = |edit: &Edit| {
         let mut all: Vec<_> =
-            arguments.targets.iter().chain(&edit.folder).map(|it| hook::resolved(it)).collect();
+            arguments.targets.iter().chain(&edit.directory).map(|it| hook::resolved(it)).collect();
         all.extend(all.is_empty().then(|| hook::resolved(".".as_ref())));
         all
     };

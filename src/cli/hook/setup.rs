@@ -7,8 +7,8 @@ use anyhow::{Context, bail, ensure};
 
 use crate::agent::hook::codex::{self, Config, Handler};
 use crate::agent::hook::settings::{Installation, Settings, read_text};
-use crate::agent::request::wrapper;
 use crate::agent::skill::Agent;
+use crate::agent::wrapper;
 use crate::base::{paths, text};
 use crate::cli::consent::Consent;
 use crate::cli::{change, output};
@@ -29,7 +29,7 @@ pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> 
     for target in targets {
         let shown = text::path(target);
         ensure!(target.is_dir(), "{shown}: no such directory");
-        wrapper::require_legible(target)?;
+        wrapper::require_printable(target)?;
         if let Some(reason) = paths::off_limits(target) {
             bail!("{shown} cannot be a target: {reason}");
         }
@@ -55,7 +55,7 @@ pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> 
     if targets.iter().any(|target| settings.installation(target) == Installation::Disabled) {
         output::notice("warning: \"disableAllHooks\" is set there, so the hook will not run");
     }
-    let uses_codex = paths::codex_dir().is_some_and(|folder| folder.is_dir());
+    let uses_codex = paths::codex_dir().is_some_and(|directory| directory.is_dir());
     if chosen.is_none() && uses_codex && !has_hook(Agent::Codex, targets) {
         output::notice("Codex does not read that file; for Codex, run this again with --agent codex");
     }
@@ -141,8 +141,8 @@ fn write(edit: &FileEdit) -> anyhow::Result<()> {
         // A copy keeps the permissions, and the settings may hold tokens.
         fs::copy(edit.file, &backup).with_context(|| text::path(&backup))?;
         output::line(format_args!("The old settings are in {}.", text::path(&backup)))?;
-    } else if let Some(folder) = edit.file.parent() {
-        fs::create_dir_all(folder).with_context(|| text::path(folder))?;
+    } else if let Some(directory) = edit.file.parent() {
+        fs::create_dir_all(directory).with_context(|| text::path(directory))?;
     }
     output::document(&edit.content, Some(edit.file))
 }

@@ -75,9 +75,9 @@ pub fn handlers(settings: &Settings) -> anyhow::Result<Vec<Handler>> {
     let file: Result<File, _> = serde_json::from_str(&settings.text());
     let mut file = file.with_context(|| format!("Codex ignores all of {}", text::path(&settings.path)))?;
     // Codex resolves the links in CODEX_HOME, but neither those in its default directory nor the file's own.
-    let is_chosen = std::env::var_os("CODEX_HOME").is_some_and(|folder| !folder.is_empty());
+    let is_chosen = std::env::var_os("CODEX_HOME").is_some_and(|directory| !directory.is_empty());
     let path = match (settings.path.parent(), settings.path.file_name()) {
-        (Some(folder), Some(name)) if is_chosen => resolved(folder).join(name),
+        (Some(directory), Some(name)) if is_chosen => resolved(directory).join(name),
         _ => settings.path.components().collect(),
     };
     let mut handlers = Vec::new();

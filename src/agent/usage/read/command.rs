@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::keyed::Key;
-use super::tally::Verdict;
+use super::key::Key;
+use super::tally::CallClass;
 use crate::agent::shell_line::{Class, Line};
 
 const REMEMBERED: usize = 1 << 13;
@@ -30,10 +30,10 @@ pub enum Command<'a> {
 
 /// Agents repeat their commands, and copies repeat them again.
 #[derive(Default)]
-pub struct Judge(HashMap<Key, Verdict>);
+pub struct Judge(HashMap<Key, CallClass>);
 
 impl Judge {
-    pub fn verdict(&mut self, command: Command) -> Verdict {
+    pub fn verdict(&mut self, command: Command) -> CallClass {
         command.at_a_glance().unwrap_or_else(|| {
             if self.0.len() == REMEMBERED {
                 self.0.clear();
@@ -53,27 +53,27 @@ impl Command<'_> {
     }
 
     /// With the paths that it writes.
-    pub fn judge(self) -> (Verdict, Vec<String>) {
+    pub fn judge(self) -> (CallClass, Vec<String>) {
         self.at_a_glance().map_or_else(|| self.parse(), |verdict| (verdict, Vec::new()))
     }
 
-    fn parse(self) -> (Verdict, Vec<String>) {
+    fn parse(self) -> (CallClass, Vec<String>) {
         let line = match self {
             Self::Line(text) => Line::parse(text),
             Self::Words(words) => Line::of_words(words),
         };
         let verdict = match line.class() {
-            Class::Plain => Verdict::Plain,
-            Class::Wrapped => Verdict::Wrapped,
-            Class::Unwrapped => Verdict::Unwrapped,
+            Class::Plain => CallClass::Plain,
+            Class::Wrapped => CallClass::Wrapped,
+            Class::Unwrapped => CallClass::Unwrapped,
         };
         (verdict, line.writes().into())
     }
 
     /// Only for a row of the commonest readers and the wrapper, which expands nothing and writes nothing.
-    fn at_a_glance(self) -> Option<Verdict> {
+    fn at_a_glance(self) -> Option<CallClass> {
         let Self::Line(mut rest) = self else { return None };
-        let mut verdict = Verdict::Plain;
+        let mut verdict = CallClass::Plain;
         while let Some(program) = word(&mut rest)? {
             // Options by which these would run another program.
             let mut is_harmless = match program {
@@ -84,12 +84,12 @@ impl Command<'_> {
                 _ if program.rsplit('/').next() == Some("audit-sandbox")
                     && !program.contains(['=', '"', '\'']) =>
                 {
-                    verdict = Verdict::Wrapped;
+                    verdict = CallClass::Wrapped;
                     true
                 }
                 _ => return None,
             };
-            let mut is_folder = false;
+            let mut is_directory = false;
             while let Some(argument) = word(&mut rest)? {
                 match program {
                     "rg" | "find"
@@ -106,10 +106,10 @@ impl Command<'_> {
                     {
                         return None;
                     }
-                    "git" if !is_harmless && !is_folder && argument != "-C" => {
+                    "git" if !is_harmless && !is_directory && argument != "-C" => {
                         is_harmless = GIT_READERS.contains(&argument).then_some(true)?
                     }
-                    _ => is_folder = !is_folder && argument == "-C",
+                    _ => is_directory = !is_directory && argument == "-C",
                 }
             }
             is_harmless.then_some(())?;
@@ -162,9 +162,9 @@ mod tests {
     #[test]
     fn the_commonest_lines_are_not_parsed() {
         for (line, verdict) in [
-            ("cd /src && rg -n \"fn (a|b)\" . 2>/dev/null | head -5", Some(Verdict::Plain)),
-            ("git -C /src log --oneline; sed -n '1,9p' a.rs", Some(Verdict::Plain)),
-            ("/usr/local/bin/audit-sandbox /src cargo test 2>&1 | tail", Some(Verdict::Wrapped)),
+            ("cd /src && rg -n \"fn (a|b)\" . 2>/dev/null | head -5", Some(CallClass::Plain)),
+            ("git -C /src log --oneline; sed -n '1,9p' a.rs", Some(CallClass::Plain)),
+            ("/usr/local/bin/audit-sandbox /src cargo test 2>&1 | tail", Some(CallClass::Wrapped)),
             ("cat a && cargo test", None),
         ] {
             assert_eq!(Command::Line(line).at_a_glance(), verdict, "{line}");

@@ -7,13 +7,13 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 
-use super::books::Books;
-use super::layout::{Name, Shape};
+use super::file::Format;
+use super::layout::{FileKind, FileName};
 use super::lines::{self, each_line};
-use super::place::Place;
-use super::transcript::Format;
+use super::recorder::Transcripts;
+use super::run_paths::RunPaths;
 use crate::agent::usage::json::{Abridger, Parser};
-use crate::agent::usage::{Prices, reckon};
+use crate::agent::usage::{Prices, attribution};
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
 
@@ -23,17 +23,18 @@ pub fn fuzz(bytes: &[u8]) {
         Run::load(&Finder::new("/nowhere".into(), None).location("/nowhere/shop/run-1".as_ref()))
     });
     static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::load(None, &mut Vec::new()));
-    let (mut books, mut parser) = (Books::new(Place::of(&RUN), TimeZone::UTC), Parser::default());
+    let (mut transcripts, mut parser) =
+        (Transcripts::new(RunPaths::of(&RUN), TimeZone::UTC), Parser::default());
     for (number, file) in bytes.split(|byte| *byte == b'\x0c').take(8).enumerate() {
-        let agent = Shape::Agent { folder: None, workflow: None };
-        let claude = [(Shape::Conversation, 's'), (Shape::ModelCalls, 's'), (agent, 'a')];
-        for (shape, letter) in claude.into_iter().chain([(Shape::Rollout, 't')]) {
-            let name = Name { shape, id: format!("{letter}{number}"), is_packed: false };
-            let mut format = Format::new(Path::new(&name.id).into(), &name, &mut books);
-            format.enter(file, &mut parser, &mut books);
+        let agent = FileKind::Agent { directory: None, workflow: None };
+        let claude = [(FileKind::Conversation, 's'), (FileKind::ModelCalls, 's'), (agent, 'a')];
+        for (kind, letter) in claude.into_iter().chain([(FileKind::Thread, 't')]) {
+            let name = FileName { kind, id: format!("{letter}{number}"), is_compressed: false };
+            let mut format = Format::new(Path::new(&name.id).into(), &name, &mut transcripts);
+            format.enter(file, &mut parser, &mut transcripts);
         }
     }
-    if let Some(account) = reckon::account(&books, std::iter::empty(), &RUN, &PRICES, None) {
+    if let Some(account) = attribution::account(&transcripts, std::iter::empty(), &RUN, &PRICES, None) {
         let shell = account.shell;
         assert!(shell.wrapped + shell.unwrapped + shell.refused <= shell.total);
         assert_eq!(account.by_role.iter().map(|it| it.1.responses).sum::<u64>(), account.total.responses);
@@ -44,7 +45,7 @@ pub fn fuzz(bytes: &[u8]) {
         let is_json = parser.parse::<bool>(line).is_some();
         assert_eq!(abridger.finish().is_some_and(|line| parser.parse::<bool>(&line).is_some()), is_json);
     }
-    let _ = lines::unpack(Cursor::new(bytes), bytes.len() as u64, &mut Vec::new(), &mut |_| {
+    let _ = lines::decompress(Cursor::new(bytes), bytes.len() as u64, &mut Vec::new(), &mut |_| {
         ControlFlow::Break(())
     });
 }

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
-use super::keyed::Key;
+use super::key::Key;
 use crate::agent::usage::json::{Abridger, BYTE_ORDER_MARK};
 
 /// A longer line is abridged.
@@ -20,7 +20,7 @@ const MAX_READ: usize = 128 << 10;
 const SAMPLE: u64 = 256;
 /// Transcripts shrink about tenfold. Far beyond that, a small file could keep us busy for hours.
 const MAX_RATIO: u64 = 1000;
-const ALWAYS_UNPACKED: u64 = 64 << 20;
+const MIN_DECOMPRESSED_LIMIT: u64 = 64 << 20;
 /// Stands for a giant line that cannot be abridged, and is understood by no reader.
 const DAMAGED: &[u8] = b"!\n";
 
@@ -87,12 +87,17 @@ fn has_line_feed(mut file: &File, from: u64, to: u64) -> io::Result<bool> {
 }
 
 /// Gives the lines of a zstd file, from its start.
-pub fn unpack(mut packed: impl Read + Seek, length: u64, buffer: &mut Vec<u8>, sink: Sink) -> io::Result<()> {
-    packed.rewind()?;
-    let frames = Frames { packed: BufReader::new(packed), frame: None };
-    let mut unpacked = frames.take(length.saturating_mul(MAX_RATIO).max(ALWAYS_UNPACKED));
-    split(&mut unpacked, buffer, &mut 0, sink)?;
-    match unpacked.limit() {
+pub fn decompress(
+    mut compressed: impl Read + Seek,
+    length: u64,
+    buffer: &mut Vec<u8>,
+    sink: Sink,
+) -> io::Result<()> {
+    compressed.rewind()?;
+    let frames = Frames { compressed: BufReader::new(compressed), frame: None };
+    let mut decompressed = frames.take(length.saturating_mul(MAX_RATIO).max(MIN_DECOMPRESSED_LIMIT));
+    split(&mut decompressed, buffer, &mut 0, sink)?;
+    match decompressed.limit() {
         0 => Err(io::Error::other(format!("it unpacks to over {MAX_RATIO} times its size"))),
         _ => Ok(()),
     }
@@ -100,7 +105,7 @@ pub fn unpack(mut packed: impl Read + Seek, length: u64, buffer: &mut Vec<u8>, s
 
 /// A zstd file is any number of frames.
 struct Frames<R> {
-    packed: BufReader<R>,
+    compressed: BufReader<R>,
     frame: Option<FrameDecoder>,
 }
 
@@ -113,16 +118,18 @@ impl<R: Read> Read for Frames<R> {
                 Some(frame) if frame.can_collect() > 0 => return frame.read(buffer),
                 Some(frame) if !frame.is_finished() => {
                     let strategy = ruzstd::decoding::BlockDecodingStrategy::UptoBlocks(1);
-                    frame.decode_blocks(&mut self.packed, strategy).map_err(damaged)?;
+                    frame.decode_blocks(&mut self.compressed, strategy).map_err(damaged)?;
                 }
-                _ if self.packed.fill_buf()?.is_empty() => return Ok(0),
+                _ if self.compressed.fill_buf()?.is_empty() => return Ok(0),
                 _ => {
-                    match StreamingDecoder::new(&mut self.packed).map(StreamingDecoder::into_frame_decoder) {
+                    match StreamingDecoder::new(&mut self.compressed)
+                        .map(StreamingDecoder::into_frame_decoder)
+                    {
                         Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                             length,
                             ..
                         })) => {
-                            io::copy(&mut (&mut self.packed).take(length.into()), &mut io::sink())?;
+                            io::copy(&mut (&mut self.compressed).take(length.into()), &mut io::sink())?;
                         }
                         frame => self.frame = Some(frame.map_err(damaged)?),
                     }
@@ -135,10 +142,10 @@ impl<R: Read> Read for Frames<R> {
 /// Adds to `consumed` the bytes of each line given. A last line without its line feed is not there yet.
 pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, sink: Sink) -> io::Result<()> {
     let (mut held, mut step) = (0, FIRST_READ);
-    let mut giant: Option<(Abridger, u64)> = None;
+    let mut oversized: Option<(Abridger, u64)> = None;
     loop {
-        if held == MAX_LINE || giant.is_some() {
-            let (abridger, length) = giant.get_or_insert_with(|| (Abridger::new(MAX_LINE), 0));
+        if held == MAX_LINE || oversized.is_some() {
+            let (abridger, length) = oversized.get_or_insert_with(|| (Abridger::new(MAX_LINE), 0));
             abridger.feed(&buffer[..held]);
             *length += std::mem::take(&mut held) as u64;
         }
@@ -157,7 +164,7 @@ pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, si
             continue;
         };
         let (mut lines, mut flow) = (&buffer[..=last], ControlFlow::Continue(()));
-        if let Some((mut abridger, length)) = giant.take() {
+        if let Some((mut abridger, length)) = oversized.take() {
             let (rest, others) = lines.split_at(memchr::memchr(b'\n', lines).unwrap_or(last) + 1);
             abridger.feed(rest);
             flow = sink(abridger.finish().as_deref().unwrap_or(DAMAGED));

@@ -4,16 +4,16 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::brief::Brief;
-use super::keyed::{Key, Slot};
-use super::place::Target;
+use super::key::{Key, Slot};
+use super::run_paths::WriteTarget;
 use super::tally::{Counts, Model};
+use super::task::Task;
 use crate::agent::usage::Program;
 use crate::agent::usage::account::LimitKind;
 use crate::base::text::UntrustedText;
 
 /// Milliseconds since 1970.
-pub type Moment = i64;
+pub type UnixMillis = i64;
 
 /// In the order in which they get a response that several hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,9 +36,9 @@ pub struct Log {
     pub kind: Kind,
     /// Of the session, agent or thread.
     pub id: UntrustedText,
-    pub ties: Ties,
+    pub related: RelatedIds,
     /// From its own first prompt.
-    pub brief: Option<Brief>,
+    pub task: Option<Task>,
     /// Never empty.
     pub spans: Vec<Span>,
     pub launches: Vec<Launch>,
@@ -47,40 +47,40 @@ pub struct Log {
     /// The latest few.
     pub unwrapped: VecDeque<CallText>,
     /// Each response, and how many milliseconds after [`Log::start`] it came.
-    pub trail: Vec<(Slot, u32)>,
+    pub response_times: Vec<(Slot, u32)>,
     pub unanswered: Vec<OpenCall>,
     /// Claude Code's own totals for the whole session, as last written.
     pub session_totals: Vec<(Model, Counts)>,
     pub model: Model,
     pub failure: Option<UntrustedText>,
-    pub start: Option<Moment>,
+    pub start: Option<UnixMillis>,
     /// Of the latest record that had a time.
-    pub now: Option<Moment>,
+    pub now: Option<UnixMillis>,
     pub lines_not_understood: u64,
 }
 
 /// What a log says of where it belongs.
 #[derive(Clone, Debug, Default)]
-pub struct Ties {
+pub struct RelatedIds {
     /// The session whose directory it lies in.
-    pub folder: Option<Key>,
+    pub directory: Option<Key>,
     /// The sessions that its records name, in order of appearance.
     pub sessions: Vec<Key>,
     pub workflow: Option<Key>,
     pub parent: Option<Key>,
     pub forked_from: Option<Key>,
     /// It has a `session_meta` of its own.
-    pub is_described: bool,
+    pub has_header: bool,
     /// It also holds another thread's `session_meta`.
-    pub quotes_another: bool,
+    pub has_foreign_header: bool,
 }
 
 /// A stretch of a log whose records all belong to the same run and phase.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
-    pub opening: Opening,
-    pub start: Option<Moment>,
-    pub last: Option<Moment>,
+    pub trigger: Trigger,
+    pub start: Option<UnixMillis>,
+    pub last: Option<UnixMillis>,
     /// How it came to rest, if it has.
     pub ending: Option<Ending>,
     /// Codex names the model once for a turn, not on each response.
@@ -91,12 +91,12 @@ pub struct Span {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Opening {
+pub enum Trigger {
     #[default]
     Other,
     /// A turn, with a key that its copies share.
     Prompt(Key),
-    Write(Target),
+    Write(WriteTarget),
 }
 
 /// What can show that a span of a Codex thread is a replay.
@@ -120,9 +120,9 @@ pub struct Launch {
     pub key: Key,
     pub id: UntrustedText,
     pub span: u32,
-    pub at: Option<Moment>,
+    pub at: Option<UnixMillis>,
     pub is_workflow: bool,
-    pub brief: Brief,
+    pub task: Task,
     pub agent: Option<UntrustedText>,
     pub workflow: Option<Key>,
     pub answer: Option<Answer>,
@@ -130,7 +130,7 @@ pub struct Launch {
 
 #[derive(Clone, Debug)]
 pub struct Answer {
-    pub at: Option<Moment>,
+    pub at: Option<UnixMillis>,
     pub outcome: Outcome,
 }
 
@@ -146,47 +146,53 @@ pub enum Outcome {
 
 pub struct Notification {
     pub agent: Key,
-    pub at: Option<Moment>,
+    pub at: Option<UnixMillis>,
     pub ending: Ending,
 }
 
 pub struct LimitRecord {
     pub key: Key,
     pub span: u32,
-    pub at: Option<Moment>,
-    pub resets: Option<Moment>,
+    pub at: Option<UnixMillis>,
+    pub resets: Option<UnixMillis>,
     pub kind: LimitKind,
 }
 
 pub struct CallText {
     pub slot: Slot,
-    pub at: Option<Moment>,
+    pub at: Option<UnixMillis>,
     pub command: UntrustedText,
 }
 
 #[derive(Default)]
 pub struct OpenCall {
     pub key: Key,
-    pub at: Option<Moment>,
+    pub at: Option<UnixMillis>,
     pub name: String,
     pub subject: String,
 }
 
 impl Log {
-    pub fn new(program: Program, path: Arc<Path>, kind: Kind, id: UntrustedText, ties: Ties) -> Self {
+    pub fn new(
+        program: Program,
+        path: Arc<Path>,
+        kind: Kind,
+        id: UntrustedText,
+        related: RelatedIds,
+    ) -> Self {
         Self {
             program,
             path,
             kind,
             id,
-            ties,
-            brief: None,
+            related,
+            task: None,
             spans: vec![Span::default()],
             launches: Vec::new(),
             notifications: Vec::new(),
             limits: Vec::new(),
             unwrapped: VecDeque::new(),
-            trail: Vec::new(),
+            response_times: Vec::new(),
             unanswered: Vec::new(),
             session_totals: Vec::new(),
             model: Model::default(),
@@ -202,15 +208,15 @@ impl Log {
     }
 
     pub fn writes_to_the_run(&self) -> bool {
-        self.spans.iter().any(|span| matches!(span.opening, Opening::Write(Target::Ours(_))))
+        self.spans.iter().any(|span| matches!(span.trigger, Trigger::Write(WriteTarget::Ours(_))))
     }
 
     /// The ids of everything that may belong with it.
-    pub fn relations(&self) -> impl Iterator<Item = Key> {
-        let Ties { folder, sessions, parent, forked_from, .. } = &self.ties;
+    pub fn related_ids(&self) -> impl Iterator<Item = Key> {
+        let RelatedIds { directory, sessions, parent, forked_from, .. } = &self.related;
         let launched =
             self.launches.iter().flat_map(|it| [it.agent.as_ref().map(|id| Key::of(id.raw())), it.workflow]);
-        [Some(self.key()), *folder, *parent, *forked_from]
+        [Some(self.key()), *directory, *parent, *forked_from]
             .into_iter()
             .chain(launched)
             .flatten()
@@ -218,7 +224,9 @@ impl Log {
     }
 
     /// Each response with its time, the earliest first.
-    pub fn responses(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<Moment>)> {
-        self.trail.iter().map(|(slot, after)| (*slot, self.start.map(|start| start + Moment::from(*after))))
+    pub fn responses(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<UnixMillis>)> {
+        self.response_times
+            .iter()
+            .map(|(slot, after)| (*slot, self.start.map(|start| start + UnixMillis::from(*after))))
     }
 }

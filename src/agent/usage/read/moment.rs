@@ -2,18 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::log::Moment;
+use super::log::UnixMillis;
 
 const UP_TO_THE_MINUTE: usize = "2026-10-06T08:15:".len();
 
 /// Remembers the latest minute, which the next record nearly always shares.
 #[derive(Default)]
 pub struct TimeReader {
-    minute: Option<([u8; UP_TO_THE_MINUTE], Moment)>,
+    minute: Option<([u8; UP_TO_THE_MINUTE], UnixMillis)>,
 }
 
 impl TimeReader {
-    pub fn read(&mut self, text: &str) -> Option<Moment> {
+    pub fn read(&mut self, text: &str) -> Option<UnixMillis> {
         let usual = text
             .as_bytes()
             .split_first_chunk()
@@ -30,14 +30,14 @@ impl TimeReader {
 }
 
 /// Of "07.052Z".
-fn milliseconds(text: &[u8]) -> Option<Moment> {
+fn milliseconds(text: &[u8]) -> Option<UnixMillis> {
     let [a @ b'0'..=b'5', b, b'.', c, d, e, b'Z'] = *text else { return None };
-    let digit = |byte: u8| byte.is_ascii_digit().then(|| Moment::from(byte - b'0'));
+    let digit = |byte: u8| byte.is_ascii_digit().then(|| UnixMillis::from(byte - b'0'));
     Some(digit(a)? * 10_000 + digit(b)? * 1000 + digit(c)? * 100 + digit(d)? * 10 + digit(e)?)
 }
 
 /// `None` for a time that no clock can show.
-pub fn from_epoch(seconds: f64) -> Option<Moment> {
+pub fn from_epoch(seconds: f64) -> Option<UnixMillis> {
     Some(Timestamp::from_millisecond((seconds * 1000.0) as i64).ok()?.as_millisecond()).filter(|it| *it > 0)
 }
 

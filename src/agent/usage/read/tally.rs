@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 
-use super::keyed::{Key, Keyed, Slot};
+use super::key::{Key, Keyed, Slot};
 use super::log::SpanId;
 use crate::agent::usage::account::ShellCounts;
 use crate::agent::usage::spend::Tokens;
@@ -37,29 +37,29 @@ pub struct Model(u16);
 
 /// How a span holds something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Claim {
+pub enum Counted {
     /// It has an id, and counts once wherever it is repeated.
     ById,
     /// It is known only by its figures, which another thread may happen to share.
-    ByFigures,
+    ByTokenCounts,
     /// It does not count here, but shows that a descendant's copy is a replay.
-    Witness,
+    Elsewhere,
 }
 
 /// A list of holders, as its last and a link to those before it. 0 is the empty list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct HoldingId(pub u32);
+pub struct GroupId(pub u32);
 
-pub struct Holding {
-    earlier: HoldingId,
-    holder: (SpanId, Claim),
+pub struct Group {
+    earlier: GroupId,
+    member: (SpanId, Counted),
     pub sums: Vec<(Model, Sum)>,
     pub shell: ShellCounts,
 }
 
 /// The later wins where copies of a call differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum CallClass {
     #[default]
     Plain,
     Wrapped,
@@ -75,21 +75,21 @@ pub struct Response {
     counts: [[u8; 5]; 5],
     is_finished: bool,
     pub model: Model,
-    pub holding: HoldingId,
+    pub group: GroupId,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Call {
-    pub verdict: Verdict,
-    pub holding: HoldingId,
+    pub verdict: CallClass,
+    pub group: GroupId,
 }
 
 #[derive(Default)]
 pub struct Tally {
     pub responses: Keyed<Response>,
     pub calls: Keyed<Call>,
-    holdings: Vec<Holding>,
-    extensions: HashMap<(HoldingId, SpanId, Claim), HoldingId>,
+    groups: Vec<Group>,
+    extensions: HashMap<(GroupId, SpanId, Counted), GroupId>,
     models: Vec<UntrustedText>,
     model_numbers: HashMap<Key, Model>,
     /// Witnesses matter only once something counts by its figures, which in newer transcripts nothing does.
@@ -129,8 +129,8 @@ impl Response {
 
     fn raise(&mut self, mut counts: Counts) {
         let mut known = self.sum().counts;
-        for ((packed, known), count) in self.counts.iter_mut().zip(known.each()).zip(counts.each()) {
-            packed.copy_from_slice(&(*count).max(*known).to_le_bytes()[..5]);
+        for ((compressed, known), count) in self.counts.iter_mut().zip(known.each()).zip(counts.each()) {
+            compressed.copy_from_slice(&(*count).max(*known).to_le_bytes()[..5]);
         }
     }
 }
@@ -156,41 +156,41 @@ impl Tally {
     pub fn response(
         &mut self,
         key: Key,
-        holder: (SpanId, Claim),
+        member: (SpanId, Counted),
         model: Model,
         counts: Counts,
         is_finished: bool,
     ) -> Slot {
-        if holder.1 == Claim::ByFigures && !std::mem::replace(&mut self.has_figures, true) {
+        if member.1 == Counted::ByTokenCounts && !std::mem::replace(&mut self.has_figures, true) {
             std::mem::take(&mut self.waiting_witnesses)
                 .into_iter()
-                .for_each(|(key, span)| self.witness(key, span));
+                .for_each(|(key, span)| self.note_uncounted(key, span));
         }
         let slot = self.responses.slot(key);
         let before = self.responses[slot];
-        let mut after = Response { holding: self.extend(before.holding, holder), ..before };
+        let mut after = Response { group: self.extend(before.group, member), ..before };
         after.raise(counts);
         after.is_finished |= is_finished;
         // Where copies disagree, the order in which they are read must not decide.
         if model != before.model && self.model_name(model) > self.model_name(before.model) {
             after.model = model;
         }
-        self.post(&before, u64::wrapping_sub);
-        self.post(&after, u64::wrapping_add);
+        self.update_sum(&before, u64::wrapping_sub);
+        self.update_sum(&after, u64::wrapping_add);
         self.responses[slot] = after;
         slot
     }
 
-    pub fn witness(&mut self, key: Key, span: SpanId) {
+    pub fn note_uncounted(&mut self, key: Key, span: SpanId) {
         if self.has_figures {
-            self.response(key, (span, Claim::Witness), Model::default(), Counts::default(), true);
+            self.response(key, (span, Counted::Elsewhere), Model::default(), Counts::default(), true);
         } else {
             self.waiting_witnesses.push((key, span));
         }
     }
 
-    fn post(&mut self, response: &Response, operation: impl Fn(u64, u64) -> u64) {
-        let Some(Holding { sums, .. }) = self.holding_mut(response.holding) else { return };
+    fn update_sum(&mut self, response: &Response, operation: impl Fn(u64, u64) -> u64) {
+        let Some(Group { sums, .. }) = self.group_mut(response.group) else { return };
         let part = response.sum();
         let fits =
             |(model, sum): &(Model, Sum)| *model == response.model && sum.prompts_above == part.prompts_above;
@@ -203,50 +203,51 @@ impl Tally {
     }
 
     /// Without a span, this is a verdict on a call that may not have been seen.
-    pub fn call(&mut self, key: Key, span: Option<SpanId>, verdict: Verdict) -> Slot {
+    pub fn call(&mut self, key: Key, span: Option<SpanId>, verdict: CallClass) -> Slot {
         let slot = self.calls.slot(key);
         let before = self.calls[slot];
-        let holding = span.map_or(before.holding, |span| self.extend(before.holding, (span, Claim::ById)));
-        self.calls[slot] = Call { verdict: verdict.max(before.verdict), holding };
+        let group = span.map_or(before.group, |span| self.extend(before.group, (span, Counted::ById)));
+        self.calls[slot] = Call { verdict: verdict.max(before.verdict), group };
         for (call, change) in [(before, -1), (self.calls[slot], 1)] {
-            let Some(Holding { shell, .. }) = self.holding_mut(call.holding) else { continue };
+            let Some(Group { shell, .. }) = self.group_mut(call.group) else { continue };
             let class = match call.verdict {
-                Verdict::NotReached => continue,
-                Verdict::Plain => None,
-                Verdict::Wrapped => Some(&mut shell.wrapped),
-                Verdict::Unwrapped => Some(&mut shell.unwrapped),
-                Verdict::Refused => Some(&mut shell.refused),
+                CallClass::NotReached => continue,
+                CallClass::Plain => None,
+                CallClass::Wrapped => Some(&mut shell.wrapped),
+                CallClass::Unwrapped => Some(&mut shell.unwrapped),
+                CallClass::Refused => Some(&mut shell.refused),
             };
             class.into_iter().chain([&mut shell.total]).for_each(|it| *it = it.wrapping_add_signed(change));
         }
         slot
     }
 
-    fn extend(&mut self, earlier: HoldingId, holder: (SpanId, Claim)) -> HoldingId {
-        if holder.1 != Claim::ByFigures && self.holding(earlier).is_some_and(|last| last.holder == holder) {
+    fn extend(&mut self, earlier: GroupId, member: (SpanId, Counted)) -> GroupId {
+        if member.1 != Counted::ByTokenCounts && self.group(earlier).is_some_and(|last| last.member == member)
+        {
             return earlier;
         }
-        *self.extensions.entry((earlier, holder.0, holder.1)).or_insert_with(|| {
-            self.holdings.push(Holding { earlier, holder, sums: Vec::new(), shell: ShellCounts::default() });
-            HoldingId(self.holdings.len() as u32)
+        *self.extensions.entry((earlier, member.0, member.1)).or_insert_with(|| {
+            self.groups.push(Group { earlier, member, sums: Vec::new(), shell: ShellCounts::default() });
+            GroupId(self.groups.len() as u32)
         })
     }
 
-    fn holding(&self, id: HoldingId) -> Option<&Holding> {
-        self.holdings.get((id.0 as usize).checked_sub(1)?)
+    fn group(&self, id: GroupId) -> Option<&Group> {
+        self.groups.get((id.0 as usize).checked_sub(1)?)
     }
 
-    fn holding_mut(&mut self, id: HoldingId) -> Option<&mut Holding> {
-        self.holdings.get_mut((id.0 as usize).checked_sub(1)?)
+    fn group_mut(&mut self, id: GroupId) -> Option<&mut Group> {
+        self.groups.get_mut((id.0 as usize).checked_sub(1)?)
     }
 
     /// Those that hold anything now.
-    pub fn holdings(&self) -> impl Iterator<Item = (HoldingId, &Holding)> {
-        let is_used = |it: &Holding| it.shell.total > 0 || it.sums.iter().any(|sum| sum.1.responses > 0);
-        (1..).map(HoldingId).zip(&self.holdings).filter(move |(_, holding)| is_used(holding))
+    pub fn groups(&self) -> impl Iterator<Item = (GroupId, &Group)> {
+        let is_used = |it: &Group| it.shell.total > 0 || it.sums.iter().any(|sum| sum.1.responses > 0);
+        (1..).map(GroupId).zip(&self.groups).filter(move |(_, group)| is_used(group))
     }
 
-    pub fn holders(&self, id: HoldingId) -> impl Iterator<Item = (SpanId, Claim)> {
-        std::iter::successors(self.holding(id), |it| self.holding(it.earlier)).map(|it| it.holder)
+    pub fn members(&self, id: GroupId) -> impl Iterator<Item = (SpanId, Counted)> {
+        std::iter::successors(self.group(id), |it| self.group(it.earlier)).map(|it| it.member)
     }
 }

@@ -65,9 +65,9 @@ impl Script {
 }
 
 impl Machine {
-    fn codex_in(&self, folder: &str, script: &Script) -> &Self {
+    fn codex_in(&self, directory: &str, script: &Script) -> &Self {
         let thread = script.records[0]["payload"]["id"].as_str().unwrap();
-        self.write(&format!("codex/{folder}/rollout-2026-10-05T09-30-00-{thread}.jsonl"), script.text())
+        self.write(&format!("codex/{directory}/rollout-2026-10-05T09-30-00-{thread}.jsonl"), script.text())
     }
 
     fn codex(&self, script: &Script) -> &Self {

@@ -26,16 +26,16 @@ fn gather(top: &Path, path: &Path, files: &mut Vec<(String, Vec<u8>)>) {
 }
 
 fn samples() -> impl Iterator<Item = Sample> {
-    let folders: Vec<_> =
+    let directories: Vec<_> =
         fs::read_dir(fixture("transcripts")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert_eq!(folders.len(), 6);
-    folders.into_iter().map(|folder| {
+    assert_eq!(directories.len(), 6);
+    directories.into_iter().map(|directory| {
         let mut expected: Value =
-            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+            serde_json::from_slice(&fs::read(directory.join("expected.json")).unwrap()).unwrap();
         let [run, _] = ["run", "note"].map(|key| expected.as_object_mut().unwrap().remove(key).unwrap());
         let run = run.as_str().unwrap().strip_prefix("home/security-audit-skill/").unwrap();
         let mut files = Vec::new();
-        ["claude", "codex"].iter().for_each(|name| gather(&folder, &folder.join(name), &mut files));
+        ["claude", "codex"].iter().for_each(|name| gather(&directory, &directory.join(name), &mut files));
         files.sort();
         Sample { machine: Machine::with_run(run), expected, files }
     })
@@ -102,9 +102,9 @@ fn a_byte_order_mark_line_endings_key_order_and_spacing_mean_nothing() {
 
 #[test]
 fn the_real_programs_files_read_line_by_line_give_what_they_give_whole() {
-    for folder in fs::read_dir(fixture("agent-transcripts")).unwrap().map(|entry| entry.unwrap().path()) {
+    for directory in fs::read_dir(fixture("agent-transcripts")).unwrap().map(|entry| entry.unwrap().path()) {
         let (machine, mut files) = (Machine::with_run("demo/run-1"), Vec::new());
-        ["claude", "codex"].iter().for_each(|name| gather(&folder, &folder.join(name), &mut files));
+        ["claude", "codex"].iter().for_each(|name| gather(&directory, &directory.join(name), &mut files));
         files.sort();
         let mut reader = machine.reader();
         // The conversation comes last, after its subagents and model calls.
@@ -116,7 +116,7 @@ fn the_real_programs_files_read_line_by_line_give_what_they_give_whole() {
             }
         }
         let usage = machine.usage_of(&reader);
-        assert!(usage.account.is_some() && usage == machine.usage(), "{}", folder.display());
+        assert!(usage.account.is_some() && usage == machine.usage(), "{}", directory.display());
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::{Timestamp, ToSpan};
 
 use super::record::Quota;
 use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::read::log::Moment;
+use crate::agent::usage::read::log::UnixMillis;
 use crate::agent::usage::read::moment::from_epoch;
 
 const OLD_FORM: &str = "Claude AI usage limit reached";
@@ -18,9 +18,9 @@ const MONTHS: [&str; 12] =
 pub fn read(
     text: &str,
     quota: &Quota,
-    at: Option<Moment>,
+    at: Option<UnixMillis>,
     local: &TimeZone,
-) -> Option<(LimitKind, Option<Moment>)> {
+) -> Option<(LimitKind, Option<UnixMillis>)> {
     let starts = ["You've hit your", "You\u{2019}ve hit your", OLD_FORM];
     let rest = starts.iter().find_map(|start| text.strip_prefix(start))?;
     let kind = match (quota.kind.raw(), rest.split_whitespace().next().unwrap_or_default()) {
@@ -35,7 +35,7 @@ pub fn read(
 }
 
 /// "3:45pm (Asia/Seoul)", "Mon 12:00am", "Oct 9 at 10am". A zone that this machine does not know gives `None`.
-fn next_such_time(words: &str, after: Moment, local: &TimeZone) -> Option<Moment> {
+fn next_such_time(words: &str, after: UnixMillis, local: &TimeZone) -> Option<UnixMillis> {
     let words = words.split(['\n', '·']).next()?;
     let (words, zone) = match words.split_once('(') {
         Some((words, zone)) => (words, TimeZone::get(zone.split_once(')')?.0.trim()).ok()?),
@@ -60,11 +60,11 @@ fn next_such_time(words: &str, after: Moment, local: &TimeZone) -> Option<Moment
 }
 
 fn time_of_day(word: &str) -> Option<Time> {
-    let (figures, half) = [("am", 0), ("pm", 12)]
+    let (token_counts, half) = [("am", 0), ("pm", 12)]
         .into_iter()
         .find_map(|(suffix, half)| Some((word.strip_suffix(suffix)?, Some(half))))
         .or_else(|| word.contains(':').then_some((word, None)))?;
-    let (hour, minute) = figures.split_once(':').unwrap_or((figures, "0"));
+    let (hour, minute) = token_counts.split_once(':').unwrap_or((token_counts, "0"));
     let hour: i8 = hour.parse().ok()?;
     Time::new(half.map_or(hour, |half| hour % 12 + half), minute.parse().ok()?, 0, 0).ok()
 }

@@ -10,12 +10,12 @@ pub use model_calls::ModelCalls;
 use record::{Block, CacheCreation, Record, Usage};
 use requests::Requests;
 
-use super::books::{Books, PREVIEW_LEN, Pen};
-use super::brief::{self, Brief};
 use super::command::Command;
-use super::keyed::Key;
-use super::log::{Answer, Ending, Kind, Log, Notification, Opening, Outcome, Ties};
-use super::tally::{Claim, Counts};
+use super::key::Key;
+use super::log::{Answer, Ending, Kind, Log, Notification, Outcome, RelatedIds, Trigger};
+use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
+use super::tally::{Counted, Counts};
+use super::task::{self, Task};
 use crate::agent::usage::Program;
 use crate::agent::usage::json::{Number, Parser, Text};
 use crate::agent::usage::spend::Tokens;
@@ -58,7 +58,7 @@ const REFUSALS: [&str; 4] =
     ["PreToolUse:", "The user doesn't want to proceed", "Permission to use", "<tool_use_error>"];
 const INTERRUPTION: &str = "[Request interrupted";
 /// A notification gives its agent and status within this, before any text of the agent's.
-const NOTIFICATION_HEAD: usize = 2048;
+const NOTIFICATION_START_LEN: usize = 2048;
 
 /// Reads one file.
 pub struct Claude {
@@ -85,7 +85,7 @@ impl Meta {
         Some(Self {
             launch: Key::of_text(meta.launch),
             parent: Key::of_text(meta.parent),
-            description: brief::describe(&meta.description.text()),
+            description: task::describe(&meta.description.text()),
             depth: meta.depth.count().unwrap_or(0),
             is_fork: meta.kind.raw() == "fork",
         })
@@ -106,36 +106,36 @@ impl Claude {
     }
 
     /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, books: &mut Books) -> Option<()> {
+    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) -> Option<()> {
         let mut record = Record::default();
         parser.first_line(lines, &mut record)?;
-        let enter: fn(&mut Pen, &Record) = match record.kind.raw() {
+        let enter: fn(&mut Recorder, &Record) = match record.kind.raw() {
             "assistant" if !record.message.usage.as_ref().is_some_and(Usage::is_malformed) => assistant,
             "user" => user,
-            "queue-operation" => |pen, record| _ = notification(pen, record.content.0),
+            "queue-operation" => |recorder, record| _ = notification(recorder, record.content.0),
             "attachment" if record.attachment.kind.raw() == "queued_command" => {
-                |pen, record| _ = notification(pen, record.attachment.prompt.0)
+                |recorder, record| _ = notification(recorder, record.attachment.prompt.0)
             }
             "call-started" => call_started,
             kind if OTHER_TYPES.contains(&kind) => |_, _| {},
             _ => return None,
         };
-        let is_inline = record.is_sidechain && books.logs[self.log as usize].kind == Kind::Conversation;
-        let Some(log) = (if is_inline { self.chain(&record, books) } else { Some(self.log) }) else {
+        let is_inline = record.is_sidechain && transcripts.logs[self.log as usize].kind == Kind::Conversation;
+        let Some(log) = (if is_inline { self.chain(&record, transcripts) } else { Some(self.log) }) else {
             return Some(());
         };
-        let mut pen = books.pen(log);
-        pen.set_time(record.timestamp);
-        pen.session(record.session);
-        enter(&mut pen, &record);
+        let mut recorder = transcripts.recorder(log);
+        recorder.set_time(record.timestamp);
+        recorder.session(record.session);
+        enter(&mut recorder, &record);
         if !is_inline {
-            self.requests.enter(&mut pen, &record);
+            self.requests.enter(&mut recorder, &record);
         }
         Some(())
     }
 
     /// The inline subagent that a record belongs to. Where a link is damaged, that is taken to be the latest.
-    fn chain(&mut self, record: &Record, books: &mut Books) -> Option<u32> {
+    fn chain(&mut self, record: &Record, transcripts: &mut Transcripts) -> Option<u32> {
         let (uuid, kind) = (Key::of_text(record.uuid), record.kind.raw());
         let known = |id| self.chains.get(&Key::of_text(id)?).copied();
         let is_first = record.agent.is_present()
@@ -149,11 +149,16 @@ impl Claude {
             let id = record.agent.or(record.uuid).get().unwrap_or_else(|| {
                 Key::of((record.timestamp.raw(), record.message.content.text().raw())).to_string().into()
             });
-            let conversation = &books.logs[self.log as usize];
-            let ties = Ties { folder: Some(conversation.key()), ..Ties::default() };
-            let log =
-                Log::new(Program::ClaudeCode, conversation.path.clone(), kind_of_agent(&id), id.into(), ties);
-            matches!(kind, "user" | "assistant").then(|| books.add(log))
+            let conversation = &transcripts.logs[self.log as usize];
+            let related = RelatedIds { directory: Some(conversation.key()), ..RelatedIds::default() };
+            let log = Log::new(
+                Program::ClaudeCode,
+                conversation.path.clone(),
+                kind_of_agent(&id),
+                id.into(),
+                related,
+            );
+            matches!(kind, "user" | "assistant").then(|| transcripts.add(log))
         })?;
         self.chains.extend(Key::of_text(record.agent).or(uuid).map(|key| (key, log)));
         self.latest_chain = Some(log);
@@ -162,43 +167,44 @@ impl Claude {
 }
 
 /// For a record whose own id is missing: what its copies would share.
-fn stand_in(pen: &Pen, record: &Record) -> Key {
-    Key::of_text(record.uuid)
-        .unwrap_or_else(|| Key::of((pen.log.id.raw(), pen.log.trail.len(), pen.log.spans.len())))
+fn fallback_key(recorder: &Recorder, record: &Record) -> Key {
+    Key::of_text(record.uuid).unwrap_or_else(|| {
+        Key::of((recorder.log.id.raw(), recorder.log.response_times.len(), recorder.log.spans.len()))
+    })
 }
 
-fn assistant(pen: &mut Pen, record: &Record) {
+fn assistant(recorder: &mut Recorder, record: &Record) {
     let message = &record.message;
-    let key = Key::of_text(message.id).unwrap_or_else(|| stand_in(pen, record));
-    pen.touch();
-    pen.span().ending = None;
+    let key = Key::of_text(message.id).unwrap_or_else(|| fallback_key(recorder, record));
+    recorder.touch();
+    recorder.span().ending = None;
     // Calls come first, so that a response that starts another run belongs to that run.
-    message.content.blocks_of("tool_use").for_each(|call| tool_use(pen, key, record.cwd, call));
+    message.content.blocks_of("tool_use").for_each(|call| tool_use(recorder, key, record.cwd, call));
 
     let model = message.model.raw();
     if model != SYNTHETIC && (message.usage.is_some() || !record.is_api_error) {
-        pen.log.model = pen.tally.model(model);
+        recorder.log.model = recorder.tally.model(model);
         let usage = message.usage.as_ref();
         let used =
             usage.map(|it| counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation));
         let is_finished = usage.is_some_and(|it| it.output.get().is_some())
             && message.stop_reason.is_present()
             && !requests::is_cut_off(record);
-        pen.response(key, Claim::ById, pen.log.model, used.unwrap_or_default(), is_finished);
+        recorder.response(key, Counted::ById, recorder.log.model, used.unwrap_or_default(), is_finished);
         for (index, it) in usage.iter().flat_map(|usage| &usage.advisors.0).enumerate() {
             let used = counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation);
-            let model = pen.tally.model(it.model.raw());
-            pen.response(Key::of((key, index)), Claim::ById, model, used, true);
+            let model = recorder.tally.model(it.model.raw());
+            recorder.response(Key::of((key, index)), Counted::ById, model, used, true);
         }
     }
     if record.is_api_error {
-        let text = message.content.text().start(NOTIFICATION_HEAD);
-        pen.end(Ending::Failed, Some(&text));
-        if let Some((kind, resets)) = limit::read(&text, &record.quota, pen.log.now, pen.zone) {
-            pen.limit(Key::of((key, pen.log.now, resets)), kind, resets);
+        let text = message.content.text().start(NOTIFICATION_START_LEN);
+        recorder.end(Ending::Failed, Some(&text));
+        if let Some((kind, resets)) = limit::read(&text, &record.quota, recorder.log.now, recorder.zone) {
+            recorder.limit(Key::of((key, recorder.log.now, resets)), kind, resets);
         }
     } else if message.stop_reason.raw() == "end_turn" {
-        pen.end(Ending::Done, None);
+        recorder.end(Ending::Done, None);
     }
 }
 
@@ -210,21 +216,21 @@ fn counts(numbers: [Number; 4], cache: &CacheCreation) -> Counts {
     }
 }
 
-fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
+fn tool_use(recorder: &mut Recorder, response: Key, directory: Text, call: &Block) {
     let input = &call.input;
     let subject = input.command.or(input.path).or(input.pattern).or(input.description);
     let key = Key::of_text(call.id).unwrap_or_else(|| Key::of((response, subject.raw())));
-    pen.called(key, call.name, &subject.start(PREVIEW_LEN));
+    recorder.called(key, call.name, &subject.start(PREVIEW_LEN));
     match call.name.raw() {
         "Bash" | "Monitor" if input.command.is_present() => {
-            pen.shell(key, &folder.text(), Command::Line(&input.command.text()))
+            recorder.shell(key, &directory.text(), Command::Line(&input.command.text()))
         }
         "Write" | "Edit" | "MultiEdit" if input.path.is_present() => {
-            pen.wrote(&folder.text(), &input.path.text())
+            recorder.wrote(&directory.text(), &input.path.text())
         }
         name @ ("Agent" | "Task" | "Workflow") => {
-            let brief = Brief::new(&input.description.text(), input.prompt, pen.place);
-            if let Some(launch) = pen.launch(key, call.id, brief) {
+            let task = Task::new(&input.description.text(), input.prompt, recorder.run_paths);
+            if let Some(launch) = recorder.launch(key, call.id, task) {
                 launch.is_workflow = name == "Workflow";
                 launch.agent = input.resume.get().filter(|id| !id.is_empty()).map(UntrustedText::from);
             }
@@ -234,60 +240,61 @@ fn tool_use(pen: &mut Pen, response: Key, folder: Text, call: &Block) {
 }
 
 /// A command starts while its reply still streams, so after a kill this may be its only record.
-fn call_started(pen: &mut Pen, record: &Record) {
+fn call_started(recorder: &mut Recorder, record: &Record) {
     let is_shell = matches!(record.tool.raw(), "Bash" | "Monitor") && record.input.command.is_present();
     let Some(call) = Key::of_text(record.call).filter(|_| is_shell) else { return };
     // It can be written before its turn's prompt, and must not count for the turn before.
-    let turn = pen.log.spans.iter().map(|span| span.opening).rfind(|it| matches!(it, Opening::Prompt(_)));
-    if turn.is_some() && turn == Key::of_text(record.prompt).map(Opening::Prompt) {
-        pen.shell(call, "", Command::Line(&record.input.command.text()));
+    let turn =
+        recorder.log.spans.iter().map(|span| span.trigger).rfind(|it| matches!(it, Trigger::Prompt(_)));
+    if turn.is_some() && turn == Key::of_text(record.prompt).map(Trigger::Prompt) {
+        recorder.shell(call, "", Command::Line(&record.input.command.text()));
     }
 }
 
-fn user(pen: &mut Pen, record: &Record) {
+fn user(recorder: &mut Recorder, record: &Record) {
     let content = &record.message.content;
     let results = content.blocks_of("tool_result").count();
     if results > 0 || record.result.is_some() {
-        pen.touch();
+        recorder.touch();
         return content
             .blocks_of("tool_result")
-            .for_each(|result| tool_result(pen, record, result, results == 1));
+            .for_each(|result| tool_result(recorder, record, result, results == 1));
     }
-    let notifications = content.texts().filter(|text| notification(pen, *text).is_some()).count();
+    let notifications = content.texts().filter(|text| notification(recorder, *text).is_some()).count();
     let start = content.text().start(PREVIEW_LEN);
     let start = start.trim();
     if start.starts_with(INTERRUPTION) {
-        pen.touch();
-        pen.end(Ending::Stopped, None);
-    } else if pen.log.kind != Kind::Conversation {
-        if pen.log.brief.is_none() && !record.is_meta {
-            pen.log.brief = Some(Brief::new("", content.text(), pen.place));
+        recorder.touch();
+        recorder.end(Ending::Stopped, None);
+    } else if recorder.log.kind != Kind::Conversation {
+        if recorder.log.task.is_none() && !record.is_meta {
+            recorder.log.task = Some(Task::new("", content.text(), recorder.run_paths));
             if start == "Warmup" {
-                pen.log.kind = Kind::Helper;
+                recorder.log.kind = Kind::Helper;
             }
         }
-        pen.open(Opening::Other);
+        recorder.open(Trigger::Other);
     } else if notifications == 0
         && !(record.is_meta || record.is_compact_summary || start.starts_with("<local-command"))
         && record.origin.kind.get().is_none_or(|kind| kind == "human")
     {
-        pen.open(Opening::Prompt(stand_in(pen, record)));
+        recorder.open(Trigger::Prompt(fallback_key(recorder, record)));
     }
 }
 
 /// `is_alone`: the record has no other result that its `toolUseResult` could describe.
-fn tool_result(pen: &mut Pen, record: &Record, result: &Block, is_alone: bool) {
+fn tool_result(recorder: &mut Recorder, record: &Record, result: &Block, is_alone: bool) {
     let Some(call) = Key::of_text(result.call) else { return };
-    pen.answered(call);
+    recorder.answered(call);
     let (start, denial) = (|| result.content.0.start(PREVIEW_LEN), record.denial.get());
     if result.is_error
         && (denial.as_ref().is_some_and(|kind| kind != "interrupted")
             || REFUSALS.iter().any(|it| start().starts_with(it)))
     {
-        pen.refused(call);
+        recorder.refused(call);
     }
-    let at = pen.log.now;
-    let Some(launch) = pen.launch_of(call) else { return };
+    let at = recorder.log.now;
+    let Some(launch) = recorder.launch_of(call) else { return };
     let details = record.result.as_ref().filter(|_| is_alone);
     if let Some(details) = details {
         launch.agent =
@@ -309,24 +316,24 @@ fn tool_result(pen: &mut Pen, record: &Record, result: &Block, is_alone: bool) {
 }
 
 /// `None` unless the text is a notification.
-fn notification(pen: &mut Pen, text: Text) -> Option<()> {
-    let text = text.start(NOTIFICATION_HEAD);
-    let head = text
+fn notification(recorder: &mut Recorder, text: Text) -> Option<()> {
+    let text = text.start(NOTIFICATION_START_LEN);
+    let header = text
         .trim_start()
         .strip_prefix("<task-notification>")?
         .split("<summary>")
         .next()?
         .split("<result>")
         .next()?;
-    let inside = |open: &str| Some(head.split_once(open)?.1.split_once('<')?.0.trim());
+    let inside = |open: &str| Some(header.split_once(open)?.1.split_once('<')?.0.trim());
     let ending = match inside("<status>") {
         Some("completed") => Ending::Done,
         Some("failed") => Ending::Failed,
         Some("killed") => Ending::Stopped,
         _ => return Some(()),
     };
-    let at = pen.log.now;
-    pen.log.notifications.extend(inside("<task-id>").map(|id| Notification {
+    let at = recorder.log.now;
+    recorder.log.notifications.extend(inside("<task-id>").map(|id| Notification {
         agent: Key::of(id),
         at,
         ending,

@@ -96,7 +96,7 @@ records! {
         "type" => kind: Text<'a>,
         "prompt" => prompt: Words<'a>,
         "sent" => sent: Option<Sent<'a>>,
-        "came" => came: Option<Came<'a>>,
+        "came" => received: Option<Received<'a>>,
     }
     /// The request of a `model_call`.
     Sent<'a> {
@@ -110,7 +110,7 @@ records! {
         "agentId" => agent: Text<'a>,
     }
     /// The answer to a `model_call`.
-    Came<'a> {
+    Received<'a> {
         "requestId" => request: Text<'a>,
         "isAborted" => is_aborted: bool,
         "stop_reason" => stop_reason: Text<'a>,

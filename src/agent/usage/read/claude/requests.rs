@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::record::{CacheCreation, Record};
 use super::{SYNTHETIC, counts};
-use crate::agent::usage::read::books::{OpenRequest, Pen};
-use crate::agent::usage::read::keyed::Key;
+use crate::agent::usage::read::key::Key;
+use crate::agent::usage::read::recorder::{OpenRequest, Recorder};
 
 /// What Claude Code tells the model after a stream has ended early.
 const CUT_NOTE: &str = "Your response above was cut off mid-stream";
@@ -16,7 +16,7 @@ pub struct Requests {
     /// The requests since the last reply or prompt, which an error from the server answers.
     attempts: Vec<Key>,
     /// Requests that a reply names and no record has stated yet. A reply can be written before its request.
-    unstated: HashSet<Key>,
+    unmatched_replies: HashSet<Key>,
     latest_answered: Option<Key>,
     /// The latest reply's own record already shows that it was cut off.
     is_latest_cut: bool,
@@ -32,73 +32,76 @@ pub fn is_cut_off(record: &Record) -> bool {
 }
 
 impl Requests {
-    pub fn enter(&mut self, pen: &mut Pen, record: &Record) {
+    pub fn enter(&mut self, recorder: &mut Recorder, record: &Record) {
         match record.kind.raw() {
-            "api-request" => self.request(pen, record),
-            "assistant" if record.message.model.raw() != SYNTHETIC => self.reply(pen, record),
-            "assistant" if record.cut_cause.is_present() => self.cut(pen),
+            "api-request" => self.request(recorder, record),
+            "assistant" if record.message.model.raw() != SYNTHETIC => self.reply(recorder, record),
+            "assistant" if record.cut_cause.is_present() => self.cut(recorder),
             // A lost connection may have been answered in part. A refusal costs nothing.
             "assistant" if record.is_api_error && record.api_error.raw() != "connection_failed" => {
-                while self.refused(pen).is_some() {}
+                while self.refused(recorder).is_some() {}
             }
-            "system" if record.subtype.raw() == "api_error" => _ = self.refused(pen),
+            "system" if record.subtype.raw() == "api_error" => _ = self.refused(recorder),
             "user" if record.is_meta && record.message.content.text().raw().starts_with(CUT_NOTE) => {
-                self.cut(pen)
+                self.cut(recorder)
             }
             "user" if !record.is_meta => {
                 self.attempts.clear();
                 self.has_foreign_history |= record.is_compact_summary && !self.has_requests;
             }
-            "cost-state" => self.totals(pen, record),
+            "cost-state" => self.totals(recorder, record),
             _ => {}
         }
     }
 
-    fn request(&mut self, pen: &mut Pen, record: &Record) {
+    fn request(&mut self, recorder: &mut Recorder, record: &Record) {
         let Some(key) = Key::of_text(record.id) else { return };
         self.has_requests = true;
-        if !self.unstated.remove(&key) {
-            self.open.entry(key).or_insert_with(|| pen.open_request());
+        if !self.unmatched_replies.remove(&key) {
+            self.open.entry(key).or_insert_with(|| recorder.open_request());
             self.attempts.push(key);
         }
     }
 
-    fn reply(&mut self, pen: &mut Pen, record: &Record) {
+    fn reply(&mut self, recorder: &mut Recorder, record: &Record) {
         self.attempts.clear();
         self.is_latest_cut = is_cut_off(record);
         let Some(key) = Key::of_text(record.request) else { return self.has_foreign_history = true };
         // A reply takes a line for each of its blocks.
         let is_repeated = self.latest_answered.replace(key) == Some(key);
         match self.open.remove(&key) {
-            Some(request) => pen.close_request(request),
+            Some(request) => recorder.close_request(request),
             None if is_repeated => {}
-            None => _ = self.unstated.insert(key),
+            None => _ = self.unmatched_replies.insert(key),
         }
     }
 
     /// `None` if there is no attempt left that could have been refused.
-    fn refused(&mut self, pen: &mut Pen) -> Option<()> {
+    fn refused(&mut self, recorder: &mut Recorder) -> Option<()> {
         if let Some(request) = self.open.remove(&self.attempts.pop()?) {
-            pen.close_request(request);
+            recorder.close_request(request);
         }
         Some(())
     }
 
-    fn cut(&mut self, pen: &mut Pen) {
+    fn cut(&mut self, recorder: &mut Recorder) {
         if !self.is_latest_cut {
-            pen.open_request();
+            recorder.open_request();
         }
     }
 
     /// A fork's totals go on from those of its source, and so say nothing of its own.
-    fn totals(&mut self, pen: &mut Pen, record: &Record) {
-        if !self.has_requests || self.has_foreign_history || !self.unstated.is_empty() {
+    fn totals(&mut self, recorder: &mut Recorder, record: &Record) {
+        if !self.has_requests || self.has_foreign_history || !self.unmatched_replies.is_empty() {
             return;
         }
         let totals = record.totals.0.iter().map(|(model, it)| {
             let cache = CacheCreation { for_an_hour: it.for_an_hour };
-            (pen.tally.model(model), counts([it.input, it.output, it.cache_write, it.cache_read], &cache))
+            (
+                recorder.tally.model(model),
+                counts([it.input, it.output, it.cache_write, it.cache_read], &cache),
+            )
         });
-        pen.log.session_totals = totals.collect();
+        recorder.log.session_totals = totals.collect();
     }
 }

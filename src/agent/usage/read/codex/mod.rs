@@ -10,12 +10,12 @@ use record::{Payload, RateLimits, Record, Usage, Window};
 use requests::Requests;
 use scripts::Scripts;
 
-use super::books::{Books, PREVIEW_LEN, Pen};
-use super::brief::{self, Brief};
-use super::keyed::Key;
-use super::log::{Ending, Kind, Moment, Opening, Origin, Ties};
+use super::key::Key;
+use super::log::{Ending, Kind, Origin, RelatedIds, Trigger, UnixMillis};
 use super::moment::from_epoch;
-use super::tally::{Claim, Counts, Model};
+use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
+use super::tally::{Counted, Counts, Model};
+use super::task::{self, Task};
 use crate::agent::usage::account::LimitKind;
 use crate::agent::usage::json::{Parser, Text};
 use crate::agent::usage::spend::Tokens;
@@ -38,24 +38,24 @@ pub struct Codex {
     pub log: u32,
     first_own_ordinal: u64,
     lines: u64,
-    folder: String,
+    directory: String,
     has_usage_records: bool,
     /// The total of the latest `token_count`, and that with its last response.
     previous_count: Option<(Key, Key)>,
     /// When the windows that were full in the latest `rate_limits` will all have reset.
-    full_until: Option<(Moment, LimitKind)>,
+    full_until: Option<(UnixMillis, LimitKind)>,
     requests: Requests,
     scripts: Scripts,
 }
 
 /// What a thread's first `session_meta` says.
-pub struct Head {
+pub struct Header {
     pub id: Option<String>,
     pub kind: Kind,
-    pub ties: Ties,
+    pub related: RelatedIds,
 }
 
-impl Head {
+impl Header {
     /// `None` unless the line is a `session_meta`.
     pub fn read(line: &[u8], parser: &mut Parser) -> Option<Self> {
         parser
@@ -70,14 +70,14 @@ impl Head {
             Some(None) => (Kind::Helper, meta.parent.or(meta.forked_from)),
             None => (Kind::Conversation, Text::default()),
         };
-        let ties = Ties {
+        let related = RelatedIds {
             parent: Key::of_text(parent),
             forked_from: Key::of_text(meta.forked_from),
             sessions: Key::of_text(meta.session).into_iter().collect(),
-            is_described: true,
-            ..Ties::default()
+            has_header: true,
+            ..RelatedIds::default()
         };
-        Self { id: meta.id.get().filter(|id| !id.is_empty()).map(String::from), kind, ties }
+        Self { id: meta.id.get().filter(|id| !id.is_empty()).map(String::from), kind, related }
     }
 }
 
@@ -87,7 +87,7 @@ pub fn thread_in(stem: &str) -> &str {
 }
 
 /// The first 48 bits of a UUID of version 7, which are its time.
-fn birth(id: &str) -> Option<u64> {
+fn creation_time(id: &str) -> Option<u64> {
     id.get(13..15).filter(|version| *version == "-7")?;
     Some(u64::from_str_radix(id.get(..8)?, 16).ok()? << 16 | u64::from_str_radix(id.get(9..13)?, 16).ok()?)
 }
@@ -98,10 +98,10 @@ impl Codex {
     }
 
     /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, books: &mut Books) -> Option<()> {
+    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) -> Option<()> {
         let mut record = Record::default();
         parser.first_line(lines, &mut record)?;
-        let enter: fn(&mut Self, &mut Pen, &Payload) = match record.kind.raw() {
+        let enter: fn(&mut Self, &mut Recorder, &Payload) = match record.kind.raw() {
             _ if record.payload.has_malformed_usage() => return None,
             "session_meta" => Self::session_meta,
             "turn_context" => Self::turn_context,
@@ -112,141 +112,153 @@ impl Codex {
             _ => return None,
         };
         self.lines += 1;
-        let pen = &mut books.pen(self.log);
-        pen.set_time(record.timestamp);
+        let recorder = &mut transcripts.recorder(self.log);
+        recorder.set_time(record.timestamp);
         let is_inherited = record.ordinal.count().unwrap_or(self.lines - 1) < self.first_own_ordinal;
-        if is_inherited != pen.span().origin.is_inherited {
-            pen.open(Opening::Other);
-            pen.span().origin = Origin { is_inherited, ..Origin::default() };
+        if is_inherited != recorder.span().origin.is_inherited {
+            recorder.open(Trigger::Other);
+            recorder.span().origin = Origin { is_inherited, ..Origin::default() };
         }
-        enter(self, pen, &record.payload);
-        self.requests.enter(pen, &record);
+        enter(self, recorder, &record.payload);
+        self.requests.enter(recorder, &record);
         Some(())
     }
 
-    fn session_meta(&mut self, pen: &mut Pen, meta: &Payload) {
-        let head = Head::of(meta);
-        let is_anothers = head.id.as_ref().is_some_and(|id| id != pen.log.id.raw());
+    fn session_meta(&mut self, recorder: &mut Recorder, meta: &Payload) {
+        let header = Header::of(meta);
+        let is_anothers = header.id.as_ref().is_some_and(|id| id != recorder.log.id.raw());
         // After a damaged first line, the next `session_meta` is an ancestor's.
-        if pen.log.ties.is_described || (is_anothers && pen.log.lines_not_understood > 0) {
-            pen.log.ties.quotes_another |= is_anothers;
+        if recorder.log.related.has_header || (is_anothers && recorder.log.lines_not_understood > 0) {
+            recorder.log.related.has_foreign_header |= is_anothers;
             return;
         }
-        self.folder = meta.cwd.text().into();
+        self.directory = meta.cwd.text().into();
         self.first_own_ordinal = meta.first_own_ordinal.count().unwrap_or(0);
-        (pen.log.kind, pen.log.ties) = (head.kind, head.ties);
-        head.id.into_iter().for_each(|id| pen.log.id = id.into());
+        (recorder.log.kind, recorder.log.related) = (header.kind, header.related);
+        header.id.into_iter().for_each(|id| recorder.log.id = id.into());
         let spawn = meta.source.subagent.as_ref().and_then(|subagent| subagent.spawn.as_ref());
         if let Some(path) = spawn.and_then(|spawn| spawn.agent_path.or(meta.agent_path).get()) {
-            let description = path.rsplit('/').next().and_then(brief::describe);
-            pen.log.brief = Some(Brief { likeness: Some(Key::of(&path)), description, ..Brief::default() });
+            let description = path.rsplit('/').next().and_then(task::describe);
+            recorder.log.task =
+                Some(Task { match_key: Some(Key::of(&path)), description, ..Task::default() });
         }
-        pen.touch();
+        recorder.touch();
     }
 
-    fn turn_context(&mut self, pen: &mut Pen, context: &Payload) {
-        self.folder = context.cwd.get().map_or(std::mem::take(&mut self.folder), String::from);
-        let model =
-            if context.model.is_present() { pen.tally.model(context.model.raw()) } else { pen.log.model };
+    fn turn_context(&mut self, recorder: &mut Recorder, context: &Payload) {
+        self.directory = context.cwd.get().map_or(std::mem::take(&mut self.directory), String::from);
+        let model = if context.model.is_present() {
+            recorder.tally.model(context.model.raw())
+        } else {
+            recorder.log.model
+        };
         let is_another_turn =
-            Key::of_text(context.turn).is_some_and(|turn| Some(turn) != pen.span().origin.turn);
-        if is_another_turn || model != pen.log.model {
-            pen.open(Opening::Other);
+            Key::of_text(context.turn).is_some_and(|turn| Some(turn) != recorder.span().origin.turn);
+        if is_another_turn || model != recorder.log.model {
+            recorder.open(Trigger::Other);
         }
         if is_another_turn {
-            enter_turn(pen, context.turn);
+            enter_turn(recorder, context.turn);
         }
-        (pen.log.model, pen.span().model) = (model, model);
+        (recorder.log.model, recorder.span().model) = (model, model);
     }
 
-    fn response_item(&mut self, pen: &mut Pen, item: &Payload) {
-        pen.touch();
+    fn response_item(&mut self, recorder: &mut Recorder, item: &Payload) {
+        recorder.touch();
         match item.kind.raw() {
-            "function_call" | "custom_tool_call" => calls::call(pen, item, &self.folder, &mut self.scripts),
-            "function_call_output" | "custom_tool_call_output" => calls::output(pen, item, &mut self.scripts),
+            "function_call" | "custom_tool_call" => {
+                calls::call(recorder, item, &self.directory, &mut self.scripts)
+            }
+            "function_call_output" | "custom_tool_call_output" => {
+                calls::output(recorder, item, &mut self.scripts)
+            }
             _ => {}
         }
     }
 
-    fn event(&mut self, pen: &mut Pen, event: &Payload) {
+    fn event(&mut self, recorder: &mut Recorder, event: &Payload) {
         match event.kind.raw() {
             "task_started" => {
                 let turn =
-                    Key::of_text(event.turn).unwrap_or_else(|| Key::of((pen.log.id.raw(), self.lines)));
-                pen.open(Opening::Prompt(turn));
-                enter_turn(pen, event.turn);
+                    Key::of_text(event.turn).unwrap_or_else(|| Key::of((recorder.log.id.raw(), self.lines)));
+                recorder.open(Trigger::Prompt(turn));
+                enter_turn(recorder, event.turn);
             }
-            "task_complete" => self.task_complete(pen, event),
-            "turn_aborted" => pen.end(Ending::Stopped, None),
-            "token_count" => self.token_count(pen, event),
-            "item_completed" => calls::item(pen, &event.item, &self.folder, &mut self.scripts),
+            "task_complete" => self.task_complete(recorder, event),
+            "turn_aborted" => recorder.end(Ending::Stopped, None),
+            "token_count" => self.token_count(recorder, event),
+            "item_completed" => calls::item(recorder, &event.item, &self.directory, &mut self.scripts),
             "user_message" => {
-                let Origin { is_inherited, predates_thread, .. } = pen.span().origin;
-                if pen.log.brief.is_none() && !is_inherited && !predates_thread {
-                    pen.log.brief = Some(Brief::new("", event.message, pen.place));
+                let Origin { is_inherited, predates_thread, .. } = recorder.span().origin;
+                if recorder.log.task.is_none() && !is_inherited && !predates_thread {
+                    recorder.log.task = Some(Task::new("", event.message, recorder.run_paths));
                 }
             }
             _ => {}
         }
-        pen.touch();
+        recorder.touch();
     }
 
-    fn task_complete(&mut self, pen: &mut Pen, event: &Payload) {
-        let Some(error) = &event.error else { return pen.end(Ending::Done, None) };
-        pen.end(Ending::Failed, Some(&error.message.or(error.kind).start(PREVIEW_LEN)));
+    fn task_complete(&mut self, recorder: &mut Recorder, event: &Payload) {
+        let Some(error) = &event.error else { return recorder.end(Ending::Done, None) };
+        recorder.end(Ending::Failed, Some(&error.message.or(error.kind).start(PREVIEW_LEN)));
         if error.kind.raw() == "usage_limit_exceeded" {
             let (resets, kind) = self.full_until.unzip();
-            let key = Key::of_text(event.turn).unwrap_or_else(|| Key::of((pen.log.id.raw(), self.lines)));
-            pen.limit(key, kind.unwrap_or(LimitKind::Unknown), resets);
+            let key =
+                Key::of_text(event.turn).unwrap_or_else(|| Key::of((recorder.log.id.raw(), self.lines)));
+            recorder.limit(key, kind.unwrap_or(LimitKind::Unknown), resets);
         }
     }
 
-    fn usage_record(&mut self, pen: &mut Pen, record: &Payload) {
+    fn usage_record(&mut self, recorder: &mut Recorder, record: &Payload) {
         let Some(usage) = &record.usage else { return };
         self.has_usage_records = true;
-        let key = Key::of_text(record.response).unwrap_or_else(|| Key::of((pen.log.id.raw(), self.lines)));
-        pen.touch();
-        pen.response(key, Claim::ById, Model::default(), counts(usage), true);
+        let key =
+            Key::of_text(record.response).unwrap_or_else(|| Key::of((recorder.log.id.raw(), self.lines)));
+        recorder.touch();
+        recorder.response(key, Counted::ById, Model::default(), counts(usage), true);
     }
 
-    fn token_count(&mut self, pen: &mut Pen, event: &Payload) {
+    fn token_count(&mut self, recorder: &mut Recorder, event: &Payload) {
         if let Some(limits) = &event.rate_limits {
             self.full_until = full_until(limits);
         }
         let Some(info) = &event.info else { return };
-        let [total, last] = [&info.total, &info.last].map(|usage| usage.as_ref().map(figures));
+        let [total, last] = [&info.total, &info.last].map(|usage| usage.as_ref().map(token_counts));
         let (total, both) = (Key::of(total.or(last)), Key::of((total, last)));
         let (previous_total, previous) = self.previous_count.replace((total, both)).unzip();
         if let Some(last) = info.last.as_ref().filter(|_| previous != Some(both)) {
-            if previous_total == Some(total) || self.has_usage_records || pen.span().origin.is_inherited {
-                pen.witness(both);
+            if previous_total == Some(total) || self.has_usage_records || recorder.span().origin.is_inherited
+            {
+                recorder.note_uncounted(both);
             } else {
-                pen.response(both, Claim::ByFigures, Model::default(), counts(last), true);
+                recorder.response(both, Counted::ByTokenCounts, Model::default(), counts(last), true);
             }
         }
     }
 }
 
-fn enter_turn(pen: &mut Pen, turn: Text) {
-    let predates_thread =
-        birth(turn.raw()).zip(birth(pen.log.id.raw())).is_some_and(|(turn, thread)| turn < thread);
-    let origin = &mut pen.span().origin;
+fn enter_turn(recorder: &mut Recorder, turn: Text) {
+    let predates_thread = creation_time(turn.raw())
+        .zip(creation_time(recorder.log.id.raw()))
+        .is_some_and(|(turn, thread)| turn < thread);
+    let origin = &mut recorder.span().origin;
     *origin = Origin { turn: Key::of_text(turn), predates_thread, ..*origin };
 }
 
-fn figures(usage: &Usage) -> [u64; 6] {
+fn token_counts(usage: &Usage) -> [u64; 6] {
     let Usage { input, cache_read, cache_write, output, reasoning, total } = usage;
     [input, cache_read, cache_write, output, reasoning, total].map(|number| number.count().unwrap_or(0))
 }
 
 /// Codex's input includes what was read from the cache and written to it.
 fn counts(usage: &Usage) -> Counts {
-    let [input, cache_read, cache_write, output, ..] = figures(usage);
+    let [input, cache_read, cache_write, output, ..] = token_counts(usage);
     let input = input.saturating_sub(cache_read + cache_write);
     Counts { tokens: Tokens { input, output, cache_write, cache_read }, cache_write_1h: 0 }
 }
 
-fn full_until(limits: &RateLimits) -> Option<(Moment, LimitKind)> {
+fn full_until(limits: &RateLimits) -> Option<(UnixMillis, LimitKind)> {
     let reset = |window: &Window| {
         let kind = match window.minutes.count() {
             Some(295..=305) => LimitKind::FiveHour,

@@ -5,7 +5,7 @@
 //! records otherwise, and are not judged.
 
 use super::record::{Payload, Record};
-use crate::agent::usage::read::books::{OpenRequest, Pen};
+use crate::agent::usage::read::recorder::{OpenRequest, Recorder};
 
 #[derive(Default)]
 pub struct Requests {
@@ -21,27 +21,27 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub fn enter(&mut self, pen: &mut Pen, record: &Record) {
+    pub fn enter(&mut self, recorder: &mut Recorder, record: &Record) {
         let payload = &record.payload;
         match (record.kind.raw(), payload.kind.raw()) {
             // Whatever is still pending was killed, and stays open.
             ("event_msg", "task_started") => *self = Self { is_in_turn: true, ..Self::default() },
             ("event_msg", "turn_aborted") => *self = Self::default(),
-            ("event_msg", "task_complete") => self.turn_ended(pen, payload),
-            ("event_msg", "token_count") if self.is_numbered => self.attempt_ended(pen, payload),
+            ("event_msg", "task_complete") => self.turn_ended(recorder, payload),
+            ("event_msg", "token_count") if self.is_numbered => self.attempt_ended(recorder, payload),
             ("response_item", _) if self.is_in_turn && record.metadata.sequence.get().is_some() => {
-                self.item(pen, payload)
+                self.item(recorder, payload)
             }
             ("token_usage_record", _) => {
                 (self.has_usage, self.has_output) = (true, false);
-                close(pen, &mut self.pending);
+                close(recorder, &mut self.pending);
             }
-            ("compacted", _) => close(pen, &mut self.empty_attempt),
+            ("compacted", _) => close(recorder, &mut self.empty_attempt),
             _ => {}
         }
     }
 
-    fn item(&mut self, pen: &mut Pen, item: &Payload) {
+    fn item(&mut self, recorder: &mut Recorder, item: &Payload) {
         self.is_numbered = true;
         let kind = item.kind.raw();
         if kind.ends_with("_output") {
@@ -49,44 +49,44 @@ impl Requests {
             if was_aborted(item) {
                 // No request follows, though Codex's note of the interruption does.
                 self.is_in_turn = false;
-                return self.close_unless_answered(pen);
+                return self.close_unless_answered(recorder);
             }
         }
         self.has_output |= item.role.raw() == "assistant" || kind == "reasoning" || kind.ends_with("_call");
-        self.pending.get_or_insert_with(|| pen.open_request());
+        self.pending.get_or_insert_with(|| recorder.open_request());
     }
 
-    fn attempt_ended(&mut self, pen: &mut Pen, event: &Payload) {
+    fn attempt_ended(&mut self, recorder: &mut Recorder, event: &Payload) {
         if std::mem::take(&mut self.has_usage) {
             return;
         }
         // After a compaction, Codex states the new size of the context as a count without input.
         let last = event.info.as_ref().and_then(|info| info.last.as_ref());
         if std::mem::take(&mut self.has_output) {
-            pen.open_request();
+            recorder.open_request();
         } else if last.is_some_and(|last| last.input.count() != Some(0)) {
-            self.empty_attempt = Some(pen.open_request());
+            self.empty_attempt = Some(recorder.open_request());
         }
     }
 
-    fn turn_ended(&mut self, pen: &mut Pen, event: &Payload) {
-        self.close_unless_answered(pen);
+    fn turn_ended(&mut self, recorder: &mut Recorder, event: &Payload) {
+        self.close_unless_answered(recorder);
         if event.error.as_ref().is_some_and(|error| error.kind.raw() == "usage_limit_exceeded") {
-            close(pen, &mut self.empty_attempt);
+            close(recorder, &mut self.empty_attempt);
         }
         *self = Self::default();
     }
 
-    fn close_unless_answered(&mut self, pen: &mut Pen) {
+    fn close_unless_answered(&mut self, recorder: &mut Recorder) {
         if !self.has_output {
-            close(pen, &mut self.pending);
+            close(recorder, &mut self.pending);
         }
     }
 }
 
-fn close(pen: &mut Pen, request: &mut Option<OpenRequest>) {
+fn close(recorder: &mut Recorder, request: &mut Option<OpenRequest>) {
     if let Some(request) = request.take() {
-        pen.close_request(request);
+        recorder.close_request(request);
     }
 }
 

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use super::calls::{HOOK_DENIAL, NOT_STARTED, within};
 use super::javascript;
 use super::record::Payload;
-use crate::agent::usage::read::books::{PREVIEW_LEN, Pen};
 use crate::agent::usage::read::command::Command;
-use crate::agent::usage::read::keyed::Key;
+use crate::agent::usage::read::key::Key;
 use crate::agent::usage::read::log::Origin;
+use crate::agent::usage::read::recorder::{PREVIEW_LEN, Recorder};
 
 /// Of the commands that have not ended, so many are remembered.
 const MAX_PENDING: usize = 256;
@@ -33,14 +33,14 @@ struct Pending {
 }
 
 impl Scripts {
-    pub fn started(&mut self, pen: &mut Pen, script: Key, source: &str, folder: &str) {
-        if is_replay(pen) {
+    pub fn started(&mut self, recorder: &mut Recorder, script: Key, source: &str, directory: &str) {
+        if is_replay(recorder) {
             return;
         }
         push_bounded(&mut self.running, script);
         for (index, found) in javascript::shell_calls(source).into_iter().take(MAX_PENDING).enumerate() {
             let call = Key::of((script, index));
-            pen.shell(call, &within(folder, &found.workdir), Command::Line(&found.command));
+            recorder.shell(call, &within(directory, &found.workdir), Command::Line(&found.command));
             push_bounded(
                 &mut self.pending,
                 Pending { script, call, command: Key::of(found.command.as_str()) },
@@ -56,11 +56,11 @@ impl Scripts {
     }
 
     /// `call` is a script, or a `wait` for one that was still running when it was first answered.
-    pub fn answered(&mut self, pen: &mut Pen, call: Key, payload: &Payload) {
+    pub fn answered(&mut self, recorder: &mut Recorder, call: Key, payload: &Payload) {
         let script = self.running.iter().position(|it| *it == call).and_then(|it| self.running.remove(it));
         let status = payload.output.first().raw();
         let is_answer = status.starts_with("Script ") || status == NOT_STARTED;
-        if !is_answer || is_replay(pen) {
+        if !is_answer || is_replay(recorder) {
             return;
         }
         let (has_failed, blocks) =
@@ -75,18 +75,18 @@ impl Scripts {
                 continue;
             }
             match self.take_denied(script, &text) {
-                Some(denied) => pen.refused(denied),
+                Some(denied) => recorder.refused(denied),
                 // The script computed the command.
                 None if error.is_some() && text.contains(DENIED_COMMAND) => {
-                    pen.shell(call, "", Command::Line(""));
-                    pen.refused(call);
+                    recorder.shell(call, "", Command::Line(""));
+                    recorder.refused(call);
                 }
                 None => {}
             }
         }
         // A command that is still running counts again when it ends.
         if has_failed || status == NOT_STARTED {
-            self.pending.iter().filter(|it| it.script == call).for_each(|it| pen.not_reached(it.call));
+            self.pending.iter().filter(|it| it.script == call).for_each(|it| recorder.not_reached(it.call));
             self.pending.retain(|it| it.script != call);
         }
     }
@@ -102,8 +102,8 @@ impl Scripts {
 }
 
 /// A replay lacks the events that say which commands ran.
-fn is_replay(pen: &mut Pen) -> bool {
-    let Origin { is_inherited, predates_thread, .. } = pen.span().origin;
+fn is_replay(recorder: &mut Recorder) -> bool {
+    let Origin { is_inherited, predates_thread, .. } = recorder.span().origin;
     is_inherited || predates_thread
 }
 

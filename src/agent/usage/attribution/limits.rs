@@ -3,53 +3,60 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use super::belonging::Belonging;
+use super::membership::Membership;
 use super::time;
 use crate::agent::usage::account::{Invocations, LimitHit, Purpose, Reserve};
-use crate::agent::usage::read::keyed::Key;
-use crate::agent::usage::read::log::{LimitRecord, Moment, SpanId};
-use crate::agent::usage::read::tally::Claim;
+use crate::agent::usage::read::key::Key;
+use crate::agent::usage::read::log::{LimitRecord, SpanId, UnixMillis};
+use crate::agent::usage::read::tally::Counted;
 use crate::agent::usage::subagent::Subagent;
 use crate::audit::run::Run;
 use crate::audit::run::agents::{Role, Spending};
 
 /// Responses that were under way still arrive for a while after a limit is hit.
-const STRAGGLERS: Moment = 60_000;
+const LATE_RESPONSES: UnixMillis = 60_000;
 /// An agent that never ended, and fell silent this long before the run's last record, had died.
 const DEAD_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Occasion {
-    Reset(Moment),
+enum HitKey {
+    Reset(UnixMillis),
     Turn(Key),
 }
 
 /// One for each reset time, and one for each turn that has records without any.
-pub fn hits(belonging: &Belonging, last_response: Option<Moment>, run: &Run) -> Vec<LimitHit> {
-    let cast = &belonging.cast;
+pub fn hits(membership: &Membership, last_response: Option<UnixMillis>, run: &Run) -> Vec<LimitHit> {
+    let participants = &membership.participants;
     let mut copies = BTreeMap::<Key, Vec<(SpanId, &LimitRecord)>>::new();
     for (log, record) in
-        cast.logs().flat_map(|(number, log)| log.limits.iter().map(move |record| (number, record)))
+        participants.logs().flat_map(|(number, log)| log.limits.iter().map(move |record| (number, record)))
     {
         copies.entry(record.key).or_default().push((SpanId { log, index: record.span }, record));
     }
-    let mut occasions = BTreeMap::<Occasion, Vec<&LimitRecord>>::new();
+    let mut by_hit = BTreeMap::<HitKey, Vec<&LimitRecord>>::new();
     for copies in copies.values() {
-        let owners = cast.owners(copies.iter().map(|copy| (copy.0, Claim::ById)));
-        let Some((span, record)) = copies.iter().find(|it| owners.contains(&it.0) && belonging.is_ours(it.0))
+        let owners = participants.owners(copies.iter().map(|copy| (copy.0, Counted::ById)));
+        let Some((span, record)) =
+            copies.iter().find(|it| owners.contains(&it.0) && membership.is_ours(it.0))
         else {
             continue;
         };
         let turn = || {
-            let home = belonging.home(*span)?;
-            cast.standing(if home == *span { home } else { cast.span_at(home.log, record.at)? }).turn
+            let root_span = membership.root_span(*span)?;
+            participants
+                .status(if root_span == *span {
+                    root_span
+                } else {
+                    participants.span_at(root_span.log, record.at)?
+                })
+                .turn
         };
-        let occasion = record.resets.map_or_else(|| Occasion::Turn(Key::of(turn())), Occasion::Reset);
-        occasions.entry(occasion).or_default().push(record);
+        let hit_key = record.resets.map_or_else(|| HitKey::Turn(Key::of(turn())), HitKey::Reset);
+        by_hit.entry(hit_key).or_default().push(record);
     }
     let hit = |records: &Vec<&LimitRecord>| {
         let (times, resets) = (|| records.iter().filter_map(|record| record.at), records.first()?.resets);
-        let over = times().max().map(|at| at + STRAGGLERS).into_iter().chain(resets).min();
+        let over = times().max().map(|at| at + LATE_RESPONSES).into_iter().chain(resets).min();
         Some(LimitHit {
             kind: records.iter().map(|record| record.kind).max()?,
             at: times().min().map(time),
@@ -57,7 +64,7 @@ pub fn hits(belonging: &Belonging, last_response: Option<Moment>, run: &Run) -> 
             is_lifted: run.has_reported() || last_response > over,
         })
     };
-    let mut hits: Vec<_> = occasions.values().filter_map(hit).collect();
+    let mut hits: Vec<_> = by_hit.values().filter_map(hit).collect();
     hits.sort_by_key(|hit| hit.at);
     hits
 }

@@ -1,36 +1,36 @@
 //! What little is kept of the prompt that a subagent was given.
 
-use super::keyed::Key;
-use super::place::Place;
+use super::key::Key;
+use super::run_paths::RunPaths;
 use crate::agent::usage::json::Text;
 use crate::audit::run::agents::Role;
 use crate::base::text::{self, UntrustedText};
 
 const MAX_DESCRIPTION: usize = 100;
 /// A prompt names the task at its start. Further on it names every other role too.
-const OPENING: usize = 300;
+const PROMPT_START_LEN: usize = 300;
 
 #[derive(Clone, Debug, Default)]
-pub struct Brief {
+pub struct Task {
     /// The same for a launch and the agent that it started.
-    pub likeness: Option<Key>,
+    pub match_key: Option<Key>,
     pub description: Option<UntrustedText>,
     /// The prompt's first line, to stand in for a description.
-    pub opening: Option<UntrustedText>,
+    pub first_line: Option<UntrustedText>,
     pub ledger_id: Option<UntrustedText>,
     pub role: Option<Role>,
 }
 
-impl Brief {
-    pub fn new(description: &str, prompt: Text, place: &Place) -> Self {
-        let opening = prompt.start(OPENING);
+impl Task {
+    pub fn new(description: &str, prompt: Text, run_paths: &RunPaths) -> Self {
+        let first_line = prompt.start(PROMPT_START_LEN);
         Self {
-            likeness: prompt.is_present().then(|| Key::of(prompt.raw())),
+            match_key: prompt.is_present().then(|| Key::of(prompt.raw())),
             description: describe(description),
-            ledger_id: place.agent_in(prompt.raw()).map(UntrustedText::from),
-            role: role_in(&opening),
+            ledger_id: run_paths.agent_in(prompt.raw()).map(UntrustedText::from),
+            role: role_in(&first_line),
             // Codex may encrypt a prompt, which leaves no words.
-            opening: opening.trim().lines().next().filter(|line| line.contains(' ')).and_then(describe),
+            first_line: first_line.trim().lines().next().filter(|line| line.contains(' ')).and_then(describe),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::layout::{Root, Shape};
+use super::file_index::FileIndex;
+use super::layout::{FileKind, Root};
 use super::log::Kind;
-use super::shelf::Shelf;
 
 /// So many of the run's files, the latest first, are looked at by every poll.
 const CONSTANT: usize = 64;
@@ -24,37 +24,38 @@ pub enum Stop {
 }
 
 #[derive(Default)]
-pub struct Rota {
+pub struct PollSchedule {
     constant: Vec<Stop>,
     /// The run's older files; where a new conversation would show; and everything else.
     in_turn: [Vec<Stop>; 3],
 }
 
-impl Rota {
-    pub fn new(shelf: &Shelf, roots: &[Root]) -> Self {
+impl PollSchedule {
+    pub fn new(index: &FileIndex, roots: &[Root]) -> Self {
         let now = SystemTime::now();
         let is_recent = |time: Option<SystemTime>| {
             time.is_some_and(|at| now.duration_since(at).unwrap_or_default() < RECENT)
         };
-        let (mut own, mut likely, mut others, mut own_folders) =
+        let (mut own, mut likely, mut others, mut own_directories) =
             (Vec::new(), Vec::new(), Vec::new(), BTreeSet::new());
         // A file that has never been opened is an agent's of some other run.
-        for file in shelf.files.values().filter(|file| file.modified().is_some() || file.fault.is_some()) {
-            match (file.is_kin, file.name.shape) {
-                (_, Shape::Meta) if file.meta().is_some() => others.push(Stop::File(file.path().clone())),
+        for file in index.files.values().filter(|file| file.modified().is_some() || file.error.is_some()) {
+            match (file.is_related, file.name.kind) {
+                (_, FileKind::Meta) if file.meta().is_some() => others.push(Stop::File(file.path().clone())),
                 (true, _) => own.push(file),
                 _ if is_recent(file.modified()) => likely.push(Stop::File(file.path().clone())),
                 _ => others.push(Stop::File(file.path().clone())),
             }
         }
-        let is_conversation =
-            |log: Option<u32>| log.is_some_and(|it| shelf.books.logs[it as usize].kind == Kind::Conversation);
+        let is_conversation = |log: Option<u32>| {
+            log.is_some_and(|it| index.transcripts.logs[it as usize].kind == Kind::Conversation)
+        };
         own.sort_by_key(|file| Reverse((is_conversation(file.log()), file.modified())));
         for file in own.iter().take(CONSTANT) {
-            own_folders.extend(file.path().ancestors().skip(1).map(Path::to_owned));
+            own_directories.extend(file.path().ancestors().skip(1).map(Path::to_owned));
             // A session's directory may be there before its first subagent is.
-            if file.name.shape == Shape::Conversation {
-                own_folders.extend(
+            if file.name.kind == FileKind::Conversation {
+                own_directories.extend(
                     file.path()
                         .with_extension("")
                         .join("subagents/workflows")
@@ -65,12 +66,12 @@ impl Rota {
         }
         let mut own: Vec<_> = own.into_iter().map(|file| Stop::File(file.path().clone())).collect();
         let (older, mut constant) = (own.split_off(own.len().min(CONSTANT)), own);
-        for (path, listing) in &shelf.folders {
+        for (path, listing) in &index.directories {
             let (path, has_faded) = (Path::new(path), !is_recent(listing.modified));
             let stops = match path {
                 _ if roots.iter().any(|root| root.path == path) => continue,
-                _ if own_folders.contains(path) => &mut constant,
-                _ if has_faded && !roots.iter().any(|root| root.is_near(path)) => &mut others,
+                _ if own_directories.contains(path) => &mut constant,
+                _ if has_faded && !roots.iter().any(|root| root.is_shallow(path)) => &mut others,
                 _ => &mut likely,
             };
             stops.push(Stop::Folder(path.into()));

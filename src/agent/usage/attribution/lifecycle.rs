@@ -2,25 +2,25 @@
 
 use super::launches::Launched;
 use super::time;
-use crate::agent::usage::read::log::{Ending, Moment, Outcome, Span};
+use crate::agent::usage::read::log::{Ending, Outcome, Span, UnixMillis};
 use crate::agent::usage::subagent::{State, Stint};
 use crate::base::text::UntrustedText;
 
 /// An agent's last record can be stamped a little after the word that it has ended.
-const SLACK: Moment = 1000;
+const CLOCK_TOLERANCE: UnixMillis = 1000;
 
-pub struct Life {
+pub struct Lifecycle {
     pub stints: Vec<Stint>,
     pub state: State,
-    pub last: Option<Moment>,
+    pub last: Option<UnixMillis>,
 }
 
 /// `spans` are the agent's own, and `ends` the notifications about it.
-pub fn life(
+pub fn lifecycle(
     mut spans: Vec<Span>,
     launched: Option<Launched>,
-    mut ends: Vec<(Option<Moment>, Ending)>,
-) -> Life {
+    mut ends: Vec<(Option<UnixMillis>, Ending)>,
+) -> Lifecycle {
     let launch = launched.map(|it| it.launch).filter(|launch| !launch.is_workflow);
     let (launched_at, answer) = (launch.and_then(|it| it.at), launch.and_then(|it| it.answer.as_ref()));
     ends.extend(answer.and_then(|answer| match answer.outcome {
@@ -42,34 +42,36 @@ pub fn life(
 
     let accepted = answer.filter(|answer| answer.outcome == Outcome::Started).and_then(|answer| answer.at);
     let mut start = accepted.into_iter().chain(spans[0].start).min().max(launched_at);
-    let mut life = Life { stints: Vec::new(), state: State::Running, last: None };
+    let mut lifecycle = Lifecycle { stints: Vec::new(), state: State::Running, last: None };
     let mut own_ending = None;
     for (index, span) in spans.iter().enumerate() {
-        if span.last >= life.last {
-            (life.last, own_ending) = (span.last, span.ending);
+        if span.last >= lifecycle.last {
+            (lifecycle.last, own_ending) = (span.last, span.ending);
         }
         start = start.or(span.start);
         let next = spans.get(index + 1).and_then(|next| next.start);
-        let earliest = span.start.max(life.last.map(|last| last - SLACK));
-        let told = ends.iter().find(|(at, _)| *at >= earliest && next.is_none_or(|next| *at <= Some(next)));
+        let earliest = span.start.max(lifecycle.last.map(|last| last - CLOCK_TOLERANCE));
+        let notified =
+            ends.iter().find(|(at, _)| *at >= earliest && next.is_none_or(|next| *at <= Some(next)));
         // Copies of one file overlap, and are one stint.
-        let ending = told.map(|it| it.1).max(own_ending).filter(|_| next.is_none() || next >= life.last);
-        life.state = match ending {
+        let ending =
+            notified.map(|it| it.1).max(own_ending).filter(|_| next.is_none() || next >= lifecycle.last);
+        lifecycle.state = match ending {
             None => State::Running,
             Some(Ending::Done) => State::Done,
             Some(Ending::Failed) => State::Failed,
             Some(Ending::Stopped) => State::Stopped,
         };
         if ending.is_some() || index + 1 == spans.len() {
-            let end = ending.and(told.and_then(|it| it.0).max(life.last));
-            life.stints.extend(
+            let end = ending.and(notified.and_then(|it| it.0).max(lifecycle.last));
+            lifecycle.stints.extend(
                 start
                     .take()
                     .map(|start| Stint { start: time(start), end: end.map(|end| time(end.max(start))) }),
             );
         }
     }
-    life
+    lifecycle
 }
 
 /// The error that a launch was answered with.

@@ -3,28 +3,30 @@
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
-use super::brief::Brief;
 use super::command::{Command, Judge};
-use super::keyed::Key;
-use super::log::{CallText, Ending, Kind, Launch, LimitRecord, Log, Moment, OpenCall, Opening, Span, SpanId};
+use super::key::Key;
+use super::log::{
+    CallText, Ending, Kind, Launch, LimitRecord, Log, OpenCall, Span, SpanId, Trigger, UnixMillis,
+};
 use super::moment::TimeReader;
-use super::place::{Place, Target, Written};
-use super::tally::{Claim, Counts, Model, Tally, Verdict};
+use super::run_paths::{RunPaths, WriteTarget, Written};
+use super::tally::{CallClass, Counted, Counts, Model, Tally};
+use super::task::Task;
 use crate::agent::usage::account::LimitKind;
 use crate::agent::usage::json::{Parser, Text};
 use crate::base::text;
 
 /// How many calls outside the wrapper are kept to be listed. All of them are counted.
-const LISTED_OF_A_CONVERSATION: usize = 500;
-const LISTED_OF_AN_AGENT: usize = 50;
+const MAX_LISTED_PER_CONVERSATION: usize = 500;
+const MAX_LISTED_PER_AGENT: usize = 50;
 const MAX_COMMAND: usize = 1000;
 /// What is kept of a tool's subject or an error's text.
 pub const PREVIEW_LEN: usize = 200;
 const MAX_OPEN_CALLS: usize = 64;
 const MAX_SESSIONS: usize = 64;
 
-pub struct Books {
-    pub place: Place,
+pub struct Transcripts {
+    pub run_paths: RunPaths,
     pub zone: TimeZone,
     pub logs: Vec<Log>,
     pub tally: Tally,
@@ -50,18 +52,18 @@ pub struct OpenRequest {
 }
 
 /// Enters records in one log.
-pub struct Pen<'a> {
+pub struct Recorder<'a> {
     pub log: &'a mut Log,
     pub tally: &'a mut Tally,
-    pub place: &'a Place,
+    pub run_paths: &'a RunPaths,
     pub zone: &'a TimeZone,
     pub desk: &'a mut Desk,
     number: u32,
 }
 
-impl Books {
-    pub fn new(place: Place, zone: TimeZone) -> Self {
-        Self { place, zone, logs: Vec::new(), tally: Tally::default(), desk: Desk::default() }
+impl Transcripts {
+    pub fn new(run_paths: RunPaths, zone: TimeZone) -> Self {
+        Self { run_paths, zone, logs: Vec::new(), tally: Tally::default(), desk: Desk::default() }
     }
 
     pub fn add(&mut self, log: Log) -> u32 {
@@ -69,13 +71,13 @@ impl Books {
         self.logs.len() as u32 - 1
     }
 
-    pub fn pen(&mut self, number: u32) -> Pen<'_> {
-        let Self { place, zone, logs, tally, desk } = self;
-        Pen { log: &mut logs[number as usize], tally, place, zone, desk, number }
+    pub fn recorder(&mut self, number: u32) -> Recorder<'_> {
+        let Self { run_paths, zone, logs, tally, desk } = self;
+        Recorder { log: &mut logs[number as usize], tally, run_paths, zone, desk, number }
     }
 }
 
-impl Pen<'_> {
+impl Recorder<'_> {
     /// A record without a time has that of the one before it.
     pub fn set_time(&mut self, timestamp: Text) {
         self.log.now = self.desk.times.read(timestamp.raw()).or(self.log.now);
@@ -98,8 +100,8 @@ impl Pen<'_> {
         SpanId { log: self.number, index: self.log.spans.len() as u32 - 1 }
     }
 
-    pub fn open(&mut self, opening: Opening) {
-        let span = Span { opening, start: None, last: None, ending: None, unrecorded: 0, ..*self.span() };
+    pub fn open(&mut self, trigger: Trigger) {
+        let span = Span { trigger, start: None, last: None, ending: None, unrecorded: 0, ..*self.span() };
         self.log.spans.push(span);
         self.touch();
     }
@@ -111,7 +113,7 @@ impl Pen<'_> {
     }
 
     pub fn session(&mut self, id: Text) {
-        let sessions = &mut self.log.ties.sessions;
+        let sessions = &mut self.log.related.sessions;
         if let Some(key) =
             Key::of_text(id).filter(|key| !sessions.contains(key) && sessions.len() < MAX_SESSIONS)
         {
@@ -119,11 +121,11 @@ impl Pen<'_> {
         }
     }
 
-    pub fn response(&mut self, key: Key, claim: Claim, model: Model, counts: Counts, is_finished: bool) {
-        let slot = self.tally.response(key, (self.span_id(), claim), model, counts, is_finished);
-        if self.log.trail.last().is_none_or(|last| last.0 != slot) {
+    pub fn response(&mut self, key: Key, counted: Counted, model: Model, counts: Counts, is_finished: bool) {
+        let slot = self.tally.response(key, (self.span_id(), counted), model, counts, is_finished);
+        if self.log.response_times.last().is_none_or(|last| last.0 != slot) {
             let after = self.log.now.zip(self.log.start).map_or(0, |(now, start)| now - start);
-            self.log.trail.push((slot, after.clamp(0, u32::MAX.into()) as u32));
+            self.log.response_times.push((slot, after.clamp(0, u32::MAX.into()) as u32));
         }
     }
 
@@ -139,38 +141,38 @@ impl Pen<'_> {
     }
 
     /// Figures that do not count here.
-    pub fn witness(&mut self, key: Key) {
-        self.tally.witness(key, self.span_id());
+    pub fn note_uncounted(&mut self, key: Key) {
+        self.tally.note_uncounted(key, self.span_id());
     }
 
     /// Only a conversation's own writes decide its run.
-    pub fn wrote(&mut self, folder: &str, path: &str) {
+    pub fn wrote(&mut self, directory: &str, path: &str) {
         if self.log.kind != Kind::Conversation {
             return;
         }
-        let Some(target) = self.place.target(folder, path) else { return };
-        let is_news = match (self.span().opening, target) {
-            (Opening::Write(Target::Ours(_)), Target::Ours(Written::Other)) => false,
-            (opening, _) => opening != Opening::Write(target),
+        let Some(target) = self.run_paths.target(directory, path) else { return };
+        let is_new = match (self.span().trigger, target) {
+            (Trigger::Write(WriteTarget::Ours(_)), WriteTarget::Ours(Written::Other)) => false,
+            (trigger, _) => trigger != Trigger::Write(target),
         };
-        if is_news {
-            self.open(Opening::Write(target));
+        if is_new {
+            self.open(Trigger::Write(target));
         }
     }
 
-    pub fn shell(&mut self, key: Key, folder: &str, command: Command) {
+    pub fn shell(&mut self, key: Key, directory: &str, command: Command) {
         let is_conversation = self.log.kind == Kind::Conversation;
         let verdict = if is_conversation {
             let (verdict, writes) = command.judge();
-            writes.iter().for_each(|path| self.wrote(folder, path));
+            writes.iter().for_each(|path| self.wrote(directory, path));
             verdict
         } else {
             self.desk.judge.verdict(command)
         };
         let slot = self.tally.call(key, Some(self.span_id()), verdict);
-        if verdict == Verdict::Unwrapped {
+        if verdict == CallClass::Unwrapped {
             if self.log.unwrapped.len()
-                == if is_conversation { LISTED_OF_A_CONVERSATION } else { LISTED_OF_AN_AGENT }
+                == if is_conversation { MAX_LISTED_PER_CONVERSATION } else { MAX_LISTED_PER_AGENT }
             {
                 self.log.unwrapped.pop_front();
             }
@@ -180,12 +182,12 @@ impl Pen<'_> {
     }
 
     pub fn refused(&mut self, call: Key) {
-        self.tally.call(call, None, Verdict::Refused);
+        self.tally.call(call, None, CallClass::Refused);
     }
 
     /// Takes back a call that a script names but did not reach.
     pub fn not_reached(&mut self, call: Key) {
-        self.tally.call(call, None, Verdict::NotReached);
+        self.tally.call(call, None, CallClass::NotReached);
     }
 
     pub fn called(&mut self, key: Key, name: Text, subject: &str) {
@@ -207,13 +209,13 @@ impl Pen<'_> {
     }
 
     /// `None` for a launch that this log already has.
-    pub fn launch(&mut self, key: Key, id: Text, brief: Brief) -> Option<&mut Launch> {
+    pub fn launch(&mut self, key: Key, id: Text, task: Task) -> Option<&mut Launch> {
         if self.desk.launches.contains_key(&(self.number, key)) {
             return None;
         }
         // A launch may begin a phase.
         if self.log.kind == Kind::Conversation {
-            self.open(Opening::Other);
+            self.open(Trigger::Other);
         }
         self.desk.launches.insert((self.number, key), self.log.launches.len());
         let id = if id.is_present() { id.start(PREVIEW_LEN).into() } else { key.to_string().into() };
@@ -224,7 +226,7 @@ impl Pen<'_> {
             span,
             at,
             is_workflow: false,
-            brief,
+            task,
             agent: None,
             workflow: None,
             answer: None,
@@ -237,7 +239,7 @@ impl Pen<'_> {
         self.log.launches.get_mut(*self.desk.launches.get(&(self.number, call))?)
     }
 
-    pub fn limit(&mut self, key: Key, kind: LimitKind, resets: Option<Moment>) {
+    pub fn limit(&mut self, key: Key, kind: LimitKind, resets: Option<UnixMillis>) {
         let record = LimitRecord { key, span: self.span_id().index, at: self.log.now, resets, kind };
         self.log.limits.push(record);
     }

@@ -2,11 +2,11 @@
 
 use std::time::SystemTime;
 
-use super::belonging::Belonging;
+use super::membership::Membership;
 use super::time;
 use super::tree::Tree;
-use crate::agent::usage::read::log::{Moment, Opening};
-use crate::agent::usage::read::place::{Target, Written};
+use crate::agent::usage::read::log::{Trigger, UnixMillis};
+use crate::agent::usage::read::run_paths::{WriteTarget, Written};
 use crate::audit::run::agents::Role;
 use crate::audit::run::phase::Phase;
 
@@ -14,7 +14,7 @@ use crate::audit::run::phase::Phase;
 pub struct Phases(Vec<(Option<SystemTime>, Phase)>);
 
 #[derive(Clone, Copy)]
-enum Sign {
+enum Event {
     Wrote(Written),
     /// A place in the tree.
     Launched(usize),
@@ -22,27 +22,27 @@ enum Sign {
 
 impl Phases {
     /// Also gives the agents theirs. A verifier that starts once the records are written is a final one.
-    pub fn trace(belonging: &Belonging, tree: &mut Tree) -> Self {
-        let cast = &belonging.cast;
-        let spans = cast.logs().flat_map(|(log, _)| cast.spans(log));
-        let writes = spans.filter_map(|(_, span)| match span.opening {
-            Opening::Write(Target::Ours(written)) => Some((span.start.map(time), Sign::Wrote(written))),
+    pub fn trace(membership: &Membership, tree: &mut Tree) -> Self {
+        let participants = &membership.participants;
+        let spans = participants.logs().flat_map(|(log, _)| participants.spans(log));
+        let writes = spans.filter_map(|(_, span)| match span.trigger {
+            Trigger::Write(WriteTarget::Ours(written)) => Some((span.start.map(time), Event::Wrote(written))),
             _ => None,
         });
         let launches = tree.agents.iter().enumerate().filter(|(_, agent)| agent.depth == 0);
-        let mut signs: Vec<_> =
-            writes.chain(launches.map(|(place, it)| (it.started(), Sign::Launched(place)))).collect();
-        signs.sort_by_key(|sign| sign.0);
+        let mut events: Vec<_> =
+            writes.chain(launches.map(|(position, it)| (it.started(), Event::Launched(position)))).collect();
+        events.sort_by_key(|event| event.0);
 
         let (mut steps, mut phase) = (Vec::new(), Phase::Reconnaissance);
-        for (at, sign) in signs {
-            phase = match sign {
+        for (at, event) in events {
+            phase = match event {
                 // Before any hunting, these files are only placeholders.
-                Sign::Wrote(Written::Findings) if phase >= Phase::Hunting => phase.max(Phase::Output),
-                Sign::Wrote(Written::Report) if phase >= Phase::Hunting => Phase::Reporting,
-                Sign::Wrote(_) => phase,
-                Sign::Launched(place) => {
-                    let agent = &mut tree.agents[place];
+                Event::Wrote(Written::Findings) if phase >= Phase::Hunting => phase.max(Phase::Output),
+                Event::Wrote(Written::Report) if phase >= Phase::Hunting => Phase::Reporting,
+                Event::Wrote(_) => phase,
+                Event::Launched(position) => {
+                    let agent = &mut tree.agents[position];
                     if agent.role == Role::Verifier && phase >= Phase::Output {
                         agent.role = Role::FinalVerifier;
                     }
@@ -52,15 +52,15 @@ impl Phases {
             };
             steps.push((at, phase));
         }
-        for (place, parent) in
-            tree.parents.iter().enumerate().filter_map(|(place, parent)| Some((place, (*parent)?)))
+        for (position, parent) in
+            tree.parents.iter().enumerate().filter_map(|(position, parent)| Some((position, (*parent)?)))
         {
-            tree.agents[place].phase = tree.agents[parent].phase.or(phase_of(tree.agents[place].role));
+            tree.agents[position].phase = tree.agents[parent].phase.or(phase_of(tree.agents[position].role));
         }
         Self(steps)
     }
 
-    pub fn at(&self, moment: Option<Moment>) -> Phase {
+    pub fn at(&self, moment: Option<UnixMillis>) -> Phase {
         let past = self.0.partition_point(|step| step.0 <= moment.map(time));
         self.0[..past].last().map_or(Phase::Reconnaissance, |step| step.1)
     }

@@ -3,12 +3,12 @@
 //! Everything that depends on more than one file is decided here, anew each time, so the order in which files
 //! and lines arrive cannot matter. The work grows with the agents and turns, not with the lines.
 
-mod belonging;
-mod cast;
 mod estimate;
 mod launches;
-mod life;
+mod lifecycle;
 mod limits;
+mod membership;
+mod participants;
 mod phases;
 mod session_totals;
 mod tree;
@@ -17,17 +17,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use belonging::Belonging;
-use cast::Cast;
+use membership::Membership;
+use participants::Participants;
 use phases::Phases;
 use tree::Tree;
 
 use super::account::{Account, BURN_WINDOW, Concurrency, RefusedLaunch, ShellCall};
-use super::read::books::Books;
 use super::read::claude::Meta;
-use super::read::keyed::Key;
-use super::read::log::{Moment, Outcome, SpanId};
-use super::read::tally::{Model, Sum, Verdict};
+use super::read::key::Key;
+use super::read::log::{Outcome, SpanId, UnixMillis};
+use super::read::recorder::Transcripts;
+use super::read::tally::{CallClass, Model, Sum};
 use super::spend::Spend;
 use super::{Prices, Program};
 use crate::audit::run::Run;
@@ -39,8 +39,8 @@ const CLAUDE_CAP: usize = 20;
 const CODEX_CAP: usize = 3;
 const MAX_LISTED_CALLS: usize = 1000;
 
-struct Reckoning<'a> {
-    belonging: Belonging<'a>,
+struct Attribution<'a> {
+    membership: Membership<'a>,
     tree: Tree,
     prices: &'a Prices,
     /// The logs that are the run's, wholly or in part.
@@ -49,87 +49,93 @@ struct Reckoning<'a> {
 
 /// `None` unless some conversation writes to the run.
 pub fn account<'m>(
-    books: &Books,
+    transcripts: &Transcripts,
     metas: impl Iterator<Item = (Key, &'m Meta)>,
     run: &Run,
     prices: &Prices,
     claude_cap: Option<usize>,
 ) -> Option<Account> {
-    let belonging = Belonging::new(Cast::new(books, metas));
-    let logs: Vec<u32> = belonging.cast.logs().map(|it| it.0).filter(|log| belonging.has_log(*log)).collect();
+    let membership = Membership::new(Participants::new(transcripts, metas));
+    let logs: Vec<u32> =
+        membership.participants.logs().map(|it| it.0).filter(|log| membership.has_log(*log)).collect();
     logs.first()?;
     let mut account = Account { prices_of: prices.date, ..Account::default() };
-    let mut reckoning = Reckoning { tree: Tree::new(&belonging, run), belonging, prices, logs };
-    reckoning.sum_up(&mut account);
-    let Reckoning { belonging, tree, logs, .. } = &reckoning;
-    let cast = &belonging.cast;
+    let mut attribution = Attribution { tree: Tree::new(&membership, run), membership, prices, logs };
+    attribution.sum_up(&mut account);
+    let Attribution { membership, tree, logs, .. } = &attribution;
+    let participants = &membership.participants;
 
-    let conversations = || logs.iter().filter(|log| cast.is_conversation(**log));
-    account.conversations = BTreeSet::from_iter(conversations().map(|log| cast.actor_of(*log))).len();
+    let conversations = || logs.iter().filter(|log| participants.is_conversation(**log));
+    account.conversations =
+        BTreeSet::from_iter(conversations().map(|log| participants.participant_of(*log))).len();
     account.programs =
-        BTreeSet::from_iter(conversations().map(|log| cast.log(*log).program)).into_iter().collect();
-    account.lines_not_understood = logs.iter().map(|log| cast.log(*log).lines_not_understood).sum();
+        BTreeSet::from_iter(conversations().map(|log| participants.log(*log).program)).into_iter().collect();
+    account.lines_not_understood = logs.iter().map(|log| participants.log(*log).lines_not_understood).sum();
 
-    let spans = || logs.iter().flat_map(|log| cast.spans(*log)).filter(|(id, _)| belonging.is_ours(*id));
-    account.started =
-        spans().filter(|it| cast.is_conversation(it.0.log)).filter_map(|it| it.1.start).min().map(time);
+    let spans =
+        || logs.iter().flat_map(|log| participants.spans(*log)).filter(|(id, _)| membership.is_ours(*id));
+    account.started = spans()
+        .filter(|it| participants.is_conversation(it.0.log))
+        .filter_map(|it| it.1.start)
+        .min()
+        .map(time);
     let last = spans().filter_map(|(_, span)| span.last).max();
     account.last_activity = last.map(time);
-    account.recent = last.map(|last| reckoning.recent(last)).unwrap_or_default();
+    account.recent = last.map(|last| attribution.recent(last)).unwrap_or_default();
 
-    let last_response = logs.iter().filter_map(|log| cast.log(*log).responses().next_back()?.1).max();
-    account.limit_hits = limits::hits(belonging, last_response, run);
+    let last_response = logs.iter().filter_map(|log| participants.log(*log).responses().next_back()?.1).max();
+    account.limit_hits = limits::hits(membership, last_response, run);
     account.invocations = limits::invocations(&tree.agents, run);
     let refused =
-        belonging.ours(&belonging.links.launches).filter(|it| it.outcome() == Some(&Outcome::RefusedAtCap));
+        membership.ours(&membership.links.launches).filter(|it| it.outcome() == Some(&Outcome::RefusedAtCap));
     account.concurrency = Concurrency {
         steps: limits::concurrency(&tree.agents, account.last_activity),
-        cap: match conversations().map(|log| cast.log(*log)).max_by_key(|log| log.now)?.program {
+        cap: match conversations().map(|log| participants.log(*log)).max_by_key(|log| log.now)?.program {
             Program::ClaudeCode => claude_cap.unwrap_or(CLAUDE_CAP),
             Program::Codex => CODEX_CAP,
         },
         refused: refused
             .map(|it| RefusedLaunch {
                 at: it.launch.at.map(time),
-                description: it.launch.brief.description.clone(),
+                description: it.launch.task.description.clone(),
             })
             .collect(),
     };
-    account.unwrapped = reckoning.unwrapped();
+    account.unwrapped = attribution.unwrapped();
     account.estimate = estimate::estimate(tree, run);
-    Some(Account { agents: reckoning.tree.agents, ..account })
+    Some(Account { agents: attribution.tree.agents, ..account })
 }
 
-impl<'a> Reckoning<'a> {
+impl<'a> Attribution<'a> {
     /// The subagent whose span this is, as a place in the tree.
-    fn place(&self, span: SpanId) -> Option<usize> {
-        self.tree.places.get(&self.belonging.cast.actor_of(span.log)).copied()
+    fn position(&self, span: SpanId) -> Option<usize> {
+        self.tree.positions.get(&self.membership.participants.participant_of(span.log)).copied()
     }
 
     fn price(&self, span: SpanId, model: Model, sum: Sum) -> (Option<&'a UntrustedText>, Spend) {
-        let cast = &self.belonging.cast;
-        let name = |model| cast.books.tally.model_name(model);
-        let model = name(model).or(name(cast.log(span.log).spans[span.index as usize].model));
+        let participants = &self.membership.participants;
+        let name = |model| participants.transcripts.tally.model_name(model);
+        let model = name(model).or(name(participants.log(span.log).spans[span.index as usize].model));
         (model, self.prices.spend(model.map(UntrustedText::raw), sum))
     }
 
     /// Everything that the run spent: its responses, and what shows that they are not all.
     fn spends(&self) -> Vec<(SpanId, Option<&'a UntrustedText>, Spend)> {
-        let (cast, mut spends) = (&self.belonging.cast, Vec::new());
+        let (participants, mut spends) = (&self.membership.participants, Vec::new());
         let mut add = |span, model, sum| {
             let (model, spend) = self.price(span, model, sum);
             spends.push((span, model, spend));
         };
-        for (id, holding) in cast.books.tally.holdings() {
-            for span in self.belonging.owners(id) {
-                let sums = holding.sums.iter().filter(|(_, sum)| sum.responses > 0);
+        for (id, group) in participants.transcripts.tally.groups() {
+            for span in self.membership.owners(id) {
+                let sums = group.sums.iter().filter(|(_, sum)| sum.responses > 0);
                 sums.for_each(|(model, sum)| add(span, *model, *sum));
             }
         }
-        let spans = self.logs.iter().flat_map(|log| cast.spans(*log));
-        let spans = spans.filter(|(id, span)| span.unrecorded > 0 && self.belonging.is_ours(*id));
+        let spans = self.logs.iter().flat_map(|log| participants.spans(*log));
+        let spans = spans.filter(|(id, span)| span.unrecorded > 0 && self.membership.is_ours(*id));
         let mut incomplete = Vec::from_iter(spans.map(|(id, _)| id));
-        for remainder in session_totals::remainders(&self.belonging, &self.logs) {
+        for remainder in session_totals::remainders(&self.membership, &self.logs) {
             if remainder.is_shared {
                 incomplete.push(remainder.span);
                 continue;
@@ -139,23 +145,26 @@ impl<'a> Reckoning<'a> {
             }
         }
         spends.extend(incomplete.into_iter().map(|span| {
-            let model = cast.books.tally.model_name(cast.log(span.log).model);
+            let model = participants.transcripts.tally.model_name(participants.log(span.log).model);
             (span, model, Spend { has_unrecorded: true, ..Spend::default() })
         }));
         spends
     }
 
     fn sum_up(&mut self, account: &mut Account) {
-        let phases = Phases::trace(&self.belonging, &mut self.tree);
+        let phases = Phases::trace(&self.membership, &mut self.tree);
         let (mut by_phase, mut by_role, mut by_model) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        let cast = &self.belonging.cast;
+        let participants = &self.membership.participants;
         for (span, model, spend) in self.spends() {
-            let (phase, role) = match self.place(span).map(|place| &mut self.tree.agents[place]) {
+            let (phase, role) = match self.position(span).map(|position| &mut self.tree.agents[position]) {
                 Some(agent) => {
                     *agent.spend.get_or_insert_default() += spend;
                     (agent.phase, agent.role)
                 }
-                None => (Some(phases.at(cast.log(span.log).spans[span.index as usize].start)), Role::Parent),
+                None => (
+                    Some(phases.at(participants.log(span.log).spans[span.index as usize].start)),
+                    Role::Parent,
+                ),
             };
             *by_phase.entry((phase.is_none(), phase)).or_default() += spend;
             *by_role.entry(role).or_default() += spend;
@@ -164,12 +173,12 @@ impl<'a> Reckoning<'a> {
             }
             account.total += spend;
         }
-        for (id, holding) in cast.books.tally.holdings() {
-            for span in self.belonging.owners(id) {
-                if let Some(place) = self.place(span) {
-                    self.tree.agents[place].shell += holding.shell;
+        for (id, group) in participants.transcripts.tally.groups() {
+            for span in self.membership.owners(id) {
+                if let Some(position) = self.position(span) {
+                    self.tree.agents[position].shell += group.shell;
                 }
-                account.shell += holding.shell;
+                account.shell += group.shell;
             }
         }
         let mut by_unit = BTreeMap::new();
@@ -182,18 +191,19 @@ impl<'a> Reckoning<'a> {
         (account.by_model, account.by_unit) = (costliest_first(by_model), costliest_first(by_unit));
     }
 
-    fn recent(&self, last: Moment) -> Vec<(SystemTime, Spend)> {
-        let (cast, since) = (&self.belonging.cast, last - BURN_WINDOW.as_millis() as Moment);
+    fn recent(&self, last: UnixMillis) -> Vec<(SystemTime, Spend)> {
+        let (participants, since) =
+            (&self.membership.participants, last - BURN_WINDOW.as_millis() as UnixMillis);
         let (mut seconds, mut seen) = (BTreeMap::<SystemTime, Spend>::new(), foldhash::HashSet::default());
         for log in &self.logs {
-            let times = cast
+            let times = participants
                 .log(*log)
                 .responses()
                 .rev()
                 .map_while(|(slot, at)| Some((slot, at.filter(|at| *at > since)?)));
             for (slot, at) in times {
-                let response = &cast.books.tally.responses[slot];
-                let owner = self.belonging.owners(response.holding).find(|span| span.log == *log);
+                let response = &participants.transcripts.tally.responses[slot];
+                let owner = self.membership.owners(response.group).find(|span| span.log == *log);
                 if let Some(span) = owner.filter(|_| seen.insert((slot, *log))) {
                     *seconds.entry(time(at - at % 1000)).or_default() +=
                         self.price(span, response.model, response.sum()).1;
@@ -204,22 +214,25 @@ impl<'a> Reckoning<'a> {
     }
 
     fn unwrapped(&self) -> Vec<ShellCall> {
-        let (cast, mut seen, mut calls) = (&self.belonging.cast, foldhash::HashSet::default(), Vec::new());
-        for (log, text) in
-            self.logs.iter().flat_map(|log| cast.log(*log).unwrapped.iter().map(move |text| (*log, text)))
+        let (participants, mut seen, mut calls) =
+            (&self.membership.participants, foldhash::HashSet::default(), Vec::new());
+        for (log, text) in self
+            .logs
+            .iter()
+            .flat_map(|log| participants.log(*log).unwrapped.iter().map(move |text| (*log, text)))
         {
-            let call = cast.books.tally.calls[text.slot];
-            let owner = self.belonging.owners(call.holding).find(|span| span.log == log);
+            let call = participants.transcripts.tally.calls[text.slot];
+            let owner = self.membership.owners(call.group).find(|span| span.log == log);
             calls.extend(
                 owner
-                    .filter(|_| call.verdict == Verdict::Unwrapped && seen.insert(text.slot))
+                    .filter(|_| call.verdict == CallClass::Unwrapped && seen.insert(text.slot))
                     .map(|span| (text, span)),
             );
         }
         calls.sort_by_key(|(text, _)| text.at);
         let listed =
             calls[calls.len().saturating_sub(MAX_LISTED_CALLS)..].iter().map(|(text, span)| ShellCall {
-                agent: self.place(*span).map(|place| self.tree.agents[place].id.clone()),
+                agent: self.position(*span).map(|position| self.tree.agents[position].id.clone()),
                 at: text.at.map(time),
                 command: text.command.clone(),
             });
@@ -233,6 +246,6 @@ fn costliest_first<T>(totals: BTreeMap<T, Spend>) -> Vec<(T, Spend)> {
     totals
 }
 
-fn time(moment: Moment) -> SystemTime {
+fn time(moment: UnixMillis) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(moment.max(0) as u64)
 }

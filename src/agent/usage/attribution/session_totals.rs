@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::belonging::Belonging;
+use super::membership::Membership;
 use crate::agent::usage::model_name;
 use crate::agent::usage::read::log::SpanId;
 use crate::agent::usage::read::tally::{Counts, Model};
@@ -24,58 +24,62 @@ struct Recorded {
 }
 
 /// `logs` are the run's.
-pub fn remainders(belonging: &Belonging, logs: &[u32]) -> Vec<Remainder> {
-    let cast = &belonging.cast;
+pub fn remainders(membership: &Membership, logs: &[u32]) -> Vec<Remainder> {
+    let participants = &membership.participants;
     let mut latest = BTreeMap::<usize, u32>::new();
-    for log in
-        logs.iter().filter(|log| cast.is_conversation(**log) && !cast.log(**log).session_totals.is_empty())
-    {
-        let known = latest.entry(cast.actor_of(*log)).or_insert(*log);
-        if cast.log(*log).now > cast.log(*known).now {
+    for log in logs.iter().filter(|log| {
+        participants.is_conversation(**log) && !participants.log(**log).session_totals.is_empty()
+    }) {
+        let known = latest.entry(participants.participant_of(*log)).or_insert(*log);
+        if participants.log(*log).now > participants.log(*known).now {
             *known = *log;
         }
     }
-    let mut recorded = BTreeMap::from_iter(latest.keys().map(|actor| (*actor, Recorded::default())));
+    let mut recorded =
+        BTreeMap::from_iter(latest.keys().map(|participant| (*participant, Recorded::default())));
     if !recorded.is_empty() {
-        add_responses(belonging, &mut recorded);
+        add_responses(membership, &mut recorded);
     }
-    let remainder = |(actor, recorded): (usize, Recorded)| {
-        let (log, is_shared) = (latest[&actor], recorded.is_shared);
-        let span = cast.spans(log).map(|it| it.0).rfind(|span| belonging.is_ours(*span))?;
-        let by_model = subtract(belonging, &cast.log(log).session_totals, recorded);
+    let remainder = |(participant, recorded): (usize, Recorded)| {
+        let (log, is_shared) = (latest[&participant], recorded.is_shared);
+        let span = participants.spans(log).map(|it| it.0).rfind(|span| membership.is_ours(*span))?;
+        let by_model = subtract(membership, &participants.log(log).session_totals, recorded);
         (!by_model.is_empty()).then_some(Remainder { span, by_model, is_shared })
     };
     recorded.into_iter().filter_map(remainder).collect()
 }
 
-fn add_responses(belonging: &Belonging, sessions: &mut BTreeMap<usize, Recorded>) {
-    let (cast, tally) = (&belonging.cast, &belonging.cast.books.tally);
-    for (id, holding) in tally.holdings() {
-        let homes = tally.holders(id).filter_map(|(span, _)| belonging.home(span));
+fn add_responses(membership: &Membership, sessions: &mut BTreeMap<usize, Recorded>) {
+    let (participants, tally) = (&membership.participants, &membership.participants.transcripts.tally);
+    for (id, group) in tally.groups() {
+        let root_spans = tally.members(id).filter_map(|(span, _)| membership.root_span(span));
         let mut is_ours_by_session = BTreeMap::<usize, bool>::new();
-        homes.for_each(|it| {
-            *is_ours_by_session.entry(cast.actor_of(it.log)).or_default() |= belonging.is_ours(it)
+        root_spans.for_each(|it| {
+            *is_ours_by_session.entry(participants.participant_of(it.log)).or_default() |=
+                membership.is_ours(it)
         });
-        for (actor, is_ours) in is_ours_by_session {
-            let Some(session) = sessions.get_mut(&actor) else { continue };
-            for (model, mut sum) in holding.sums.iter().copied().filter(|it| it.1.responses > 0) {
-                let counts = session.by_model.entry(plain_name(belonging, model)).or_default();
+        for (participant, is_ours) in is_ours_by_session {
+            let Some(session) = sessions.get_mut(&participant) else { continue };
+            for (model, mut sum) in group.sums.iter().copied().filter(|it| it.1.responses > 0) {
+                let counts = session.by_model.entry(plain_name(membership, model)).or_default();
                 add(counts, &mut sum.counts);
                 session.is_shared |= !is_ours;
                 session.is_incomplete |= sum.unfinished > 0;
             }
         }
     }
-    for (log, _) in cast.logs() {
-        for (span, _) in cast.spans(log).filter(|(_, span)| span.unrecorded > 0) {
-            let session = belonging.home(span).and_then(|home| sessions.get_mut(&cast.actor_of(home.log)));
+    for (log, _) in participants.logs() {
+        for (span, _) in participants.spans(log).filter(|(_, span)| span.unrecorded > 0) {
+            let session = membership
+                .root_span(span)
+                .and_then(|root_span| sessions.get_mut(&participants.participant_of(root_span.log)));
             session.into_iter().for_each(|session| session.is_incomplete = true);
         }
     }
 }
 
 fn subtract(
-    belonging: &Belonging,
+    membership: &Membership,
     totals: &[(Model, Counts)],
     mut recorded: Recorded,
 ) -> Vec<(Model, Counts)> {
@@ -88,7 +92,7 @@ fn subtract(
         left.tokens.output = 0;
     }
     let remainder = |(model, mut total): (Model, Counts)| {
-        cancel(&mut total, recorded.by_model.entry(plain_name(belonging, model)).or_default());
+        cancel(&mut total, recorded.by_model.entry(plain_name(membership, model)).or_default());
         for (count, left) in total.each().into_iter().zip(left.each()) {
             *count = (*count).min(*left);
             *left -= *count;
@@ -99,8 +103,10 @@ fn subtract(
     totals.iter().copied().filter_map(remainder).collect()
 }
 
-fn plain_name(belonging: &Belonging, model: Model) -> String {
-    model_name::plain(belonging.cast.books.tally.model_name(model).map_or("", |name| name.raw()))
+fn plain_name(membership: &Membership, model: Model) -> String {
+    model_name::plain(
+        membership.participants.transcripts.tally.model_name(model).map_or("", |name| name.raw()),
+    )
 }
 
 fn add(sum: &mut Counts, part: &mut Counts) {

@@ -9,7 +9,7 @@ use crate::base::{paths, text};
 /// The first file of that name on `PATH`.
 pub fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&paths::absolute_search_path())
-        .map(|folder| folder.join(name))
+        .map(|directory| directory.join(name))
         .find(|path| path.is_file())
 }
 
@@ -29,8 +29,12 @@ pub fn quoted(path: &Path) -> String {
 }
 
 /// A target's path goes into commands that the user and the agent have to read.
-pub fn require_legible(target: &Path) -> anyhow::Result<()> {
-    let is_legible = target.to_str().is_some_and(|path| !path.contains(text::is_hidden));
-    anyhow::ensure!(is_legible, "{}: the path holds a hidden character or is not UTF-8", text::path(target));
+pub fn require_printable(target: &Path) -> anyhow::Result<()> {
+    let is_printable = target.to_str().is_some_and(|path| !path.contains(text::is_hidden));
+    anyhow::ensure!(
+        is_printable,
+        "{}: the path holds a hidden character or is not UTF-8",
+        text::path(target)
+    );
     Ok(())
 }

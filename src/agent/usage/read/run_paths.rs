@@ -15,17 +15,17 @@ const MAX_TARGET_DEPTH: usize = 8;
 
 /// How a run is known in a transcript, which may be from another machine or from before the run was copied.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct RunPaths {
     /// Any of these rows of whole segments.
     suffixes: Vec<Vec<String>>,
-    folder: String,
+    directory: String,
     /// A piece of the directory's name that no way of writing JSON changes.
     stem: Finder<'static>,
     agents: Finder<'static>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum WriteTarget {
     Ours(Written),
     AnotherRun,
 }
@@ -38,16 +38,16 @@ pub enum Written {
     Other,
 }
 
-impl PartialEq for Place {
+impl PartialEq for RunPaths {
     fn eq(&self, other: &Self) -> bool {
         self.suffixes == other.suffixes
     }
 }
 
-impl Place {
+impl RunPaths {
     pub fn of(run: &Run) -> Self {
         let (path, repos) = (segments(&run.location.path), repository_names(run));
-        let (last_two, folder) =
+        let (last_two, directory) =
             (&path[path.len().saturating_sub(2)..], &path[path.len().saturating_sub(1)..]);
         let below = |start: &[String], rest: &[String]| [start, rest].concat();
         let checkout = run.location.checkout.as_deref().filter(|it| run.location.path.starts_with(it));
@@ -56,12 +56,12 @@ impl Place {
 
         let mut suffixes = Vec::new();
         if run.number().is_some() {
-            suffixes.extend(repos.iter().map(|repo| below(slice::from_ref(repo), folder)));
+            suffixes.extend(repos.iter().map(|repo| below(slice::from_ref(repo), directory)));
         }
         // The run may be a copy of one under the default root, in a directory named after the target.
         if run.number().is_some() && !run.location.names_repository() {
             let names = target.last().cloned().into_iter().chain(checkout.and_then(|it| segments(it).pop()));
-            suffixes.extend(names.map(|name| below(&[DEFAULT_ROOT.into(), name], folder)));
+            suffixes.extend(names.map(|name| below(&[DEFAULT_ROOT.into(), name], directory)));
         }
         // Many projects have a `security-audit/run-1`, so there the project's name is part of the suffix.
         let is_generic = |name: &String| {
@@ -82,21 +82,21 @@ impl Place {
     }
 
     pub fn new(suffixes: Vec<Vec<String>>) -> Self {
-        let folder = suffixes.last().and_then(|suffix| suffix.last()).cloned().unwrap_or_default();
+        let directory = suffixes.last().and_then(|suffix| suffix.last()).cloned().unwrap_or_default();
         let mut plain =
-            folder.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
-        let stem = if is_numbered(&folder) { &folder[..4] } else { plain.next().unwrap_or_default() };
+            directory.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter));
+        let stem = if is_numbered(&directory) { &directory[..4] } else { plain.next().unwrap_or_default() };
         Self {
             stem: Finder::new(stem).into_owned(),
             agents: Finder::new(layout::AGENTS).into_owned(),
             suffixes,
-            folder,
+            directory,
         }
     }
 
     /// False only if no write in `text` can be to this run. Most conversations are never parsed for it.
     pub fn may_be_named_in(&self, text: &[u8]) -> bool {
-        let number = self.folder.as_bytes().get(4..).filter(|_| is_numbered(&self.folder));
+        let number = self.directory.as_bytes().get(4..).filter(|_| is_numbered(&self.directory));
         self.stem.find_iter(text).any(|at| {
             let after = &text[at + self.stem.needle().len()..];
             // The number may be quoted, or be a variable's.
@@ -107,8 +107,8 @@ impl Place {
     }
 
     /// `folder` is where a relative path starts.
-    pub fn target(&self, folder: &str, path: &str) -> Option<Target> {
-        let start = if path.starts_with(['/', '~', shell_line::UNKNOWN]) { "" } else { folder };
+    pub fn target(&self, directory: &str, path: &str) -> Option<WriteTarget> {
+        let start = if path.starts_with(['/', '~', shell_line::UNKNOWN]) { "" } else { directory };
         let mut segments = Vec::new();
         for segment in start.split('/').chain(path.split('/')) {
             match segment {
@@ -121,12 +121,14 @@ impl Place {
             Some(&segments[segments.windows(suffix.len()).position(|row| row == suffix)? + suffix.len()..])
         });
         match inside {
-            Some([layout::FINDINGS]) => Some(Target::Ours(Written::Findings)),
+            Some([layout::FINDINGS]) => Some(WriteTarget::Ours(Written::Findings)),
             Some([layout::REPORT | layout::FINDINGS_DETAIL | layout::NEEDS_VALIDATION]) => {
-                Some(Target::Ours(Written::Report))
+                Some(WriteTarget::Ours(Written::Report))
             }
-            Some(_) => Some(Target::Ours(Written::Other)),
-            None => segments.iter().skip(1).any(|segment| is_numbered(segment)).then_some(Target::AnotherRun),
+            Some(_) => Some(WriteTarget::Ours(Written::Other)),
+            None => {
+                segments.iter().skip(1).any(|segment| is_numbered(segment)).then_some(WriteTarget::AnotherRun)
+            }
         }
     }
 
@@ -135,7 +137,7 @@ impl Place {
     pub fn agent_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
         let after_slash = |text: &'a str| text.strip_prefix('/').or_else(|| text.strip_prefix("\\/"));
         let mut named = self.agents.find_iter(prompt.as_bytes()).filter_map(|at| {
-            prompt[..at].strip_suffix('/')?.trim_end_matches('\\').strip_suffix(&self.folder)?;
+            prompt[..at].strip_suffix('/')?.trim_end_matches('\\').strip_suffix(&self.directory)?;
             let rest = after_slash(&prompt[at + layout::AGENTS.len()..])?;
             let length = rest
                 .bytes()
@@ -174,9 +176,9 @@ fn repository_names(run: &Run) -> Vec<String> {
 
 /// Where the agent may have seen the checkout, as in a container: at `target`, or above it if that is a subdirectory.
 fn checkout_paths(target: &[String], checkout: &Path) -> impl Iterator<Item = Vec<String>> {
-    let holds = |subdirectory: &[String]| checkout.join(subdirectory.join("/")).is_dir();
+    let contains = |subdirectory: &[String]| checkout.join(subdirectory.join("/")).is_dir();
     let splits = (1..=target.len()).rev().take(MAX_TARGET_DEPTH).map(|length| target.split_at(length));
-    splits.filter(move |(_, subdirectory)| holds(subdirectory)).map(|(top, _)| top.to_vec())
+    splits.filter(move |(_, subdirectory)| contains(subdirectory)).map(|(top, _)| top.to_vec())
 }
 
 fn is_numbered(name: &str) -> bool {

@@ -11,13 +11,13 @@ use crate::audit::run::metadata::RunState;
 use crate::base::text::count;
 
 /// Fewer finished agents than this give no range worth showing.
-const FEWEST_SAMPLES: usize = 3;
+const MIN_SAMPLES: usize = 3;
 
 pub fn estimate(tree: &Tree, run: &Run) -> Option<Estimate> {
     let ledger = run.ledger().filter(|_| run.state() == Some(RunState::InProgress))?;
     let mut spends: Vec<Spend> = tree.agents.iter().map(|agent| agent.spend.unwrap_or_default()).collect();
-    for (place, parent) in tree.parents.iter().enumerate().rev() {
-        let spend = spends[place];
+    for (position, parent) in tree.parents.iter().enumerate().rev() {
+        let spend = spends[position];
         parent.iter().for_each(|parent| spends[*parent] += spend);
     }
     let having = |role, state| {
@@ -37,7 +37,7 @@ pub fn estimate(tree: &Tree, run: &Run) -> Option<Estimate> {
         (units, "open unit", per_unit, Role::Hunter),
         (candidates, "candidate", per_candidate, Role::Verifier),
     ] {
-        if left == 0 || samples.len() < FEWEST_SAMPLES {
+        if left == 0 || samples.len() < MIN_SAMPLES {
             continue;
         }
         let begun: Spend = having(role, State::Running).map(|it| it.1).sum();

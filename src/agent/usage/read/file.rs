@@ -1,0 +1,317 @@
+//! One file, read no further than the run needs.
+//!
+//! A conversation is searched for the run's name, and parsed only if it is there. An agent's file is left alone
+//! until a conversation of the run is tied to it.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::claude::{self, Claude, Meta, ModelCalls};
+use super::codex::{Codex, Header};
+use super::key::Key;
+use super::layout::{FileKind, FileName};
+use super::lines::{self, Tail, each_line};
+use super::log::{Kind, Log, RelatedIds};
+use super::recorder::Transcripts;
+use crate::agent::usage::Program;
+use crate::agent::usage::json::Parser;
+use crate::base::files::{self, Folder, ReadError};
+
+/// A file says whose it is within so many lines, or never.
+const MAX_HEADER_LINES: usize = 16;
+const MAX_META: u64 = 1 << 20;
+
+pub struct TranscriptFile {
+    path: Arc<Path>,
+    pub name: FileName,
+    /// The ids by which another file can call for this one.
+    pub related: Vec<Key>,
+    /// It writes to the run, or is tied to a file that does.
+    pub is_related: bool,
+    pub error: Option<String>,
+    stage: Stage,
+    version: Option<FileVersion>,
+    tail: Tail,
+}
+
+enum Stage {
+    /// Its first lines will say whose it is.
+    Identifying,
+    Searching,
+    /// It is an agent's, and none of the run's so far.
+    Ignored,
+    Reading(Box<Format>),
+    Meta(Option<Meta>),
+}
+
+pub enum Format {
+    Claude(Claude),
+    ModelCalls(ModelCalls),
+    Codex(Codex),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct FileVersion {
+    inode: u64,
+    length: u64,
+    modified: Option<SystemTime>,
+}
+
+/// The later includes the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    None,
+    /// A file changed, to no effect.
+    Irrelevant,
+    /// Something other than the books: the files that there are, their ties or their faults.
+    Index,
+    Records,
+    /// Lines that were entered are gone, so the books must be written anew.
+    Rewritten,
+}
+
+/// The memory that reading uses, kept from file to file.
+#[derive(Default)]
+pub struct Tools {
+    buffer: Vec<u8>,
+    parser: Parser,
+}
+
+impl TranscriptFile {
+    pub fn new(path: Arc<Path>, name: FileName) -> Self {
+        let (stage, directories) = match name.kind {
+            FileKind::Conversation => (Stage::Searching, [None; 2]),
+            FileKind::Agent { directory: None, .. } | FileKind::Thread => (Stage::Identifying, [None; 2]),
+            FileKind::Agent { directory, workflow } => (Stage::Ignored, [directory, workflow]),
+            FileKind::Meta | FileKind::ModelCalls => (Stage::Ignored, [None; 2]),
+        };
+        let related = directories.into_iter().flatten().chain([Key::of(&name.id)]).collect();
+        Self {
+            path,
+            name,
+            related,
+            is_related: false,
+            error: None,
+            stage,
+            version: None,
+            tail: Tail::default(),
+        }
+    }
+
+    pub fn forget(&mut self) {
+        *self = Self::new(self.path.clone(), self.name.clone());
+    }
+
+    pub fn log(&self) -> Option<u32> {
+        if let Stage::Reading(format) = &self.stage { Some(format.log()) } else { None }
+    }
+
+    pub fn meta(&self) -> Option<&Meta> {
+        if let Stage::Meta(meta) = &self.stage { meta.as_ref() } else { None }
+    }
+
+    pub fn path(&self) -> &Arc<Path> {
+        &self.path
+    }
+
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.version?.modified
+    }
+
+    /// From now on all of it is read.
+    pub fn start_reading(&mut self, transcripts: &mut Transcripts) {
+        self.stage = match self.name.kind {
+            _ if matches!(self.stage, Stage::Reading(_) | Stage::Meta(_)) => return,
+            FileKind::Meta => Stage::Meta(None),
+            _ => Stage::Reading(Box::new(Format::new(self.path.clone(), &self.name, transcripts))),
+        };
+        (self.version, self.tail) = (None, Tail::default());
+    }
+
+    /// Reads what is new.
+    pub fn update(&mut self, transcripts: &mut Transcripts, tools: &mut Tools) -> Change {
+        let is_unchanged =
+            |version| self.path.symlink_metadata().is_ok_and(|about| FileVersion::of(&about) == version);
+        if self.version.map_or(matches!(self.stage, Stage::Ignored), is_unchanged) {
+            return Change::None;
+        }
+        let (change, error) = match self.open() {
+            Ok((file, version)) => match self.read(&file, version, transcripts, tools) {
+                Ok(change) => (change, None),
+                Err(error) => (Change::Records, Some(error.to_string())),
+            },
+            // Its directory is about to be listed without it.
+            Err(ReadError::Missing) => (Change::None, None),
+            Err(error) => (Change::None, Some(error.to_string())),
+        };
+        let is_new = std::mem::replace(&mut self.error, error) != self.error;
+        change.max(if is_new { Change::Index } else { Change::None })
+    }
+
+    /// A link is not followed: it could lead to the credentials that lie beside the transcripts.
+    fn open(&self) -> Result<(File, FileVersion), ReadError> {
+        let (directory, name) = self.path.parent().zip(self.path.file_name()).ok_or(ReadError::NotRegular)?;
+        let file = Folder::open(directory)?.file(name)?;
+        let version = FileVersion::of(&file.metadata()?);
+        Ok((file, version))
+    }
+
+    fn read(
+        &mut self,
+        file: &File,
+        version: FileVersion,
+        transcripts: &mut Transcripts,
+        tools: &mut Tools,
+    ) -> io::Result<Change> {
+        let has_grown = |before: FileVersion| {
+            before.inode == version.inode
+                && !self.name.is_compressed
+                && self.tail.is_continued_by(file, version.length)
+        };
+        if !self.version.is_none_or(has_grown) {
+            match self.stage {
+                Stage::Reading(_) => return Ok(Change::Rewritten),
+                Stage::Meta(_) => {}
+                _ => self.forget(),
+            }
+        }
+        let mut change = Change::Irrelevant;
+        self.version = None;
+        while self.version.replace(version).is_none() {
+            change =
+                change.max(self.advance(file, version.length, transcripts, tools)?.unwrap_or(Change::None));
+        }
+        Ok(change)
+    }
+
+    /// `None` if nothing came of it. Clears the stamp when it hands the file on to another stage.
+    fn advance(
+        &mut self,
+        file: &File,
+        length: u64,
+        transcripts: &mut Transcripts,
+        tools: &mut Tools,
+    ) -> io::Result<Option<Change>> {
+        let Tools { buffer, parser } = tools;
+        let mut read = |tail: &mut Tail, sink: lines::Sink| match self.name.is_compressed {
+            true => lines::decompress(file, length, buffer, sink),
+            false => tail.read(file, length, buffer, sink),
+        };
+        match &mut self.stage {
+            Stage::Ignored => self.tail.pass(file, length).map(|()| None),
+            Stage::Identifying => {
+                let (mut lines, mut found, mut is_named) = (0, None, false);
+                read(&mut Tail::default(), &mut |block| {
+                    each_line(block).try_for_each(|line| {
+                        (lines, found) = (lines + 1, identify(&self.name, line, parser));
+                        is_named |= transcripts.run_paths.may_be_named_in(line);
+                        stop_if(found.is_some() || lines == MAX_HEADER_LINES)
+                    })
+                })?;
+                // A rollout that does not say whose it is can only be judged by what it writes.
+                let is_nameless =
+                    self.name.kind == FileKind::Thread && (is_named || lines == MAX_HEADER_LINES);
+                let Some((kind, related)) = found.or(is_nameless.then_some((Kind::Conversation, Vec::new())))
+                else {
+                    return Ok(None);
+                };
+                self.related.extend(related);
+                (self.stage, self.version) =
+                    (if kind == Kind::Conversation { Stage::Searching } else { Stage::Ignored }, None);
+                Ok(Some(Change::Index))
+            }
+            Stage::Searching => {
+                let mut is_named = false;
+                read(&mut self.tail, &mut |block| {
+                    is_named = transcripts.run_paths.may_be_named_in(block);
+                    stop_if(is_named)
+                })?;
+                Ok(is_named.then(|| self.start_reading(transcripts)).map(|()| Change::Records))
+            }
+            Stage::Reading(format) => {
+                let mut change = None;
+                read(&mut self.tail, &mut |block| {
+                    format.enter(block, parser, transcripts);
+                    change = Some(Change::Records);
+                    Continue(())
+                })?;
+                Ok(change)
+            }
+            Stage::Meta(meta) => {
+                *meta = Meta::read(&files::read_capped(file, MAX_META).map_err(io::Error::other)?, parser);
+                Ok(Some(Change::Records))
+            }
+        }
+    }
+}
+
+fn stop_if(contains: bool) -> ControlFlow<()> {
+    if contains { Break(()) } else { Continue(()) }
+}
+
+/// Whose a file is, and the ids that tie it to others, if this line tells.
+fn identify(name: &FileName, line: &[u8], parser: &mut Parser) -> Option<(Kind, Vec<Key>)> {
+    if name.kind != FileKind::Thread {
+        return Some((Kind::Subagent, vec![claude::session_in(line, parser)?]));
+    }
+    let Header { id, kind, related } = Header::read(line, parser)?;
+    Some((kind, [id.map(Key::of), related.parent].into_iter().flatten().chain(related.sessions).collect()))
+}
+
+impl FileVersion {
+    fn of(about: &Metadata) -> Self {
+        Self { inode: about.ino(), length: about.len(), modified: about.modified().ok() }
+    }
+}
+
+impl Format {
+    pub fn new(path: Arc<Path>, name: &FileName, transcripts: &mut Transcripts) -> Self {
+        if name.kind == FileKind::ModelCalls {
+            return Self::ModelCalls(ModelCalls::new(path, &name.id, transcripts));
+        }
+        let mut log = |program, kind, related| {
+            transcripts.add(Log::new(program, path.clone(), kind, name.id.as_str().into(), related))
+        };
+        match name.kind {
+            FileKind::Thread => {
+                Self::Codex(Codex::new(log(Program::Codex, Kind::Conversation, RelatedIds::default())))
+            }
+            FileKind::Agent { directory, workflow } => {
+                let related = RelatedIds { directory, workflow, ..RelatedIds::default() };
+                Self::Claude(Claude::new(log(Program::ClaudeCode, claude::kind_of_agent(&name.id), related)))
+            }
+            _ => {
+                Self::Claude(Claude::new(log(Program::ClaudeCode, Kind::Conversation, RelatedIds::default())))
+            }
+        }
+    }
+
+    fn log(&self) -> u32 {
+        match self {
+            Self::Claude(reader) => reader.log,
+            Self::ModelCalls(reader) => reader.log,
+            Self::Codex(reader) => reader.log,
+        }
+    }
+
+    /// Each of the lines ends in a line feed.
+    pub fn enter(&mut self, mut lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) {
+        while !lines.is_empty() {
+            let understood = match self {
+                Self::Claude(reader) => reader.enter(lines, parser, transcripts),
+                Self::ModelCalls(reader) => reader.enter(lines, parser, transcripts),
+                Self::Codex(reader) => reader.enter(lines, parser, transcripts),
+            };
+            let (line, rest) = lines.split_at(parser.line_length());
+            if understood.is_none() && !lines::is_blank(line) {
+                transcripts.logs[self.log() as usize].lines_not_understood += 1;
+            }
+            lines = rest.get(1..).unwrap_or_default();
+        }
+    }
+}
