@@ -5,9 +5,9 @@ use foldhash::HashMap;
 use super::launches::{Launched, Links};
 use super::participants::Participants;
 use crate::agent::usage::Program;
-use crate::agent::usage::read::key::Slot;
+
 use crate::agent::usage::read::log::{Kind, SpanId, UnixMillis};
-use crate::agent::usage::read::tally::GroupId;
+use crate::agent::usage::read::tally::{GroupId, Slot};
 
 /// A chain of launches that is longer than this is a circle.
 const MAX_DEPTH: usize = 256;

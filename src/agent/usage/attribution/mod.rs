@@ -225,7 +225,7 @@ impl<'a> Attribution<'a> {
             let owner = self.membership.owners(call.group).find(|span| span.log == log);
             calls.extend(
                 owner
-                    .filter(|_| call.verdict == CallClass::Unwrapped && seen.insert(text.slot))
+                    .filter(|_| call.class == CallClass::Unwrapped && seen.insert(text.slot))
                     .map(|span| (text, span)),
             );
         }

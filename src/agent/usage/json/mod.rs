@@ -1,272 +1,276 @@
-//! A JSON reader that checks a whole line and decodes only the fields that a record names.
+//! Lenient field types for reading transcript records with serde_json.
 //!
-//! It is our own because serde_json is several times slower than a search for a word, and gives up a whole
-//! line for one field of an unexpected type. Here such a field reads as absent.
+//! The formats are undocumented and change between releases. So a field of an unexpected type reads as absent, and
+//! the rest of its line still counts. Strings are borrowed, and decoded only on demand.
 
-mod abridge;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-mod lanes;
-mod scan;
 #[cfg(test)]
 mod tests;
-mod values;
 
-pub use abridge::Abridger;
-use scan::Scan;
-pub use values::{Keys, Number, Text, Words};
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
 
-const DEEPEST: usize = 256;
+use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// Further items of a list or an object are checked but not kept, so that a line's memory is bounded.
+const MAX_ITEMS: usize = 4096;
+/// No response is this long, and sums of such counts cannot overflow.
+const MAX_COUNT: u64 = (1 << 40) - 1;
 
-/// Something to read a JSON value into. `None` means that the text is not JSON.
-pub trait Field<'a>: Default {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()>;
+/// `None` unless `bytes` are UTF-8 and one JSON value.
+pub fn parse<'a, T: Field<'a>>(bytes: &'a [u8]) -> Option<T> {
+    let text = str::from_utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)).ok()?;
+    serde_json::from_str(text).ok().map(|Lenient(value)| value)
 }
 
-/// Declares structs that are read from objects: `"key" => field: Type`.
+/// A type that any JSON value can be read into. A kind of value that it does not override reads as its default.
+pub trait Field<'a>: Default {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        value.deserialize_any(FieldVisitor(PhantomData))
+    }
+
+    fn from_object<A: MapAccess<'a>>(object: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_map(object).map(|_| Self::default())
+    }
+
+    fn from_list<A: SeqAccess<'a>>(list: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_seq(list).map(|_| Self::default())
+    }
+}
+
+/// Declares structs that are read from objects, as `"key" => field: Type`. Unlike with `derive(Deserialize)`, a
+/// repeated key is no error, and a list is not taken for the fields in order.
 macro_rules! records {
-    ($($(#[$about:meta])* $name:ident$(<$life:lifetime>)? { $($key:literal => $field:ident: $kind:ty,)* })*) => {$(
-        $(#[$about])*
+    ($($(#[$doc:meta])* $name:ident$(<$life:lifetime>)? { $($key:literal => $field:ident: $kind:ty,)* })*) => {$(
+        $(#[$doc])*
         #[derive(Default)]
         pub struct $name$(<$life>)? { $(pub $field: $kind,)* }
 
         impl<'a> $crate::agent::usage::json::Field<'a> for $name$(<$life>)? {
-            fn read(&mut self, cursor: &mut $crate::agent::usage::json::Cursor<'a>) -> Option<()> {
-                cursor.members(|cursor, key| match key {
-                    $($key => $crate::agent::usage::json::Field::read(&mut self.$field, cursor),)*
-                    _ => cursor.skip(),
-                })
+            fn from_object<A: serde::de::MapAccess<'a>>(mut object: A) -> Result<Self, A::Error> {
+                use $crate::agent::usage::json::{Lenient, Text};
+                let mut record = Self::default();
+                while let Some(Lenient::<Text>(key)) = object.next_key()? {
+                    match &*key.text() {
+                        $($key => Lenient(record.$field) = object.next_value()?,)*
+                        _ => serde::de::IgnoredAny = object.next_value()?,
+                    }
+                }
+                Ok(record)
             }
         }
     )*};
 }
-pub(super) use records;
+pub(crate) use records;
 
-/// Keeps its memory from line to line.
+/// Makes a [`Field`] `Deserialize`.
+pub struct Lenient<T>(pub T);
+
+impl<'a, T: Field<'a>> Deserialize<'a> for Lenient<T> {
+    fn deserialize<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        T::read(value).map(Self)
+    }
+}
+
+struct FieldVisitor<T>(PhantomData<T>);
+
+macro_rules! visit_as_default {
+    ($($method:ident($($scalar:ty)?)),*) => {$(
+        fn $method<E: Error>(self $(, _: $scalar)?) -> Result<T, E> {
+            Ok(T::default())
+        }
+    )*};
+}
+
+impl<'a, T: Field<'a>> Visitor<'a> for FieldVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, object: A) -> Result<T, A::Error> {
+        T::from_object(object)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, list: A) -> Result<T, A::Error> {
+        T::from_list(list)
+    }
+
+    visit_as_default! { visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str) }
+}
+
+/// The JSON text of a value, to be given to [`parse`] if it turns out to be needed.
+#[derive(Clone, Copy, Default)]
+pub struct Unparsed<'a>(pub &'a str);
+
+impl<'a> Field<'a> for Unparsed<'a> {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(value).map(|json| Self(json.get()))
+    }
+}
+
+/// A string, held with its escapes as written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Text<'a>(Option<&'a str>);
+
+impl<'a> Text<'a> {
+    fn from_json(json: &'a str) -> Self {
+        Self(json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')))
+    }
+
+    pub fn get(self) -> Option<Cow<'a, str>> {
+        decode(self.0?)
+    }
+
+    /// Empty when absent.
+    pub fn text(self) -> Cow<'a, str> {
+        self.get().unwrap_or_default()
+    }
+
+    /// Decodes only the first `bytes`, less an escape or a character that they would cut in two.
+    pub fn start(self, bytes: usize) -> Cow<'a, str> {
+        let escaped = self.0.unwrap_or_default();
+        (0..=bytes.min(escaped.len())).rev().find_map(|end| decode(escaped.get(..end)?)).unwrap_or_default()
+    }
+
+    pub fn is_present(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0.or(other.0))
+    }
+}
+
+impl<'a> Field<'a> for Text<'a> {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        Unparsed::read(value).map(|json| Self::from_json(json.0))
+    }
+}
+
+fn decode(escaped: &str) -> Option<Cow<'_, str>> {
+    if !escaped.as_bytes().contains(&b'\\') {
+        return Some(escaped.into());
+    }
+    let quoted = ["\"", escaped, "\""].concat();
+    serde_json::Deserializer::from_str(&quoted).deserialize_bytes(LossyString).ok().map(Cow::Owned)
+}
+
+/// JavaScript writes a lone surrogate where it cuts a string inside a character. serde_json accepts one only in a
+/// byte string, as three bytes that begin with 0xED. It becomes U+FFFD.
+struct LossyString;
+
+impl Visitor<'_> for LossyString {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<String, E> {
+        let replacement = |invalid: &[u8]| if invalid == [0xED] { "\u{fffd}" } else { "" };
+        Ok(bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), replacement(chunk.invalid())]).collect())
+    }
+}
+
+/// A number that is not negative. Any other value but null is held as NaN.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Number(Option<f64>);
+
+impl Number {
+    pub fn get(self) -> Option<f64> {
+        self.0.filter(|number| !number.is_nan())
+    }
+
+    /// `None` unless it is a whole number up to [`MAX_COUNT`].
+    pub fn count(self) -> Option<u64> {
+        self.0.filter(|number| *number <= MAX_COUNT as f64 && number.fract() == 0.0).map(|count| count as u64)
+    }
+
+    /// Present, but not a count. Taking such a value for zero would hide a change of format.
+    pub fn is_invalid_count(self) -> bool {
+        self.0.is_some() && self.count().is_none()
+    }
+}
+
+impl<'a> Field<'a> for Number {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        let Unparsed(json) = Unparsed::read(value)?;
+        let number = json.parse().ok().filter(|number: &f64| number.is_sign_positive());
+        Ok(Self((json != "null").then_some(number.unwrap_or(f64::NAN))))
+    }
+}
+
+impl<'a> Field<'a> for bool {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        Unparsed::read(value).map(|json| json.0 == "true")
+    }
+}
+
+/// `Some` for any value but null.
+impl<'a, T: Field<'a>> Field<'a> for Option<T> {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        Ok(Option::deserialize(value)?.map(|Lenient(value)| value))
+    }
+}
+
+impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
+    fn from_list<A: SeqAccess<'a>>(mut list: A) -> Result<Self, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Lenient(item)) = list.next_element()? {
+            items.extend((items.len() < MAX_ITEMS).then_some(item));
+        }
+        Ok(items)
+    }
+}
+
+/// An object whose keys are not known in advance.
 #[derive(Default)]
-pub struct Parser {
-    scan: Scan,
-    line_length: usize,
-    rewritten: Vec<u8>,
-}
+pub struct Members<'a, T>(pub Vec<(Text<'a>, T)>);
 
-impl Parser {
-    /// Reads the first line of `text`. `None` unless that is UTF-8 and one JSON value.
-    pub fn first_line<'a>(&'a mut self, text: &'a [u8], value: &mut impl Field<'a>) -> Option<()> {
-        let is_valid = self.scan.first_line(text);
-        self.line_length = self.scan.length;
-        let mut line = is_valid.then_some(&text[..self.line_length])?;
-        // Afterwards, keys and keywords can be compared as they are written.
-        if self.scan.has_disguises {
-            undisguise(line, &mut self.rewritten);
-            line = self.scan.first_line(&self.rewritten).then_some(&self.rewritten)?;
+impl<'a, T: Field<'a>> Field<'a> for Members<'a, T> {
+    fn from_object<A: MapAccess<'a>>(mut object: A) -> Result<Self, A::Error> {
+        let mut members = Vec::new();
+        while let Some((Lenient(key), Lenient(value))) = object.next_entry()? {
+            members.extend((members.len() < MAX_ITEMS).then_some((key, value)));
         }
-        Cursor::read(line, &self.scan, value)
-    }
-
-    /// Of the line that [`Parser::first_line`] was last given, without its line feed.
-    pub fn line_length(&self) -> usize {
-        self.line_length
-    }
-
-    /// Reads a value that may take several lines.
-    pub fn parse<'a, T: Field<'a>>(&'a mut self, text: &'a [u8]) -> Option<T> {
-        let (mut value, mut line) = (T::default(), text);
-        let mut is_valid = self.scan.first_line(line);
-        if self.scan.length < text.len() || self.scan.has_disguises {
-            undisguise(text, &mut self.rewritten);
-            self.rewritten.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r');
-            (line, is_valid) = (&self.rewritten, is_valid && self.scan.first_line(&self.rewritten));
-        }
-        is_valid.then(|| Cursor::read(line, &self.scan, &mut value))?.map(|()| value)
+        Ok(Self(members))
     }
 }
 
-fn undisguise(mut line: &[u8], plain: &mut Vec<u8>) {
-    plain.clear();
-    while let Some(at) = memchr::memchr(b'\\', line).filter(|at| at + 1 < line.len()) {
-        let character = scan::disguised(&line[at + 1..]);
-        let (kept, passed) = if character.is_some() { (at, at + 6) } else { (at + 2, at + 2) };
-        plain.extend_from_slice(&line[..kept]);
-        plain.extend(character);
-        line = &line[passed..];
-    }
-    plain.extend_from_slice(line);
+/// A field that is written either as one string or as a list.
+#[derive(Default)]
+pub struct TextOrList<'a, T> {
+    pub string: Text<'a>,
+    pub items: Vec<T>,
 }
 
-pub struct Cursor<'a> {
-    text: &'a str,
-    at: usize,
-    /// Of the strings that lie ahead.
-    string_ends: &'a [u32],
-    depth: usize,
+impl<'a, T: Field<'a>> Field<'a> for TextOrList<'a, T> {
+    fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
+        let Unparsed(json) = Unparsed::read(value)?;
+        let list = if json.starts_with('[') { serde_json::from_str(json) } else { Ok(Lenient(Vec::new())) };
+        Ok(Self { string: Text::from_json(json), items: list.map_err(D::Error::custom)?.0 })
+    }
 }
 
-impl<'a> Cursor<'a> {
-    /// `scan` is that of `line`.
-    #[inline]
-    fn read(line: &'a [u8], scan: &'a Scan, value: &mut impl Field<'a>) -> Option<()> {
-        let text = match scan.is_ascii {
-            // SAFETY: the scan saw every byte of the line, and ASCII is UTF-8.
-            true => unsafe { str::from_utf8_unchecked(line) },
-            false => simdutf8::basic::from_utf8(line).ok()?,
-        };
-        let at = if line.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let mut cursor = Self { text, at, string_ends: scan.string_ends(), depth: 0 };
-        value.read(&mut cursor)?;
-        cursor.peek();
-        (cursor.at == text.len()).then_some(())
+records! {
+    TextBlock<'a> {
+        "text" => text: Text<'a>,
+    }
+}
+
+/// A message or a tool's output: one string, or blocks that each have a `text`.
+pub type TextBlocks<'a> = TextOrList<'a, TextBlock<'a>>;
+
+impl<'a> TextBlocks<'a> {
+    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
+        [self.string].into_iter().chain(self.items.iter().map(|it| it.text)).filter(|it| it.is_present())
     }
 
-    /// The next byte that is no white space, or 0 at the end.
-    #[inline(always)]
-    pub fn peek(&mut self) -> u8 {
-        loop {
-            let byte = self.text.as_bytes().get(self.at).copied().unwrap_or(0);
-            if byte > b' ' || !matches!(byte, b' ' | b'\t' | b'\r' | b'\n') {
-                return byte;
-            }
-            self.at += 1;
-        }
-    }
-
-    /// Looks past white space only when it must.
-    #[inline(always)]
-    fn is_at(&mut self, wanted: u8) -> bool {
-        self.text.as_bytes().get(self.at) == Some(&wanted) || self.peek() == wanted
-    }
-
-    #[inline(always)]
-    fn take(&mut self, wanted: u8) -> bool {
-        let is_there = self.is_at(wanted);
-        if is_there {
-            self.at += 1;
-        }
-        is_there
-    }
-
-    /// The string whose opening quotation mark was just peeked at, with its escapes as written.
-    #[inline(always)]
-    fn string(&mut self) -> Option<&'a str> {
-        let inside = self.text.as_bytes().get(self.at + 1..self.pass_string()?)?;
-        // SAFETY: it is cut from UTF-8 between two quotation marks, which are whole characters.
-        Some(unsafe { str::from_utf8_unchecked(inside) })
-    }
-
-    /// Gives where it ends.
-    #[inline(always)]
-    fn pass_string(&mut self) -> Option<usize> {
-        let (end, rest) = self.string_ends.split_first()?;
-        (self.at, self.string_ends) = (*end as usize + 1, rest);
-        Some(*end as usize)
-    }
-
-    /// Reads the members of an object, or skips any other value.
-    #[inline(always)]
-    pub fn members(&mut self, mut each: impl FnMut(&mut Self, &str) -> Option<()>) -> Option<()> {
-        if !self.take(b'{') {
-            return self.skip();
-        }
-        self.separated(b'}', |cursor| {
-            let key = cursor.key()?;
-            each(cursor, key)
-        })
-    }
-
-    /// Passes its colon too.
-    #[inline(always)]
-    fn key(&mut self) -> Option<&'a str> {
-        let (end, rest) = self.string_ends.split_first()?;
-        let after = *end as usize + 2;
-        let Some([b'"', key @ .., _, b':']) = self.text.as_bytes().get(self.at..after) else {
-            return self.spaced_key();
-        };
-        (self.at, self.string_ends) = (after, rest);
-        // SAFETY: it is cut from UTF-8 between two quotation marks, which are whole characters.
-        Some(unsafe { str::from_utf8_unchecked(key) })
-    }
-
-    #[cold]
-    fn spaced_key(&mut self) -> Option<&'a str> {
-        let key = (self.peek() == b'"').then(|| self.string())??;
-        self.take(b':').then_some(key)
-    }
-
-    /// Reads the items of an array, or skips any other value.
-    #[inline(always)]
-    pub fn items(&mut self, each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        if self.take(b'[') { self.separated(b']', each) } else { self.skip() }
-    }
-
-    #[inline(always)]
-    fn separated(&mut self, closer: u8, mut each: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        if self.take(closer) {
-            return Some(());
-        }
-        loop {
-            each(self)?;
-            if !self.take(b',') {
-                return self.take(closer).then_some(());
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub fn skip(&mut self) -> Option<()> {
-        if self.is_at(b'"') { self.pass_string().map(drop) } else { self.skip_other() }
-    }
-
-    fn skip_other(&mut self) -> Option<()> {
-        let (opener, rest) = (self.peek(), self.text.as_bytes().get(self.at..)?);
-        match opener {
-            b'{' | b'[' if self.depth < DEEPEST => {
-                (self.at, self.depth) = (self.at + 1, self.depth + 1);
-                if opener == b'[' {
-                    self.separated(b']', Self::skip)?;
-                } else {
-                    self.separated(b'}', |cursor| cursor.key().and_then(|_| cursor.skip()))?;
-                }
-                self.depth -= 1;
-            }
-            _ if rest.starts_with(b"null") || rest.starts_with(b"true") => self.at += 4,
-            _ if rest.starts_with(b"false") => self.at += 5,
-            _ => _ = self.number()?,
-        }
-        Some(())
-    }
-
-    #[inline]
-    fn number(&mut self) -> Option<f64> {
-        let (rest, mut whole, mut digits) = (self.text.as_bytes().get(self.at..)?, 0u64, 0);
-        while let Some(digit @ b'0'..=b'9') = rest.get(digits) {
-            (whole, digits) = (whole.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), digits + 1);
-        }
-        if !matches!((rest, digits), ([b'1'..=b'9', ..], ..=15) | (_, 1))
-            || matches!(rest.get(digits), Some(b'.' | b'e' | b'E'))
-        {
-            return self.any_number();
-        }
-        self.at += digits;
-        Some(whole as i64 as f64)
-    }
-
-    fn any_number(&mut self) -> Option<f64> {
-        let (bytes, start) = (self.text.as_bytes(), self.at);
-        let is = |at: usize, wanted: &[u8]| bytes.get(at).is_some_and(|byte| wanted.contains(byte));
-        let digits = |from: usize| {
-            let count = bytes.get(from..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            (count > 0).then_some(from + count)
-        };
-        let whole = start + usize::from(is(start, b"-"));
-        let mut end = if is(whole, b"0") { whole + 1 } else { digits(whole)? };
-        if is(end, b".") {
-            end = digits(end + 1)?;
-        }
-        if matches!(bytes.get(end), Some(b'e' | b'E')) {
-            end = digits(end + 1 + usize::from(is(end + 1, b"+-")))?;
-        }
-        self.at = end;
-        self.text.get(start..end)?.parse().ok()
+    pub fn first(&self) -> Text<'a> {
+        self.texts().next().unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! The reader against serde_json, and where it means to differ.
+//! Lenient fields accept all valid JSON, and nothing else.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ records! {
 }
 
 fn is_json(text: &[u8]) -> bool {
-    Parser::default().parse::<Sample>(text).is_some()
+    parse::<Sample>(text).is_some()
 }
 
 fn values() -> impl Strategy<Value = Value> {
@@ -55,17 +55,16 @@ proptest! {
     fn strings_decode_as_they_were_written(name in "(?s).{0,40}") {
         let escaped: String = name.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
         for text in [json!({"name": name}).to_string(), format!(r#"{{"n\u0061me": "{escaped}"}}"#)] {
-            let mut parser = Parser::default();
-            prop_assert_eq!(parser.parse::<Sample>(text.as_bytes()).unwrap().name.text(), &*name);
+
+            prop_assert_eq!(parse::<Sample>(text.as_bytes()).unwrap().name.text(), &*name);
         }
     }
 }
 
 #[test]
 fn a_field_of_another_type_reads_as_absent() {
-    let mut parser = Parser::default();
     let sample: Sample =
-        parser.parse(br#"{"name": [1], "count": "7", "flag": "true", "inner": {"name": "x"}}"#).unwrap();
+        parse(br#"{"name": [1], "count": "7", "flag": "true", "inner": {"name": "x"}}"#).unwrap();
     assert!(
         !sample.name.is_present() && sample.count.get().is_none() && !sample.flag && sample.inner.is_empty()
     );
@@ -84,42 +83,19 @@ fn a_count_is_whole_and_believable() {
         ("18446744073709551617", None),
     ] {
         let text = format!(r#"{{"count":{number}}}"#);
-        assert_eq!(
-            Parser::default().parse::<Sample>(text.as_bytes()).unwrap().count.count(),
-            count,
-            "{number}"
-        );
+        assert_eq!(parse::<Sample>(text.as_bytes()).unwrap().count.count(), count, "{number}");
     }
 }
 
 #[test]
 fn half_a_character_costs_only_itself() {
-    let mut parser = Parser::default();
-    let sample: Sample = parser.parse(br#"{"name": "a\ud83d b\u00e9"}"#).unwrap();
+    let sample: Sample = parse(br#"{"name": "a\ud83d b\u00e9"}"#).unwrap();
     assert_eq!((&*sample.name.text(), &*sample.name.start(12)), ("a\u{fffd} bé", "a\u{fffd} b"));
 }
 
 #[test]
-fn endless_nesting_is_refused() {
-    let nested = |depth| ["[".repeat(depth), "]".repeat(depth)].concat();
-    assert!(is_json(nested(DEEPEST).as_bytes()) && !is_json(nested(100_000).as_bytes()));
-}
-
-#[test]
-fn abridging_keeps_the_fields_and_the_damage() {
-    let abridged = |middle: &[u8]| {
-        let (mut abridger, long) = (Abridger::new(1 << 20), "é\\n\\u00e9".repeat(60_000));
-        [br#"{"name":"start"#, long.as_bytes(), middle, long.as_bytes(), br#"","count":7}"#]
-            .iter()
-            .for_each(|it| abridger.feed(it));
-        abridger.finish()
-    };
-    let (line, mut parser) = (abridged(b"").unwrap(), Parser::default());
-    let sample: Sample = parser.parse(&line).unwrap();
-    assert!(
-        line.len() < 200_000
-            && sample.name.text().starts_with("starté\né")
-            && sample.count.count() == Some(7)
-    );
-    assert_eq!([&b"\xff"[..], b"\\x", b"\x01", b"\""].map(abridged), [None, None, None, None]);
+fn endless_nesting_does_not_overflow_the_stack() {
+    let nested = |open: &str, close: &str, depth| [open.repeat(depth), close.repeat(depth)].concat();
+    assert!(is_json(nested("[", "]", 100_000).as_bytes()));
+    assert!(!is_json(nested(r#"{"inner":["#, "]}", 100_000).as_bytes()));
 }

@@ -19,7 +19,7 @@ use super::lines::{self, Tail, each_line};
 use super::log::{Kind, Log, RelatedIds};
 use super::recorder::Transcripts;
 use crate::agent::usage::Program;
-use crate::agent::usage::json::Parser;
+
 use crate::base::files::{self, Folder, ReadError};
 
 /// A file says whose it is within so many lines, or never.
@@ -75,13 +75,6 @@ pub enum Change {
     Rewritten,
 }
 
-/// The memory that reading uses, kept from file to file.
-#[derive(Default)]
-pub struct Tools {
-    buffer: Vec<u8>,
-    parser: Parser,
-}
-
 impl TranscriptFile {
     pub fn new(path: Arc<Path>, name: FileName) -> Self {
         let (stage, directories) = match name.kind {
@@ -134,14 +127,14 @@ impl TranscriptFile {
     }
 
     /// Reads what is new.
-    pub fn update(&mut self, transcripts: &mut Transcripts, tools: &mut Tools) -> Change {
+    pub fn update(&mut self, transcripts: &mut Transcripts, buffer: &mut Vec<u8>) -> Change {
         let is_unchanged =
             |version| self.path.symlink_metadata().is_ok_and(|about| FileVersion::of(&about) == version);
         if self.version.map_or(matches!(self.stage, Stage::Ignored), is_unchanged) {
             return Change::None;
         }
         let (change, error) = match self.open() {
-            Ok((file, version)) => match self.read(&file, version, transcripts, tools) {
+            Ok((file, version)) => match self.read(&file, version, transcripts, buffer) {
                 Ok(change) => (change, None),
                 Err(error) => (Change::Records, Some(error.to_string())),
             },
@@ -166,7 +159,7 @@ impl TranscriptFile {
         file: &File,
         version: FileVersion,
         transcripts: &mut Transcripts,
-        tools: &mut Tools,
+        buffer: &mut Vec<u8>,
     ) -> io::Result<Change> {
         let has_grown = |before: FileVersion| {
             before.inode == version.inode
@@ -184,7 +177,7 @@ impl TranscriptFile {
         self.version = None;
         while self.version.replace(version).is_none() {
             change =
-                change.max(self.advance(file, version.length, transcripts, tools)?.unwrap_or(Change::None));
+                change.max(self.advance(file, version.length, transcripts, buffer)?.unwrap_or(Change::None));
         }
         Ok(change)
     }
@@ -195,9 +188,8 @@ impl TranscriptFile {
         file: &File,
         length: u64,
         transcripts: &mut Transcripts,
-        tools: &mut Tools,
+        buffer: &mut Vec<u8>,
     ) -> io::Result<Option<Change>> {
-        let Tools { buffer, parser } = tools;
         let mut read = |tail: &mut Tail, sink: lines::Sink| match self.name.is_compressed {
             true => lines::decompress(file, length, buffer, sink),
             false => tail.read(file, length, buffer, sink),
@@ -208,7 +200,7 @@ impl TranscriptFile {
                 let (mut lines, mut found, mut is_named) = (0, None, false);
                 read(&mut Tail::default(), &mut |block| {
                     each_line(block).try_for_each(|line| {
-                        (lines, found) = (lines + 1, identify(&self.name, line, parser));
+                        (lines, found) = (lines + 1, identify(&self.name, line));
                         is_named |= transcripts.run_paths.may_be_named_in(line);
                         stop_if(found.is_some() || lines == MAX_HEADER_LINES)
                     })
@@ -236,14 +228,14 @@ impl TranscriptFile {
             Stage::Reading(format) => {
                 let mut change = None;
                 read(&mut self.tail, &mut |block| {
-                    format.enter(block, parser, transcripts);
+                    format.enter(block, transcripts);
                     change = Some(Change::Records);
                     Continue(())
                 })?;
                 Ok(change)
             }
             Stage::Meta(meta) => {
-                *meta = Meta::read(&files::read_capped(file, MAX_META).map_err(io::Error::other)?, parser);
+                *meta = Meta::read(&files::read_capped(file, MAX_META).map_err(io::Error::other)?);
                 Ok(Some(Change::Records))
             }
         }
@@ -255,11 +247,11 @@ fn stop_if(contains: bool) -> ControlFlow<()> {
 }
 
 /// Whose a file is, and the ids that tie it to others, if this line tells.
-fn identify(name: &FileName, line: &[u8], parser: &mut Parser) -> Option<(Kind, Vec<Key>)> {
+fn identify(name: &FileName, line: &[u8]) -> Option<(Kind, Vec<Key>)> {
     if name.kind != FileKind::Thread {
-        return Some((Kind::Subagent, vec![claude::session_in(line, parser)?]));
+        return Some((Kind::Subagent, vec![claude::session_in(line)?]));
     }
-    let Header { id, kind, related } = Header::read(line, parser)?;
+    let Header { id, kind, related } = Header::read(line)?;
     Some((kind, [id.map(Key::of), related.parent].into_iter().flatten().chain(related.sessions).collect()))
 }
 
@@ -300,18 +292,17 @@ impl Format {
     }
 
     /// Each of the lines ends in a line feed.
-    pub fn enter(&mut self, mut lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) {
-        while !lines.is_empty() {
+    pub fn enter(&mut self, lines: &[u8], transcripts: &mut Transcripts) {
+        for line in each_line(lines) {
             let understood = match self {
-                Self::Claude(reader) => reader.enter(lines, parser, transcripts),
-                Self::ModelCalls(reader) => reader.enter(lines, parser, transcripts),
-                Self::Codex(reader) => reader.enter(lines, parser, transcripts),
+                Self::Claude(reader) => reader.enter(line, transcripts),
+                Self::ModelCalls(reader) => reader.enter(line, transcripts),
+                Self::Codex(reader) => reader.enter(line, transcripts),
             };
-            let (line, rest) = lines.split_at(parser.line_length());
-            if understood.is_none() && !lines::is_blank(line) {
+
+            if understood.is_none() {
                 transcripts.logs[self.log() as usize].lines_not_understood += 1;
             }
-            lines = rest.get(1..).unwrap_or_default();
         }
     }
 }

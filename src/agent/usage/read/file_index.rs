@@ -6,28 +6,32 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use super::file::{Change, Tools, TranscriptFile};
-use super::layout::Root;
+use super::file::{Change, TranscriptFile};
+use super::layout::{FileKind, Root};
 use super::recorder::Transcripts;
 
 /// A directory's time may not show a change that comes this soon after another.
 const MTIME_RESOLUTION: Duration = Duration::from_secs(2);
+
+/// A conversation or directory that changed within this time may be about to join the run.
+const RECENT: Duration = Duration::from_hours(24);
 
 /// Paths are keyed by their bytes, which compare far faster than their components.
 pub struct FileIndex {
     pub directories: BTreeMap<OsString, Listing>,
     pub files: BTreeMap<OsString, Box<TranscriptFile>>,
     pub transcripts: Transcripts,
-    /// Rises when a file or directory comes or goes, or a file turns out to be the run's.
-    pub edition: u64,
-    tools: Tools,
+    /// For reading files, kept so that each does not allocate its own.
+    buffer: Vec<u8>,
     change: Change,
 }
 
 #[derive(Default)]
 pub struct Listing {
     pub error: Option<String>,
-    pub modified: Option<SystemTime>,
+    modified: Option<SystemTime>,
+    /// See [`Root::is_shallow`].
+    is_shallow: bool,
     is_mtime_reliable: bool,
     /// Sorted.
     names: Vec<OsString>,
@@ -46,17 +50,42 @@ impl FileIndex {
             directories: BTreeMap::new(),
             files: BTreeMap::new(),
             transcripts,
-            edition: 0,
-            tools: Tools::default(),
+            buffer: Vec::new(),
             change: Change::None,
         }
     }
 
     /// `None` for a file that is not known.
-    pub fn update_file(&mut self, file: &OsStr) -> Option<Change> {
-        let change = self.files.get_mut(file)?.update(&mut self.transcripts, &mut self.tools);
+    fn update_file(&mut self, file: &OsStr) -> Option<Change> {
+        let change = self.files.get_mut(file)?.update(&mut self.transcripts, &mut self.buffer);
         self.note(change);
         Some(change)
+    }
+
+    /// Checks the files and directories that are likely to matter to the run, or else all of them.
+    pub fn poll(&mut self, roots: &[Root], checks_all: bool) {
+        let since = SystemTime::now().checked_sub(RECENT);
+        let mut sessions = Vec::new();
+        for file in self.files.values_mut() {
+            // A meta file is written once.
+            if checks_all || (file.meta().is_none() && (file.is_related || file.modified() > since)) {
+                self.change = self.change.max(file.update(&mut self.transcripts, &mut self.buffer));
+            }
+            if file.is_related && file.name.kind == FileKind::Conversation {
+                sessions.push(file.path().with_extension(""));
+            }
+        }
+        let is_due = |(path, listing): &(&OsString, &Listing)| {
+            let is_the_runs = || sessions.iter().any(|session| Path::new(path).starts_with(session));
+            checks_all || listing.is_shallow || listing.modified > since || is_the_runs()
+        };
+        let due = Vec::from_iter(self.directories.iter().filter(is_due).map(|(path, _)| path.clone()));
+        for root in roots {
+            self.list(root, &root.path, Scan::NewEntries);
+            for path in due.iter().filter(|path| root.contains(path.as_encoded_bytes())) {
+                self.list(root, path.as_ref(), Scan::NewEntries);
+            }
+        }
     }
 
     pub fn list(&mut self, root: &Root, directory: &Path, scan: Scan) {
@@ -83,6 +112,7 @@ impl FileIndex {
             is_mtime_reliable: is_mtime_reliable && error.is_none(),
             error,
             modified,
+            is_shallow: root.is_shallow(directory),
             names: entries.keys().cloned().collect(),
         };
         let before = self.directories.insert(directory.into(), listing).unwrap_or_default().names;
@@ -101,7 +131,7 @@ impl FileIndex {
         if self.update_file(path.as_os_str()).is_some() {
         } else if let Some(name) = root.name(path) {
             let mut file = TranscriptFile::new(path.into(), name);
-            let change = file.update(&mut self.transcripts, &mut self.tools);
+            let change = file.update(&mut self.transcripts, &mut self.buffer);
             [Change::Index, change].into_iter().for_each(|change| self.note(change));
             self.files.insert(path.into(), Box::new(file));
         } else if root.searches(path)
@@ -122,7 +152,6 @@ impl FileIndex {
 
     fn note(&mut self, change: Change) {
         self.change = self.change.max(change);
-        self.edition += u64::from(matches!(change, Change::Index | Change::Rewritten));
     }
 
     /// Reads every file that those of the run call for, and gives what has changed since the last time.
@@ -134,7 +163,7 @@ impl FileIndex {
                     Transcripts::new(self.transcripts.run_paths.clone(), self.transcripts.zone.clone());
                 for file in self.files.values_mut().filter(|file| file.log().is_some()) {
                     file.forget();
-                    file.update(&mut self.transcripts, &mut self.tools);
+                    file.update(&mut self.transcripts, &mut self.buffer);
                 }
             }
             let logs = self
@@ -145,12 +174,12 @@ impl FileIndex {
             let wanted: foldhash::HashSet<_> = related.flat_map(|(_, log)| log.related_ids()).collect();
             for file in self.files.values_mut() {
                 if !file.is_related && file.related.iter().any(|id| wanted.contains(id)) {
-                    (file.is_related, self.edition) = (true, self.edition + 1);
+                    file.is_related = true;
                     file.start_reading(&mut self.transcripts);
                     self.change = self
                         .change
                         .max(Change::Records)
-                        .max(file.update(&mut self.transcripts, &mut self.tools));
+                        .max(file.update(&mut self.transcripts, &mut self.buffer));
                 }
             }
         }

@@ -7,12 +7,13 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 
+use super::abridge::Abridger;
 use super::file::Format;
 use super::layout::{FileKind, FileName};
 use super::lines::{self, each_line};
 use super::recorder::Transcripts;
 use super::run_paths::RunPaths;
-use crate::agent::usage::json::{Abridger, Parser};
+use crate::agent::usage::json;
 use crate::agent::usage::{Prices, attribution};
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
@@ -23,15 +24,14 @@ pub fn fuzz(bytes: &[u8]) {
         Run::load(&Finder::new("/nowhere".into(), None).location("/nowhere/shop/run-1".as_ref()))
     });
     static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::load(None, &mut Vec::new()));
-    let (mut transcripts, mut parser) =
-        (Transcripts::new(RunPaths::of(&RUN), TimeZone::UTC), Parser::default());
+    let mut transcripts = Transcripts::new(RunPaths::of(&RUN), TimeZone::UTC);
     for (number, file) in bytes.split(|byte| *byte == b'\x0c').take(8).enumerate() {
         let agent = FileKind::Agent { directory: None, workflow: None };
         let claude = [(FileKind::Conversation, 's'), (FileKind::ModelCalls, 's'), (agent, 'a')];
         for (kind, letter) in claude.into_iter().chain([(FileKind::Thread, 't')]) {
             let name = FileName { kind, id: format!("{letter}{number}"), is_compressed: false };
             let mut format = Format::new(Path::new(&name.id).into(), &name, &mut transcripts);
-            format.enter(file, &mut parser, &mut transcripts);
+            format.enter(file, &mut transcripts);
         }
     }
     if let Some(account) = attribution::account(&transcripts, std::iter::empty(), &RUN, &PRICES, None) {
@@ -42,8 +42,8 @@ pub fn fuzz(bytes: &[u8]) {
     for line in each_line(bytes) {
         let mut abridger = Abridger::new(lines::MAX_LINE);
         abridger.feed(line);
-        let is_json = parser.parse::<bool>(line).is_some();
-        assert_eq!(abridger.finish().is_some_and(|line| parser.parse::<bool>(&line).is_some()), is_json);
+        let is_json = json::parse::<bool>(line).is_some();
+        assert_eq!(abridger.finish().is_some_and(|line| json::parse::<bool>(&line).is_some()), is_json);
     }
     let _ = lines::decompress(Cursor::new(bytes), bytes.len() as u64, &mut Vec::new(), &mut |_| {
         ControlFlow::Break(())

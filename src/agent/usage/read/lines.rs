@@ -8,8 +8,9 @@ use std::os::unix::fs::FileExt;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+use super::abridge::Abridger;
 use super::key::Key;
-use crate::agent::usage::json::{Abridger, BYTE_ORDER_MARK};
+use crate::agent::usage::json::BYTE_ORDER_MARK;
 
 /// A longer line is abridged.
 pub const MAX_LINE: usize = 4 << 20;
@@ -187,6 +188,6 @@ pub fn each_line(lines: &[u8]) -> impl Iterator<Item = &[u8]> {
     all.filter(|line| !is_blank(line))
 }
 
-pub fn is_blank(line: &[u8]) -> bool {
+fn is_blank(line: &[u8]) -> bool {
     line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii().is_empty()
 }

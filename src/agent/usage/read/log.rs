@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::key::{Key, Slot};
+use jiff::Timestamp;
+
+use super::key::Key;
 use super::run_paths::WriteTarget;
-use super::tally::{Counts, Model};
+use super::tally::{Counts, Model, Slot};
 use super::task::Task;
 use crate::agent::usage::Program;
 use crate::agent::usage::account::LimitKind;
@@ -14,6 +16,11 @@ use crate::base::text::UntrustedText;
 
 /// Milliseconds since 1970.
 pub type UnixMillis = i64;
+
+/// `None` for a time before 1970 or out of range.
+pub fn from_epoch(seconds: f64) -> Option<UnixMillis> {
+    Some(Timestamp::from_millisecond((seconds * 1000.0) as i64).ok()?.as_millisecond()).filter(|it| *it > 0)
+}
 
 /// In the order in which they get a response that several hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -164,7 +171,6 @@ pub struct CallText {
     pub command: UntrustedText,
 }
 
-#[derive(Default)]
 pub struct OpenCall {
     pub key: Key,
     pub at: Option<UnixMillis>,

@@ -1,19 +1,20 @@
 //! All that has been read, and the one way in which both formats' records are entered.
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::command::{Command, Judge};
+use super::command::Command;
 use super::key::Key;
 use super::log::{
     CallText, Ending, Kind, Launch, LimitRecord, Log, OpenCall, Span, SpanId, Trigger, UnixMillis,
 };
-use super::moment::TimeReader;
+
 use super::run_paths::{RunPaths, WriteTarget, Written};
 use super::tally::{CallClass, Counted, Counts, Model, Tally};
 use super::task::Task;
 use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::json::{Parser, Text};
+use crate::agent::usage::json::Text;
 use crate::base::text;
 
 /// How many calls outside the wrapper are kept to be listed. All of them are counted.
@@ -30,20 +31,8 @@ pub struct Transcripts {
     pub zone: TimeZone,
     pub logs: Vec<Log>,
     pub tally: Tally,
-    desk: Desk,
-}
-
-/// What speeds the entering of records, and says nothing of its own.
-#[derive(Default)]
-pub struct Desk {
-    /// For the JSON inside a record's strings.
-    pub parser: Parser,
-    times: TimeReader,
-    judge: Judge,
-    /// Where each launch is in its log.
+    /// By log and call: the index in [`Log::launches`].
     launches: HashMap<(u32, Key), usize>,
-    /// An answered call, for its memory.
-    spare: Option<OpenCall>,
 }
 
 /// A request to the model that makes its span's tokens a lower bound until it is closed.
@@ -57,13 +46,13 @@ pub struct Recorder<'a> {
     pub tally: &'a mut Tally,
     pub run_paths: &'a RunPaths,
     pub zone: &'a TimeZone,
-    pub desk: &'a mut Desk,
+    launches: &'a mut HashMap<(u32, Key), usize>,
     number: u32,
 }
 
 impl Transcripts {
     pub fn new(run_paths: RunPaths, zone: TimeZone) -> Self {
-        Self { run_paths, zone, logs: Vec::new(), tally: Tally::default(), desk: Desk::default() }
+        Self { run_paths, zone, logs: Vec::new(), tally: Tally::default(), launches: HashMap::default() }
     }
 
     pub fn add(&mut self, log: Log) -> u32 {
@@ -72,15 +61,15 @@ impl Transcripts {
     }
 
     pub fn recorder(&mut self, number: u32) -> Recorder<'_> {
-        let Self { run_paths, zone, logs, tally, desk } = self;
-        Recorder { log: &mut logs[number as usize], tally, run_paths, zone, desk, number }
+        let Self { run_paths, zone, logs, tally, launches } = self;
+        Recorder { log: &mut logs[number as usize], tally, run_paths, zone, launches, number }
     }
 }
 
 impl Recorder<'_> {
     /// A record without a time has that of the one before it.
     pub fn set_time(&mut self, timestamp: Text) {
-        self.log.now = self.desk.times.read(timestamp.raw()).or(self.log.now);
+        self.log.now = timestamp.text().parse().ok().map(Timestamp::as_millisecond).or(self.log.now);
     }
 
     /// Notes that the agent is at work.
@@ -142,7 +131,13 @@ impl Recorder<'_> {
 
     /// Figures that do not count here.
     pub fn note_uncounted(&mut self, key: Key) {
-        self.tally.note_uncounted(key, self.span_id());
+        self.tally.response(
+            key,
+            (self.span_id(), Counted::Elsewhere),
+            Model::default(),
+            Counts::default(),
+            true,
+        );
     }
 
     /// Only a conversation's own writes decide its run.
@@ -161,19 +156,16 @@ impl Recorder<'_> {
     }
 
     pub fn shell(&mut self, key: Key, directory: &str, command: Command) {
-        let is_conversation = self.log.kind == Kind::Conversation;
-        let verdict = if is_conversation {
-            let (verdict, writes) = command.judge();
-            writes.iter().for_each(|path| self.wrote(directory, path));
-            verdict
-        } else {
-            self.desk.judge.verdict(command)
-        };
-        let slot = self.tally.call(key, Some(self.span_id()), verdict);
-        if verdict == CallClass::Unwrapped {
-            if self.log.unwrapped.len()
-                == if is_conversation { MAX_LISTED_PER_CONVERSATION } else { MAX_LISTED_PER_AGENT }
-            {
+        let (class, writes) = command.classify();
+        writes.iter().for_each(|path| self.wrote(directory, path));
+        let slot = self.tally.call(key, Some(self.span_id()), class);
+        if class == CallClass::Unwrapped {
+            let max_listed = if self.log.kind == Kind::Conversation {
+                MAX_LISTED_PER_CONVERSATION
+            } else {
+                MAX_LISTED_PER_AGENT
+            };
+            if self.log.unwrapped.len() == max_listed {
                 self.log.unwrapped.pop_front();
             }
             let command = text::shorten(&command.text(), MAX_COMMAND).into();
@@ -192,32 +184,28 @@ impl Recorder<'_> {
 
     pub fn called(&mut self, key: Key, name: Text, subject: &str) {
         if self.log.kind == Kind::Subagent && self.log.unanswered.len() < MAX_OPEN_CALLS {
-            let OpenCall { name: mut kept_name, subject: mut kept, .. } =
-                self.desk.spare.take().unwrap_or_default();
-            for (kept, text) in [(&mut kept_name, name.raw()), (&mut kept, subject)] {
-                kept.clear();
-                kept.push_str(&text[..text.floor_char_boundary(PREVIEW_LEN)]);
-            }
-            self.log.unanswered.push(OpenCall { key, at: self.log.now, name: kept_name, subject: kept });
+            let [name, subject] =
+                [&name.text(), subject].map(|it| it[..it.floor_char_boundary(PREVIEW_LEN)].into());
+            self.log.unanswered.push(OpenCall { key, at: self.log.now, name, subject });
         }
     }
 
     pub fn answered(&mut self, call: Key) {
         if let Some(index) = self.log.unanswered.iter().position(|open| open.key == call) {
-            self.desk.spare = Some(self.log.unanswered.remove(index));
+            self.log.unanswered.remove(index);
         }
     }
 
     /// `None` for a launch that this log already has.
     pub fn launch(&mut self, key: Key, id: Text, task: Task) -> Option<&mut Launch> {
-        if self.desk.launches.contains_key(&(self.number, key)) {
+        if self.launches.contains_key(&(self.number, key)) {
             return None;
         }
         // A launch may begin a phase.
         if self.log.kind == Kind::Conversation {
             self.open(Trigger::Other);
         }
-        self.desk.launches.insert((self.number, key), self.log.launches.len());
+        self.launches.insert((self.number, key), self.log.launches.len());
         let id = if id.is_present() { id.start(PREVIEW_LEN).into() } else { key.to_string().into() };
         let (span, at) = (self.span_id().index, self.log.now);
         self.log.launches.push(Launch {
@@ -235,8 +223,7 @@ impl Recorder<'_> {
     }
 
     pub fn launch_of(&mut self, call: Key) -> Option<&mut Launch> {
-        self.log.launches.first()?;
-        self.log.launches.get_mut(*self.desk.launches.get(&(self.number, call))?)
+        self.log.launches.get_mut(*self.launches.get(&(self.number, call))?)
     }
 
     pub fn limit(&mut self, key: Key, kind: LimitKind, resets: Option<UnixMillis>) {

@@ -135,9 +135,9 @@ impl RunPaths {
     /// The `<id>` of `<run>/agents/<id>/` in a prompt, escaped or not. A scratch directory is the agent's own,
     /// where a directory of artifacts may be that of the agent whose work it checks.
     pub fn agent_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
-        let after_slash = |text: &'a str| text.strip_prefix('/').or_else(|| text.strip_prefix("\\/"));
+        let after_slash = |text: &'a str| text.strip_prefix('/');
         let mut named = self.agents.find_iter(prompt.as_bytes()).filter_map(|at| {
-            prompt[..at].strip_suffix('/')?.trim_end_matches('\\').strip_suffix(&self.directory)?;
+            prompt[..at].strip_suffix('/')?.strip_suffix(&self.directory)?;
             let rest = after_slash(&prompt[at + layout::AGENTS.len()..])?;
             let length = rest
                 .bytes()

@@ -4,12 +4,17 @@
 //! the same spans hold share one sum, and an account decides for each sum rather than for each response.
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
-use super::key::{Key, Keyed, Slot};
+use super::key::Key;
 use super::log::SpanId;
 use crate::agent::usage::account::ShellCounts;
 use crate::agent::usage::spend::Tokens;
 use crate::base::text::{self, UntrustedText};
+
+/// The index of a response or a call in the [`Tally`]. It never changes.
+pub type Slot = usize;
 
 const MAX_MODEL_NAME: usize = 100;
 /// The prompt sizes above which a maker may charge more. Responses are summed apart by these.
@@ -71,8 +76,7 @@ pub enum CallClass {
 
 #[derive(Clone, Copy, Default)]
 pub struct Response {
-    /// Forty bits each.
-    counts: [[u8; 5]; 5],
+    counts: Counts,
     is_finished: bool,
     pub model: Model,
     pub group: GroupId,
@@ -80,21 +84,18 @@ pub struct Response {
 
 #[derive(Clone, Copy, Default)]
 pub struct Call {
-    pub verdict: CallClass,
+    pub class: CallClass,
     pub group: GroupId,
 }
 
 #[derive(Default)]
 pub struct Tally {
-    pub responses: Keyed<Response>,
-    pub calls: Keyed<Call>,
+    pub responses: IndexMap<Key, Response, RandomState>,
+    pub calls: IndexMap<Key, Call, RandomState>,
     groups: Vec<Group>,
     extensions: HashMap<(GroupId, SpanId, Counted), GroupId>,
     models: Vec<UntrustedText>,
     model_numbers: HashMap<Key, Model>,
-    /// Witnesses matter only once something counts by its figures, which in newer transcripts nothing does.
-    waiting_witnesses: Vec<(Key, SpanId)>,
-    has_figures: bool,
 }
 
 impl Counts {
@@ -118,19 +119,15 @@ impl Sum {
 
 impl Response {
     pub fn sum(&self) -> Sum {
-        let mut counts = Counts::default();
-        for (count, [a, b, c, d, e]) in counts.each().into_iter().zip(self.counts) {
-            *count = u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]);
-        }
+        let counts = self.counts;
         let prompt = counts.tokens.input + counts.tokens.cache_write + counts.tokens.cache_read;
         let prompts_above = LONG_PROMPT_SIZES.into_iter().rfind(|size| prompt > *size).unwrap_or(0);
         Sum { counts, responses: 1, unfinished: (!self.is_finished).into(), prompts_above }
     }
 
     fn raise(&mut self, mut counts: Counts) {
-        let mut known = self.sum().counts;
-        for ((compressed, known), count) in self.counts.iter_mut().zip(known.each()).zip(counts.each()) {
-            compressed.copy_from_slice(&(*count).max(*known).to_le_bytes()[..5]);
+        for (known, count) in self.counts.each().into_iter().zip(counts.each()) {
+            *known = (*count).max(*known);
         }
     }
 }
@@ -161,13 +158,8 @@ impl Tally {
         counts: Counts,
         is_finished: bool,
     ) -> Slot {
-        if member.1 == Counted::ByTokenCounts && !std::mem::replace(&mut self.has_figures, true) {
-            std::mem::take(&mut self.waiting_witnesses)
-                .into_iter()
-                .for_each(|(key, span)| self.note_uncounted(key, span));
-        }
-        let slot = self.responses.slot(key);
-        let before = self.responses[slot];
+        let entry = self.responses.entry(key);
+        let (slot, before) = (entry.index(), *entry.or_default());
         let mut after = Response { group: self.extend(before.group, member), ..before };
         after.raise(counts);
         after.is_finished |= is_finished;
@@ -179,14 +171,6 @@ impl Tally {
         self.update_sum(&after, u64::wrapping_add);
         self.responses[slot] = after;
         slot
-    }
-
-    pub fn note_uncounted(&mut self, key: Key, span: SpanId) {
-        if self.has_figures {
-            self.response(key, (span, Counted::Elsewhere), Model::default(), Counts::default(), true);
-        } else {
-            self.waiting_witnesses.push((key, span));
-        }
     }
 
     fn update_sum(&mut self, response: &Response, operation: impl Fn(u64, u64) -> u64) {
@@ -203,14 +187,14 @@ impl Tally {
     }
 
     /// Without a span, this is a verdict on a call that may not have been seen.
-    pub fn call(&mut self, key: Key, span: Option<SpanId>, verdict: CallClass) -> Slot {
-        let slot = self.calls.slot(key);
-        let before = self.calls[slot];
+    pub fn call(&mut self, key: Key, span: Option<SpanId>, class: CallClass) -> Slot {
+        let entry = self.calls.entry(key);
+        let (slot, before) = (entry.index(), *entry.or_default());
         let group = span.map_or(before.group, |span| self.extend(before.group, (span, Counted::ById)));
-        self.calls[slot] = Call { verdict: verdict.max(before.verdict), group };
+        self.calls[slot] = Call { class: class.max(before.class), group };
         for (call, change) in [(before, -1), (self.calls[slot], 1)] {
             let Some(Group { shell, .. }) = self.group_mut(call.group) else { continue };
-            let class = match call.verdict {
+            let class = match call.class {
                 CallClass::NotReached => continue,
                 CallClass::Plain => None,
                 CallClass::Wrapped => Some(&mut shell.wrapped),

@@ -23,14 +23,14 @@ pub struct Task {
 
 impl Task {
     pub fn new(description: &str, prompt: Text, run_paths: &RunPaths) -> Self {
-        let first_line = prompt.start(PROMPT_START_LEN);
+        let (start, prompt) = (prompt.start(PROMPT_START_LEN), prompt.get());
         Self {
-            match_key: prompt.is_present().then(|| Key::of(prompt.raw())),
+            match_key: prompt.as_ref().map(Key::of),
             description: describe(description),
-            ledger_id: run_paths.agent_in(prompt.raw()).map(UntrustedText::from),
-            role: role_in(&first_line),
+            ledger_id: prompt.as_ref().and_then(|prompt| run_paths.agent_in(prompt)).map(UntrustedText::from),
+            role: role_in(&start),
             // Codex may encrypt a prompt, which leaves no words.
-            first_line: first_line.trim().lines().next().filter(|line| line.contains(' ')).and_then(describe),
+            first_line: start.trim().lines().next().filter(|line| line.contains(' ')).and_then(describe),
         }
     }
 }

@@ -7,7 +7,7 @@ use jiff::{Timestamp, ToSpan};
 use super::record::Quota;
 use crate::agent::usage::account::LimitKind;
 use crate::agent::usage::read::log::UnixMillis;
-use crate::agent::usage::read::moment::from_epoch;
+use crate::agent::usage::read::log::from_epoch;
 
 const OLD_FORM: &str = "Claude AI usage limit reached";
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
@@ -23,7 +23,7 @@ pub fn read(
 ) -> Option<(LimitKind, Option<UnixMillis>)> {
     let starts = ["You've hit your", "You\u{2019}ve hit your", OLD_FORM];
     let rest = starts.iter().find_map(|start| text.strip_prefix(start))?;
-    let kind = match (quota.kind.raw(), rest.split_whitespace().next().unwrap_or_default()) {
+    let kind = match (&*quota.kind.text(), rest.split_whitespace().next().unwrap_or_default()) {
         ("five_hour", _) | (_, "session" | "5-hour") => LimitKind::FiveHour,
         (_, "Opus" | "Sonnet") => LimitKind::Model,
         (kind, word) if kind.starts_with("seven_day") || word == "weekly" => LimitKind::Weekly,

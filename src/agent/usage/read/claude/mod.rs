@@ -7,7 +7,7 @@ mod requests;
 
 use foldhash::HashMap;
 pub use model_calls::ModelCalls;
-use record::{Block, CacheCreation, Record, Usage};
+use record::{Block, CacheCreation, Record, ToolUseResult, Usage};
 use requests::Requests;
 
 use super::command::Command;
@@ -17,7 +17,7 @@ use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
 use super::tally::{Counted, Counts};
 use super::task::{self, Task};
 use crate::agent::usage::Program;
-use crate::agent::usage::json::{Number, Parser, Text};
+use crate::agent::usage::json::{self, Number, Text};
 use crate::agent::usage::spend::Tokens;
 use crate::base::text::UntrustedText;
 
@@ -80,14 +80,14 @@ pub struct Meta {
 }
 
 impl Meta {
-    pub fn read(bytes: &[u8], parser: &mut Parser) -> Option<Self> {
-        let meta: record::Meta = parser.parse(bytes)?;
+    pub fn read(bytes: &[u8]) -> Option<Self> {
+        let meta: record::Meta = json::parse(bytes)?;
         Some(Self {
             launch: Key::of_text(meta.launch),
             parent: Key::of_text(meta.parent),
             description: task::describe(&meta.description.text()),
             depth: meta.depth.count().unwrap_or(0),
-            is_fork: meta.kind.raw() == "fork",
+            is_fork: meta.kind.text() == "fork",
         })
     }
 }
@@ -96,8 +96,8 @@ pub fn kind_of_agent(id: &str) -> Kind {
     if HELPER_IDS.iter().any(|start| id.starts_with(start)) { Kind::Helper } else { Kind::Subagent }
 }
 
-pub fn session_in(line: &[u8], parser: &mut Parser) -> Option<Key> {
-    Key::of_text(parser.parse::<Record>(line)?.session)
+pub fn session_in(line: &[u8]) -> Option<Key> {
+    Key::of_text(json::parse::<Record>(line)?.session)
 }
 
 impl Claude {
@@ -106,15 +106,14 @@ impl Claude {
     }
 
     /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) -> Option<()> {
-        let mut record = Record::default();
-        parser.first_line(lines, &mut record)?;
-        let enter: fn(&mut Recorder, &Record) = match record.kind.raw() {
+    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+        let record: Record = json::parse(line)?;
+        let enter: fn(&mut Recorder, &Record) = match &*record.kind.text() {
             "assistant" if !record.message.usage.as_ref().is_some_and(Usage::is_malformed) => assistant,
             "user" => user,
-            "queue-operation" => |recorder, record| _ = notification(recorder, record.content.0),
-            "attachment" if record.attachment.kind.raw() == "queued_command" => {
-                |recorder, record| _ = notification(recorder, record.attachment.prompt.0)
+            "queue-operation" => |recorder, record| _ = notification(recorder, record.content.first()),
+            "attachment" if record.attachment.kind.text() == "queued_command" => {
+                |recorder, record| _ = notification(recorder, record.attachment.prompt.first())
             }
             "call-started" => call_started,
             kind if OTHER_TYPES.contains(&kind) => |_, _| {},
@@ -136,7 +135,7 @@ impl Claude {
 
     /// The inline subagent that a record belongs to. Where a link is damaged, that is taken to be the latest.
     fn chain(&mut self, record: &Record, transcripts: &mut Transcripts) -> Option<u32> {
-        let (uuid, kind) = (Key::of_text(record.uuid), record.kind.raw());
+        let (uuid, kind) = (Key::of_text(record.uuid), record.kind.text());
         let known = |id| self.chains.get(&Key::of_text(id)?).copied();
         let is_first = record.agent.is_present()
             || (kind == "user" && !record.parent_uuid.is_present() && !record.is_compact_summary);
@@ -147,7 +146,7 @@ impl Claude {
         };
         let log = log.or(self.latest_chain.filter(|_| !is_first)).or_else(|| {
             let id = record.agent.or(record.uuid).get().unwrap_or_else(|| {
-                Key::of((record.timestamp.raw(), record.message.content.text().raw())).to_string().into()
+                Key::of((record.timestamp.text(), record.message.content.text().text())).to_string().into()
             });
             let conversation = &transcripts.logs[self.log as usize];
             let related = RelatedIds { directory: Some(conversation.key()), ..RelatedIds::default() };
@@ -158,7 +157,7 @@ impl Claude {
                 id.into(),
                 related,
             );
-            matches!(kind, "user" | "assistant").then(|| transcripts.add(log))
+            matches!(&*kind, "user" | "assistant").then(|| transcripts.add(log))
         })?;
         self.chains.extend(Key::of_text(record.agent).or(uuid).map(|key| (key, log)));
         self.latest_chain = Some(log);
@@ -181,9 +180,9 @@ fn assistant(recorder: &mut Recorder, record: &Record) {
     // Calls come first, so that a response that starts another run belongs to that run.
     message.content.blocks_of("tool_use").for_each(|call| tool_use(recorder, key, record.cwd, call));
 
-    let model = message.model.raw();
+    let model = message.model.text();
     if model != SYNTHETIC && (message.usage.is_some() || !record.is_api_error) {
-        recorder.log.model = recorder.tally.model(model);
+        recorder.log.model = recorder.tally.model(&model);
         let usage = message.usage.as_ref();
         let used =
             usage.map(|it| counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation));
@@ -191,9 +190,9 @@ fn assistant(recorder: &mut Recorder, record: &Record) {
             && message.stop_reason.is_present()
             && !requests::is_cut_off(record);
         recorder.response(key, Counted::ById, recorder.log.model, used.unwrap_or_default(), is_finished);
-        for (index, it) in usage.iter().flat_map(|usage| &usage.advisors.0).enumerate() {
+        for (index, it) in usage.iter().flat_map(|usage| usage.advisors()).enumerate() {
             let used = counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation);
-            let model = recorder.tally.model(it.model.raw());
+            let model = recorder.tally.model(&it.model.text());
             recorder.response(Key::of((key, index)), Counted::ById, model, used, true);
         }
     }
@@ -203,7 +202,7 @@ fn assistant(recorder: &mut Recorder, record: &Record) {
         if let Some((kind, resets)) = limit::read(&text, &record.quota, recorder.log.now, recorder.zone) {
             recorder.limit(Key::of((key, recorder.log.now, resets)), kind, resets);
         }
-    } else if message.stop_reason.raw() == "end_turn" {
+    } else if message.stop_reason.text() == "end_turn" {
         recorder.end(Ending::Done, None);
     }
 }
@@ -219,9 +218,9 @@ fn counts(numbers: [Number; 4], cache: &CacheCreation) -> Counts {
 fn tool_use(recorder: &mut Recorder, response: Key, directory: Text, call: &Block) {
     let input = &call.input;
     let subject = input.command.or(input.path).or(input.pattern).or(input.description);
-    let key = Key::of_text(call.id).unwrap_or_else(|| Key::of((response, subject.raw())));
+    let key = Key::of_text(call.id).unwrap_or_else(|| Key::of((response, subject.text())));
     recorder.called(key, call.name, &subject.start(PREVIEW_LEN));
-    match call.name.raw() {
+    match &*call.name.text() {
         "Bash" | "Monitor" if input.command.is_present() => {
             recorder.shell(key, &directory.text(), Command::Line(&input.command.text()))
         }
@@ -241,7 +240,7 @@ fn tool_use(recorder: &mut Recorder, response: Key, directory: Text, call: &Bloc
 
 /// A command starts while its reply still streams, so after a kill this may be its only record.
 fn call_started(recorder: &mut Recorder, record: &Record) {
-    let is_shell = matches!(record.tool.raw(), "Bash" | "Monitor") && record.input.command.is_present();
+    let is_shell = matches!(&*record.tool.text(), "Bash" | "Monitor") && record.input.command.is_present();
     let Some(call) = Key::of_text(record.call).filter(|_| is_shell) else { return };
     // It can be written before its turn's prompt, and must not count for the turn before.
     let turn =
@@ -286,7 +285,7 @@ fn user(recorder: &mut Recorder, record: &Record) {
 fn tool_result(recorder: &mut Recorder, record: &Record, result: &Block, is_alone: bool) {
     let Some(call) = Key::of_text(result.call) else { return };
     recorder.answered(call);
-    let (start, denial) = (|| result.content.0.start(PREVIEW_LEN), record.denial.get());
+    let (start, denial) = (|| result.content.first().start(PREVIEW_LEN), record.denial.get());
     if result.is_error
         && (denial.as_ref().is_some_and(|kind| kind != "interrupted")
             || REFUSALS.iter().any(|it| start().starts_with(it)))
@@ -295,8 +294,9 @@ fn tool_result(recorder: &mut Recorder, record: &Record, result: &Block, is_alon
     }
     let at = recorder.log.now;
     let Some(launch) = recorder.launch_of(call) else { return };
-    let details = record.result.as_ref().filter(|_| is_alone);
-    if let Some(details) = details {
+    let details =
+        record.result.filter(|_| is_alone).and_then(|it| json::parse::<ToolUseResult>(it.0.as_bytes()));
+    if let Some(details) = &details {
         launch.agent =
             details.agent.get().filter(|id| !id.is_empty()).map(UntrustedText::from).or(launch.agent.take());
         launch.workflow = Key::of_text(details.workflow);

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::counts;
 use super::record::{Received, Record, Sent};
 use crate::agent::usage::Program;
-use crate::agent::usage::json::Parser;
+use crate::agent::usage::json;
 use crate::agent::usage::read::key::Key;
 use crate::agent::usage::read::log::{Kind, Log, RelatedIds};
 use crate::agent::usage::read::recorder::{OpenRequest, Recorder, Transcripts};
@@ -36,12 +36,11 @@ impl ModelCalls {
     }
 
     /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) -> Option<()> {
-        let mut record = Record::default();
-        parser.first_line(lines, &mut record)?;
+    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+        let record: Record = json::parse(line)?;
         let (uuid, attachment) = (Key::of_text(record.uuid), &record.attachment);
         let usage = attachment.received.as_ref().and_then(|received| received.usage.as_ref());
-        let is_known = matches!(record.kind.raw(), "attachment" | "user" | "assistant" | "system");
+        let is_known = matches!(&*record.kind.text(), "attachment" | "user" | "assistant" | "system");
         (is_known && !usage.is_some_and(|usage| usage.is_malformed())).then_some(())?;
 
         let earlier = Key::of_text(record.parent_uuid).and_then(|parent| self.open.remove(&parent));
@@ -64,15 +63,15 @@ impl ModelCalls {
         transcripts: &mut Transcripts,
     ) -> (u32, OpenRequest) {
         let mut agents = sent.into_iter().flat_map(|sent| &sent.from.parts).map(|part| part.agent);
-        let parent = agents.rfind(|agent| agent.raw() != OWN_ID).and_then(Key::of_text);
+        let parent = agents.rfind(|agent| agent.text() != OWN_ID).and_then(Key::of_text);
         let related = RelatedIds { directory: Some(self.session), parent, ..RelatedIds::default() };
-        let id = format!("{OWN_ID}-{}", Key::of((record.uuid.raw(), record.timestamp.raw())));
+        let id = format!("{OWN_ID}-{}", Key::of((record.uuid.text(), record.timestamp.text())));
         let path = transcripts.logs[self.log as usize].path.clone();
         let log = transcripts.add(Log::new(Program::ClaudeCode, path, Kind::Helper, id.into(), related));
         let mut recorder = transcripts.recorder(log);
         recorder.set_time(record.timestamp);
         recorder.touch();
-        recorder.log.model = recorder.tally.model(sent.map_or("", |sent| sent.model.raw()));
+        recorder.log.model = recorder.tally.model(&sent.map(|sent| sent.model.text()).unwrap_or_default());
         (log, recorder.open_request())
     }
 }
@@ -81,7 +80,7 @@ fn answer(recorder: &mut Recorder, record: &Record, received: &Received, request
     recorder.set_time(record.timestamp);
     recorder.touch();
     if let Some(usage) = &received.usage {
-        let key = Key::of((OWN_ID, received.request.or(record.uuid).raw()));
+        let key = Key::of((OWN_ID, received.request.or(record.uuid).text()));
         let used =
             counts([usage.input, usage.output, usage.cache_write, usage.cache_read], &usage.cache_creation);
         recorder.response(

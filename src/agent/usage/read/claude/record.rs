@@ -1,8 +1,6 @@
 //! The places in a record of Claude Code's that are read. Nothing else is: a tool's result can imitate anything.
 
-use crate::agent::usage::json::{Cursor, Field, Number, Text, Words, records};
-
-const MAX_MODELS: usize = 64;
+use crate::agent::usage::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
 
 records! {
     Record<'a> {
@@ -19,17 +17,17 @@ records! {
         "isApiErrorMessage" => is_api_error: bool,
         "origin" => origin: Origin<'a>,
         "message" => message: Message<'a>,
-        "toolUseResult" => result: Option<ToolUseResult<'a>>,
+        "toolUseResult" => result: Option<Unparsed<'a>>,
         "toolDenialKind" => denial: Text<'a>,
         "quotaLimits" => quota: Quota<'a>,
-        "content" => content: Words<'a>,
+        "content" => content: TextBlocks<'a>,
         "attachment" => attachment: Attachment<'a>,
         "id" => id: Text<'a>,
         "requestRef" => request: Text<'a>,
         "subtype" => subtype: Text<'a>,
         "apiError" => api_error: Text<'a>,
         "streamCutCause" => cut_cause: Text<'a>,
-        "modelUsage" => totals: Totals,
+        "modelUsage" => totals: Members<'a, Total>,
         "toolUseId" => call: Text<'a>,
         "promptUuid" => prompt: Text<'a>,
         "name" => tool: Text<'a>,
@@ -52,7 +50,7 @@ records! {
         "name" => name: Text<'a>,
         "input" => input: Input<'a>,
         "tool_use_id" => call: Text<'a>,
-        "content" => content: Words<'a>,
+        "content" => content: TextBlocks<'a>,
         "is_error" => is_error: bool,
     }
     Input<'a> {
@@ -69,7 +67,7 @@ records! {
         "cache_creation_input_tokens" => cache_write: Number,
         "cache_read_input_tokens" => cache_read: Number,
         "cache_creation" => cache_creation: CacheCreation,
-        "iterations" => advisors: Advisors<'a>,
+        "iterations" => iterations: Vec<Iteration<'a>>,
     }
     Iteration<'a> {
         "type" => kind: Text<'a>,
@@ -94,7 +92,7 @@ records! {
     }
     Attachment<'a> {
         "type" => kind: Text<'a>,
-        "prompt" => prompt: Words<'a>,
+        "prompt" => prompt: TextBlocks<'a>,
         "sent" => sent: Option<Sent<'a>>,
         "came" => received: Option<Received<'a>>,
     }
@@ -133,30 +131,22 @@ records! {
     }
 }
 
-/// A string, or blocks.
-#[derive(Default)]
-pub struct Content<'a> {
-    string: Text<'a>,
-    pub blocks: Vec<Block<'a>>,
-}
+pub type Content<'a> = TextOrList<'a, Block<'a>>;
 
-/// The iterations that are not in a response's top figures already.
-#[derive(Default)]
-pub struct Advisors<'a>(pub Vec<Iteration<'a>>);
+impl<'a> Usage<'a> {
+    /// The iterations whose tokens are not already in the response's own counts.
+    pub fn advisors(&self) -> impl Iterator<Item = &Iteration<'a>> {
+        self.iterations.iter().filter(|iteration| iteration.kind.text() == "advisor_message")
+    }
 
-/// A session's tokens, by model.
-#[derive(Default)]
-pub struct Totals(pub Vec<(String, Total)>);
-
-impl Usage<'_> {
     pub fn is_malformed(&self) -> bool {
-        [self.input, self.output, self.cache_write, self.cache_read].into_iter().any(Number::is_no_count)
+        [self.input, self.output, self.cache_write, self.cache_read].into_iter().any(Number::is_invalid_count)
     }
 }
 
 impl<'a> Content<'a> {
     pub fn blocks_of(&self, kind: &'static str) -> impl Iterator<Item = &Block<'a>> {
-        self.blocks.iter().filter(move |block| block.kind.raw() == kind)
+        self.items.iter().filter(move |block| block.kind.text() == kind)
     }
 
     pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
@@ -165,37 +155,5 @@ impl<'a> Content<'a> {
 
     pub fn text(&self) -> Text<'a> {
         self.texts().next().unwrap_or_default()
-    }
-}
-
-impl<'a> Field<'a> for Content<'a> {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        if cursor.peek() == b'[' { self.blocks.read(cursor) } else { self.string.read(cursor) }
-    }
-}
-
-impl<'a> Field<'a> for Totals {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        cursor.members(|cursor, model| {
-            let mut total = Total::default();
-            total.read(cursor)?;
-            if self.0.len() < MAX_MODELS {
-                self.0.push((model.into(), total));
-            }
-            Some(())
-        })
-    }
-}
-
-impl<'a> Field<'a> for Advisors<'a> {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        cursor.items(|cursor| {
-            let mut iteration = Iteration::default();
-            iteration.read(cursor)?;
-            if iteration.kind.raw() == "advisor_message" {
-                self.0.push(iteration);
-            }
-            Some(())
-        })
     }
 }

@@ -7,6 +7,7 @@ use super::{SYNTHETIC, counts};
 use crate::agent::usage::read::key::Key;
 use crate::agent::usage::read::recorder::{OpenRequest, Recorder};
 
+const MAX_MODELS: usize = 64;
 /// What Claude Code tells the model after a stream has ended early.
 const CUT_NOTE: &str = "Your response above was cut off mid-stream";
 
@@ -33,16 +34,16 @@ pub fn is_cut_off(record: &Record) -> bool {
 
 impl Requests {
     pub fn enter(&mut self, recorder: &mut Recorder, record: &Record) {
-        match record.kind.raw() {
+        match &*record.kind.text() {
             "api-request" => self.request(recorder, record),
-            "assistant" if record.message.model.raw() != SYNTHETIC => self.reply(recorder, record),
+            "assistant" if record.message.model.text() != SYNTHETIC => self.reply(recorder, record),
             "assistant" if record.cut_cause.is_present() => self.cut(recorder),
             // A lost connection may have been answered in part. A refusal costs nothing.
-            "assistant" if record.is_api_error && record.api_error.raw() != "connection_failed" => {
+            "assistant" if record.is_api_error && record.api_error.text() != "connection_failed" => {
                 while self.refused(recorder).is_some() {}
             }
-            "system" if record.subtype.raw() == "api_error" => _ = self.refused(recorder),
-            "user" if record.is_meta && record.message.content.text().raw().starts_with(CUT_NOTE) => {
+            "system" if record.subtype.text() == "api_error" => _ = self.refused(recorder),
+            "user" if record.is_meta && record.message.content.text().text().starts_with(CUT_NOTE) => {
                 self.cut(recorder)
             }
             "user" if !record.is_meta => {
@@ -95,10 +96,10 @@ impl Requests {
         if !self.has_requests || self.has_foreign_history || !self.unmatched_replies.is_empty() {
             return;
         }
-        let totals = record.totals.0.iter().map(|(model, it)| {
+        let totals = record.totals.0.iter().take(MAX_MODELS).map(|(model, it)| {
             let cache = CacheCreation { for_an_hour: it.for_an_hour };
             (
-                recorder.tally.model(model),
+                recorder.tally.model(&model.text()),
                 counts([it.input, it.output, it.cache_write, it.cache_read], &cache),
             )
         });

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use super::record::{Arguments, Argv, Item, Payload, Spawned};
 use super::scripts::Scripts;
-use crate::agent::usage::json::{Parser, Text};
+use crate::agent::usage::json::{self, Text};
 use crate::agent::usage::read::command::Command;
 use crate::agent::usage::read::key::Key;
 use crate::agent::usage::read::log::{Answer, Kind, Outcome};
@@ -23,11 +23,10 @@ const PATCHED_FILES: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move
 /// `folder` is the thread's working directory.
 pub fn call(recorder: &mut Recorder, payload: &Payload, directory: &str, scripts: &mut Scripts) {
     let key =
-        Key::of_text(payload.call).unwrap_or_else(|| Key::of((recorder.log.now, payload.arguments.raw())));
-    let (name, json, mut parser) =
-        (payload.name.raw(), payload.arguments.text(), std::mem::take(&mut recorder.desk.parser));
-    let arguments: Arguments = parser.parse(json.as_bytes()).unwrap_or_default();
-    match (payload.kind.raw(), name) {
+        Key::of_text(payload.call).unwrap_or_else(|| Key::of((recorder.log.now, payload.arguments.text())));
+    let (name, encoded) = (payload.name.text(), payload.arguments.text());
+    let arguments: Arguments = json::parse(encoded.as_bytes()).unwrap_or_default();
+    match (&*payload.kind.text(), &*name) {
         ("function_call", "exec_command" | "shell" | "shell_command") => {
             let argv = if name == "exec_command" { &arguments.cmd } else { &arguments.command };
             shell(recorder, key, &within(directory, &arguments.workdir.text()), argv, Some(payload.name));
@@ -43,7 +42,6 @@ pub fn call(recorder: &mut Recorder, payload: &Payload, directory: &str, scripts
         (_, "apply_patch") => patch(recorder, directory, &payload.input.or(arguments.input).text()),
         _ => recorder.called(key, payload.name, &payload.input.start(PREVIEW_LEN)),
     }
-    recorder.desk.parser = parser;
 }
 
 pub fn output(recorder: &mut Recorder, payload: &Payload, scripts: &mut Scripts) {
@@ -53,12 +51,13 @@ pub fn output(recorder: &mut Recorder, payload: &Payload, scripts: &mut Scripts)
     };
     recorder.answered(call);
     scripts.answered(recorder, call, payload);
-    if REFUSALS.iter().any(|start| output.raw().starts_with(start)) {
+    let start = output.start(PREVIEW_LEN);
+    if REFUSALS.iter().any(|refusal| start.starts_with(refusal)) {
         recorder.refused(call);
     }
     let Some(launch) = recorder.launch_of(call) else { return };
-    let (text, mut parser) = (output.text(), Parser::default());
-    let spawned: Spawned = parser.parse(text.as_bytes()).unwrap_or_default();
+    let text = output.text();
+    let spawned: Spawned = json::parse(text.as_bytes()).unwrap_or_default();
     launch.agent = launch.agent.take().or(spawned.agent.get().map(UntrustedText::from));
     launch.task.match_key = spawned.agent_path.get().map(Key::of).or(launch.task.match_key);
     let outcome = if launch.agent.is_some() || spawned.agent_path.is_present() {
@@ -66,26 +65,26 @@ pub fn output(recorder: &mut Recorder, payload: &Payload, scripts: &mut Scripts)
     } else if text.contains("agent thread limit reached") {
         Outcome::RefusedAtCap
     } else {
-        Outcome::Error(output.start(PREVIEW_LEN).into())
+        Outcome::Error(start.into())
     };
     launch.answer = Some(Answer { at, outcome });
 }
 
 pub fn item(recorder: &mut Recorder, item: &Item, directory: &str, scripts: &mut Scripts) {
     let id = Key::of_text(item.id);
-    match item.kind.raw() {
+    match &*item.kind.text() {
         "CommandExecution" => {
-            let line = item.command.words.last().copied().unwrap_or(item.command.line);
+            let line = item.command.items.last().copied().unwrap_or(item.command.string);
             let key = scripts
                 .take_call(&line.text())
                 .or(id)
-                .unwrap_or_else(|| Key::of((recorder.log.now, line.raw())));
+                .unwrap_or_else(|| Key::of((recorder.log.now, line.text())));
             shell(recorder, key, &within(directory, &item.cwd.text()), &item.command, None);
-            if item.status.raw() == "declined" {
+            if item.status.text() == "declined" {
                 recorder.refused(key);
             }
         }
-        "FileChange" => item.changes.0.iter().for_each(|path| recorder.wrote(directory, path)),
+        "FileChange" => item.changes.0.iter().for_each(|(path, _)| recorder.wrote(directory, &path.text())),
         "SubAgentActivity" => {
             if let Some(launch) = id.and_then(|id| recorder.launch_of(id)) {
                 launch.agent = launch.agent.take().or(item.agent.get().map(UntrustedText::from));
@@ -105,8 +104,8 @@ pub fn within<'a>(directory: &str, workdir: &'a str) -> Cow<'a, str> {
 
 /// `awaited` names the tool, for a call that has yet to be answered.
 fn shell(recorder: &mut Recorder, key: Key, directory: &str, argv: &Argv, awaited: Option<Text>) {
-    let words = Vec::from_iter(argv.words.iter().map(|word| word.text()));
-    let line = argv.line.text();
+    let words = Vec::from_iter(argv.items.iter().map(|word| word.text()));
+    let line = argv.string.text();
     let command = match &*words {
         [] => Command::Line(&line),
         [shell, flag, script] if is_shell(shell) && matches!(&**flag, "-c" | "-lc") => Command::Line(script),

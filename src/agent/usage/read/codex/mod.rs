@@ -11,13 +11,13 @@ use requests::Requests;
 use scripts::Scripts;
 
 use super::key::Key;
+use super::log::from_epoch;
 use super::log::{Ending, Kind, Origin, RelatedIds, Trigger, UnixMillis};
-use super::moment::from_epoch;
 use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
 use super::tally::{Counted, Counts, Model};
 use super::task::{self, Task};
 use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::json::{Parser, Text};
+use crate::agent::usage::json::{self, Text};
 use crate::agent::usage::spend::Tokens;
 
 const UUID_LENGTH: usize = 36;
@@ -57,10 +57,9 @@ pub struct Header {
 
 impl Header {
     /// `None` unless the line is a `session_meta`.
-    pub fn read(line: &[u8], parser: &mut Parser) -> Option<Self> {
-        parser
-            .parse::<Record>(line)
-            .filter(|it| it.kind.raw() == "session_meta")
+    pub fn read(line: &[u8]) -> Option<Self> {
+        json::parse::<Record>(line)
+            .filter(|it| it.kind.text() == "session_meta")
             .map(|it| Self::of(&it.payload))
     }
 
@@ -98,10 +97,9 @@ impl Codex {
     }
 
     /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, lines: &[u8], parser: &mut Parser, transcripts: &mut Transcripts) -> Option<()> {
-        let mut record = Record::default();
-        parser.first_line(lines, &mut record)?;
-        let enter: fn(&mut Self, &mut Recorder, &Payload) = match record.kind.raw() {
+    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+        let record: Record = json::parse(line)?;
+        let enter: fn(&mut Self, &mut Recorder, &Payload) = match &*record.kind.text() {
             _ if record.payload.has_malformed_usage() => return None,
             "session_meta" => Self::session_meta,
             "turn_context" => Self::turn_context,
@@ -148,7 +146,7 @@ impl Codex {
     fn turn_context(&mut self, recorder: &mut Recorder, context: &Payload) {
         self.directory = context.cwd.get().map_or(std::mem::take(&mut self.directory), String::from);
         let model = if context.model.is_present() {
-            recorder.tally.model(context.model.raw())
+            recorder.tally.model(&context.model.text())
         } else {
             recorder.log.model
         };
@@ -165,7 +163,7 @@ impl Codex {
 
     fn response_item(&mut self, recorder: &mut Recorder, item: &Payload) {
         recorder.touch();
-        match item.kind.raw() {
+        match &*item.kind.text() {
             "function_call" | "custom_tool_call" => {
                 calls::call(recorder, item, &self.directory, &mut self.scripts)
             }
@@ -177,7 +175,7 @@ impl Codex {
     }
 
     fn event(&mut self, recorder: &mut Recorder, event: &Payload) {
-        match event.kind.raw() {
+        match &*event.kind.text() {
             "task_started" => {
                 let turn =
                     Key::of_text(event.turn).unwrap_or_else(|| Key::of((recorder.log.id.raw(), self.lines)));
@@ -202,7 +200,7 @@ impl Codex {
     fn task_complete(&mut self, recorder: &mut Recorder, event: &Payload) {
         let Some(error) = &event.error else { return recorder.end(Ending::Done, None) };
         recorder.end(Ending::Failed, Some(&error.message.or(error.kind).start(PREVIEW_LEN)));
-        if error.kind.raw() == "usage_limit_exceeded" {
+        if error.kind.text() == "usage_limit_exceeded" {
             let (resets, kind) = self.full_until.unzip();
             let key =
                 Key::of_text(event.turn).unwrap_or_else(|| Key::of((recorder.log.id.raw(), self.lines)));
@@ -239,7 +237,7 @@ impl Codex {
 }
 
 fn enter_turn(recorder: &mut Recorder, turn: Text) {
-    let predates_thread = creation_time(turn.raw())
+    let predates_thread = creation_time(&turn.text())
         .zip(creation_time(recorder.log.id.raw()))
         .is_some_and(|(turn, thread)| turn < thread);
     let origin = &mut recorder.span().origin;

@@ -1,6 +1,6 @@
 //! The places in a record of Codex's that are read. Nothing else is: a tool's output can imitate anything.
 
-use crate::agent::usage::json::{Cursor, Field, Keys, Number, Text, records};
+use crate::agent::usage::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
 
 records! {
     Record<'a> {
@@ -32,16 +32,13 @@ records! {
         "arguments" => arguments: Text<'a>,
         "input" => input: Text<'a>,
         "role" => role: Text<'a>,
-        "output" => output: Output<'a>,
+        "output" => output: TextBlocks<'a>,
         "item" => item: Item<'a>,
         "error" => error: Option<Failure<'a>>,
         "response_id" => response: Text<'a>,
         "usage" => usage: Option<Usage>,
         "info" => info: Option<Info>,
         "rate_limits" => rate_limits: Option<RateLimits>,
-    }
-    OutputBlock<'a> {
-        "text" => text: Text<'a>,
     }
     Source<'a> {
         "subagent" => subagent: Option<Subagent<'a>>,
@@ -59,7 +56,7 @@ records! {
         "status" => status: Text<'a>,
         "command" => command: Argv<'a>,
         "cwd" => cwd: Text<'a>,
-        "changes" => changes: Keys,
+        "changes" => changes: Members<'a, Unparsed<'a>>,
         "agent_thread_id" => agent: Text<'a>,
     }
     Failure<'a> {
@@ -104,46 +101,13 @@ records! {
 }
 
 /// A shell line, or a program and its arguments.
-#[derive(Default)]
-pub struct Argv<'a> {
-    pub line: Text<'a>,
-    pub words: Vec<Text<'a>>,
-}
-
-/// A tool's output: a string, or blocks.
-#[derive(Default)]
-pub struct Output<'a> {
-    string: Text<'a>,
-    blocks: Vec<OutputBlock<'a>>,
-}
-
-impl<'a> Output<'a> {
-    pub fn texts(&self) -> impl Iterator<Item = Text<'a>> {
-        [self.string].into_iter().chain(self.blocks.iter().map(|it| it.text)).filter(|it| it.is_present())
-    }
-
-    pub fn first(&self) -> Text<'a> {
-        self.texts().next().unwrap_or_default()
-    }
-}
+pub type Argv<'a> = TextOrList<'a, Text<'a>>;
 
 impl Payload<'_> {
     pub fn has_malformed_usage(&self) -> bool {
         let usage = self.usage.as_ref().or(self.info.as_ref().and_then(|info| info.last.as_ref()));
         usage.is_some_and(|it| {
-            [it.input, it.output, it.cache_write, it.cache_read].into_iter().any(Number::is_no_count)
+            [it.input, it.output, it.cache_write, it.cache_read].into_iter().any(Number::is_invalid_count)
         })
-    }
-}
-
-impl<'a> Field<'a> for Output<'a> {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        if cursor.peek() == b'[' { self.blocks.read(cursor) } else { self.string.read(cursor) }
-    }
-}
-
-impl<'a> Field<'a> for Argv<'a> {
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        if cursor.peek() == b'[' { self.words.read(cursor) } else { self.line.read(cursor) }
     }
 }

@@ -23,7 +23,7 @@ pub struct Requests {
 impl Requests {
     pub fn enter(&mut self, recorder: &mut Recorder, record: &Record) {
         let payload = &record.payload;
-        match (record.kind.raw(), payload.kind.raw()) {
+        match (&*record.kind.text(), &*payload.kind.text()) {
             // Whatever is still pending was killed, and stays open.
             ("event_msg", "task_started") => *self = Self { is_in_turn: true, ..Self::default() },
             ("event_msg", "turn_aborted") => *self = Self::default(),
@@ -43,7 +43,7 @@ impl Requests {
 
     fn item(&mut self, recorder: &mut Recorder, item: &Payload) {
         self.is_numbered = true;
-        let kind = item.kind.raw();
+        let kind = item.kind.text();
         if kind.ends_with("_output") {
             self.empty_attempt = None;
             if was_aborted(item) {
@@ -52,7 +52,7 @@ impl Requests {
                 return self.close_unless_answered(recorder);
             }
         }
-        self.has_output |= item.role.raw() == "assistant" || kind == "reasoning" || kind.ends_with("_call");
+        self.has_output |= item.role.text() == "assistant" || kind == "reasoning" || kind.ends_with("_call");
         self.pending.get_or_insert_with(|| recorder.open_request());
     }
 
@@ -71,7 +71,7 @@ impl Requests {
 
     fn turn_ended(&mut self, recorder: &mut Recorder, event: &Payload) {
         self.close_unless_answered(recorder);
-        if event.error.as_ref().is_some_and(|error| error.kind.raw() == "usage_limit_exceeded") {
+        if event.error.as_ref().is_some_and(|error| error.kind.text() == "usage_limit_exceeded") {
             close(recorder, &mut self.empty_attempt);
         }
         *self = Self::default();

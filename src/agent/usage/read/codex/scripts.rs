@@ -58,7 +58,7 @@ impl Scripts {
     /// `call` is a script, or a `wait` for one that was still running when it was first answered.
     pub fn answered(&mut self, recorder: &mut Recorder, call: Key, payload: &Payload) {
         let script = self.running.iter().position(|it| *it == call).and_then(|it| self.running.remove(it));
-        let status = payload.output.first().raw();
+        let status = payload.output.first().start(PREVIEW_LEN);
         let is_answer = status.starts_with("Script ") || status == NOT_STARTED;
         if !is_answer || is_replay(recorder) {
             return;
