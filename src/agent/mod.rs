@@ -1,13 +1,60 @@
 //! The coding agent and its machine: transcripts and cost, the hook, the skill, the request, and `doctor`.
 //!
-//! Nothing here asks a model anything, or knows of decisions.
+//! Nothing here asks a model anything, or knows of decisions. What is particular to one coding agent is in its own
+//! directory, which implements [`program::Program`] and has a variant of [`Agent`].
 
+mod claude;
+mod codex;
 pub mod doctor;
 pub mod hook;
+mod outcome;
+pub mod program;
 pub mod request;
 pub mod shell_line;
 pub mod skill;
+mod transcript;
 pub mod usage;
 pub mod wrapper;
 
-pub use skill::Agent;
+use strum::IntoEnumIterator;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    clap::ValueEnum,
+    strum::Display,
+    strum::EnumIter,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    #[default]
+    #[strum(to_string = "Claude Code")]
+    Claude,
+    Codex,
+}
+
+impl Agent {
+    pub fn program(self) -> &'static dyn program::Program {
+        match self {
+            Self::Claude => &claude::Claude,
+            Self::Codex => &codex::Codex,
+        }
+    }
+
+    /// The agent to use when none is named: the first that has been used on this machine.
+    pub fn usual() -> Self {
+        Self::iter().find(|agent| agent.has_been_used()).unwrap_or_default()
+    }
+
+    pub fn has_been_used(self) -> bool {
+        self.program().directory().is_some_and(|directory| directory.is_dir())
+    }
+}

@@ -11,11 +11,15 @@ use strum::IntoEnumIterator;
 use super::consent::Consent;
 use super::sandbox::TargetFlag;
 use super::{change, output};
+use crate::agent::Agent;
 use crate::agent::request::{self, Offer, Request};
 use crate::agent::shell_line::WRAPPER;
-use crate::agent::skill::{self, Agent, State};
+use crate::agent::skill::{self, State};
 use crate::agent::wrapper;
+use crate::audit::repository::{Identity, Relation};
 use crate::audit::run::Run;
+use crate::audit::run::catalogue::Catalogue;
+use crate::audit::run::locate::Finder;
 use crate::audit::run::metadata::Profile;
 use crate::base::{paths, text};
 use crate::review::export::{Export, Format, Options};
@@ -71,7 +75,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     let earlier = match &arguments.prior {
         _ if arguments.no_follow_up => Vec::new(),
         Some(prior) => vec![session.open(Some(prior))?],
-        None => request::earlier_runs(session, &target),
+        None => earlier_runs(session, &target),
     };
     let program = wrapper::own_program()?;
     let link = match &arguments.link {
@@ -103,12 +107,10 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     if Agent::iter().all(|agent| skill::status(agent).is_ok_and(|status| status.state == State::Absent)) {
         output::notice("warning: the skill is not installed; run `auditdeck skill install`");
     }
-    if skill::status(Agent::Codex).is_ok_and(|status| status.state != State::Absent) {
-        output::notice(format_args!(
-            "Codex runs 3 subagents at once unless agents.max_threads is raised. In its workspace-write sandbox, \
-             the wrapper needs {}; docs/sandbox.md has the other settings",
-            sandbox::CODEX_NETWORK_SETTING
-        ));
+    for agent in
+        Agent::iter().filter(|it| skill::status(*it).is_ok_and(|status| status.state != State::Absent))
+    {
+        agent.program().advice().operator.iter().for_each(output::notice);
     }
     output::notice("audit only code that you own or have permission to test");
     Ok(ExitCode::SUCCESS)
@@ -120,6 +122,20 @@ fn scope(target: &Path, given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
         output::notice(format_args!("warning: --scope {}: the target has no such path", text::path(path)));
     }
     Ok(if scope.iter().any(|path| path.as_os_str().is_empty()) { Vec::new() } else { scope })
+}
+
+/// The runs of `target`'s repository, in any clone, oldest first. A namesake on this machine is another project.
+fn earlier_runs(session: &Session, target: &Path) -> Vec<Run> {
+    let (ours, session) = (Identity::of_directory(target), session.without_chosen_target());
+    let finder = Finder::new(session.finder.root.clone(), Some(target.into()));
+    let mut listings = Catalogue::default().list(&finder, None);
+    listings.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+    let is_of_target = |run: &Run| {
+        let theirs = session.identity(run);
+        // Where the audited source is not on this machine, the name is all that there is to go by.
+        ours.relation(&theirs) == Relation::Same || (theirs.directory.is_none() && theirs.name == ours.name)
+    };
+    listings.iter().map(|listing| Run::load(&listing.location)).filter(is_of_target).collect()
 }
 
 /// From the newest run that got as far as a ledger or records.

@@ -11,8 +11,9 @@ use strum::IntoEnumIterator;
 
 use super::consent::Consent;
 use super::{change, output};
+use crate::agent::Agent;
 use crate::agent::skill::tree::Tree;
-use crate::agent::skill::{self, Agent, KNOWN_COMMIT, Pin, State, Status, clone, schema};
+use crate::agent::skill::{self, KNOWN_COMMIT, Pin, State, Status, clone, schema};
 use crate::audit::run::source_ref::Commit;
 use crate::base::text;
 

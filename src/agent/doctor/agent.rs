@@ -5,29 +5,26 @@ use std::path::{Path, PathBuf};
 use strum::IntoEnumIterator;
 
 use super::{Outcome, abbreviated_list, host_program, quoted};
-use crate::agent::hook::codex::{self, Skipped};
-use crate::agent::hook::settings::{Installation, Settings};
-use crate::agent::skill::{self, Agent, KNOWN_COMMIT, State};
-use crate::base::text;
-use crate::sandbox::{CODEX_NETWORK_SETTING, Verdict, find_program, output_of};
 
-/// The name of its program, which is also its name in `--agent`.
-fn program(agent: Agent) -> &'static str {
-    match agent {
-        Agent::Claude => "claude",
-        Agent::Codex => "codex",
-    }
-}
+use crate::agent::Agent;
+use crate::agent::hook::settings::{Installation, Settings};
+use crate::agent::skill::{self, KNOWN_COMMIT, State};
+use crate::base::text;
+use crate::sandbox::{Verdict, find_program, output_of};
 
 pub fn on_path(target: Option<&Path>) -> Vec<(Agent, PathBuf)> {
-    Agent::iter().filter_map(|agent| Some((agent, find_program(program(agent), false, target)?))).collect()
+    Agent::iter()
+        .filter_map(|agent| Some((agent, find_program(agent.program().command(), false, target)?)))
+        .collect()
 }
 
 pub fn agent(found: &[(Agent, PathBuf)]) -> Outcome {
     if found.is_empty() {
+        let commands = Vec::from_iter(Agent::iter().map(|agent| agent.program().command()));
+        let names = Vec::from_iter(Agent::iter().map(|agent| agent.to_string()));
         return Outcome::fail(
-            "neither claude nor codex is on PATH",
-            "Install Claude Code or Codex, and put its directory on PATH.",
+            format!("neither {} is on PATH", commands.join(" nor ")),
+            format!("Install {}, and put its directory on PATH.", names.join(" or ")),
         );
     }
     let found: Vec<_> =
@@ -57,7 +54,7 @@ pub fn skill(found: &[(Agent, PathBuf)]) -> Outcome {
 }
 
 fn install(agent: Agent) -> String {
-    format!("auditdeck skill install --agent {}", program(agent))
+    format!("auditdeck skill install --agent {}", agent.program().command())
 }
 
 fn copy_of_skill(agent: Agent) -> Option<Outcome> {
@@ -106,23 +103,18 @@ pub fn hook(found: &[(Agent, PathBuf)], target: &Path) -> Outcome {
 /// `None` if the agent will run the hook.
 fn hook_problem(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> {
     let settings = Settings::of(agent)?;
-    let is_default = agent == Agent::Claude && Agent::usual() == agent;
-    let flag = if is_default { String::new() } else { format!(" --agent {}", program(agent)) };
+    let is_default = agent == Agent::default() && Agent::usual() == agent;
+    let flag = if is_default { String::new() } else { format!(" --agent {}", agent.program().command()) };
     let install = format!("auditdeck hook install{flag} {}", quoted(target));
     let installation = settings.installation(target);
-    if agent == Agent::Codex && installation != Installation::Absent {
-        let handlers = match codex::handlers(&settings) {
-            Ok(handlers) => handlers,
-            Err(error) => return Ok(Some(Outcome::fail(format!("{error:#}"), "Fix that file."))),
-        };
-        if let Some(reason) = codex::Config::load()?.why_skipped(&handlers, target) {
-            let detail = format!("Codex skips it without a word: {reason}");
-            return Ok(Some(match reason {
-                Skipped::Untrusted | Skipped::SwitchedOff => {
-                    Outcome::fail(detail, "Trust it under /hooks in Codex, or install it again:").run(install)
-                }
-                _ => Outcome::fail(detail, "Change that setting."),
-            }));
+    if installation != Installation::Absent {
+        if let Err(error) = agent.program().check_hook_file(&settings) {
+            return Ok(Some(Outcome::fail(format!("{error:#}"), "Fix that file.")));
+        }
+        if let Some(skipped) = agent.program().why_hook_is_skipped(&settings, target)? {
+            let outcome =
+                Outcome::fail(format!("{agent} skips it without a word: {}", skipped.reason), skipped.fix);
+            return Ok(Some(if skipped.needs_install { outcome.run(install) } else { outcome }));
         }
     }
     Ok(Some(match installation {
@@ -141,21 +133,4 @@ fn hook_problem(agent: Agent, target: &Path) -> anyhow::Result<Option<Outcome>> 
                 .run(install)
         }
     }))
-}
-
-/// `None` without Codex. Its command line can set what its file does not, so a missing setting is no failure.
-pub fn codex_sandbox(found: &[(Agent, PathBuf)], runs: &Path) -> Option<Outcome> {
-    found.iter().find(|it| it.0 == Agent::Codex)?;
-    Some(match codex::Config::load() {
-        Ok(config) if config.allows_sockets() => {
-            Outcome::pass("Codex's config.toml allows the sockets that audit-sandbox needs")
-        }
-        Ok(_) => Outcome::unevaluated(
-            format!("inside Codex's own sandbox, audit-sandbox needs {CODEX_NETWORK_SETTING}"),
-            "Set allow_weaker_limits, since cgroups are read-only there, and start Codex like this. \
-             Its own commands then have the network too:",
-        )
-        .run(format!("codex -c {CODEX_NETWORK_SETTING} --add-dir {}", quoted(runs))),
-        Err(error) => Outcome::unevaluated(format!("{error:#}"), "Fix that file."),
-    })
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Outcome, config_name};
+use crate::agent::Agent;
 use crate::base::{paths, text};
 use crate::sandbox::{Limits, Size, own_memory_limit};
 
@@ -45,7 +46,7 @@ fn installed_memory() -> Option<Size> {
 
 pub fn disk(limits: &Limits, runs: &Path) -> Outcome {
     let needs = Size(SUBAGENTS * (limits.keep_total.0 + TRANSCRIPT_BYTES));
-    let others = [paths::claude_dir(), paths::data_dir(), paths::cache_dir()];
+    let others = [Agent::default().program().directory(), paths::data_dir(), paths::cache_dir()];
     let directories = [runs].into_iter().chain(others.iter().flatten().map(AsRef::as_ref));
     // A directory that is not there yet will be on the file system of the nearest one that is.
     let free = |directory: &Path| {

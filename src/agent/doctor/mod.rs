@@ -10,17 +10,20 @@ mod target;
 mod tmux;
 mod toolchain;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Serialize;
+use strum::IntoEnumIterator;
 
+use super::Agent;
+pub use super::outcome::Outcome;
+use super::outcome::quoted;
 use crate::base::files::Folder;
 use crate::base::{paths, text};
 use crate::sandbox::prepare::{Inventory, Store};
-use crate::sandbox::{
-    Attachment, Freshness, Settings, Verdict, config_file, find_program, policy_file, prove,
-};
+use crate::sandbox::{Attachment, Freshness, Settings, config_file, find_program, policy_file, prove};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -48,8 +51,10 @@ pub enum Name {
     Disk,
     Inotify,
     Tmux,
-    /// Only where Codex is on `PATH`.
-    CodexSandbox,
+    /// A check of one coding agent's own.
+    #[serde(untagged)]
+    #[strum(to_string = "{0}")]
+    OfAgent(&'static str),
 }
 
 #[derive(Serialize)]
@@ -57,41 +62,6 @@ pub struct Check {
     pub name: Name,
     #[serde(flatten)]
     pub outcome: Outcome,
-}
-
-/// Every text is one line, and safe to show.
-#[derive(Debug, Serialize)]
-pub struct Outcome {
-    pub result: Verdict,
-    pub detail: String,
-    /// `None` only for a pass.
-    pub fix: Option<String>,
-    /// For the user to run, as part of the fix.
-    pub commands: Vec<String>,
-}
-
-impl Outcome {
-    fn pass(detail: impl AsRef<str>) -> Self {
-        Self { result: Verdict::Pass, detail: line(detail), fix: None, commands: Vec::new() }
-    }
-
-    fn fail(detail: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        Self { result: Verdict::Fail, fix: Some(line(fix)), ..Self::pass(detail) }
-    }
-
-    fn unevaluated(detail: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        Self { result: Verdict::Unevaluated, ..Self::fail(detail, fix) }
-    }
-
-    fn run(mut self, command: impl AsRef<str>) -> Self {
-        self.commands.push(text::one_line(command.as_ref()).into_owned());
-        self
-    }
-}
-
-fn line(text: impl AsRef<str>) -> String {
-    let words: Vec<_> = text.as_ref().split_whitespace().collect();
-    text::one_line(&text::shorten(&words.join(" "), 1500)).into_owned()
 }
 
 /// `None` where there is no home directory or no target.
@@ -106,8 +76,9 @@ pub struct Paths {
     cache: Option<String>,
     log: Option<String>,
     dependencies: Option<String>,
-    claude: Option<String>,
-    codex: Option<String>,
+    /// Each agent's directory, by the name of its command.
+    #[serde(flatten)]
+    agents: BTreeMap<&'static str, Option<String>>,
 }
 
 impl Paths {
@@ -123,12 +94,14 @@ impl Paths {
             cache: shown(paths::cache_dir()),
             log: shown(crate::base::log::file()),
             dependencies: shown(target.and_then(|target| Store::folder(target).ok())),
-            claude: shown(paths::claude_dir()),
-            codex: shown(paths::codex_dir()),
+            agents: Agent::iter()
+                .map(Agent::program)
+                .map(|it| (it.command(), shown(it.directory())))
+                .collect(),
         }
     }
 
-    pub fn labelled(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn labelled(&self) -> impl Iterator<Item = (String, &str)> {
         let all = [
             ("program", &self.program),
             ("target", &self.target),
@@ -139,10 +112,10 @@ impl Paths {
             ("cache", &self.cache),
             ("log", &self.log),
             ("dependencies", &self.dependencies),
-            ("Claude Code", &self.claude),
-            ("Codex", &self.codex),
         ];
-        all.into_iter().filter_map(|(label, path)| Some((label, path.as_deref()?)))
+        let agents = Agent::iter().map(|agent| (agent.to_string(), &self.agents[agent.program().command()]));
+        let all = all.into_iter().map(|(label, path)| (label.into(), path)).chain(agents);
+        all.filter_map(|(label, path)| Some((label, path.as_deref()?)))
     }
 }
 
@@ -197,9 +170,10 @@ pub fn examine(target: Option<&Target>, runs: &Path) -> Report {
         (Name::Inotify, capacity::inotify()),
         (Name::Tmux, tmux::check(root)),
     ];
-    let of_codex = agent::codex_sandbox(&agents, runs).map(|outcome| (Name::CodexSandbox, outcome));
+    let of_agents = agents.iter().filter_map(|(agent, _)| agent.program().check(runs));
+    let of_agents = of_agents.map(|(name, outcome)| (Name::OfAgent(name), outcome));
     Report {
-        checks: checks.into_iter().chain(of_codex).map(|(name, outcome)| Check { name, outcome }).collect(),
+        checks: checks.into_iter().chain(of_agents).map(|(name, outcome)| Check { name, outcome }).collect(),
         paths: Paths::of(root, runs),
     }
 }
@@ -209,10 +183,6 @@ fn host_program(name: &str, target: Option<&Path>) -> Option<Command> {
     let mut command = Command::new(find_program(name, false, target)?);
     command.current_dir("/").env("PATH", paths::absolute_search_path());
     Some(command)
-}
-
-fn quoted(path: &Path) -> String {
-    shell_words::quote(&text::path(path)).into_owned()
 }
 
 fn config_name() -> String {

@@ -1,19 +1,19 @@
 //! The `PreToolUse` hook of Claude Code and Codex: a guard rail that sends shell calls to the wrapper. It is no boundary.
 
 mod advice;
-pub mod codex;
+
 pub mod settings;
 
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use crate::agent::shell_line::{HostCommand, Line};
-use crate::agent::skill;
+use crate::agent::{Agent, skill};
 use crate::base::paths;
 
-const EVENT: &str = "PreToolUse";
-const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
+pub(super) const EVENT: &str = "PreToolUse";
 
 /// What the agent sends, as far as it matters.
 #[derive(Deserialize)]
@@ -47,7 +47,8 @@ struct Decision {
 /// `None` lets the call go on to the user's own permission rules. No `targets` means everywhere.
 pub fn judge(event: &Event, targets: &[PathBuf]) -> Option<Denial> {
     let is_before = event.hook_event_name.as_deref().is_none_or(|name| name == EVENT);
-    let is_shell = is_before && SHELL_TOOLS.contains(&event.tool_name.as_str());
+    let is_shell = is_before
+        && Agent::iter().any(|agent| agent.program().shell_tools().contains(&event.tool_name.as_str()));
     let command = event.tool_input.command.as_deref().filter(|_| is_shell)?;
     let directory = event.cwd.as_deref().filter(|directory| directory.is_absolute()).map(resolved);
     let target = match targets {

@@ -7,14 +7,14 @@ use anyhow::{Context, bail, ensure};
 use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
-use super::{EVENT, SHELL_TOOLS, codex, innermost, resolved};
-use crate::agent::skill::Agent;
+use super::{EVENT, innermost, resolved};
+use crate::agent::Agent;
 use crate::agent::wrapper::{own_program, quoted};
 use crate::base::files::{Folder, ReadError};
-use crate::base::{paths, text};
+use crate::base::text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-pub(super) const BOM: &str = "\u{feff}";
+pub(crate) const BOM: &str = "\u{feff}";
 /// Seconds, after which the agent lets the call run.
 const TIMEOUT: u32 = 10;
 
@@ -22,9 +22,9 @@ pub struct Settings {
     /// Where the agent looks.
     pub path: PathBuf,
     /// The file itself, which differs where `path` is a link.
-    pub file: PathBuf,
+    file: PathBuf,
     /// `None` if there is no file yet.
-    pub original: Option<String>,
+    original: Option<String>,
     agent: Agent,
     document: CstRootNode,
 }
@@ -39,6 +39,16 @@ pub enum Installation {
     ProgramMissing(PathBuf),
 }
 
+/// New content for one of the agent's files.
+pub struct FileEdit {
+    /// Where the agent looks.
+    pub path: PathBuf,
+    /// The same with its symlinks resolved.
+    pub file: PathBuf,
+    pub original: Option<String>,
+    pub content: String,
+}
+
 /// One of our handlers in the file.
 struct Entry {
     group: CstObject,
@@ -49,11 +59,11 @@ struct Entry {
 
 impl Settings {
     pub fn of(agent: Agent) -> anyhow::Result<Self> {
-        let path = match agent {
-            Agent::Claude => paths::claude_dir().map(|directory| directory.join("settings.json")),
-            Agent::Codex => paths::codex_dir().map(|directory| directory.join("hooks.json")),
-        };
-        let path = path.context("there is no home directory")?;
+        let path = agent
+            .program()
+            .directory()
+            .context("there is no home directory")?
+            .join(agent.program().hook_file());
         Self::read(agent, path.clone()).with_context(|| text::path(&path))
     }
 
@@ -92,6 +102,15 @@ impl Settings {
         format!("{}{}", if has_bom { BOM } else { "" }, self.document)
     }
 
+    pub fn edit(&self) -> FileEdit {
+        FileEdit {
+            path: self.path.clone(),
+            file: self.file.clone(),
+            original: self.original.clone(),
+            content: self.text(),
+        }
+    }
+
     /// Whether the hook would act on a call made in `target`.
     pub fn installation(&self, target: &Path) -> Installation {
         let target = resolved(target);
@@ -116,10 +135,7 @@ impl Settings {
             }
             return is_stale;
         }
-        let matcher = match self.agent {
-            Agent::Claude => SHELL_TOOLS.join("|"),
-            Agent::Codex => codex::SHELL_TOOL.into(),
-        };
+        let matcher = self.agent.program().shell_tools().join("|");
         let command = command(program, &[target.to_owned()]);
         let groups =
             self.document.object_value_or_set().object_value_or_set("hooks").array_value_or_set(EVENT);
@@ -220,12 +236,12 @@ fn covers(targets: &[PathBuf], directory: &Path) -> bool {
 }
 
 /// Whether `command` is this hook, and acts on a call made in `target`.
-pub(super) fn is_hook_for(command: &str, target: &Path) -> bool {
+pub(crate) fn is_hook_for(command: &str, target: &Path) -> bool {
     parse_command(command).is_some_and(|(_, targets)| covers(&targets, &resolved(target)))
 }
 
 /// Whether `written` is this hook for `target`, quoted as `program` writes it.
-pub(super) fn is_own_command(written: &str, program: &str, target: &Path) -> bool {
+pub(crate) fn is_own_command(written: &str, program: &str, target: &Path) -> bool {
     parse_command(written).is_some_and(|(_, targets)| {
         targets.iter().any(|named| resolved(named) == target) && written == command(program, &targets)
     })

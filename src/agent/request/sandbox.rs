@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
+use strum::IntoEnumIterator;
+
 use super::code;
+use crate::agent::Agent;
 use crate::agent::shell_line::WRAPPER;
 use crate::agent::wrapper::quoted;
-use crate::sandbox::{BackendKind, CODEX_NETWORK_SETTING, Proof, Proven, Toolchain, Verdict};
+use crate::sandbox::{BackendKind, Proof, Proven, Toolchain, Verdict};
 
 /// The sandbox that the agent is offered.
 pub struct Offer<'a> {
@@ -55,10 +58,9 @@ impl Offer<'_> {
              {}- Fetch and install nothing. A missing tool or dependency is a blocker to record.\n\
              - The exit status is the command's, 124 after the time limit, and 125 if the sandbox failed. Never fall \
              back to the host.\n\
-             - Inside Codex's `workspace-write` sandbox the wrapper needs `{CODEX_NETWORK_SETTING}`. If it says \
-             so, tell the operator.\n\
-             - Reading files, git and the skill's two validators need no wrapper.\n",
+             {}- Reading files, git and the skill's two validators need no wrapper.\n",
             toolchain.chain(prepared).collect::<String>(),
+            String::from_iter(Agent::iter().map(|agent| agent.program().advice().sandbox)),
         )
     }
 

@@ -14,21 +14,14 @@ use serde::Serialize;
 
 pub use self::pin::Pin;
 use self::tree::Tree;
+use crate::agent::Agent;
 use crate::audit::run::source_ref::Commit;
-use crate::base::{paths, text};
+use crate::base::text;
 
 pub const NAME: &str = "security-audit";
 pub const REPOSITORY: &str = "https://github.com/cloudflare/security-audit-skill";
 /// The commit whose files and rules auditdeck was written against.
 pub const KNOWN_COMMIT: &str = "c1c8a8c1471069fb0e188eeaff69b8e8db6564a8";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum, strum::Display, strum::EnumIter)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    #[strum(to_string = "Claude Code")]
-    Claude,
-    Codex,
-}
 
 /// An agent's copy of the skill.
 #[derive(Clone, Debug, Serialize)]
@@ -73,28 +66,14 @@ pub enum Change {
     Missing,
 }
 
-impl Agent {
-    /// The agent to install for when none is named: Claude Code, unless only Codex has been used here.
-    pub fn usual() -> Self {
-        let is_used = |directory: Option<PathBuf>| directory.is_some_and(|directory| directory.is_dir());
-        if is_used(paths::codex_dir()) && !is_used(paths::claude_dir()) { Self::Codex } else { Self::Claude }
-    }
-
-    /// Where the skill is, or would go.
-    fn directory(self) -> Option<PathBuf> {
-        let below = |directory: PathBuf| directory.join("skills").join(NAME);
-        // Codex reads a shared directory besides its own, and must not end up with two copies.
-        let shared = || paths::home().map(|home| below(home.join(".agents"))).filter(|path| path.exists());
-        let directory = match self {
-            Self::Claude => paths::claude_dir().map(below),
-            Self::Codex => shared().or(paths::codex_dir().map(below)),
-        };
-        std::path::absolute(directory?).ok()
-    }
+/// Where the agent's copy is, or would go. One in a shared directory comes first, so that no second is installed.
+fn directory(agent: Agent) -> Option<PathBuf> {
+    let shared = agent.program().shared_skills().map(|skills| skills.join(NAME)).filter(|path| path.exists());
+    std::path::absolute(shared.or(agent.program().directory().map(|own| own.join("skills").join(NAME)))?).ok()
 }
 
 pub fn status(agent: Agent) -> anyhow::Result<Status> {
-    let path = agent.directory().context("there is no home directory")?;
+    let path = directory(agent).context("there is no home directory")?;
     let state = || {
         let Some(tree) = Tree::read(&path)? else { return Ok(State::Absent) };
         let Pin { commit, files, .. } = Pin::load(&path)?.context("auditdeck did not install it")?;

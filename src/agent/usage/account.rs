@@ -1,13 +1,14 @@
 //! Everything that the transcripts say of a run that they were found for.
 
-use std::ops::{AddAssign, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::Program;
 use super::spend::Spend;
 use super::subagent::{State, Subagent};
+use crate::agent::Agent;
+pub use crate::agent::transcript::counts::{LimitKind, ShellCounts};
 use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
 use crate::audit::run::metadata::RunState;
@@ -19,7 +20,7 @@ pub const BURN_WINDOW: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
-    pub programs: Vec<Program>,
+    pub programs: Vec<Agent>,
     pub conversations: usize,
     /// As a tree: in order of launch, each followed by those below it.
     pub agents: Vec<Subagent>,
@@ -99,28 +100,6 @@ pub struct LimitHit {
     pub resets: Option<SystemTime>,
     /// A model has answered since, or the run is over.
     pub is_lifted: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LimitKind {
-    #[strum(to_string = "usage limit")]
-    Unknown,
-    #[strum(to_string = "five-hour limit")]
-    FiveHour,
-    #[strum(to_string = "weekly limit")]
-    Weekly,
-    #[strum(to_string = "model limit")]
-    Model,
-}
-
-/// A heuristic. Calls that are none of the three are plain: reading, git, writing the run's files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct ShellCounts {
-    pub total: u64,
-    pub wrapped: u64,
-    pub unwrapped: u64,
-    pub refused: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -217,20 +196,5 @@ impl Concurrency {
     pub fn peak_between(&self, start: SystemTime, end: SystemTime) -> usize {
         let first = self.steps.partition_point(|step| step.0 <= start).saturating_sub(1);
         self.steps[first..].iter().take_while(|step| step.0 < end).map(|step| step.1).max().unwrap_or(0)
-    }
-}
-
-impl ShellCounts {
-    pub fn plain(&self) -> u64 {
-        self.total - self.wrapped - self.unwrapped - self.refused
-    }
-}
-
-impl AddAssign for ShellCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.total += other.total;
-        self.wrapped += other.wrapped;
-        self.unwrapped += other.unwrapped;
-        self.refused += other.refused;
     }
 }

@@ -5,7 +5,7 @@
 
 pub mod account;
 mod attribution;
-mod json;
+
 mod model_name;
 pub mod outline;
 mod prices;
@@ -16,6 +16,7 @@ pub mod subagent;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use account::Account;
@@ -23,9 +24,9 @@ pub use prices::Prices;
 pub use read::Reader;
 #[cfg(fuzzing)]
 pub use read::fuzzing::fuzz;
-use serde::Serialize;
+use strum::IntoEnumIterator;
 
-use crate::base::paths;
+use super::Agent;
 
 /// The transcripts' word on one run, at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,7 +41,7 @@ pub struct Usage {
 /// A directory in which transcripts were looked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Searched {
-    pub program: Program,
+    pub agent: Agent,
     pub folder: PathBuf,
     /// Of any project. `None` if the directory does not exist or cannot be listed.
     pub transcripts: Option<usize>,
@@ -52,42 +53,28 @@ pub struct Unread {
     pub cause: String,
 }
 
-/// A coding agent whose transcripts can be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Program {
-    #[strum(to_string = "Claude Code")]
-    ClaudeCode,
-    Codex,
-}
-
-/// Where to look, and what the transcripts leave unsaid.
+/// Where to look, and the settings that transcripts do not record.
 #[derive(Clone, Debug)]
 pub struct Sources {
-    /// Claude Code's configuration directory, which holds `projects/`.
-    pub claude: Option<PathBuf>,
-    /// Codex's, which holds `sessions/`.
-    pub codex: Option<PathBuf>,
-    /// How many subagents Claude Code runs at once, where that is not its default.
-    pub claude_cap: Option<usize>,
+    /// Each agent's configuration directory.
+    directories: Vec<(Agent, PathBuf)>,
+    /// How many subagents an agent runs at once, where that is not its default.
+    caps: BTreeMap<Agent, usize>,
     /// For a limit's reset time that names no zone.
     pub zone: jiff::tz::TimeZone,
 }
 
 impl Sources {
     /// These configuration directories alone, whatever the environment says.
-    pub fn new(directories: &[(super::Agent, PathBuf)], zone: jiff::tz::TimeZone) -> Self {
-        let of = |agent| directories.iter().find(|it| it.0 == agent).map(|it| it.1.clone());
-        Self { claude: of(super::Agent::Claude), codex: of(super::Agent::Codex), claude_cap: None, zone }
+    pub fn new(directories: &[(Agent, PathBuf)], zone: jiff::tz::TimeZone) -> Self {
+        Self { directories: directories.into(), caps: BTreeMap::new(), zone }
     }
 
     /// The user's own directories.
     pub fn from_environment() -> Self {
-        let cap = std::env::var("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").ok();
         Self {
-            claude: paths::claude_dir(),
-            codex: paths::codex_dir(),
-            claude_cap: cap.and_then(|cap| cap.trim().parse().ok()).filter(|cap| *cap > 0),
+            directories: Agent::iter().filter_map(|it| Some((it, it.program().directory()?))).collect(),
+            caps: Agent::iter().filter_map(|it| Some((it, it.program().configured_cap()?))).collect(),
             zone: jiff::tz::TimeZone::system(),
         }
     }

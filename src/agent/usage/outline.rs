@@ -233,7 +233,7 @@ fn unit_name(run: &Run, id: &UntrustedText) -> String {
 
 fn place(searched: &Searched) -> String {
     let held = searched.transcripts.map_or("not found".into(), |files| count(files, "transcript"));
-    format!("{} ({}, {held})", text::path(&searched.folder), searched.program)
+    format!("{} ({}, {held})", text::path(&searched.folder), searched.agent)
 }
 
 /// "22 (18 running, 4 done)".

@@ -7,8 +7,8 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use super::model_name;
-use super::read::tally::{LONG_PROMPT_SIZES, Sum};
 use super::spend::Spend;
+use crate::agent::transcript::tally::{LONG_PROMPT_SIZES, Sum};
 use crate::base::text;
 use crate::base::toml_file::{Entry, Mistakes, TomlFile};
 

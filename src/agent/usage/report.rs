@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
+use super::Usage;
 use super::account::{Account, Burn, Invocations, LimitHit, LimitKind, ShellCounts};
 use super::outline::Clock;
 use super::spend::{Spend, Tokens};
 use super::subagent::{State, Subagent};
-use super::{Program, Usage};
 use crate::audit::run::Run;
 use crate::audit::run::phase::Phase;
 use crate::base::text::{self, UntrustedText};
@@ -129,7 +129,7 @@ struct Unread<'a> {
 
 #[derive(Serialize)]
 struct Searched {
-    program: Program,
+    program: &'static str,
     folder: String,
     transcripts: Option<usize>,
 }
@@ -193,7 +193,7 @@ impl<'a> Report<'a> {
                 .map(|it| Unread { path: it.path.to_string_lossy().into(), cause: &it.cause })
                 .collect(),
             searched: Vec::from_iter(usage.searched.iter().map(|it| Searched {
-                program: it.program,
+                program: it.agent.program().transcripts().id(),
                 folder: it.folder.to_string_lossy().into(),
                 transcripts: it.transcripts,
             })),

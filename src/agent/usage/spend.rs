@@ -3,16 +3,7 @@
 use std::iter::Sum;
 use std::ops::AddAssign;
 
-use serde::Serialize;
-
-/// The four do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_write: u64,
-    pub cache_read: u64,
-}
+pub use crate::agent::transcript::counts::Tokens;
 
 /// What some model responses used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,12 +18,6 @@ pub struct Spend {
     pub unpriced: u64,
     /// Billionths of a dollar, so that a sum does not depend on its order.
     pub nanodollars: u64,
-}
-
-impl Tokens {
-    pub fn total(&self) -> u64 {
-        [self.output, self.cache_write, self.cache_read].into_iter().fold(self.input, u64::saturating_add)
-    }
 }
 
 impl Spend {

@@ -15,6 +15,7 @@ use jiff::tz::TimeZone;
 use script::Step;
 use transcript::Transcript;
 
+use crate::agent::Agent;
 use crate::agent::usage::Sources;
 use crate::audit::run::locate::Finder;
 use crate::review::session::Session;
@@ -70,12 +71,7 @@ impl Stage {
 
     /// The demo's own transcripts, and none of the user's.
     pub fn transcripts(&self) -> Sources {
-        Sources {
-            claude: Some(self.directory.path().join(CLAUDE)),
-            codex: None,
-            claude_cap: None,
-            zone: TimeZone::system(),
-        }
+        Sources::new(&[(Agent::Claude, self.directory.path().join(CLAUDE))], TimeZone::system())
     }
 
     pub fn session(&self) -> Session {

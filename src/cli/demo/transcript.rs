@@ -181,7 +181,7 @@ mod tests {
         let (workspace, target) = (Workspace::new(), Path::new("/nowhere"));
         let (claude, zone) = (workspace.path.join("claude"), jiff::tz::TimeZone::UTC);
         let (mut transcript, mut reader, mut seen) = (Transcript::new(&claude, target), None, Vec::new());
-        let sources = Sources { claude: Some(claude), codex: None, claude_cap: None, zone };
+        let sources = Sources::new(&[(crate::agent::Agent::Claude, claude)], zone);
         for step in super::super::script::steps(target, None).unwrap() {
             let run = step.play(&workspace.at("parcel/run-1")).unwrap();
             transcript.record(&run, step.paths()).unwrap();

@@ -13,8 +13,8 @@ use setup::{install, remove};
 
 use super::consent::Consent;
 use super::output;
+use crate::agent::Agent;
 use crate::agent::hook;
-use crate::agent::skill::Agent;
 use crate::base::text;
 
 const MAX_EVENT: u64 = 16 << 20;

@@ -1,27 +1,17 @@
 //! `hook install` and `hook remove`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
+use strum::IntoEnumIterator;
 
-use crate::agent::hook::codex::{self, Config, Handler};
-use crate::agent::hook::settings::{Installation, Settings, read_text};
-use crate::agent::skill::Agent;
+use crate::agent::Agent;
+use crate::agent::hook::settings::{FileEdit, Installation, Settings, read_text};
 use crate::agent::wrapper;
 use crate::base::{paths, text};
 use crate::cli::consent::Consent;
 use crate::cli::{change, output};
-
-/// New content for one of the agent's files.
-struct FileEdit<'a> {
-    /// Where the agent looks.
-    path: &'a Path,
-    /// The same with its links resolved.
-    file: &'a Path,
-    original: Option<&'a str>,
-    content: String,
-}
 
 pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> anyhow::Result<()> {
     let (agent, program) = (chosen.unwrap_or_else(Agent::usual), wrapper::own_program()?);
@@ -35,16 +25,17 @@ pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> 
         }
         changed |= settings.add(&program.to_string_lossy(), target);
     }
-    let config = (agent == Agent::Codex).then(|| trusting(&settings, targets)).transpose()?;
-    let edits = Vec::from_iter(
-        changed.then(|| edit_of(&settings)).into_iter().chain(config.iter().flat_map(config_edit)),
-    );
+    let other_edit = agent.program().edit_after_install(&settings, targets)?;
+    let edits = Vec::from_iter(changed.then(|| settings.edit()).into_iter().chain(other_edit));
     save(&edits, consent)?;
 
-    if let Some(config) = &config {
-        let handlers = codex::handlers(&settings)?;
-        if let Some(reason) = targets.iter().find_map(|target| config.why_skipped(&handlers, target)) {
-            bail!("the hook is in {}, but Codex will skip it: {reason}", text::path(&settings.path));
+    for target in targets {
+        if let Some(skipped) = agent.program().why_hook_is_skipped(&settings, target)? {
+            bail!(
+                "the hook is in {}, but {agent} will skip it: {}",
+                text::path(&settings.path),
+                skipped.reason
+            );
         }
     }
     if edits.is_empty() {
@@ -55,21 +46,22 @@ pub fn install(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> 
     if targets.iter().any(|target| settings.installation(target) == Installation::Disabled) {
         output::notice("warning: \"disableAllHooks\" is set there, so the hook will not run");
     }
-    let uses_codex = paths::codex_dir().is_some_and(|directory| directory.is_dir());
-    if chosen.is_none() && uses_codex && !has_hook(Agent::Codex, targets) {
-        output::notice("Codex does not read that file; for Codex, run this again with --agent codex");
+    for other in unchosen(chosen, agent).filter(|other| other.has_been_used() && !has_hook(*other, targets)) {
+        let name = other.program().command();
+        output::notice(format_args!(
+            "{other} does not read that file; for {other}, run this again with --agent {name}"
+        ));
     }
     Ok(())
 }
 
 pub fn remove(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> anyhow::Result<()> {
     let agent = chosen.unwrap_or_else(Agent::usual);
-    let mut settings = Settings::of(agent)?;
-    let before = (agent == Agent::Codex).then(|| codex::handlers(&settings)).transpose()?;
+    let (before, mut settings) = (Settings::of(agent)?, Settings::of(agent)?);
+    agent.program().check_hook_file(&before)?;
     if targets.iter().fold(false, |changed, target| settings.remove(target) | changed) {
-        let config = before.map(|before| after_removal(&before, &settings)).transpose()?;
-        let edits = [edit_of(&settings)].into_iter().chain(config.iter().flat_map(config_edit));
-        save(&Vec::from_iter(edits), consent)?;
+        let other_edit = agent.program().edit_after_removal(&before, &settings)?;
+        save(&Vec::from_iter([settings.edit()].into_iter().chain(other_edit)), consent)?;
         output::line("The hook is removed.")?;
     } else {
         output::line(format_args!("{} has no hook for that target.", text::path(&settings.path)))?;
@@ -77,8 +69,9 @@ pub fn remove(chosen: Option<Agent>, targets: &[PathBuf], consent: Consent) -> a
     for target in targets.iter().filter(|target| settings.installation(target) != Installation::Absent) {
         output::notice(format_args!("a hook for a wider directory still covers {}", text::path(target)));
     }
-    if chosen.is_none() && agent != Agent::Codex && has_hook(Agent::Codex, targets) {
-        output::notice("Codex still has the hook; run this again with --agent codex");
+    for other in unchosen(chosen, agent).filter(|other| has_hook(*other, targets)) {
+        let name = other.program().command();
+        output::notice(format_args!("{other} still has the hook; run this again with --agent {name}"));
     }
     Ok(())
 }
@@ -88,31 +81,9 @@ fn has_hook(agent: Agent, targets: &[PathBuf]) -> bool {
         .is_ok_and(|it| targets.iter().all(|target| it.installation(target) != Installation::Absent))
 }
 
-/// Codex's configuration with trust for the entries that `install` writes, and for no other.
-fn trusting(settings: &Settings, targets: &[PathBuf]) -> anyhow::Result<Config> {
-    let (mut config, program) = (Config::load()?, wrapper::own_program()?);
-    for handler in codex::handlers(settings)? {
-        if targets.iter().any(|target| handler.is_written_by(&program, target)) {
-            config.trust(&handler)?;
-        }
-    }
-    Ok(config)
-}
-
-fn after_removal(before: &[Handler], settings: &Settings) -> anyhow::Result<Config> {
-    let mut config = Config::load()?;
-    config.follow_removal(before, &codex::handlers(settings)?)?;
-    Ok(config)
-}
-
-fn edit_of(settings: &Settings) -> FileEdit<'_> {
-    let Settings { path, file, original, .. } = settings;
-    FileEdit { path, file, original: original.as_deref(), content: settings.text() }
-}
-
-fn config_edit(config: &Config) -> Option<FileEdit<'_>> {
-    let Config { path, file, original, .. } = config;
-    Some(FileEdit { path, file, original: original.as_deref(), content: config.edited_text()? })
+/// The agents besides `agent`, if the user did not name one and so may have meant those.
+fn unchosen(chosen: Option<Agent>, agent: Agent) -> impl Iterator<Item = Agent> {
+    Agent::iter().filter(move |other| chosen.is_none() && *other != agent)
 }
 
 fn save(edits: &[FileEdit], consent: Consent) -> anyhow::Result<()> {
@@ -121,16 +92,16 @@ fn save(edits: &[FileEdit], consent: Consent) -> anyhow::Result<()> {
     }
     for edit in edits {
         change::show_diff(
-            &text::path(edit.file),
-            edit.original.map(str::as_bytes),
+            &text::path(&edit.file),
+            edit.original.as_deref().map(str::as_bytes),
             Some(edit.content.as_bytes()),
         )?;
     }
     consent.require("Make this change?")?;
     for edit in edits {
-        let shown = text::path(edit.file);
-        let current = read_text(edit.file).with_context(|| shown.clone())?;
-        ensure!(current.as_deref() == edit.original, "{shown} changed meanwhile; run the command again");
+        let shown = text::path(&edit.file);
+        let current = read_text(&edit.file).with_context(|| shown.clone())?;
+        ensure!(current == edit.original, "{shown} changed meanwhile; run the command again");
     }
     edits.iter().try_for_each(write)
 }
@@ -139,10 +110,10 @@ fn write(edit: &FileEdit) -> anyhow::Result<()> {
     if edit.original.is_some() {
         let backup = change::backup_path(&edit.path.with_added_extension("backup"));
         // A copy keeps the permissions, and the settings may hold tokens.
-        fs::copy(edit.file, &backup).with_context(|| text::path(&backup))?;
+        fs::copy(&edit.file, &backup).with_context(|| text::path(&backup))?;
         output::line(format_args!("The old settings are in {}.", text::path(&backup)))?;
     } else if let Some(directory) = edit.file.parent() {
         fs::create_dir_all(directory).with_context(|| text::path(directory))?;
     }
-    output::document(&edit.content, Some(edit.file))
+    output::document(&edit.content, Some(&edit.file))
 }

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::participants::Participants;
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::{Kind, Launch, Outcome, SpanId, UnixMillis};
-use crate::agent::usage::read::tally::Counted;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Kind, Launch, Outcome, SpanId, UnixMillis};
+use crate::agent::transcript::tally::Counted;
 
 /// A fork's file can begin a little before the block that launched it.
 const CLOCK_TOLERANCE: UnixMillis = 5000;
@@ -62,8 +62,7 @@ impl<'a> Links<'a> {
         let (mut unclaimed, mut named) = (Vec::new(), foldhash::HashSet::default());
         for launched in self.launches.iter().filter(|it| !it.launch.is_workflow) {
             let agent = launched.launch.agent.as_ref().map(|id| Key::of(id.raw()));
-            match agent
-                .and_then(|agent| participants.find(participants.log(launched.span.log).program, agent))
+            match agent.and_then(|agent| participants.find(participants.log(launched.span.log).agent, agent))
             {
                 // A later launch that names the same agent only resumed it.
                 Some(participant) => drop(self.launch_of[participant].get_or_insert(*launched)),

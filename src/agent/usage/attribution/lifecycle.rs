@@ -2,7 +2,7 @@
 
 use super::launches::Launched;
 use super::time;
-use crate::agent::usage::read::log::{Ending, Outcome, Span, UnixMillis};
+use crate::agent::transcript::log::{Ending, Outcome, Span, UnixMillis};
 use crate::agent::usage::subagent::{State, Stint};
 use crate::base::text::UntrustedText;
 

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use super::membership::Membership;
 use super::time;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{LimitRecord, SpanId, UnixMillis};
+use crate::agent::transcript::tally::Counted;
 use crate::agent::usage::account::{Invocations, LimitHit, Purpose, Reserve};
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::{LimitRecord, SpanId, UnixMillis};
-use crate::agent::usage::read::tally::Counted;
 use crate::agent::usage::subagent::Subagent;
 use crate::audit::run::Run;
 use crate::audit::run::agents::{Role, Spending};

@@ -4,10 +4,9 @@ use foldhash::HashMap;
 
 use super::launches::{Launched, Links};
 use super::participants::Participants;
-use crate::agent::usage::Program;
 
-use crate::agent::usage::read::log::{Kind, SpanId, UnixMillis};
-use crate::agent::usage::read::tally::{GroupId, Slot};
+use crate::agent::transcript::log::{Kind, SpanId, UnixMillis};
+use crate::agent::transcript::tally::{GroupId, Slot};
 
 /// A chain of launches that is longer than this is a circle.
 const MAX_DEPTH: usize = 256;
@@ -107,7 +106,7 @@ impl<'a> Membership<'a> {
         let named = parent
             .into_iter()
             .chain(sessions.iter().copied())
-            .filter_map(|id| self.participants.find(log.program, id));
+            .filter_map(|id| self.participants.find(log.agent, id));
         let logs: Vec<u32> =
             match named.into_iter().find(|it| *it != participant).map(|it| &self.participants.list[it]) {
                 Some(above) if above.kind != Kind::Conversation => {
@@ -115,7 +114,7 @@ impl<'a> Membership<'a> {
                 }
                 Some(above) => above.logs.clone(),
                 // A conversation's file need not be named after its session.
-                None if log.program == Program::ClaudeCode => {
+                None if !log.is_thread() => {
                     let named_so = self
                         .participants
                         .logs()

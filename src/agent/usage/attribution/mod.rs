@@ -23,20 +23,19 @@ use phases::Phases;
 use tree::Tree;
 
 use super::account::{Account, BURN_WINDOW, Concurrency, RefusedLaunch, ShellCall};
-use super::read::claude::Meta;
-use super::read::key::Key;
-use super::read::log::{Outcome, SpanId, UnixMillis};
-use super::read::recorder::Transcripts;
-use super::read::tally::{CallClass, Model, Sum};
+
+use super::Prices;
 use super::spend::Spend;
-use super::{Prices, Program};
+use crate::agent::Agent;
+use crate::agent::transcript::format::Meta;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Outcome, SpanId, UnixMillis};
+use crate::agent::transcript::recorder::Transcripts;
+use crate::agent::transcript::tally::{CallClass, Model, Sum};
 use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
 use crate::base::text::UntrustedText;
 
-/// How many subagents each runs at once by default.
-const CLAUDE_CAP: usize = 20;
-const CODEX_CAP: usize = 3;
 const MAX_LISTED_CALLS: usize = 1000;
 
 struct Attribution<'a> {
@@ -53,7 +52,7 @@ pub fn account<'m>(
     metas: impl Iterator<Item = (Key, &'m Meta)>,
     run: &Run,
     prices: &Prices,
-    claude_cap: Option<usize>,
+    caps: &BTreeMap<Agent, usize>,
 ) -> Option<Account> {
     let membership = Membership::new(Participants::new(transcripts, metas));
     let logs: Vec<u32> =
@@ -69,7 +68,7 @@ pub fn account<'m>(
     account.conversations =
         BTreeSet::from_iter(conversations().map(|log| participants.participant_of(*log))).len();
     account.programs =
-        BTreeSet::from_iter(conversations().map(|log| participants.log(*log).program)).into_iter().collect();
+        BTreeSet::from_iter(conversations().map(|log| participants.log(*log).agent)).into_iter().collect();
     account.lines_not_understood = logs.iter().map(|log| participants.log(*log).lines_not_understood).sum();
 
     let spans =
@@ -88,12 +87,10 @@ pub fn account<'m>(
     account.invocations = limits::invocations(&tree.agents, run);
     let refused =
         membership.ours(&membership.links.launches).filter(|it| it.outcome() == Some(&Outcome::RefusedAtCap));
+    let latest = conversations().map(|log| participants.log(*log)).max_by_key(|log| log.now)?.agent;
     account.concurrency = Concurrency {
         steps: limits::concurrency(&tree.agents, account.last_activity),
-        cap: match conversations().map(|log| participants.log(*log)).max_by_key(|log| log.now)?.program {
-            Program::ClaudeCode => claude_cap.unwrap_or(CLAUDE_CAP),
-            Program::Codex => CODEX_CAP,
-        },
+        cap: caps.get(&latest).copied().unwrap_or(latest.program().default_cap()),
         refused: refused
             .map(|it| RefusedLaunch {
                 at: it.launch.at.map(time),

@@ -2,13 +2,13 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::agent::usage::Program;
-use crate::agent::usage::read::claude::Meta;
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::{Kind, Log, Span, SpanId, Trigger, UnixMillis};
-use crate::agent::usage::read::recorder::Transcripts;
-use crate::agent::usage::read::run_paths::WriteTarget;
-use crate::agent::usage::read::tally::Counted;
+use crate::agent::Agent;
+use crate::agent::transcript::format::Meta;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Kind, Log, Span, SpanId, Trigger, UnixMillis};
+use crate::agent::transcript::recorder::Transcripts;
+use crate::agent::transcript::run_paths::WriteTarget;
+use crate::agent::transcript::tally::Counted;
 
 const MAX_ANCESTORS: usize = 64;
 
@@ -16,7 +16,7 @@ pub struct Participants<'a> {
     pub transcripts: &'a Transcripts,
     /// In the order in which they get what several hold, which no order of reading changes.
     pub list: Vec<Participant>,
-    by_id: HashMap<(Program, Key), usize>,
+    by_id: HashMap<(Agent, Key), usize>,
     /// By log.
     entries: Vec<LogEntry>,
 }
@@ -61,7 +61,7 @@ impl<'a> Participants<'a> {
         for (participant, Participant { logs, .. }) in participants.list.iter().enumerate() {
             for (rank, number) in logs.iter().enumerate() {
                 let log = &transcripts.logs[*number as usize];
-                participants.by_id.insert((log.program, log.key()), participant);
+                participants.by_id.insert((log.agent, log.key()), participant);
                 participants.entries[*number as usize] =
                     LogEntry { participant, rank, spans: vec![SpanStatus::default(); log.spans.len()] };
             }
@@ -97,8 +97,8 @@ impl<'a> Participants<'a> {
         self.entries[log as usize].participant
     }
 
-    pub fn find(&self, program: Program, id: Key) -> Option<usize> {
-        self.by_id.get(&(program, id)).copied()
+    pub fn find(&self, agent: Agent, id: Key) -> Option<usize> {
+        self.by_id.get(&(agent, id)).copied()
     }
 
     pub fn is_conversation(&self, log: u32) -> bool {
@@ -177,12 +177,10 @@ impl<'a> Participants<'a> {
 
     fn trace_ancestors(&mut self, participant: usize) {
         let (mut lineage, mut next, mut is_lacking) = (vec![participant], 0, false);
-        while let Some(log) =
-            lineage.get(next).map(|it| self.first_log(*it)).filter(|log| log.program == Program::Codex)
-        {
+        while let Some(log) = lineage.get(next).map(|it| self.first_log(*it)).filter(|log| log.is_thread()) {
             let parent = log.related.parent.or(self.list[lineage[next]].meta.parent);
             for id in parent.iter().chain(&log.related.forked_from).chain(&log.related.sessions) {
-                match self.find(Program::Codex, *id) {
+                match self.find(log.agent, *id) {
                     Some(ancestor) if !lineage.contains(&ancestor) && lineage.len() <= MAX_ANCESTORS => {
                         lineage.push(ancestor)
                     }
@@ -225,9 +223,9 @@ fn group_logs<'m>(logs: &[Log], metas: impl Iterator<Item = (Key, &'m Meta)>) ->
     let log = |number: &u32| &logs[*number as usize];
     let mut numbers = Vec::from_iter(0..logs.len() as u32);
     numbers.sort_by_key(|it| {
-        (log(it).program, &log(it).id, log(it).start.unwrap_or(UnixMillis::MAX), &log(it).path)
+        (log(it).agent, &log(it).id, log(it).start.unwrap_or(UnixMillis::MAX), &log(it).path)
     });
-    let copies = numbers.chunk_by(|a, b| (log(a).program, &log(a).id) == (log(b).program, &log(b).id));
+    let copies = numbers.chunk_by(|a, b| (log(a).agent, &log(a).id) == (log(b).agent, &log(b).id));
     let mut list = Vec::from_iter(copies.map(|copies| Participant {
         kind: copies.iter().map(|it| log(it).kind).max().unwrap_or(Kind::Helper),
         logs: copies.into(),
@@ -239,7 +237,7 @@ fn group_logs<'m>(logs: &[Log], metas: impl Iterator<Item = (Key, &'m Meta)>) ->
     // A thread whose first line is damaged is still known by its launch.
     for participant in list
         .iter_mut()
-        .filter(|it| it.logs.iter().map(log).all(|it| it.program == Program::Codex && !it.related.has_header))
+        .filter(|it| it.logs.iter().map(log).all(|it| it.is_thread() && !it.related.has_header))
     {
         let id = Some(&log(&participant.logs[0]).id);
         let launchers =

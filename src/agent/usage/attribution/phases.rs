@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use super::membership::Membership;
 use super::time;
 use super::tree::Tree;
-use crate::agent::usage::read::log::{Trigger, UnixMillis};
-use crate::agent::usage::read::run_paths::{WriteTarget, Written};
+use crate::agent::transcript::log::{Trigger, UnixMillis};
+use crate::agent::transcript::run_paths::{WriteTarget, Written};
 use crate::audit::run::agents::Role;
 use crate::audit::run::phase::Phase;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::membership::Membership;
+use crate::agent::transcript::log::SpanId;
+use crate::agent::transcript::tally::{Counts, Model};
 use crate::agent::usage::model_name;
-use crate::agent::usage::read::log::SpanId;
-use crate::agent::usage::read::tally::{Counts, Model};
 
 /// What a session's totals have beyond all its recorded responses.
 pub struct Remainder {

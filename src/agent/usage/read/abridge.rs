@@ -88,7 +88,7 @@ impl Abridger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agent::usage::json::{Number, Text, parse, records};
+    use crate::agent::transcript::json::{Number, Text, parse, records};
 
     records! {
         Sample<'a> {

@@ -11,14 +11,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::claude::{self, Claude, Meta, ModelCalls};
-use super::codex::{Codex, Header};
-use super::key::Key;
-use super::layout::{FileKind, FileName};
 use super::lines::{self, Tail, each_line};
-use super::log::{Kind, Log, RelatedIds};
-use super::recorder::Transcripts;
-use crate::agent::usage::Program;
+use crate::agent::transcript::format::{FileKind, FileName, Format, LineReader, Meta};
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::Kind;
+use crate::agent::transcript::recorder::Transcripts;
 
 use crate::base::files::{self, Folder, ReadError};
 
@@ -28,6 +25,7 @@ const MAX_META: u64 = 1 << 20;
 
 pub struct TranscriptFile {
     path: Arc<Path>,
+    format: &'static dyn Format,
     pub name: FileName,
     /// The ids by which another file can call for this one.
     pub related: Vec<Key>,
@@ -45,14 +43,8 @@ enum Stage {
     Searching,
     /// It is an agent's, and none of the run's so far.
     Ignored,
-    Reading(Box<Format>),
+    Reading(Box<dyn LineReader>),
     Meta(Option<Meta>),
-}
-
-pub enum Format {
-    Claude(Claude),
-    ModelCalls(ModelCalls),
-    Codex(Codex),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +68,7 @@ pub enum Change {
 }
 
 impl TranscriptFile {
-    pub fn new(path: Arc<Path>, name: FileName) -> Self {
+    pub fn new(path: Arc<Path>, format: &'static dyn Format, name: FileName) -> Self {
         let (stage, directories) = match name.kind {
             FileKind::Conversation => (Stage::Searching, [None; 2]),
             FileKind::Agent { directory: None, .. } | FileKind::Thread => (Stage::Identifying, [None; 2]),
@@ -86,6 +78,7 @@ impl TranscriptFile {
         let related = directories.into_iter().flatten().chain([Key::of(&name.id)]).collect();
         Self {
             path,
+            format,
             name,
             related,
             is_related: false,
@@ -97,11 +90,11 @@ impl TranscriptFile {
     }
 
     pub fn forget(&mut self) {
-        *self = Self::new(self.path.clone(), self.name.clone());
+        *self = Self::new(self.path.clone(), self.format, self.name.clone());
     }
 
     pub fn log(&self) -> Option<u32> {
-        if let Stage::Reading(format) = &self.stage { Some(format.log()) } else { None }
+        if let Stage::Reading(reader) = &self.stage { Some(reader.log()) } else { None }
     }
 
     pub fn meta(&self) -> Option<&Meta> {
@@ -121,7 +114,7 @@ impl TranscriptFile {
         self.stage = match self.name.kind {
             _ if matches!(self.stage, Stage::Reading(_) | Stage::Meta(_)) => return,
             FileKind::Meta => Stage::Meta(None),
-            _ => Stage::Reading(Box::new(Format::new(self.path.clone(), &self.name, transcripts))),
+            _ => Stage::Reading(self.format.reader(self.path.clone(), &self.name, transcripts)),
         };
         (self.version, self.tail) = (None, Tail::default());
     }
@@ -200,7 +193,7 @@ impl TranscriptFile {
                 let (mut lines, mut found, mut is_named) = (0, None, false);
                 read(&mut Tail::default(), &mut |block| {
                     each_line(block).try_for_each(|line| {
-                        (lines, found) = (lines + 1, identify(&self.name, line));
+                        (lines, found) = (lines + 1, self.format.identify(line));
                         is_named |= transcripts.run_paths.may_be_named_in(line);
                         stop_if(found.is_some() || lines == MAX_HEADER_LINES)
                     })
@@ -225,84 +218,38 @@ impl TranscriptFile {
                 })?;
                 Ok(is_named.then(|| self.start_reading(transcripts)).map(|()| Change::Records))
             }
-            Stage::Reading(format) => {
+            Stage::Reading(reader) => {
                 let mut change = None;
                 read(&mut self.tail, &mut |block| {
-                    format.enter(block, transcripts);
+                    read_lines(&mut **reader, block, transcripts);
                     change = Some(Change::Records);
                     Continue(())
                 })?;
                 Ok(change)
             }
             Stage::Meta(meta) => {
-                *meta = Meta::read(&files::read_capped(file, MAX_META).map_err(io::Error::other)?);
+                *meta = self.format.read_meta(&files::read_capped(file, MAX_META).map_err(io::Error::other)?);
                 Ok(Some(Change::Records))
             }
         }
     }
 }
 
-fn stop_if(contains: bool) -> ControlFlow<()> {
-    if contains { Break(()) } else { Continue(()) }
+/// Each of the lines ends in a line feed.
+pub fn read_lines(reader: &mut dyn LineReader, lines: &[u8], transcripts: &mut Transcripts) {
+    for line in each_line(lines) {
+        if reader.read_line(line, transcripts).is_none() {
+            transcripts.logs[reader.log() as usize].lines_not_understood += 1;
+        }
+    }
 }
 
-/// Whose a file is, and the ids that tie it to others, if this line tells.
-fn identify(name: &FileName, line: &[u8]) -> Option<(Kind, Vec<Key>)> {
-    if name.kind != FileKind::Thread {
-        return Some((Kind::Subagent, vec![claude::session_in(line)?]));
-    }
-    let Header { id, kind, related } = Header::read(line)?;
-    Some((kind, [id.map(Key::of), related.parent].into_iter().flatten().chain(related.sessions).collect()))
+fn stop_if(condition: bool) -> ControlFlow<()> {
+    if condition { Break(()) } else { Continue(()) }
 }
 
 impl FileVersion {
     fn of(about: &Metadata) -> Self {
         Self { inode: about.ino(), length: about.len(), modified: about.modified().ok() }
-    }
-}
-
-impl Format {
-    pub fn new(path: Arc<Path>, name: &FileName, transcripts: &mut Transcripts) -> Self {
-        if name.kind == FileKind::ModelCalls {
-            return Self::ModelCalls(ModelCalls::new(path, &name.id, transcripts));
-        }
-        let mut log = |program, kind, related| {
-            transcripts.add(Log::new(program, path.clone(), kind, name.id.as_str().into(), related))
-        };
-        match name.kind {
-            FileKind::Thread => {
-                Self::Codex(Codex::new(log(Program::Codex, Kind::Conversation, RelatedIds::default())))
-            }
-            FileKind::Agent { directory, workflow } => {
-                let related = RelatedIds { directory, workflow, ..RelatedIds::default() };
-                Self::Claude(Claude::new(log(Program::ClaudeCode, claude::kind_of_agent(&name.id), related)))
-            }
-            _ => {
-                Self::Claude(Claude::new(log(Program::ClaudeCode, Kind::Conversation, RelatedIds::default())))
-            }
-        }
-    }
-
-    fn log(&self) -> u32 {
-        match self {
-            Self::Claude(reader) => reader.log,
-            Self::ModelCalls(reader) => reader.log,
-            Self::Codex(reader) => reader.log,
-        }
-    }
-
-    /// Each of the lines ends in a line feed.
-    pub fn enter(&mut self, lines: &[u8], transcripts: &mut Transcripts) {
-        for line in each_line(lines) {
-            let understood = match self {
-                Self::Claude(reader) => reader.enter(line, transcripts),
-                Self::ModelCalls(reader) => reader.enter(line, transcripts),
-                Self::Codex(reader) => reader.enter(line, transcripts),
-            };
-
-            if understood.is_none() {
-                transcripts.logs[self.log() as usize].lines_not_understood += 1;
-            }
-        }
     }
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use super::file::{Change, TranscriptFile};
-use super::layout::{FileKind, Root};
-use super::recorder::Transcripts;
+use super::layout::Root;
+use crate::agent::transcript::format::FileKind;
+use crate::agent::transcript::recorder::Transcripts;
 
 /// A directory's time may not show a change that comes this soon after another.
 const MTIME_RESOLUTION: Duration = Duration::from_secs(2);
@@ -130,7 +131,7 @@ impl FileIndex {
     fn visit(&mut self, root: &Root, path: &Path, kind: fs::FileType, scan: Scan) {
         if self.update_file(path.as_os_str()).is_some() {
         } else if let Some(name) = root.name(path) {
-            let mut file = TranscriptFile::new(path.into(), name);
+            let mut file = TranscriptFile::new(path.into(), root.format(), name);
             let change = file.update(&mut self.transcripts, &mut self.buffer);
             [Change::Index, change].into_iter().for_each(|change| self.note(change));
             self.files.insert(path.into(), Box::new(file));

@@ -8,12 +8,13 @@ use std::sync::LazyLock;
 use jiff::tz::TimeZone;
 
 use super::abridge::Abridger;
-use super::file::Format;
-use super::layout::{FileKind, FileName};
+use super::file::read_lines;
 use super::lines::{self, each_line};
-use super::recorder::Transcripts;
-use super::run_paths::RunPaths;
-use crate::agent::usage::json;
+use crate::agent::Agent;
+use crate::agent::transcript::format::{FileKind, FileName};
+use crate::agent::transcript::json;
+use crate::agent::transcript::recorder::Transcripts;
+use crate::agent::transcript::run_paths::RunPaths;
 use crate::agent::usage::{Prices, attribution};
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
@@ -30,11 +31,15 @@ pub fn fuzz(bytes: &[u8]) {
         let claude = [(FileKind::Conversation, 's'), (FileKind::ModelCalls, 's'), (agent, 'a')];
         for (kind, letter) in claude.into_iter().chain([(FileKind::Thread, 't')]) {
             let name = FileName { kind, id: format!("{letter}{number}"), is_compressed: false };
-            let mut format = Format::new(Path::new(&name.id).into(), &name, &mut transcripts);
-            format.enter(file, &mut transcripts);
+            let agent = if kind == FileKind::Thread { Agent::Codex } else { Agent::Claude };
+            let mut reader =
+                agent.program().transcripts().reader(Path::new(&name.id).into(), &name, &mut transcripts);
+            read_lines(&mut *reader, file, &mut transcripts);
         }
     }
-    if let Some(account) = attribution::account(&transcripts, std::iter::empty(), &RUN, &PRICES, None) {
+    if let Some(account) =
+        attribution::account(&transcripts, std::iter::empty(), &RUN, &PRICES, &Default::default())
+    {
         let shell = account.shell;
         assert!(shell.wrapped + shell.unwrapped + shell.refused <= shell.total);
         assert_eq!(account.by_role.iter().map(|it| it.1.responses).sum::<u64>(), account.total.responses);

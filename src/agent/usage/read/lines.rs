@@ -9,8 +9,8 @@ use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
 use super::abridge::Abridger;
-use super::key::Key;
-use crate::agent::usage::json::BYTE_ORDER_MARK;
+use crate::agent::transcript::json::BYTE_ORDER_MARK;
+use crate::agent::transcript::key::Key;
 
 /// A longer line is abridged.
 pub const MAX_LINE: usize = 4 << 20;

@@ -1,34 +1,27 @@
 //! Finds the transcripts, follows them as they grow, and enters the run's in the books.
 
-pub mod claude;
-mod codex;
-mod command;
 mod file;
 mod file_index;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-pub mod key;
 mod layout;
 mod lines;
-pub mod log;
 
 mod abridge;
-pub mod recorder;
-pub mod run_paths;
-pub mod tally;
-pub mod task;
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 
 use file::Change;
 use file_index::{FileIndex, Scan};
-use key::Key;
-use layout::{FileKind, Root};
-
-use recorder::Transcripts;
-use run_paths::RunPaths;
+use layout::Root;
 
 use super::{Prices, Searched, Sources, Unread, Usage, attribution};
+use crate::agent::Agent;
+use crate::agent::transcript::format::FileKind;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::recorder::Transcripts;
+use crate::agent::transcript::run_paths::RunPaths;
 use crate::audit::run::Run;
 
 /// One poll in this many also checks the files and directories that have long been quiet.
@@ -37,7 +30,7 @@ const POLLS_PER_FULL_CHECK: usize = 30;
 /// Follows the transcripts of one run. It blocks, so the deck keeps it on a worker thread.
 pub struct Reader {
     roots: Vec<Root>,
-    claude_cap: Option<usize>,
+    caps: BTreeMap<Agent, usize>,
     index: FileIndex,
 
     polls: usize,
@@ -47,7 +40,7 @@ impl Reader {
     /// Reads nothing yet.
     pub fn new(sources: &Sources, run: &Run) -> Self {
         let index = FileIndex::new(Transcripts::new(RunPaths::of(run), sources.zone.clone()));
-        Self { roots: Root::all(sources), claude_cap: sources.claude_cap, index, polls: 0 }
+        Self { roots: Root::all(sources), caps: sources.caps.clone(), index, polls: 0 }
     }
 
     /// False when `run` is known by another name, and needs a reader of its own.
@@ -80,7 +73,7 @@ impl Reader {
             let is_listed =
                 directories.get(root.path.as_os_str()).is_some_and(|listing| listing.error.is_none());
             Searched {
-                program: root.program,
+                agent: root.agent,
                 folder: root.path.clone(),
                 transcripts: is_listed.then(|| held.count()),
             }
@@ -95,7 +88,7 @@ impl Reader {
             unread: errors
                 .filter_map(|(path, error)| Some(Unread { cause: error.clone()?, path: path.into() }))
                 .collect(),
-            account: attribution::account(transcripts, metas, run, prices, self.claude_cap),
+            account: attribution::account(transcripts, metas, run, prices, &self.caps),
         }
     }
 }

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::subagent::State;
 use super::{Account, Prices, Reader, Sources, Usage};
+use crate::agent::Agent;
 use crate::audit::run::Run;
 use crate::testing::Workspace;
 
@@ -80,8 +81,8 @@ impl Machine {
     }
 
     fn reader(&self) -> Reader {
-        let (claude, codex) = (Some(self.path("claude")), Some(self.path("codex")));
-        Reader::new(&Sources { claude, codex, claude_cap: None, zone: TimeZone::UTC }, &self.run())
+        let directories = [(Agent::Claude, self.path("claude")), (Agent::Codex, self.path("codex"))];
+        Reader::new(&Sources::new(&directories, TimeZone::UTC), &self.run())
     }
 
     fn usage_of(&self, reader: &Reader) -> Usage {

@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::record::{CacheCreation, Record};
 use super::{SYNTHETIC, counts};
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::recorder::{OpenRequest, Recorder};
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::recorder::{OpenRequest, Recorder};
 
 const MAX_MODELS: usize = 64;
 /// What Claude Code tells the model after a stream has ended early.

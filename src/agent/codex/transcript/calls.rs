@@ -6,12 +6,12 @@ use percent_encoding::percent_decode_str;
 
 use super::record::{Arguments, Argv, Item, Payload, Spawned};
 use super::scripts::Scripts;
-use crate::agent::usage::json::{self, Text};
-use crate::agent::usage::read::command::Command;
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::{Answer, Kind, Outcome};
-use crate::agent::usage::read::recorder::{PREVIEW_LEN, Recorder};
-use crate::agent::usage::read::task::Task;
+use crate::agent::transcript::command::Command;
+use crate::agent::transcript::json::{self, Text};
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Answer, Kind, Outcome};
+use crate::agent::transcript::recorder::{PREVIEW_LEN, Recorder};
+use crate::agent::transcript::task::Task;
 use crate::base::text::UntrustedText;
 
 pub const HOOK_DENIAL: &str = "Command blocked by PreToolUse hook";

@@ -1,6 +1,6 @@
 //! The places in a record of Codex's that are read. Nothing else is: a tool's output can imitate anything.
 
-use crate::agent::usage::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
+use crate::agent::transcript::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
 
 records! {
     Record<'a> {

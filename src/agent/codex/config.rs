@@ -1,29 +1,26 @@
 //! Codex's `config.toml`. Codex silently skips a hook unless this file holds the hook's hash as trusted.
 
-mod handlers;
-
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-pub use handlers::{Handler, handlers};
+
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::resolved;
-use super::settings::{BOM, read_text};
+use super::handlers::Handler;
+use crate::agent::hook::resolved;
+use crate::agent::hook::settings::{BOM, FileEdit, read_text};
 use crate::base::{paths, text};
 
-/// The name that Codex gives a hook for any of its shell tools.
-pub const SHELL_TOOL: &str = "Bash";
 /// What an administrator enforces.
 const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
 
 pub struct Config {
     /// Where Codex looks.
-    pub path: PathBuf,
+    path: PathBuf,
     /// The file itself, which differs where `path` is a link.
-    pub file: PathBuf,
+    file: PathBuf,
     /// `None` if there is no file yet.
-    pub original: Option<String>,
+    original: Option<String>,
     document: DocumentMut,
     is_edited: bool,
 }
@@ -58,13 +55,19 @@ impl Config {
     }
 
     /// The file with the edits so far. `None` if there are none.
-    pub fn edited_text(&self) -> Option<String> {
+    pub fn edit(self) -> Option<FileEdit> {
         let (original, mut content) =
             (self.original.as_deref().unwrap_or_default(), self.document.to_string());
         if original.contains("\r\n") {
             content = content.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        self.is_edited.then(|| format!("{}{content}", if original.starts_with(BOM) { BOM } else { "" }))
+        let content = format!("{}{content}", if original.starts_with(BOM) { BOM } else { "" });
+        self.is_edited.then_some(FileEdit {
+            path: self.path,
+            file: self.file,
+            original: self.original,
+            content,
+        })
     }
 
     /// Whether Codex's own sandbox lets a command use sockets, as far as this file says.

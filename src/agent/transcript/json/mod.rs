@@ -48,9 +48,9 @@ macro_rules! records {
         #[derive(Default)]
         pub struct $name$(<$life>)? { $(pub $field: $kind,)* }
 
-        impl<'a> $crate::agent::usage::json::Field<'a> for $name$(<$life>)? {
+        impl<'a> $crate::agent::transcript::json::Field<'a> for $name$(<$life>)? {
             fn from_object<A: serde::de::MapAccess<'a>>(mut object: A) -> Result<Self, A::Error> {
-                use $crate::agent::usage::json::{Lenient, Text};
+                use $crate::agent::transcript::json::{Lenient, Text};
                 let mut record = Self::default();
                 while let Some(Lenient::<Text>(key)) = object.next_key()? {
                     match &*key.text() {

@@ -5,7 +5,7 @@
 //! records otherwise, and are not judged.
 
 use super::record::{Payload, Record};
-use crate::agent::usage::read::recorder::{OpenRequest, Recorder};
+use crate::agent::transcript::recorder::{OpenRequest, Recorder};
 
 #[derive(Default)]
 pub struct Requests {

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::counts::ShellCounts;
+use super::counts::Tokens;
 use super::key::Key;
 use super::log::SpanId;
-use crate::agent::usage::account::ShellCounts;
-use crate::agent::usage::spend::Tokens;
 use crate::base::text::{self, UntrustedText};
 
 /// The index of a response or a call in the [`Tally`]. It never changes.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{BuildHasher, Hash};
 
-use crate::agent::usage::json::Text;
+use super::json::Text;
 
 /// The hash of an id. Among a million ids, two collide once in some thirty million runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use super::calls::{HOOK_DENIAL, NOT_STARTED, within};
 use super::javascript;
 use super::record::Payload;
-use crate::agent::usage::read::command::Command;
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::Origin;
-use crate::agent::usage::read::recorder::{PREVIEW_LEN, Recorder};
+use crate::agent::transcript::command::Command;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::Origin;
+use crate::agent::transcript::recorder::{PREVIEW_LEN, Recorder};
 
 /// Of the commands that have not ended, so many are remembered.
 const MAX_PENDING: usize = 256;

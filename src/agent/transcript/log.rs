@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::counts::LimitKind;
 use super::key::Key;
 use super::run_paths::WriteTarget;
 use super::tally::{Counts, Model, Slot};
 use super::task::Task;
-use crate::agent::usage::Program;
-use crate::agent::usage::account::LimitKind;
+use crate::agent::Agent;
 use crate::base::text::UntrustedText;
 
 /// Milliseconds since 1970.
@@ -38,7 +38,7 @@ pub struct SpanId {
 }
 
 pub struct Log {
-    pub program: Program,
+    pub agent: Agent,
     pub path: Arc<Path>,
     pub kind: Kind,
     /// Of the session, agent or thread.
@@ -179,15 +179,9 @@ pub struct OpenCall {
 }
 
 impl Log {
-    pub fn new(
-        program: Program,
-        path: Arc<Path>,
-        kind: Kind,
-        id: UntrustedText,
-        related: RelatedIds,
-    ) -> Self {
+    pub fn new(agent: Agent, path: Arc<Path>, kind: Kind, id: UntrustedText, related: RelatedIds) -> Self {
         Self {
-            program,
+            agent,
             path,
             kind,
             id,
@@ -211,6 +205,10 @@ impl Log {
 
     pub fn key(&self) -> Key {
         Key::of(self.id.raw())
+    }
+
+    pub fn is_thread(&self) -> bool {
+        self.agent.program().transcripts().has_threads()
     }
 
     pub fn writes_to_the_run(&self) -> bool {

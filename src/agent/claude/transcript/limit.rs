@@ -5,9 +5,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
 use super::record::Quota;
-use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::read::log::UnixMillis;
-use crate::agent::usage::read::log::from_epoch;
+use crate::agent::transcript::counts::LimitKind;
+use crate::agent::transcript::log::UnixMillis;
+use crate::agent::transcript::log::from_epoch;
 
 const OLD_FORM: &str = "Claude AI usage limit reached";
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];

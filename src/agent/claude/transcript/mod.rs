@@ -5,20 +5,24 @@ mod model_calls;
 mod record;
 mod requests;
 
+use std::path::Path;
+use std::sync::Arc;
+
 use foldhash::HashMap;
-pub use model_calls::ModelCalls;
+use model_calls::ModelCalls;
 use record::{Block, CacheCreation, Record, ToolUseResult, Usage};
 use requests::Requests;
 
-use super::command::Command;
-use super::key::Key;
-use super::log::{Answer, Ending, Kind, Log, Notification, Outcome, RelatedIds, Trigger};
-use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
-use super::tally::{Counted, Counts};
-use super::task::{self, Task};
-use crate::agent::usage::Program;
-use crate::agent::usage::json::{self, Number, Text};
-use crate::agent::usage::spend::Tokens;
+use crate::agent::Agent;
+use crate::agent::transcript::command::Command;
+use crate::agent::transcript::counts::Tokens;
+use crate::agent::transcript::format::{FileKind, FileName, Format, LineReader, Meta};
+use crate::agent::transcript::json::{self, Number, Text};
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Answer, Ending, Kind, Log, Notification, Outcome, RelatedIds, Trigger};
+use crate::agent::transcript::recorder::{PREVIEW_LEN, Recorder, Transcripts};
+use crate::agent::transcript::tally::{Counted, Counts};
+use crate::agent::transcript::task::{self, Task};
 use crate::base::text::UntrustedText;
 
 /// The known types of record that hold no reply, prompt or call.
@@ -60,29 +64,52 @@ const INTERRUPTION: &str = "[Request interrupted";
 /// A notification gives its agent and status within this, before any text of the agent's.
 const NOTIFICATION_START_LEN: usize = 2048;
 
-/// Reads one file.
-pub struct Claude {
-    pub log: u32,
-    /// Where subagents are inline: the log of each record that another may continue, and of each agent.
-    chains: HashMap<Key, u32>,
-    latest_chain: Option<u32>,
-    requests: Requests,
-}
+/// `projects/<project>/<session>.jsonl`, with its subagents in `<session>/subagents/`.
+pub struct ClaudeFormat;
 
-/// What `agent-<id>.meta.json` says.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Meta {
-    pub launch: Option<Key>,
-    pub parent: Option<Key>,
-    pub description: Option<UntrustedText>,
-    pub depth: u64,
-    pub is_fork: bool,
-}
+impl Format for ClaudeFormat {
+    fn id(&self) -> &'static str {
+        "claude_code"
+    }
 
-impl Meta {
-    pub fn read(bytes: &[u8]) -> Option<Self> {
-        let meta: record::Meta = json::parse(bytes)?;
-        Some(Self {
+    fn roots(&self) -> &'static [&'static str] {
+        &["projects"]
+    }
+
+    fn polled_depth(&self) -> usize {
+        1
+    }
+
+    fn searches(&self, directories: &[&str]) -> bool {
+        directories.get(2).is_none_or(|name| *name == "subagents")
+    }
+
+    fn classify<'a>(&self, directories: &[&'a str], file: &'a str) -> Option<(FileKind, &'a str)> {
+        match (directories, file.strip_prefix("agent-")) {
+            ([_, session, _, "model-calls"], None) if file == "calls.jsonl.record" => {
+                Some((FileKind::ModelCalls, session))
+            }
+            ([_], None) => Some((FileKind::Conversation, file.strip_suffix(".jsonl")?)),
+            ([_, inner @ ..], Some(agent)) => {
+                let workflow = inner.get(3).filter(|_| inner[2] == "workflows").map(Key::of);
+                match agent.strip_suffix(".jsonl") {
+                    Some(id) => {
+                        Some((FileKind::Agent { directory: inner.first().map(Key::of), workflow }, id))
+                    }
+                    None => Some((FileKind::Meta, agent.strip_suffix(".meta.json")?)),
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn identify(&self, line: &[u8]) -> Option<(Kind, Vec<Key>)> {
+        Some((Kind::Subagent, vec![Key::of_text(json::parse::<Record>(line)?.session)?]))
+    }
+
+    fn read_meta(&self, content: &[u8]) -> Option<Meta> {
+        let meta: record::Meta = json::parse(content)?;
+        Some(Meta {
             launch: Key::of_text(meta.launch),
             parent: Key::of_text(meta.parent),
             description: task::describe(&meta.description.text()),
@@ -90,23 +117,40 @@ impl Meta {
             is_fork: meta.kind.text() == "fork",
         })
     }
+
+    fn reader(&self, path: Arc<Path>, name: &FileName, transcripts: &mut Transcripts) -> Box<dyn LineReader> {
+        let (kind, related) = match name.kind {
+            FileKind::ModelCalls => return Box::new(ModelCalls::new(path, &name.id, transcripts)),
+            FileKind::Agent { directory, workflow } => {
+                (kind_of_agent(&name.id), RelatedIds { directory, workflow, ..RelatedIds::default() })
+            }
+            _ => (Kind::Conversation, RelatedIds::default()),
+        };
+        let log = transcripts.add(Log::new(Agent::Claude, path, kind, name.id.as_str().into(), related));
+        Box::new(SessionReader { log, ..SessionReader::default() })
+    }
 }
 
-pub fn kind_of_agent(id: &str) -> Kind {
+/// Reads the file of a conversation or a subagent.
+#[derive(Default)]
+struct SessionReader {
+    log: u32,
+    /// Where subagents are inline: the log of each record that another may continue, and of each agent.
+    chains: HashMap<Key, u32>,
+    latest_chain: Option<u32>,
+    requests: Requests,
+}
+
+fn kind_of_agent(id: &str) -> Kind {
     if HELPER_IDS.iter().any(|start| id.starts_with(start)) { Kind::Helper } else { Kind::Subagent }
 }
 
-pub fn session_in(line: &[u8]) -> Option<Key> {
-    Key::of_text(json::parse::<Record>(line)?.session)
-}
-
-impl Claude {
-    pub fn new(log: u32) -> Self {
-        Self { log, chains: HashMap::default(), latest_chain: None, requests: Requests::default() }
+impl LineReader for SessionReader {
+    fn log(&self) -> u32 {
+        self.log
     }
 
-    /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+    fn read_line(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
         let record: Record = json::parse(line)?;
         let enter: fn(&mut Recorder, &Record) = match &*record.kind.text() {
             "assistant" if !record.message.usage.as_ref().is_some_and(Usage::is_malformed) => assistant,
@@ -132,7 +176,9 @@ impl Claude {
         }
         Some(())
     }
+}
 
+impl SessionReader {
     /// The inline subagent that a record belongs to. Where a link is damaged, that is taken to be the latest.
     fn chain(&mut self, record: &Record, transcripts: &mut Transcripts) -> Option<u32> {
         let (uuid, kind) = (Key::of_text(record.uuid), record.kind.text());
@@ -150,13 +196,8 @@ impl Claude {
             });
             let conversation = &transcripts.logs[self.log as usize];
             let related = RelatedIds { directory: Some(conversation.key()), ..RelatedIds::default() };
-            let log = Log::new(
-                Program::ClaudeCode,
-                conversation.path.clone(),
-                kind_of_agent(&id),
-                id.into(),
-                related,
-            );
+            let log =
+                Log::new(Agent::Claude, conversation.path.clone(), kind_of_agent(&id), id.into(), related);
             matches!(&*kind, "user" | "assistant").then(|| transcripts.add(log))
         })?;
         self.chains.extend(Key::of_text(record.agent).or(uuid).map(|key| (key, log)));

@@ -9,19 +9,20 @@ use foldhash::HashMap;
 
 use super::counts;
 use super::record::{Received, Record, Sent};
-use crate::agent::usage::Program;
-use crate::agent::usage::json;
-use crate::agent::usage::read::key::Key;
-use crate::agent::usage::read::log::{Kind, Log, RelatedIds};
-use crate::agent::usage::read::recorder::{OpenRequest, Recorder, Transcripts};
-use crate::agent::usage::read::tally::Counted;
+use crate::agent::Agent;
+use crate::agent::transcript::format::LineReader;
+use crate::agent::transcript::json;
+use crate::agent::transcript::key::Key;
+use crate::agent::transcript::log::{Kind, Log, RelatedIds};
+use crate::agent::transcript::recorder::{OpenRequest, Recorder, Transcripts};
+use crate::agent::transcript::tally::Counted;
 
 /// The `agentId` of this file's own records.
 const OWN_ID: &str = "model-calls";
 
 pub struct ModelCalls {
     /// It only counts the lines that are not understood.
-    pub log: u32,
+    log: u32,
     session: Key,
     /// The calls without an answer, by the `uuid` of their latest record.
     open: HashMap<Key, (u32, OpenRequest)>,
@@ -31,12 +32,35 @@ impl ModelCalls {
     pub fn new(path: Arc<Path>, session: &str, transcripts: &mut Transcripts) -> Self {
         let (id, session) = (format!("{OWN_ID}-{session}"), Key::of(session));
         let related = RelatedIds { directory: Some(session), ..RelatedIds::default() };
-        let log = transcripts.add(Log::new(Program::ClaudeCode, path, Kind::Helper, id.into(), related));
+        let log = transcripts.add(Log::new(Agent::Claude, path, Kind::Helper, id.into(), related));
         Self { log, session, open: HashMap::default() }
     }
+    fn begin(
+        &self,
+        record: &Record,
+        sent: Option<&Sent>,
+        transcripts: &mut Transcripts,
+    ) -> (u32, OpenRequest) {
+        let mut agents = sent.into_iter().flat_map(|sent| &sent.from.parts).map(|part| part.agent);
+        let parent = agents.rfind(|agent| agent.text() != OWN_ID).and_then(Key::of_text);
+        let related = RelatedIds { directory: Some(self.session), parent, ..RelatedIds::default() };
+        let id = format!("{OWN_ID}-{}", Key::of((record.uuid.text(), record.timestamp.text())));
+        let path = transcripts.logs[self.log as usize].path.clone();
+        let log = transcripts.add(Log::new(Agent::Claude, path, Kind::Helper, id.into(), related));
+        let mut recorder = transcripts.recorder(log);
+        recorder.set_time(record.timestamp);
+        recorder.touch();
+        recorder.log.model = recorder.tally.model(&sent.map(|sent| sent.model.text()).unwrap_or_default());
+        (log, recorder.open_request())
+    }
+}
 
-    /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+impl LineReader for ModelCalls {
+    fn log(&self) -> u32 {
+        self.log
+    }
+
+    fn read_line(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
         let record: Record = json::parse(line)?;
         let (uuid, attachment) = (Key::of_text(record.uuid), &record.attachment);
         let usage = attachment.received.as_ref().and_then(|received| received.usage.as_ref());
@@ -54,25 +78,6 @@ impl ModelCalls {
             None => self.open.extend(uuid.map(|uuid| (uuid, (log, request)))),
         }
         Some(())
-    }
-
-    fn begin(
-        &self,
-        record: &Record,
-        sent: Option<&Sent>,
-        transcripts: &mut Transcripts,
-    ) -> (u32, OpenRequest) {
-        let mut agents = sent.into_iter().flat_map(|sent| &sent.from.parts).map(|part| part.agent);
-        let parent = agents.rfind(|agent| agent.text() != OWN_ID).and_then(Key::of_text);
-        let related = RelatedIds { directory: Some(self.session), parent, ..RelatedIds::default() };
-        let id = format!("{OWN_ID}-{}", Key::of((record.uuid.text(), record.timestamp.text())));
-        let path = transcripts.logs[self.log as usize].path.clone();
-        let log = transcripts.add(Log::new(Program::ClaudeCode, path, Kind::Helper, id.into(), related));
-        let mut recorder = transcripts.recorder(log);
-        recorder.set_time(record.timestamp);
-        recorder.touch();
-        recorder.log.model = recorder.tally.model(&sent.map(|sent| sent.model.text()).unwrap_or_default());
-        (log, recorder.open_request())
     }
 }
 

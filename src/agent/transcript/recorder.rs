@@ -10,11 +10,11 @@ use super::log::{
     CallText, Ending, Kind, Launch, LimitRecord, Log, OpenCall, Span, SpanId, Trigger, UnixMillis,
 };
 
+use super::counts::LimitKind;
+use super::json::Text;
 use super::run_paths::{RunPaths, WriteTarget, Written};
 use super::tally::{CallClass, Counted, Counts, Model, Tally};
 use super::task::Task;
-use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::json::Text;
 use crate::base::text;
 
 /// How many calls outside the wrapper are kept to be listed. All of them are counted.

@@ -6,19 +6,24 @@ mod record;
 mod requests;
 mod scripts;
 
+use std::path::Path;
+use std::sync::Arc;
+
 use record::{Payload, RateLimits, Record, Usage, Window};
 use requests::Requests;
 use scripts::Scripts;
 
-use super::key::Key;
-use super::log::from_epoch;
-use super::log::{Ending, Kind, Origin, RelatedIds, Trigger, UnixMillis};
-use super::recorder::{PREVIEW_LEN, Recorder, Transcripts};
-use super::tally::{Counted, Counts, Model};
-use super::task::{self, Task};
-use crate::agent::usage::account::LimitKind;
-use crate::agent::usage::json::{self, Text};
-use crate::agent::usage::spend::Tokens;
+use crate::agent::Agent;
+use crate::agent::transcript::format::{FileKind, FileName, Format, LineReader};
+use crate::agent::transcript::key::Key;
+
+use crate::agent::transcript::counts::LimitKind;
+use crate::agent::transcript::counts::Tokens;
+use crate::agent::transcript::json::{self, Text};
+use crate::agent::transcript::log::{Ending, Kind, Log, Origin, RelatedIds, Trigger, UnixMillis, from_epoch};
+use crate::agent::transcript::recorder::{PREVIEW_LEN, Recorder, Transcripts};
+use crate::agent::transcript::tally::{Counted, Counts, Model};
+use crate::agent::transcript::task::{self, Task};
 
 const UUID_LENGTH: usize = 36;
 /// The known types of record that hold no tokens, prompt or call.
@@ -32,10 +37,51 @@ const OTHER_TYPES: [&str; 7] = [
     "world_state",
 ];
 
+/// `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`.
+pub struct CodexFormat;
+
+impl Format for CodexFormat {
+    fn id(&self) -> &'static str {
+        "codex"
+    }
+
+    fn roots(&self) -> &'static [&'static str] {
+        &["sessions", "archived_sessions"]
+    }
+
+    fn polled_depth(&self) -> usize {
+        2
+    }
+
+    fn classify<'a>(&self, _: &[&'a str], file: &'a str) -> Option<(FileKind, &'a str)> {
+        let stem = file.strip_suffix(".jsonl")?.strip_prefix("rollout-")?;
+        Some((FileKind::Thread, stem.get(stem.len().saturating_sub(UUID_LENGTH)..).unwrap_or(stem)))
+    }
+
+    fn identify(&self, line: &[u8]) -> Option<(Kind, Vec<Key>)> {
+        let record = json::parse::<Record>(line).filter(|it| it.kind.text() == "session_meta")?;
+        let Header { id, kind, related } = Header::of(&record.payload);
+        Some((
+            kind,
+            [id.map(Key::of), related.parent].into_iter().flatten().chain(related.sessions).collect(),
+        ))
+    }
+
+    fn reader(&self, path: Arc<Path>, name: &FileName, transcripts: &mut Transcripts) -> Box<dyn LineReader> {
+        let log =
+            Log::new(Agent::Codex, path, Kind::Conversation, name.id.as_str().into(), RelatedIds::default());
+        Box::new(ThreadReader { log: transcripts.add(log), ..ThreadReader::default() })
+    }
+
+    fn has_threads(&self) -> bool {
+        true
+    }
+}
+
 /// Reads one file.
 #[derive(Default)]
-pub struct Codex {
-    pub log: u32,
+struct ThreadReader {
+    log: u32,
     first_own_ordinal: u64,
     lines: u64,
     directory: String,
@@ -49,20 +95,13 @@ pub struct Codex {
 }
 
 /// What a thread's first `session_meta` says.
-pub struct Header {
-    pub id: Option<String>,
-    pub kind: Kind,
-    pub related: RelatedIds,
+struct Header {
+    id: Option<String>,
+    kind: Kind,
+    related: RelatedIds,
 }
 
 impl Header {
-    /// `None` unless the line is a `session_meta`.
-    pub fn read(line: &[u8]) -> Option<Self> {
-        json::parse::<Record>(line)
-            .filter(|it| it.kind.text() == "session_meta")
-            .map(|it| Self::of(&it.payload))
-    }
-
     fn of(meta: &Payload) -> Self {
         let (kind, parent) = match meta.source.subagent.as_ref().map(|subagent| &subagent.spawn) {
             Some(Some(spawn)) => (Kind::Subagent, spawn.parent.or(meta.parent)),
@@ -80,24 +119,18 @@ impl Header {
     }
 }
 
-/// The thread in `rollout-<time>-<thread>`.
-pub fn thread_in(stem: &str) -> &str {
-    stem.get(stem.len().saturating_sub(UUID_LENGTH)..).unwrap_or(stem)
-}
-
 /// The first 48 bits of a UUID of version 7, which are its time.
 fn creation_time(id: &str) -> Option<u64> {
     id.get(13..15).filter(|version| *version == "-7")?;
     Some(u64::from_str_radix(id.get(..8)?, 16).ok()? << 16 | u64::from_str_radix(id.get(9..13)?, 16).ok()?)
 }
 
-impl Codex {
-    pub fn new(log: u32) -> Self {
-        Self { log, ..Self::default() }
+impl LineReader for ThreadReader {
+    fn log(&self) -> u32 {
+        self.log
     }
 
-    /// Enters the first line. `None` if it is not understood.
-    pub fn enter(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
+    fn read_line(&mut self, line: &[u8], transcripts: &mut Transcripts) -> Option<()> {
         let record: Record = json::parse(line)?;
         let enter: fn(&mut Self, &mut Recorder, &Payload) = match &*record.kind.text() {
             _ if record.payload.has_malformed_usage() => return None,
@@ -121,7 +154,9 @@ impl Codex {
         self.requests.enter(recorder, &record);
         Some(())
     }
+}
 
+impl ThreadReader {
     fn session_meta(&mut self, recorder: &mut Recorder, meta: &Payload) {
         let header = Header::of(meta);
         let is_anothers = header.id.as_ref().is_some_and(|id| id != recorder.log.id.raw());

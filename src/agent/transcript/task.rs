@@ -1,8 +1,8 @@
 //! What little is kept of the prompt that a subagent was given.
 
+use super::json::Text;
 use super::key::Key;
 use super::run_paths::RunPaths;
-use crate::agent::usage::json::Text;
 use crate::audit::run::agents::Role;
 use crate::base::text::{self, UntrustedText};
 

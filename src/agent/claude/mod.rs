@@ -1,0 +1,41 @@
+//! Claude Code.
+
+mod transcript;
+
+use std::path::PathBuf;
+
+use super::program::Program;
+use super::transcript::format::Format;
+use crate::base::paths;
+
+pub struct Claude;
+
+impl Program for Claude {
+    fn command(&self) -> &'static str {
+        "claude"
+    }
+
+    fn directory(&self) -> Option<PathBuf> {
+        paths::claude_dir()
+    }
+
+    fn transcripts(&self) -> &'static dyn Format {
+        &transcript::ClaudeFormat
+    }
+
+    fn default_cap(&self) -> usize {
+        20
+    }
+
+    fn configured_cap(&self) -> Option<usize> {
+        std::env::var("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").ok()?.trim().parse().ok().filter(|cap| *cap > 0)
+    }
+
+    fn hook_file(&self) -> &'static str {
+        "settings.json"
+    }
+
+    fn shell_tools(&self) -> &'static [&'static str] {
+        &["Bash", "Monitor"]
+    }
+}
