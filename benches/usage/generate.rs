@@ -121,7 +121,7 @@ impl Writer {
         (first..first + count).map(|line| self.source[line as usize % self.source.len()].as_str()).collect()
     }
 
-    /// Hardly any two are alike, so remembering verdicts does not help.
+    /// Hardly any two are alike.
     fn command(&mut self) -> String {
         let (word, line) = (self.below(1 << 30), self.below(900));
         match self.below(20) {

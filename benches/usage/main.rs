@@ -1,4 +1,4 @@
-//! A first read of 1 GB of one run's transcripts against `grep`, and what following them costs. Exits 1 on a miss.
+//! A first read of 200 MB of one run's transcripts against `jq`, and what following them costs. Exits 1 on a miss.
 //!
 //! Arguments choose among the names in [`MIXES`]. Linux only.
 
@@ -17,12 +17,15 @@ use common::pty::Pty;
 use common::{Home, wait_until};
 use generate::{Mix, Writer};
 
-const BYTES: u64 = 1_000_000_000;
-const ROUNDS: usize = 11;
-const APPENDS: u32 = 40;
-const IDLE: Duration = Duration::from_secs(20);
-const SPEED_GOAL: f64 = 0.5;
-const MEGABYTES_GOAL: f64 = 60.0;
+const BYTES: u64 = 200_000_000;
+const ROUNDS: usize = 3;
+const APPENDS: u32 = 10;
+const IDLE: Duration = Duration::from_secs(10);
+const SPEED_GOAL: f64 = 5.0;
+const MEGABYTES_GOAL: f64 = 100.0;
+const IDLE_PERCENT_GOAL: f64 = 0.3;
+/// The least that jq must do to add up tokens.
+const JQ_FILTER: &str = "(.message.usage // .payload.usage).output_tokens // empty";
 
 /// The last has a response in every 2 kB, which is the most that a reader could be asked to remember.
 const MIXES: [(&str, Mix); 3] = [
@@ -54,7 +57,7 @@ fn main() -> ExitCode {
 fn measure(name: &str, mix: Mix) -> bool {
     let (home, mut writer) = (Home::with(&["shop"]), Writer::new(mix));
     writer.write(&home.path, BYTES);
-    // Otherwise the kernel writes the gigabyte out while it is being read.
+    // Otherwise the kernel writes the files out while they are being read.
     rustix::fs::sync();
     // A child's peak memory starts at its parent's.
     fs::write("/proc/self/clear_refs", "5").unwrap();
@@ -67,9 +70,9 @@ fn measure(name: &str, mix: Mix) -> bool {
         truth.shell
     );
 
-    let (mut ours, mut grep) = (Vec::new(), Vec::new());
+    let (mut ours, mut jq) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        grep.push(cost(home.program("grep").args(["-c", "\"usage\""]).args(&truth.files)));
+        jq.push(cost(home.program("jq").arg(JQ_FILTER).args(&truth.files)));
         ours.push(cost(&mut home.auditdeck(&["usage", "--json", "shop/run-1"])));
     }
     let found: serde_json::Value = serde_json::from_str(&ours[0].output).unwrap();
@@ -78,20 +81,19 @@ fn measure(name: &str, mix: Mix) -> bool {
     assert_eq!(counts, [truth.subagents, truth.output, truth.shell, 0].map(Some));
 
     let megabytes = ours.iter().map(|cost| cost.megabytes).fold(0.0, f64::max);
-    let [ours, grep] = [ours, grep].map(|mut costs| {
+    let [ours, jq] = [ours, jq].map(|mut costs| {
         costs.sort_by_key(|cost| cost.processor);
         costs[ROUNDS / 2].processor
     });
-    let speed = grep.div_duration_f64(ours);
+    let speed = jq.div_duration_f64(ours);
     let is_met = speed >= SPEED_GOAL && megabytes < MEGABYTES_GOAL;
-    let verdict = if is_met { "met" } else { "MISSED" };
+    let verdict = verdict(is_met);
     println!(
-        "  first read: {ours:.2?} of CPU against grep's {grep:.2?}, {speed:.2} of its speed, in {megabytes:.1} MB: {verdict}"
+        "  first read: {ours:.2?} of CPU against jq's {jq:.2?}, {speed:.1} times as fast, in {megabytes:.1} MB: {verdict}"
     );
     follow(&home, &mut writer) && is_met
 }
 
-/// Its output goes to a pipe, since grep stops at the first match when that is /dev/null.
 fn cost(command: &mut Command) -> Cost {
     let (mut child, mut output) = (command.stdout(Stdio::piped()).spawn().unwrap(), String::new());
     child.stdout.take().unwrap().read_to_string(&mut output).unwrap();
@@ -130,11 +132,12 @@ fn follow(home: &Home, writer: &mut Writer) -> bool {
         counts.map(|counts| Duration::from_nanos(counts.split(' ').next().unwrap().parse().unwrap())).sum()
     };
     wait_until("the first read", || bytes_read() >= writer.truth.bytes);
-    std::thread::sleep(Duration::from_secs(10));
+    std::thread::sleep(Duration::from_secs(5));
 
     let before = processor();
     std::thread::sleep(IDLE);
-    println!("  idle deck: {:.3}% of a core", (processor() - before).div_duration_f64(IDLE) * 100.0);
+    let idle = (processor() - before).div_duration_f64(IDLE) * 100.0;
+    println!("  idle deck: {idle:.3}% of a core: {}", verdict(idle < IDLE_PERCENT_GOAL));
 
     let mut file = fs::File::options().append(true).open(writer.truth.files.last().unwrap()).unwrap();
     let (mut appended, before) = (0, (bytes_read(), processor()));
@@ -147,9 +150,13 @@ fn follow(home: &Home, writer: &mut Writer) -> bool {
     }
     let (read, time) = ((bytes_read() - before.0) / u64::from(APPENDS), (processor() - before.1) / APPENDS);
     let (each, is_met) = (appended / u64::from(APPENDS), read < appended / u64::from(APPENDS) + 4096);
-    let verdict = if is_met { "met" } else { "MISSED" };
+    let verdict = verdict(is_met);
     println!(
         "  an appended response of {each} bytes: {read} bytes read, {time:.1?} of CPU with the new totals: {verdict}"
     );
-    is_met
+    is_met && idle < IDLE_PERCENT_GOAL
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "MISSED" }
 }

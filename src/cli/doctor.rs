@@ -4,11 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use unicode_width::UnicodeWidthStr;
-
 use super::output;
 use super::sandbox::TargetFlag;
 use crate::agent::doctor::{self, Check, Report, Target};
+use crate::base::text;
 use crate::deck::config::Settings;
 use crate::review::session::Session;
 use crate::sandbox::Verdict;
@@ -33,7 +32,7 @@ pub struct Arguments {
 pub fn run(session: &Session, arguments: Arguments, _: &Settings) -> anyhow::Result<ExitCode> {
     let target = match arguments.flag.or_argument(arguments.directory)? {
         Some(named) => Some(Target::open(&named)?),
-        None => Target::open(Path::new(".")).ok(),
+        None => Target::open(Path::new(".")).inspect_err(|error| tracing::debug!("{error:#}")).ok(),
     };
     let report = doctor::examine(target.as_ref(), &session.finder.root);
     let printed = if arguments.json { output::json(&report) } else { print(&report) };
@@ -69,13 +68,7 @@ fn print(report: &Report) -> io::Result<()> {
     output::line(format_args!("\n{passed} pass, {failed} fail, {unevaluated} unevaluated."))
 }
 
-fn paragraph(name: &str, label: &str, text: &str) -> io::Result<()> {
-    let mut line = format!("{name:<MARGIN$}{label:<4} ");
-    for (index, word) in text.split(' ').enumerate() {
-        if index > 0 && line.width() + 1 + word.width() > WIDTH {
-            output::line(std::mem::replace(&mut line, " ".repeat(MARGIN + 5)))?;
-        }
-        line.extend([" ", word]);
-    }
-    output::line(line)
+fn paragraph(name: &str, label: &str, body: &str) -> io::Result<()> {
+    let line = format!("{name:<MARGIN$}{label:<4}  {body}");
+    text::wrap(&line, WIDTH, &" ".repeat(MARGIN + 6)).into_iter().try_for_each(output::line)
 }

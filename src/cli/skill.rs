@@ -15,6 +15,7 @@ use crate::agent::Agent;
 use crate::agent::skill::tree::Tree;
 use crate::agent::skill::{self, KNOWN_COMMIT, Pin, State, Status, clone, schema};
 use crate::audit::run::source_ref::Commit;
+use crate::base::log::LogError;
 use crate::base::text;
 
 /// Beside the skills directory and not in it, where an agent would load a backup as a second skill.
@@ -84,7 +85,9 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
                 statuses(agent)?.into_iter().filter(|it| it.state != State::Absent).collect();
             ensure!(!present.is_empty(), "the skill is not installed; run `auditdeck skill install`");
             for status in present {
-                let recorded = || Pin::load(&status.path).ok().flatten().map(|pin| pin.source);
+                let recorded = || {
+                    Pin::load(&status.path).or_log("read the skill's record").flatten().map(|pin| pin.source)
+                };
                 let source = from.clone().or_else(recorded).with_context(|| {
                     format!("no record says where {} came from; pass --from", text::path(&status.path))
                 })?;
@@ -96,10 +99,11 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 /// A branch, a tag or a short id could come to mean other content.
-fn full_commit(word: &str) -> Result<Commit, &'static str> {
+fn full_commit(word: &str) -> anyhow::Result<Commit> {
     let commit = Commit::try_from(word.to_owned()).ok().filter(|_| matches!(word.len(), 40 | 64));
-    commit
-        .ok_or("give the full commit id, 40 hex digits; a branch, a tag or a short id can change its meaning")
+    commit.context(
+        "give the full commit id, 40 hex digits; a branch, a tag or a short id can change its meaning",
+    )
 }
 
 fn print(statuses: &[Status]) -> std::io::Result<()> {
@@ -133,7 +137,7 @@ fn install(status: &Status, source: &str, commit: Commit, consent: Consent) -> a
     output::line(format_args!("from    {}\ncommit  {commit}\ninto    {shown}\n", text::one_line(&source)))?;
     let differs = preview(&status.path, &tree)?;
     for name in left_out {
-        output::notice(format_args!("warning: {name} is a link or a submodule, and is left out"));
+        output::notice(format_args!("warning: {name} is a symlink or a submodule, and is left out"));
     }
     if commit.to_string() != KNOWN_COMMIT && !schema::is_known(&tree) {
         output::notice(format_args!(
@@ -195,7 +199,8 @@ fn replace(directory: &Path, tree: &Tree) -> anyhow::Result<()> {
     fs::create_dir_all(outside.join(BACKUPS))?;
     let backup = change::backup_path(&outside.join(BACKUPS).join(skill::NAME));
     fs::rename(directory, &backup)?;
-    fs::rename(&draft, directory).inspect_err(|_| drop(fs::rename(&backup, directory)))?;
+    fs::rename(&draft, directory)
+        .inspect_err(|_| _ = fs::rename(&backup, directory).or_log("restore the old skill"))?;
     output::notice(format_args!("the old copy is in {}", text::path(&backup)));
     Ok(())
 }

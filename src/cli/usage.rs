@@ -142,16 +142,5 @@ fn clip(cell: &str, columns: usize) -> String {
 
 /// Breaks lines between words. A word that is too long, such as a path, stays whole to be copied.
 fn wrapped(outline: &Outline) -> io::Result<()> {
-    for line in outline.plain().lines() {
-        let (mut row, mut is_empty) = (String::new(), true);
-        for word in line.split_inclusive(' ') {
-            if !is_empty && row.width() + word.trim_end().width() > WIDTH {
-                output::line(std::mem::replace(&mut row, "    ".into()).trim_end())?;
-            }
-            row += word;
-            is_empty = row.trim().is_empty();
-        }
-        output::line(row.trim_end())?;
-    }
-    Ok(())
+    outline.plain().lines().flat_map(|line| text::wrap(line, WIDTH, "    ")).try_for_each(output::line)
 }

@@ -3,16 +3,20 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::fs::Access;
 
 use super::Outcome;
+use crate::base::child;
+use crate::base::log::LogError;
 use crate::sandbox::find_program;
 
 /// A member can start a container that has the whole machine mounted.
 const ROOT_GROUPS: [&str; 2] = ["docker", "lxd"];
 const SUDO_GROUPS: [&str; 3] = ["sudo", "wheel", "admin"];
 const MAX_SYMLINKS: usize = 40;
+const ID_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Those of this login, and those that the next one would have.
 pub struct Groups {
@@ -25,7 +29,9 @@ impl Groups {
         let program = find_program("id", true, None)?;
         // For an id without a name it fails, and still prints the number.
         let ask = |arguments: &[&str]| {
-            let output = Command::new(&program).args(arguments).output().ok()?.stdout;
+            let output = child::run(Command::new(&program).args(arguments), b"", ID_TIMEOUT, 1 << 20)
+                .or_log("run id")?
+                .stdout;
             Some(String::from_utf8_lossy(&output).trim().to_owned())
         };
         let user = ask(&["-un"])?;

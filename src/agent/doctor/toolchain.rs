@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{Outcome, Target, config_name};
+use crate::base::log::LogError;
 use crate::base::{files, text};
 use crate::sandbox::{Launch, Proven, Streams, Toolchain, find_program};
 
@@ -115,12 +116,15 @@ pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
 fn ask(proven: &Proven, needed: &[(&Tool, &Path)]) -> Option<Vec<(u8, String)>> {
     let words = ["sh", "-c", include_str!("versions.sh"), "versions"].into_iter();
     let command = words.chain(needed.iter().map(|(tool, _)| tool.command)).map(Into::into).collect();
-    let (streams, pipes) = Streams::merged_pipes().ok()?;
-    let running =
-        proven.accept_weaker_limits().ok()?.launch(Launch { command, ..Launch::default() }, streams).ok()?;
+    let (streams, pipes) = Streams::merged_pipes().or_log("make pipes")?;
+    let running = proven
+        .accept_weaker_limits()
+        .ok()?
+        .launch(Launch { command, ..Launch::default() }, streams)
+        .or_log("start the toolchain check")?;
     let mut output = Vec::new();
-    pipes.stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).ok()?;
-    running.wait().ok()?;
+    pipes.stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).or_log("read the toolchain check")?;
+    running.wait().or_log("wait for the toolchain check")?;
     let output = String::from_utf8_lossy(&output);
     let answer = |number| {
         let (status, line) =

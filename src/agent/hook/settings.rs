@@ -253,7 +253,7 @@ pub fn read_text(file: &Path) -> anyhow::Result<Option<String>> {
     match directory.and_then(|it| it.read(file.file_name().unwrap_or_default(), MAX_FILE_BYTES)) {
         Ok(bytes) => Ok(Some(String::from_utf8(bytes).context("it is not UTF-8")?)),
         Err(ReadError::Missing) => Ok(None),
-        Err(ReadError::Link) => bail!("it is a link that leads to no file"),
+        Err(ReadError::Link) => bail!("it is a symlink that leads to no file"),
         Err(error) => Err(error.into()),
     }
 }

@@ -52,7 +52,9 @@ impl Walk {
             incomplete: false,
         };
         // The parser is young. A line that trips it keeps what was found until then.
-        let _ = catch_unwind(AssertUnwindSafe(|| visit(&mut walk)));
+        if catch_unwind(AssertUnwindSafe(|| visit(&mut walk))).is_err() {
+            tracing::warn!("the shell parser panicked on a line of {length} bytes");
+        }
         walk.line
     }
 

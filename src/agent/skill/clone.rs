@@ -1,10 +1,9 @@
 //! The skill's files at a commit. They are read as objects and never checked out, so no hook, filter,
 //! submodule or link of the repository comes into play.
 
-use std::io::{Read, Seek};
 use std::path::Path;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
@@ -12,6 +11,7 @@ use super::NAME;
 use super::tree::{Entry, MAX_BYTES, MAX_FILES, Tree};
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::git;
+use crate::base::child::{self, ChildError};
 use crate::base::text;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -83,29 +83,19 @@ fn is_safe_name(name: &str) -> bool {
 
 /// What git printed, or its complaint as the error.
 fn run(directory: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
-    let (answer, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut child = git::command(directory)
-        .envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+    let mut git = git::command(directory);
+    git.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .envs([("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh"), ("GIT_TERMINAL_PROMPT", "0")])
-        .args(arguments)
-        .stdin(Stdio::null())
-        .stdout(answer.try_clone()?)
-        .stderr(stderr.try_clone()?)
-        .spawn()
-        .context("git could not be started; is it installed?")?;
-    let start = Instant::now();
-    while child.try_wait()?.is_none() {
-        if start.elapsed() > TIMEOUT {
-            child.kill()?;
-            bail!("git did not finish within {}", text::age(TIMEOUT));
+        .args(arguments);
+    let output = match child::run(&mut git, b"", TIMEOUT, MAX_OUTPUT_BYTES) {
+        Err(ChildError::Start(error)) => {
+            return Err(error).context("git could not be started; is it installed?");
         }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let succeeded = child.wait()?.success();
-    let (mut file, mut bytes) = (if succeeded { answer } else { stderr }, Vec::new());
-    file.rewind()?;
-    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-    ensure!(succeeded, "{}", text::one_line(&text::shorten(String::from_utf8_lossy(&bytes).trim(), 400)));
-    ensure!((bytes.len() as u64) < MAX_OUTPUT_BYTES, "git's answer is too long");
-    Ok(bytes)
+        Err(ChildError::Timeout(_)) => bail!("git did not finish within {}", text::age(TIMEOUT)),
+        Err(ChildError::TooLarge) => bail!("git's answer is too long"),
+        output => output?,
+    };
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", text::one_line(&text::shorten(stderr.trim(), 400)));
+    Ok(output.stdout)
 }

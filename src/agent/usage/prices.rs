@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use anyhow::ensure;
 use jiff::civil::Date;
 use serde::Deserialize;
 
@@ -57,19 +58,21 @@ impl Prices {
     pub fn load(directory: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut prices: Self =
             toml::from_str(include_str!("../../../assets/prices.toml")).unwrap_or_default();
-        let Some(sheet) =
+        let Some(file) =
             directory.and_then(|directory| TomlFile::open(&directory.join("prices.toml"), mistakes))
         else {
             return prices;
         };
-        for entry in sheet.entries(mistakes) {
+        for entry in file.entries(mistakes) {
             match (&*text::keyword(&entry.key), entry.entries()) {
-                ("date", _) => match entry.parse() {
+                ("date", _) => match entry.value() {
                     Ok(Day(date)) => prices.date = date,
-                    Err(cause) => mistakes.push(entry.mistake(cause)),
+                    Err(cause) => mistakes.push(entry.mistake(cause.to_string())),
                 },
                 ("models", Some(models)) => {
-                    mistakes.extend(models.iter().filter_map(|it| Some(it.mistake(prices.set(it).err()?))));
+                    mistakes.extend(
+                        models.iter().filter_map(|it| Some(it.mistake(prices.set(it).err()?.to_string()))),
+                    );
                 }
                 _ => mistakes
                     .push(entry.mistake(format!("{}: expected date, or the table [models]", entry.key))),
@@ -78,23 +81,19 @@ impl Prices {
         prices
     }
 
-    fn set(&mut self, entry: &Entry) -> Result<(), String> {
+    fn set(&mut self, entry: &Entry) -> anyhow::Result<()> {
         let is_name = |field: &Entry| field.key != "long" && field.entries().is_some();
         let is_dotted = entry.entries().is_some_and(|fields| fields.iter().any(is_name));
-        if is_dotted {
-            return Err(format!("{}: a model's name needs quotes if it has a dot", entry.key));
-        }
-        let price: Price = entry.parse()?;
-        if ![0, u64::MAX]
-            .iter()
-            .flat_map(|size| price.rates(*size))
-            .all(|rate| rate.is_finite() && rate >= 0.0)
-        {
-            return Err(format!("{}: a price is a number from 0 up", entry.key));
-        }
-        if price.long.is_some_and(|long| !LONG_PROMPT_SIZES.contains(&long.above)) {
-            return Err(format!("{}: long.above is one of {LONG_PROMPT_SIZES:?}", entry.key));
-        }
+        ensure!(!is_dotted, "{}: a model's name needs quotes if it has a dot", entry.key);
+        let price: Price = entry.value()?;
+        let mut rates = [0, u64::MAX].into_iter().flat_map(|size| price.rates(size));
+        ensure!(
+            rates.all(|rate| rate.is_finite() && rate >= 0.0),
+            "{}: a price is a number from 0 up",
+            entry.key
+        );
+        let is_known_size = price.long.is_none_or(|long| LONG_PROMPT_SIZES.contains(&long.above));
+        ensure!(is_known_size, "{}: long.above is one of {LONG_PROMPT_SIZES:?}", entry.key);
         self.models.insert(entry.key.to_lowercase(), price);
         Ok(())
     }

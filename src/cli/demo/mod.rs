@@ -18,6 +18,7 @@ use transcript::Transcript;
 use crate::agent::Agent;
 use crate::agent::usage::Sources;
 use crate::audit::run::locate::Finder;
+use crate::base::log::LogError;
 use crate::review::session::Session;
 
 const CLAUDE: &str = "claude";
@@ -60,7 +61,7 @@ impl Stage {
         let player = std::thread::spawn(move || {
             for step in steps {
                 if stopped.recv_timeout(tick * step.ticks) != Err(RecvTimeoutError::Timeout)
-                    || play(&step).is_err()
+                    || play(&step).or_log("play the demo").is_none()
                 {
                     return;
                 }

@@ -135,6 +135,9 @@ impl TranscriptFile {
             Err(ReadError::Missing) => (Change::None, None),
             Err(error) => (Change::None, Some(error.to_string())),
         };
+        if let Some(error) = error.as_ref().filter(|error| self.error.as_ref() != Some(error)) {
+            tracing::debug!("cannot read {}: {error}", self.path.display());
+        }
         let is_new = std::mem::replace(&mut self.error, error) != self.error;
         change.max(if is_new { Change::Index } else { Change::None })
     }

@@ -160,6 +160,7 @@ impl FileIndex {
         let change = self.change;
         while self.change > Change::Irrelevant {
             if std::mem::replace(&mut self.change, Change::None) == Change::Rewritten {
+                tracing::debug!("a transcript was rewritten or removed, so all are read again");
                 self.transcripts =
                     Transcripts::new(self.transcripts.run_paths.clone(), self.transcripts.zone.clone());
                 for file in self.files.values_mut().filter(|file| file.log().is_some()) {

@@ -99,7 +99,7 @@ pub fn decompress(
     let mut decompressed = frames.take(length.saturating_mul(MAX_RATIO).max(MIN_DECOMPRESSED_LIMIT));
     split(&mut decompressed, buffer, &mut 0, sink)?;
     match decompressed.limit() {
-        0 => Err(io::Error::other(format!("it unpacks to over {MAX_RATIO} times its size"))),
+        0 => Err(io::Error::other(format!("it decompresses to over {MAX_RATIO} times its size"))),
         _ => Ok(()),
     }
 }
