@@ -124,7 +124,7 @@ fn scope(target: &Path, given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     Ok(if scope.iter().any(|path| path.as_os_str().is_empty()) { Vec::new() } else { scope })
 }
 
-/// The runs of `target`'s repository, in any clone, oldest first. A namesake on this machine is another project.
+/// The runs of `target`'s repository, in any clone, oldest first. Another repository with the same name is left out.
 fn earlier_runs(session: &Session, target: &Path) -> Vec<Run> {
     let (ours, session) = (Identity::of_directory(target), session.without_chosen_target());
     let finder = Finder::new(session.finder.root.clone(), Some(target.into()));

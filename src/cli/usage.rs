@@ -72,7 +72,7 @@ fn total(name: &str, spend: &Spend) -> [String; 6] {
     [format!("  {name}"), input, output, written, read, aligned(spend.cost_label())]
 }
 
-/// Leaves the mark of a lower bound hanging, so that the digits line up.
+/// Pads a figure that has no `+`, so that the digits line up.
 fn aligned(figure: String) -> String {
     if figure.ends_with('+') { figure } else { figure + " " }
 }
@@ -104,7 +104,7 @@ fn agents(account: &Account, clock: &Clock) -> io::Result<()> {
     table(&Vec::from_iter([Default::default(), heading].into_iter().chain(account.agents.iter().map(row))), 4)
 }
 
-/// Columns from `figures` on are set to the right. The first gives way, so that a row fits the width.
+/// Columns from `figures` on are right-aligned. The first column is truncated so that a row fits the width.
 fn table<const N: usize>(rows: &[[String; N]], figures: usize) -> io::Result<()> {
     let is_figure = |cell: &str| cell.ends_with([' ', '+']);
     let width = |column: usize, cell: &str| cell.width() + usize::from(column >= figures && !is_figure(cell));

@@ -17,7 +17,7 @@ const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
 pub struct Config {
     /// Where Codex looks.
     path: PathBuf,
-    /// The file itself, which differs where `path` is a link.
+    /// The file itself, which differs if `path` is a symlink.
     file: PathBuf,
     /// `None` if there is no file yet.
     original: Option<String>,

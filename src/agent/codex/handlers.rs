@@ -74,7 +74,7 @@ struct Identity<'a> {
 pub fn handlers(settings: &Settings) -> anyhow::Result<Vec<Handler>> {
     let file: Result<File, _> = serde_json::from_str(&settings.text());
     let mut file = file.with_context(|| format!("Codex ignores all of {}", text::path(&settings.path)))?;
-    // Codex resolves the links in CODEX_HOME, but neither those in its default directory nor the file's own.
+    // Codex resolves symlinks in CODEX_HOME, but not in its default directory, nor the file itself.
     let is_chosen = std::env::var_os("CODEX_HOME").is_some_and(|directory| !directory.is_empty());
     let path = match (settings.path.parent(), settings.path.file_name()) {
         (Some(directory), Some(name)) if is_chosen => resolved(directory).join(name),

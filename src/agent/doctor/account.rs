@@ -18,7 +18,7 @@ const SUDO_GROUPS: [&str; 3] = ["sudo", "wheel", "admin"];
 const MAX_SYMLINKS: usize = 40;
 const ID_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Those of this login, and those that the next one would have.
+/// The user's groups: those of this login, and those that the next login would have.
 pub struct Groups {
     user: String,
     names: Vec<String>,

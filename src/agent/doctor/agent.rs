@@ -1,4 +1,4 @@
-//! The coding agent, and what it needs: Node, the skill and the hook.
+//! Checks the coding agent and what it needs: Node, the skill and the hook.
 
 use std::path::{Path, PathBuf};
 
@@ -42,7 +42,7 @@ pub fn node(target: Option<&Path>) -> Outcome {
     Outcome::fail(problem, "The skill's validators need it:").run("sudo apt-get install nodejs")
 }
 
-/// One good copy is enough, but a changed one counts against it: nobody knows which agent will be asked.
+/// One good copy passes, but any modified copy fails, since any of the agents may be used.
 pub fn skill(found: &[(Agent, PathBuf)]) -> Outcome {
     let agents = Agent::iter().filter(|agent| found.is_empty() || found.iter().any(|it| it.0 == *agent));
     let mut outcomes: Vec<_> = agents.filter_map(copy_of_skill).collect();

@@ -189,7 +189,7 @@ fn config_name() -> String {
     config_file().map_or("sandbox.toml".into(), |file| text::path(&file))
 }
 
-/// The first few, and how many more there are.
+/// Lists the first few items, and says how many more there are.
 fn abbreviated_list(items: &[String]) -> String {
     const SHOWN: usize = 8;
     let more = items.len().saturating_sub(SHOWN);

@@ -1,4 +1,4 @@
-//! The sandbox's proof, and whether the agent could undo it.
+//! Checks that the sandbox passes its probes, and that the agent cannot replace the wrapper or the policy.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What the target holds that bears on the audit: its dependencies, and files that configure an agent.
+//! Checks the target: its dependencies, and any files in it that configure an agent.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -19,7 +19,7 @@ struct Tool {
     command: &'static str,
     /// Debian's and Ubuntu's name for it.
     package: &'static str,
-    /// The word in a manifest that the oldest version to do follows.
+    /// The key in a manifest that gives the minimum version.
     minimum: Option<&'static str>,
 }
 
@@ -112,7 +112,7 @@ pub fn check(target: &Target, proven: Option<&Proven>) -> Outcome {
     install.iter().fold(Outcome::fail(detail, fix), Outcome::run)
 }
 
-/// Each command's status and version line. Only our script and the toolchain run, so weaker limits will do.
+/// Each command's exit status and version line. Only our script and the toolchain run, so weaker limits are enough.
 fn ask(proven: &Proven, needed: &[(&Tool, &Path)]) -> Option<Vec<(u8, String)>> {
     let words = ["sh", "-c", include_str!("versions.sh"), "versions"].into_iter();
     let command = words.chain(needed.iter().map(|(tool, _)| tool.command)).map(Into::into).collect();

@@ -20,7 +20,8 @@ pub struct Location {
 
 pub fn reason(command: &str, line: &Line, host_command: &HostCommand, location: &Location) -> String {
     let program = host_command.words.first().map_or("", String::as_str).replace(UNKNOWN, "…");
-    // A line that also writes on the host or calls the wrapper would break inside, so only its culprit moves.
+    // A line that also writes on the host or calls the wrapper would break inside, so only the denied command is
+    // moved.
     let moves_whole = !line.uses_wrapper() && line.writes().is_empty() && command.len() <= MAX_ECHO;
     let (inner, which) = match moves_whole {
         true => (location.inside(command.trim(), &location.directory), "it"),

@@ -65,7 +65,7 @@ pub fn judge(event: &Event, targets: &[PathBuf]) -> Option<Denial> {
     Some(Denial { hook_specific_output: decision })
 }
 
-/// A script of the target's own that has a validator's name. A copy of the skill in the target is none.
+/// Finds a script of the target's that only has a validator's name. A copy of the skill in the target does not count.
 fn false_validator(line: &Line, location: &advice::Location) -> Option<HostCommand> {
     let mut scripts = line.validators().iter().map(|path| location.find(path));
     let is_skills = |script: &Path| script.parent().is_some_and(|directory| directory.ends_with(skill::NAME));
@@ -82,7 +82,7 @@ fn innermost(targets: &[PathBuf], directory: &Path) -> Option<PathBuf> {
     holders.max_by_key(|target| target.components().count())
 }
 
-/// An absolute path without links, as far as it exists.
+/// An absolute path with symlinks resolved, as far as it exists.
 pub fn resolved(path: &Path) -> PathBuf {
     let path = paths::expand_home(path);
     let mut whole = PathBuf::new();

@@ -21,7 +21,7 @@ const TIMEOUT: u32 = 10;
 pub struct Settings {
     /// Where the agent looks.
     pub path: PathBuf,
-    /// The file itself, which differs where `path` is a link.
+    /// The file itself, which differs if `path` is a symlink.
     file: PathBuf,
     /// `None` if there is no file yet.
     original: Option<String>,
@@ -72,7 +72,7 @@ impl Settings {
         let original = read_text(&file)?;
         let content = original.as_deref().unwrap_or_default().trim_start_matches(BOM);
         let content = if content.trim().is_empty() { "{}\n" } else { content };
-        // The editor forgives comments and stray commas, which the agents do not.
+        // The editing library accepts comments and trailing commas, which the agents do not.
         serde_json::from_str::<serde::de::IgnoredAny>(content).context("it is not valid JSON")?;
         let document = CstRootNode::parse(content, &ParseOptions::default())?;
         let settings = Self { path, file, original, agent, document };
@@ -146,7 +146,7 @@ impl Settings {
         true
     }
 
-    /// Returns whether anything changed. What only held the entry goes with it.
+    /// Returns whether anything changed. Lists and objects that become empty are removed too.
     pub fn remove(&mut self, target: &Path) -> bool {
         let named: Vec<_> = self.entries().into_iter().filter(|entry| entry.names(target)).collect();
         let changed = !named.is_empty();
@@ -247,7 +247,7 @@ pub(crate) fn is_own_command(written: &str, program: &str, target: &Path) -> boo
     })
 }
 
-/// `None` if there is no such file. Its links must be resolved already.
+/// `None` if there is no such file. Its symlinks must be resolved already.
 pub fn read_text(file: &Path) -> anyhow::Result<Option<String>> {
     let directory = Folder::open(file.parent().unwrap_or(file));
     match directory.and_then(|it| it.read(file.file_name().unwrap_or_default(), MAX_FILE_BYTES)) {

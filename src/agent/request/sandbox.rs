@@ -1,4 +1,4 @@
-//! The request's account of the sandbox.
+//! The request's section about the sandbox.
 
 use std::path::Path;
 

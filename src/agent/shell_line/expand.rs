@@ -209,7 +209,7 @@ impl Walk {
         }
     }
 
-    /// Something whose value is not worked out, though the words in it are expanded.
+    /// Appends an unknown value, after visiting the commands that are substituted in `inner`.
     fn opaque<'w>(&mut self, inner: impl IntoIterator<Item = &'w Word>, source: &str, out: &mut String) {
         self.deeper(|walk| drop(walk.words(inner, source)));
         out.push(UNKNOWN);

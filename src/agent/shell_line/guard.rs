@@ -1,4 +1,5 @@
-//! What the parser is spared. Its own limits miss some nestings, which overflow the stack or take minutes.
+//! Keeps dangerous input from the shell parser. Its own limits miss some nestings, which overflow the stack or take
+//! minutes.
 
 use std::borrow::Cow;
 
@@ -6,7 +7,7 @@ use memchr::memmem;
 
 use super::UNKNOWN;
 
-/// Nothing this short is worth looking over.
+/// A line this short is too small to exceed the limits on counts.
 const SHORT: usize = 300;
 const MAX_LENGTH: usize = 128 * 1024;
 /// How often each thing that nests may occur. Counts, unlike depths, cannot be disguised with quotes.
@@ -20,7 +21,8 @@ const MAX_DEPTH: usize = 8;
 const MAX_STRING: usize = 200;
 const MAX_HEREDOCS: usize = 200;
 
-/// The line without its bulk. It is an error if even that cannot be given to the parser.
+/// The line without here-document bodies and, if need be, without long strings. `Err` holds it if it is still unsafe
+/// to parse.
 pub fn admit(text: &str) -> Result<Cow<'_, str>, Cow<'_, str>> {
     let text = without_heredoc_bodies(text);
     if is_safe_to_parse(&text) {
@@ -69,7 +71,7 @@ fn is_safe_to_parse(text: &str) -> bool {
     text.len() <= MAX_LENGTH && (text.len() <= SHORT || is_sparse()) && is_shallow(text.as_bytes())
 }
 
-/// Errs towards depth: a bracket opens even inside quotes, and closes only where every quote since has.
+/// Overestimates the depth: a bracket opens even inside quotes, and closes only once every later quote has closed.
 fn is_shallow(text: &[u8]) -> bool {
     // Each entry is the byte that closes it, and the depth inside it.
     let mut open: Vec<(u8, usize)> = Vec::new();

@@ -17,10 +17,10 @@ use walk::Walk;
 /// The name under which auditdeck is `sandbox run`.
 pub const WRAPPER: &str = "audit-sandbox";
 
-/// Stands in a word for what only running the line would tell.
+/// Replaces the part of a word that cannot be known without running the line.
 pub const UNKNOWN: char = '\u{fffd}';
 
-/// The later class wins in a line that has commands of several.
+/// If a line has commands of several classes, the later variant wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Class {
     /// Reading, git, writing files, the skill's validators.

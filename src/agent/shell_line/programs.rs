@@ -1,4 +1,4 @@
-//! What one command amounts to, once its words are known.
+//! Classifies one command, once its words are expanded.
 
 use super::launchers::{Flag, Launcher, launcher, options};
 use super::scope::WORD_SEPARATOR;
@@ -34,7 +34,8 @@ impl Walk {
         }
     }
 
-    /// For words that may not be a command at all, where a path proves nothing.
+    /// Classifies words that could not be parsed, by the program's name alone, since they may not be a command at
+    /// all.
     pub fn judge_by_name(&mut self, words: &[String]) {
         let [program, arguments @ ..] = words else { return };
         let family = family(file_name(program));

@@ -51,7 +51,7 @@ impl Walk {
             in_script: false,
             incomplete: false,
         };
-        // The parser is young. A line that trips it keeps what was found until then.
+        // If the parser panics, the line keeps what was found until then.
         if catch_unwind(AssertUnwindSafe(|| visit(&mut walk))).is_err() {
             tracing::warn!("the shell parser panicked on a line of {length} bytes");
         }
@@ -76,7 +76,7 @@ impl Walk {
         }
     }
 
-    /// Where parsing gave out, takes whatever follows an operator for a command.
+    /// For a line that could not be parsed: treats whatever follows an operator as a command.
     fn scan_unparsed(&mut self, text: &str) {
         for piece in text.split([';', '&', '|', '(', ')', '`', '\n', '{', '}']) {
             let words = piece.split_whitespace().map(|word| word.trim_matches(['"', '\'', '\\']).to_owned());
@@ -86,7 +86,7 @@ impl Walk {
         }
     }
 
-    /// Whether there is work left after taking `amount`.
+    /// Takes `amount` from the budget, and returns whether any is left.
     pub fn spend(&mut self, amount: usize) -> bool {
         self.budget = self.budget.saturating_sub(amount);
         self.incomplete |= self.budget == 0;

@@ -35,7 +35,7 @@ const PASSED_ON: [&str; 12] = [
 
 pub struct Fetched {
     pub tree: Tree,
-    /// Links and submodules, which are not installed.
+    /// Symlinks and submodules, which are not installed.
     pub left_out: Vec<String>,
 }
 
@@ -81,7 +81,7 @@ fn is_safe_name(name: &str) -> bool {
         && name.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))
 }
 
-/// What git printed, or its complaint as the error.
+/// Returns git's standard output, or its standard error as the error.
 fn run(directory: &Path, arguments: &[&str]) -> anyhow::Result<Vec<u8>> {
     let mut git = git::command(directory);
     git.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))

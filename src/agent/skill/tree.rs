@@ -24,12 +24,12 @@ pub enum Entry {
         content: Vec<u8>,
         is_executable: bool,
     },
-    /// A link, a FIFO, or a file that could not be read.
+    /// A symlink, a FIFO, or a file that could not be read.
     Unread,
 }
 
 impl Tree {
-    /// `None` if nothing is there. The directory itself may be a link, but no link in it is followed.
+    /// `None` if nothing is there. The directory itself may be a symlink, but no symlink in it is followed.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
         let root = match Folder::open(path) {
             Err(ReadError::Missing) if path.symlink_metadata().is_err() => return Ok(None),

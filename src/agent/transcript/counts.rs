@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-/// The four do not overlap.
+/// The four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tokens {
     pub input: u64,
@@ -19,7 +19,8 @@ impl Tokens {
     }
 }
 
-/// A heuristic. Calls that are none of the three are plain: reading, git, writing the run's files.
+/// Shell calls by class, which is a heuristic. The rest of the total are plain: reading, git, writing the run's
+/// files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ShellCounts {
     pub total: u64,

@@ -1,4 +1,4 @@
-//! What is kept of one conversation or agent in one file. It depends on that file's lines alone.
+//! A [`Log`] is what is kept of one conversation or agent in one file. It depends on that file's lines alone.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -22,12 +22,12 @@ pub fn from_epoch(seconds: f64) -> Option<UnixMillis> {
     Some(Timestamp::from_millisecond((seconds * 1000.0) as i64).ok()?.as_millisecond()).filter(|it| *it > 0)
 }
 
-/// In the order in which they get a response that several hold.
+/// If several logs contain the same response, it counts for the one whose kind comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Conversation,
     Subagent,
-    /// The coding agent's own: compaction, side questions, warming the cache.
+    /// The coding agent's own requests: compaction, side questions, warming the cache.
     Helper,
 }
 
@@ -41,7 +41,7 @@ pub struct Log {
     pub agent: Agent,
     pub path: Arc<Path>,
     pub kind: Kind,
-    /// Of the session, agent or thread.
+    /// The id of the session, agent or thread.
     pub id: UntrustedText,
     pub related: RelatedIds,
     /// From its own first prompt.
@@ -51,7 +51,7 @@ pub struct Log {
     pub launches: Vec<Launch>,
     pub notifications: Vec<Notification>,
     pub limits: Vec<LimitRecord>,
-    /// The latest few.
+    /// The latest few shell calls outside the wrapper.
     pub unwrapped: VecDeque<CallText>,
     /// Each response, and how many milliseconds after [`Log::start`] it came.
     pub response_times: Vec<(Slot, u32)>,
@@ -61,12 +61,12 @@ pub struct Log {
     pub model: Model,
     pub failure: Option<UntrustedText>,
     pub start: Option<UnixMillis>,
-    /// Of the latest record that had a time.
+    /// The time of the latest record that had one.
     pub now: Option<UnixMillis>,
     pub lines_not_understood: u64,
 }
 
-/// What a log says of where it belongs.
+/// The ids that relate a log to other logs.
 #[derive(Clone, Debug, Default)]
 pub struct RelatedIds {
     /// The session whose directory it lies in.
@@ -82,13 +82,13 @@ pub struct RelatedIds {
     pub has_foreign_header: bool,
 }
 
-/// A stretch of a log whose records all belong to the same run and phase.
+/// Consecutive records of a log that all belong to the same run and phase.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub trigger: Trigger,
     pub start: Option<UnixMillis>,
     pub last: Option<UnixMillis>,
-    /// How it came to rest, if it has.
+    /// How it ended, if it has.
     pub ending: Option<Ending>,
     /// Codex names the model once for a turn, not on each response.
     pub model: Model,
@@ -97,6 +97,7 @@ pub struct Span {
     pub unrecorded: u32,
 }
 
+/// What started a span.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Trigger {
     #[default]
@@ -106,10 +107,10 @@ pub enum Trigger {
     Write(WriteTarget),
 }
 
-/// What can show that a span of a Codex thread is a replay.
+/// The evidence for whether a span of a thread is a replay: a copy of an ancestor's history.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
-    /// It lies below the ordinal at which the thread's own history starts.
+    /// It comes before the record at which the thread's own history starts.
     pub is_inherited: bool,
     pub turn: Option<Key>,
     /// The turn's id is older than the thread's.
@@ -215,7 +216,7 @@ impl Log {
         self.spans.iter().any(|span| matches!(span.trigger, Trigger::Write(WriteTarget::Ours(_))))
     }
 
-    /// The ids of everything that may belong with it.
+    /// The ids of every log that may belong to the same run.
     pub fn related_ids(&self) -> impl Iterator<Item = Key> {
         let RelatedIds { directory, sessions, parent, forked_from, .. } = &self.related;
         let launched =

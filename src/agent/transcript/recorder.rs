@@ -1,4 +1,4 @@
-//! All that has been read, and the one way in which both formats' records are entered.
+//! Holds everything that has been read, and records each event of a transcript in it.
 
 use foldhash::HashMap;
 use jiff::Timestamp;
@@ -17,11 +17,11 @@ use super::tally::{CallClass, Counted, Counts, Model, Tally};
 use super::task::Task;
 use crate::base::text;
 
-/// How many calls outside the wrapper are kept to be listed. All of them are counted.
+/// How many calls outside the wrapper are kept for listing. All of them are counted.
 const MAX_LISTED_PER_CONVERSATION: usize = 500;
 const MAX_LISTED_PER_AGENT: usize = 50;
 const MAX_COMMAND: usize = 1000;
-/// What is kept of a tool's subject or an error's text.
+/// How many bytes of a tool's subject or an error's text are kept.
 pub const PREVIEW_LEN: usize = 200;
 const MAX_OPEN_CALLS: usize = 64;
 const MAX_SESSIONS: usize = 64;
@@ -35,12 +35,12 @@ pub struct Transcripts {
     launches: HashMap<(u32, Key), usize>,
 }
 
-/// A request to the model that makes its span's tokens a lower bound until it is closed.
+/// A request to the model. Until it is closed, its span's token counts are lower bounds.
 pub struct OpenRequest {
     span: u32,
 }
 
-/// Enters records in one log.
+/// Records events in one log.
 pub struct Recorder<'a> {
     pub log: &'a mut Log,
     pub tally: &'a mut Tally,
@@ -67,12 +67,12 @@ impl Transcripts {
 }
 
 impl Recorder<'_> {
-    /// A record without a time has that of the one before it.
+    /// A record without a timestamp keeps the time of the one before it.
     pub fn set_time(&mut self, timestamp: Text) {
         self.log.now = timestamp.text().parse().ok().map(Timestamp::as_millisecond).or(self.log.now);
     }
 
-    /// Notes that the agent is at work.
+    /// Notes that the agent was active at the current time.
     pub fn touch(&mut self) {
         let now = self.log.now;
         self.log.start = self.log.start.or(now);
@@ -129,7 +129,7 @@ impl Recorder<'_> {
         self.log.spans[request.span as usize].unrecorded -= 1;
     }
 
-    /// Figures that do not count here.
+    /// Notes token counts that do not count here, so that a descendant's copy of them is recognized as a replay.
     pub fn note_uncounted(&mut self, key: Key) {
         self.tally.response(
             key,
@@ -140,7 +140,7 @@ impl Recorder<'_> {
         );
     }
 
-    /// Only a conversation's own writes decide its run.
+    /// Notes a write to `path`. Only a conversation's own writes decide which run it belongs to.
     pub fn wrote(&mut self, directory: &str, path: &str) {
         if self.log.kind != Kind::Conversation {
             return;
@@ -177,7 +177,7 @@ impl Recorder<'_> {
         self.tally.call(call, None, CallClass::Refused);
     }
 
-    /// Takes back a call that a script names but did not reach.
+    /// Stops counting a call that a script names but did not reach.
     pub fn not_reached(&mut self, call: Key) {
         self.tally.call(call, None, CallClass::NotReached);
     }

@@ -1,4 +1,4 @@
-//! Whether a path that a transcript wrote to lies in this run, in another, or in none.
+//! Decides whether a path that an agent wrote to is in this run, in another run, or in none.
 
 use std::path::{Component, Path};
 use std::slice;
@@ -13,13 +13,14 @@ const DEFAULT_ROOT: &str = "security-audit-skill";
 /// How far below the top of its checkout a target is looked for.
 const MAX_TARGET_DEPTH: usize = 8;
 
-/// How a run is known in a transcript, which may be from another machine or from before the run was copied.
+/// The paths by which a transcript may name a run. The transcript may be from another machine, or from before the run
+/// was copied.
 #[derive(Clone, Debug)]
 pub struct RunPaths {
-    /// Any of these rows of whole segments.
+    /// A path is in the run if it contains one of these sequences of names.
     suffixes: Vec<Vec<String>>,
     directory: String,
-    /// A piece of the directory's name that no way of writing JSON changes.
+    /// A part of the directory's name that is never escaped in JSON.
     stem: Finder<'static>,
     agents: Finder<'static>,
 }
@@ -30,7 +31,7 @@ pub enum WriteTarget {
     AnotherRun,
 }
 
-/// The files that tell a phase.
+/// Which of the run's files was written, as far as that indicates a phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Written {
     Findings,
@@ -94,7 +95,8 @@ impl RunPaths {
         }
     }
 
-    /// False only if no write in `text` can be to this run. Most conversations are never parsed for it.
+    /// A quick search that is false only if no write in `text` can be to this run. It saves parsing most
+    /// conversations.
     pub fn may_be_named_in(&self, text: &[u8]) -> bool {
         let number = self.directory.as_bytes().get(4..).filter(|_| is_numbered(&self.directory));
         self.stem.find_iter(text).any(|at| {
@@ -132,8 +134,8 @@ impl RunPaths {
         }
     }
 
-    /// The `<id>` of `<run>/agents/<id>/` in a prompt, escaped or not. A scratch directory is the agent's own,
-    /// where a directory of artifacts may be that of the agent whose work it checks.
+    /// The `<id>` of `<run>/agents/<id>/` in a prompt. A scratch directory is preferred, since an artifacts directory
+    /// may belong to the agent whose work this one checks.
     pub fn agent_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
         let after_slash = |text: &'a str| text.strip_prefix('/');
         let mut named = self.agents.find_iter(prompt.as_bytes()).filter_map(|at| {

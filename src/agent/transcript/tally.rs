@@ -1,7 +1,7 @@
-//! Every response and shell call once, summed by the spans that hold it.
+//! Counts every response and shell call once, however many transcripts contain a copy of it.
 //!
-//! Whose a response is depends on files that may arrive later. So nothing is given an owner here. Responses that
-//! the same spans hold share one sum, and an account decides for each sum rather than for each response.
+//! Which agent a response belongs to depends on files that may arrive later, so that is not decided here. Responses
+//! that appear in the same spans form a [`Group`] with one sum, and attribution later decides for the whole group.
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -17,7 +17,7 @@ use crate::base::text::{self, UntrustedText};
 pub type Slot = usize;
 
 const MAX_MODEL_NAME: usize = 100;
-/// The prompt sizes above which a maker may charge more. Responses are summed apart by these.
+/// The prompt sizes above which a provider may charge more. Responses are summed separately for each.
 pub const LONG_PROMPT_SIZES: [u64; 3] = [100_000, 200_000, 272_000];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,25 +36,26 @@ pub struct Sum {
     pub prompts_above: u64,
 }
 
-/// 0 is no model.
+/// A model's number in the [`Tally`]. 0 is no model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Model(u16);
 
-/// How a span holds something.
+/// How a response or a call that appears in a span is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Counted {
     /// It has an id, and counts once wherever it is repeated.
     ById,
-    /// It is known only by its figures, which another thread may happen to share.
+    /// It has no id and is known only by its token counts, which another thread may happen to share.
     ByTokenCounts,
     /// It does not count here, but shows that a descendant's copy is a replay.
     Elsewhere,
 }
 
-/// A list of holders, as its last and a link to those before it. 0 is the empty list.
+/// The number of a [`Group`]. 0 is the group with no spans.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct GroupId(pub u32);
 
+/// The responses and calls that appear in exactly the same spans: `member`, and those of the `earlier` group.
 pub struct Group {
     earlier: GroupId,
     member: (SpanId, Counted),
@@ -62,7 +63,7 @@ pub struct Group {
     pub shell: ShellCounts,
 }
 
-/// The later wins where copies of a call differ.
+/// If copies of a call differ, the later variant wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CallClass {
     #[default]
@@ -70,7 +71,7 @@ pub enum CallClass {
     Wrapped,
     Unwrapped,
     Refused,
-    /// It is no call after all.
+    /// A script named it but did not get that far, so it is not counted.
     NotReached,
 }
 
@@ -149,7 +150,7 @@ impl Tally {
         self.models.get(usize::from(model.0).checked_sub(1)?)
     }
 
-    /// Keeps each count's maximum.
+    /// Adds a response or a copy of one. Each count becomes the largest among the copies.
     pub fn response(
         &mut self,
         key: Key,
@@ -186,7 +187,8 @@ impl Tally {
         sums[index].1.apply(part, operation);
     }
 
-    /// Without a span, this is a verdict on a call that may not have been seen.
+    /// Adds a call or a copy of one. Without a span, this only sets the class of a call that may not have been seen
+    /// yet.
     pub fn call(&mut self, key: Key, span: Option<SpanId>, class: CallClass) -> Slot {
         let entry = self.calls.entry(key);
         let (slot, before) = (entry.index(), *entry.or_default());
@@ -225,7 +227,7 @@ impl Tally {
         self.groups.get_mut((id.0 as usize).checked_sub(1)?)
     }
 
-    /// Those that hold anything now.
+    /// The groups that are not empty.
     pub fn groups(&self) -> impl Iterator<Item = (GroupId, &Group)> {
         let is_used = |it: &Group| it.shell.total > 0 || it.sums.iter().any(|sum| sum.1.responses > 0);
         (1..).map(GroupId).zip(&self.groups).filter(move |(_, group)| is_used(group))

@@ -1,4 +1,4 @@
-//! What little is kept of the prompt that a subagent was given.
+//! The task that a subagent was given, as far as its prompt and description show it.
 
 use super::json::Text;
 use super::key::Key;
@@ -7,12 +7,12 @@ use crate::audit::run::agents::Role;
 use crate::base::text::{self, UntrustedText};
 
 const MAX_DESCRIPTION: usize = 100;
-/// A prompt names the task at its start. Further on it names every other role too.
+/// Only this much of a prompt is searched for a role, since further on it mentions every other role too.
 const PROMPT_START_LEN: usize = 300;
 
 #[derive(Clone, Debug, Default)]
 pub struct Task {
-    /// The same for a launch and the agent that it started.
+    /// A hash that is the same for a launch and the agent that it started.
     pub match_key: Option<Key>,
     pub description: Option<UntrustedText>,
     /// The prompt's first line, to stand in for a description.
@@ -39,7 +39,7 @@ pub fn describe(description: &str) -> Option<UntrustedText> {
     Some(UntrustedText::from(text::shorten(description.trim(), MAX_DESCRIPTION))).filter(|it| !it.is_blank())
 }
 
-/// The role that the first telling word suggests.
+/// The role named by the first word that suggests one.
 pub fn role_in(text: &str) -> Option<Role> {
     let mut is_final = false;
     text.to_ascii_lowercase().split(|letter: char| !letter.is_ascii_alphabetic()).find_map(|word| {

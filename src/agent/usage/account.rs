@@ -1,4 +1,4 @@
-//! Everything that the transcripts say of a run that they were found for.
+//! An [`Account`] is everything that the transcripts say about a run: its subagents, cost, limits and shell calls.
 
 use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
@@ -78,7 +78,7 @@ pub enum Purpose {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Concurrency {
-    /// From each time on, so many subagents ran.
+    /// Each time at which the number of running subagents changed, with the new number.
     pub steps: Vec<(SystemTime, usize)>,
     /// The coding agent's default, or what our own environment sets. No transcript states it.
     pub cap: usize,

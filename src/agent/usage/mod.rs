@@ -28,7 +28,7 @@ use strum::IntoEnumIterator;
 
 use super::Agent;
 
-/// The transcripts' word on one run, at one moment.
+/// What the transcripts say about one run, at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub searched: Vec<Searched>,
@@ -43,7 +43,7 @@ pub struct Usage {
 pub struct Searched {
     pub agent: Agent,
     pub folder: PathBuf,
-    /// Of any project. `None` if the directory does not exist or cannot be listed.
+    /// How many there are, of any project. `None` if the directory does not exist or cannot be listed.
     pub transcripts: Option<usize>,
 }
 

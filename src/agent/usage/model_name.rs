@@ -1,4 +1,4 @@
-//! The maker's own name for a model, within the name that a provider or a setting gives it.
+//! Finds a model's standard name within the name that a provider or a setting gives it.
 
 /// What follows a name without making it another model. `0` stands for any digit.
 const SUFFIXES: [&str; 8] =

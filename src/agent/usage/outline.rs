@@ -17,7 +17,7 @@ use crate::base::text::{self, UntrustedText, count};
 const UNREAD_NAMED: usize = 3;
 const UNRECORDED: &str = "Some tokens are not in the transcripts, as when a reply is killed or under way, so + marks a lower bound.";
 
-/// When, and where, the outlines are read.
+/// The current time and time zone, for showing times.
 #[derive(Clone, Debug)]
 pub struct Clock {
     pub now: SystemTime,

@@ -98,7 +98,7 @@ impl Prices {
         Ok(())
     }
 
-    /// A name is tried whole, and then without its affixes. No model borrows the price of another.
+    /// A name is tried whole, and then without its prefixes and suffixes. A model never gets a similar model's price.
     fn of(&self, model: &str) -> Option<&Price> {
         model_name::spellings(model).find_map(|name| self.models.get(&name))
     }

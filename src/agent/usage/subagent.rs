@@ -26,9 +26,9 @@ pub struct Subagent {
     pub phase: Option<Phase>,
     /// Coverage ids.
     pub units: Vec<UntrustedText>,
-    /// Of its latest response.
+    /// The model of its latest response.
     pub model: Option<UntrustedText>,
-    /// Never [`State::Stuck`], which takes a clock: see [`Subagent::state`].
+    /// Never [`State::Stuck`], which depends on the current time: see [`Subagent::state`].
     pub recorded_state: State,
     /// The error that it failed on.
     pub failure: Option<UntrustedText>,

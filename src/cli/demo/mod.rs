@@ -36,14 +36,15 @@ const TARGET: [(&str, &str); 6] = target_files![
     "tests/check.py"
 ];
 
-/// The demo's temporary directory, which also holds its decisions. Dropping it ends the play and removes all.
+/// The demo's temporary directory, which also holds its decisions. Dropping it stops the demo and removes the
+/// directory.
 pub struct Stage {
     player: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
     directory: tempfile::TempDir,
 }
 
 impl Stage {
-    /// The first scene is on disk when this returns.
+    /// The first step's files are on disk when this returns.
     pub fn set(length: Duration) -> anyhow::Result<Self> {
         let directory = tempfile::Builder::new()
             .prefix("auditdeck-demo-")

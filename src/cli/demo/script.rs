@@ -84,7 +84,7 @@ impl Step {
         self.files.iter().map(|(path, _)| path.as_str())
     }
 
-    /// Gives the run as it is afterwards.
+    /// Writes the step's files, and returns the run as it is afterwards.
     pub fn play(&self, directory: &Path) -> anyhow::Result<Run> {
         let load = || Run::load(&Finder::new(directory.into(), None).location(directory));
         self.files.iter().try_for_each(|(path, content)| match content {

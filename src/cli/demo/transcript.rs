@@ -14,9 +14,9 @@ use crate::audit::run::layout::{AGENTS, ARCHITECTURE};
 const SESSION: &str = "demo";
 const RECONNAISSANCE: [&str; 4] = ["product", "principals", "entry points", "execution"];
 const MODULES: [&str; 5] = ["accounts", "app", "labels", "shipments", "webhooks"];
-/// This one forgets the wrapper, once.
+/// This agent runs one command outside the wrapper.
 const UNSANDBOXED_AGENT: &str = "hunter-labels";
-/// A critic or a verifier is done after so many scenes.
+/// A critic or a verifier is done after this many steps.
 const SHORT_TASK_STEPS: usize = 2;
 
 pub struct Transcript {
@@ -43,7 +43,7 @@ impl Transcript {
         Self { project, target, launched: BTreeSet::new(), working: Vec::new(), responses: 0 }
     }
 
-    /// Tells of a scene that has `written` these files and left the run as it is.
+    /// Appends the records for a step that has `written` these files and left the run as it is.
     pub fn record<'a>(&mut self, run: &Run, written: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
         if self.responses == 0 {
             fs::create_dir_all(self.project.join(SESSION).join("subagents"))?;

@@ -76,7 +76,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// For arguments that did not parse, where the usual status of 2 would deny every call.
+/// Whether an agent called us as its hook. Asked when the arguments do not parse, since the usual exit status of 2
+/// would deny every call.
 pub fn is_called_by_agent() -> bool {
     let (grammar, mut words) = (super::Arguments::command(), std::env::args_os().skip(1));
     let mut verbs = Vec::new();

@@ -1,4 +1,4 @@
-//! Claude Code's records.
+//! Reads Claude Code's transcripts.
 
 mod limit;
 mod model_calls;
@@ -61,7 +61,7 @@ const HELPER_IDS: [&str; 3] = ["acompact-", "aside_question-", "aprompt_suggesti
 const REFUSALS: [&str; 4] =
     ["PreToolUse:", "The user doesn't want to proceed", "Permission to use", "<tool_use_error>"];
 const INTERRUPTION: &str = "[Request interrupted";
-/// A notification gives its agent and status within this, before any text of the agent's.
+/// A notification names its agent and status within this many bytes, before any text that the agent wrote.
 const NOTIFICATION_START_LEN: usize = 2048;
 
 /// `projects/<project>/<session>.jsonl`, with its subagents in `<session>/subagents/`.
@@ -135,7 +135,7 @@ impl Format for ClaudeFormat {
 #[derive(Default)]
 struct SessionReader {
     log: u32,
-    /// Where subagents are inline: the log of each record that another may continue, and of each agent.
+    /// For subagents recorded inside their conversation's file: the log of each record id and each agent id.
     chains: HashMap<Key, u32>,
     latest_chain: Option<u32>,
     requests: Requests,
@@ -179,7 +179,8 @@ impl LineReader for SessionReader {
 }
 
 impl SessionReader {
-    /// The inline subagent that a record belongs to. Where a link is damaged, that is taken to be the latest.
+    /// The log of the inline subagent that a record belongs to. If its parent record is missing, that is the latest
+    /// one.
     fn chain(&mut self, record: &Record, transcripts: &mut Transcripts) -> Option<u32> {
         let (uuid, kind) = (Key::of_text(record.uuid), record.kind.text());
         let known = |id| self.chains.get(&Key::of_text(id)?).copied();
@@ -206,7 +207,7 @@ impl SessionReader {
     }
 }
 
-/// For a record whose own id is missing: what its copies would share.
+/// A key for a record that lacks its usual id. Copies of the record get the same key.
 fn fallback_key(recorder: &Recorder, record: &Record) -> Key {
     Key::of_text(record.uuid).unwrap_or_else(|| {
         Key::of((recorder.log.id.raw(), recorder.log.response_times.len(), recorder.log.spans.len()))

@@ -21,7 +21,7 @@ use crate::agent::transcript::tally::Counted;
 const OWN_ID: &str = "model-calls";
 
 pub struct ModelCalls {
-    /// It only counts the lines that are not understood.
+    /// This log only counts the lines that are not understood.
     log: u32,
     session: Key,
     /// The calls without an answer, by the `uuid` of their latest record.

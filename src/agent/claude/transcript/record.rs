@@ -1,4 +1,4 @@
-//! The places in a record of Claude Code's that are read. Nothing else is: a tool's result can imitate anything.
+//! The fields that are read from Claude Code's records. No others are, since a tool's result can imitate any record.
 
 use crate::agent::transcript::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
 

@@ -14,9 +14,9 @@ const CUT_NOTE: &str = "Your response above was cut off mid-stream";
 #[derive(Default)]
 pub struct Requests {
     open: HashMap<Key, OpenRequest>,
-    /// The requests since the last reply or prompt, which an error from the server answers.
+    /// The requests since the last reply or prompt. An error from the server applies to these.
     attempts: Vec<Key>,
-    /// Requests that a reply names and no record has stated yet. A reply can be written before its request.
+    /// Requests that a reply names but that have no record yet. A reply can be written before its request.
     unmatched_replies: HashSet<Key>,
     latest_answered: Option<Key>,
     /// The latest reply's own record already shows that it was cut off.
@@ -91,7 +91,7 @@ impl Requests {
         }
     }
 
-    /// A fork's totals go on from those of its source, and so say nothing of its own.
+    /// A fork's totals include those of the session that it was forked from, so they are ignored.
     fn totals(&mut self, recorder: &mut Recorder, record: &Record) {
         if !self.has_requests || self.has_foreign_history || !self.unmatched_replies.is_empty() {
             return;

@@ -102,7 +102,7 @@ pub fn within<'a>(directory: &str, workdir: &'a str) -> Cow<'a, str> {
     }
 }
 
-/// `awaited` names the tool, for a call that has yet to be answered.
+/// `awaited` is the tool's name, if the call has not been answered yet.
 fn shell(recorder: &mut Recorder, key: Key, directory: &str, argv: &Argv, awaited: Option<Text>) {
     let words = Vec::from_iter(argv.items.iter().map(|word| word.text()));
     let line = argv.string.text();
@@ -112,7 +112,7 @@ fn shell(recorder: &mut Recorder, key: Key, directory: &str, argv: &Argv, awaite
         words => Command::Words(words),
     };
     let text = command.text();
-    // Codex takes this for its own tool, however it is called.
+    // Codex treats this command as its patch tool, however it is called.
     if text.starts_with("apply_patch") {
         patch(recorder, directory, words.get(1).filter(|_| words.len() == 2).map_or(&text, |patch| patch));
     }

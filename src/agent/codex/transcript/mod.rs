@@ -1,4 +1,4 @@
-//! Codex's records.
+//! Reads Codex's transcripts, which it calls rollouts.
 
 mod calls;
 mod javascript;
@@ -86,7 +86,7 @@ struct ThreadReader {
     lines: u64,
     directory: String,
     has_usage_records: bool,
-    /// The total of the latest `token_count`, and that with its last response.
+    /// Hashes of the latest `token_count`: of its total, and of its total together with its last response.
     previous_count: Option<(Key, Key)>,
     /// When the windows that were full in the latest `rate_limits` will all have reset.
     full_until: Option<(UnixMillis, LimitKind)>,

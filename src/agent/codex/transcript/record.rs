@@ -1,4 +1,4 @@
-//! The places in a record of Codex's that are read. Nothing else is: a tool's output can imitate anything.
+//! The fields that are read from Codex's records. No others are, since a tool's output can imitate any record.
 
 use crate::agent::transcript::json::{Members, Number, Text, TextBlocks, TextOrList, Unparsed, records};
 

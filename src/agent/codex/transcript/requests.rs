@@ -1,8 +1,9 @@
-//! Tells when Codex asked the model and recorded no tokens. It writes no record of a request, so this infers them.
+//! Detects requests to the model whose tokens Codex did not record. It writes no record of a request, so they are
+//! inferred.
 //!
 //! A prompt or a tool's output leads to a request, a `token_usage_record` closes it, and every attempt that the
-//! server began to answer ends with a `token_count`. Versions that do not number their history order these
-//! records otherwise, and are not judged.
+//! server began to answer ends with a `token_count`. Versions that do not number their history write these records in
+//! another order, and are not checked.
 
 use super::record::{Payload, Record};
 use crate::agent::transcript::recorder::{OpenRequest, Recorder};

@@ -13,7 +13,7 @@ use crate::agent::transcript::key::Key;
 use crate::agent::transcript::log::Origin;
 use crate::agent::transcript::recorder::{PREVIEW_LEN, Recorder};
 
-/// Of the commands that have not ended, so many are remembered.
+/// How many commands that have not ended are remembered.
 const MAX_PENDING: usize = 256;
 const SCRIPT_ERROR: &str = "Script error:\n";
 /// A denial ends with this and the command.
@@ -48,7 +48,7 @@ impl Scripts {
         }
     }
 
-    /// The call under which a command that has ended was already counted.
+    /// For a command that has ended: the call that it was already counted as.
     pub fn take_call(&mut self, command: &str) -> Option<Key> {
         let command = Key::of(command);
         let index = self.pending.iter().rposition(|it| it.command == command)?;

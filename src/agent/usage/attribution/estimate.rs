@@ -1,4 +1,4 @@
-//! What the work that is already known may still take, judged by this run's finished agents.
+//! Estimates what the planned work will still cost, from this run's finished agents.
 
 use super::tree::Tree;
 use crate::agent::usage::account::Estimate;
@@ -59,7 +59,7 @@ pub fn estimate(tree: &Tree, run: &Run) -> Option<Estimate> {
             samples.len()
         ));
     }
-    // Once the agents at work have outspent every finished one, those are no guide.
+    // There is no estimate once the running agents have spent more than every finished one.
     (tokens[1] > 0).then(|| Estimate {
         tokens: tokens[0]..=tokens[1],
         dollars: is_priced.then(|| cost[0] as f64 / 1e9..=cost[1] as f64 / 1e9),

@@ -1,4 +1,4 @@
-//! Each launch once, and the agent that it started.
+//! Removes duplicate launches, and matches each launch to the subagent that it started.
 
 use foldhash::HashMap;
 
@@ -19,7 +19,7 @@ pub struct Launched<'a> {
 pub struct Links<'a> {
     /// The earliest first.
     pub launches: Vec<Launched<'a>>,
-    /// By actor.
+    /// By participant.
     pub launch_of: Vec<Option<Launched<'a>>>,
     /// Those that started an agent whose transcript is missing, or not there yet.
     pub without_transcript: Vec<Launched<'a>>,
@@ -46,7 +46,7 @@ impl<'a> Links<'a> {
         links
     }
 
-    /// Gives the launches that are left.
+    /// Matches by id, and returns the launches that are left.
     fn by_ids(&mut self, participants: &Participants) -> Vec<Launched<'a>> {
         let by_key: HashMap<Key, Launched> = self.launches.iter().map(|it| (it.launch.key, *it)).collect();
         let mut claimed = foldhash::HashSet::default();
@@ -86,7 +86,7 @@ impl<'a> Links<'a> {
         unclaimed
     }
 
-    /// Pairs what no id links: first by the same prompt, then by time alone.
+    /// Matches those that no id connects: first by the same prompt, then by time alone.
     fn by_time(&mut self, participants: &Participants, unclaimed: &mut Vec<Launched<'a>>) {
         for needs_same_key in [true, false] {
             for (participant, link) in
@@ -146,7 +146,7 @@ fn could_have_started(participants: &Participants, launched: &Launched, particip
         }
 }
 
-/// So that a launch that was never answered does not draw a much later agent into its run.
+/// Keeps a launch that was never answered from being matched to a much later agent.
 fn is_in_same_turn(participants: &Participants, launched: &Launched, start: Option<UnixMillis>) -> bool {
     let turn = |span| participants.status(span).turn;
     participants

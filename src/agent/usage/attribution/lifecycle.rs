@@ -6,7 +6,7 @@ use crate::agent::transcript::log::{Ending, Outcome, Span, UnixMillis};
 use crate::agent::usage::subagent::{State, Stint};
 use crate::base::text::UntrustedText;
 
-/// An agent's last record can be stamped a little after the word that it has ended.
+/// An agent's last record can be timestamped a little after the notification that it has ended.
 const CLOCK_TOLERANCE: UnixMillis = 1000;
 
 pub struct Lifecycle {
@@ -53,7 +53,7 @@ pub fn lifecycle(
         let earliest = span.start.max(lifecycle.last.map(|last| last - CLOCK_TOLERANCE));
         let notified =
             ends.iter().find(|(at, _)| *at >= earliest && next.is_none_or(|next| *at <= Some(next)));
-        // Copies of one file overlap, and are one stint.
+        // Copies of one file overlap in time, and count as one period of work.
         let ending =
             notified.map(|it| it.1).max(own_ending).filter(|_| next.is_none() || next >= lifecycle.last);
         lifecycle.state = match ending {

@@ -1,4 +1,4 @@
-//! The limits that the run met: of usage, of subagents at once, and of its budget.
+//! The limits that the run reached: usage limits, the cap on concurrent subagents, and its budget.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -15,7 +15,7 @@ use crate::audit::run::agents::{Role, Spending};
 
 /// Responses that were under way still arrive for a while after a limit is hit.
 const LATE_RESPONSES: UnixMillis = 60_000;
-/// An agent that never ended, and fell silent this long before the run's last record, had died.
+/// An agent that never ended counts as dead if its last record is this much older than the run's.
 const DEAD_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

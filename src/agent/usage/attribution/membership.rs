@@ -1,4 +1,4 @@
-//! Which subagents, helpers and responses are the run's.
+//! Decides which subagents, helpers and responses belong to the run.
 
 use foldhash::HashMap;
 
@@ -8,16 +8,16 @@ use super::participants::Participants;
 use crate::agent::transcript::log::{Kind, SpanId, UnixMillis};
 use crate::agent::transcript::tally::{GroupId, Slot};
 
-/// A chain of launches that is longer than this is a circle.
+/// A chain of launches that is longer than this is taken to be a cycle.
 const MAX_DEPTH: usize = 256;
 
 pub struct Membership<'a> {
     pub participants: Participants<'a>,
     pub links: Links<'a>,
     owners: HashMap<GroupId, Vec<SpanId>>,
-    /// By actor: the span of the conversation or agent that it comes from.
+    /// By participant: the span of the conversation or agent that launched it.
     parent_spans: Vec<Option<SpanId>>,
-    /// By actor: the span of the conversation that it comes from in the end.
+    /// By participant: the conversation's span at the top of its chain of launches.
     root_spans: Vec<Option<SpanId>>,
 }
 
@@ -57,17 +57,17 @@ impl<'a> Membership<'a> {
         self.root_span(span).is_some_and(|root_span| self.participants.status(root_span).is_ours)
     }
 
-    /// Whether any of it is the run's.
+    /// Whether any span of the log belongs to the run.
     pub fn has_log(&self, log: u32) -> bool {
         self.participants.spans(log).any(|(span, _)| self.is_ours(span))
     }
 
-    /// The run's spans for which a holding counts.
+    /// The run's spans that a group counts for.
     pub fn owners(&self, group: GroupId) -> impl Iterator<Item = SpanId> {
         self.owners.get(&group).into_iter().flatten().copied().filter(|span| self.is_ours(*span))
     }
 
-    /// The run's subagent that launched this actor.
+    /// The subagent that launched this participant, if it was no conversation.
     pub fn parent(&self, participant: usize) -> Option<usize> {
         self.subagent_of(self.parent_spans[participant]?)
     }

@@ -1,6 +1,6 @@
-//! From the books to a run's account.
+//! Attributes what was read to the run, its subagents, phases and units, which gives an [`Account`].
 //!
-//! Everything that depends on more than one file is decided here, anew each time, so the order in which files
+//! Everything that depends on more than one file is decided here, from scratch each time, so the order in which files
 //! and lines arrive cannot matter. The work grows with the agents and turns, not with the lines.
 
 mod estimate;
@@ -104,7 +104,7 @@ pub fn account<'m>(
 }
 
 impl<'a> Attribution<'a> {
-    /// The subagent whose span this is, as a place in the tree.
+    /// The position in the tree of the subagent whose span this is.
     fn position(&self, span: SpanId) -> Option<usize> {
         self.tree.positions.get(&self.membership.participants.participant_of(span.log)).copied()
     }
@@ -116,7 +116,7 @@ impl<'a> Attribution<'a> {
         (model, self.prices.spend(model.map(UntrustedText::raw), sum))
     }
 
-    /// Everything that the run spent: its responses, and what shows that they are not all.
+    /// Everything that the run spent: its responses, and a marker wherever some tokens were not recorded.
     fn spends(&self) -> Vec<(SpanId, Option<&'a UntrustedText>, Spend)> {
         let (participants, mut spends) = (&self.membership.participants, Vec::new());
         let mut add = |span, model, sum| {

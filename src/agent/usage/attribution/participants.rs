@@ -1,4 +1,5 @@
-//! Who the logs are of, which of their spans are replays or the run's, and who owns what several hold.
+//! Assigns each log to a conversation, subagent or helper, marks the spans that are replays or belong to the run, and
+//! decides which copy of a repeated response counts.
 
 use foldhash::{HashMap, HashSet};
 
@@ -14,7 +15,7 @@ const MAX_ANCESTORS: usize = 64;
 
 pub struct Participants<'a> {
     pub transcripts: &'a Transcripts,
-    /// In the order in which they get what several hold, which no order of reading changes.
+    /// In order of priority for a response that several contain. It does not depend on the order of reading.
     pub list: Vec<Participant>,
     by_id: HashMap<(Agent, Key), usize>,
     /// By log.
@@ -28,7 +29,7 @@ pub struct Participant {
     pub logs: Vec<u32>,
     pub start: Option<UnixMillis>,
     pub meta: Meta,
-    /// The Codex threads whose history it may replay.
+    /// The threads whose history it may replay.
     ancestors: Vec<usize>,
     lacks_an_ancestor: bool,
 }
@@ -36,7 +37,7 @@ pub struct Participant {
 #[derive(Clone, Default)]
 struct LogEntry {
     participant: usize,
-    /// Among the actor's logs.
+    /// Its position among the participant's logs.
     rank: usize,
     spans: Vec<SpanStatus>,
 }
@@ -44,7 +45,7 @@ struct LogEntry {
 #[derive(Clone, Copy, Default)]
 pub struct SpanStatus {
     pub is_replay: bool,
-    /// Only a conversation's span says so itself.
+    /// It belongs to the run. Set only for a conversation's spans.
     pub is_ours: bool,
     pub turn: Option<Key>,
 }
@@ -80,7 +81,7 @@ impl<'a> Participants<'a> {
         &self.transcripts.logs[number as usize]
     }
 
-    /// Each log, in the actors' order.
+    /// Each log, in the order of the participants.
     pub fn logs(&self) -> impl Iterator<Item = (u32, &'a Log)> {
         (0..self.list.len()).flat_map(|participant| self.logs_of(participant))
     }
@@ -109,7 +110,7 @@ impl<'a> Participants<'a> {
         self.entries[span.log as usize].spans[span.index as usize]
     }
 
-    /// A log's spans that are no replay.
+    /// A log's spans, without the replays.
     pub fn spans(&self, log: u32) -> impl DoubleEndedIterator<Item = (SpanId, &'a Span)> {
         let all = self
             .log(log)
@@ -120,7 +121,7 @@ impl<'a> Participants<'a> {
         all.filter(|(id, _)| !self.status(*id).is_replay)
     }
 
-    /// Where a conversation was at some time. Before any prompt, that is its first turn.
+    /// The span that a conversation was in at `time`. Before any prompt, that is its first turn.
     pub fn span_at(&self, log: u32, time: Option<UnixMillis>) -> Option<SpanId> {
         let mut begun = self.spans(log).skip_while(|(_, span)| span.trigger == Trigger::Other).peekable();
         let first = begun.peek()?.0;
@@ -132,7 +133,8 @@ impl<'a> Participants<'a> {
         )
     }
 
-    /// The spans for which something that all these hold counts: one, unless threads only share its figures.
+    /// Of the spans that contain a copy of one thing, those that it counts for. That is one span, unless several
+    /// threads merely have the same token counts.
     pub fn owners(&self, members: impl Iterator<Item = (SpanId, Counted)>) -> Vec<SpanId> {
         let members: Vec<_> = members.collect();
         let is_held_by = |participant: &usize| {
@@ -163,7 +165,7 @@ impl<'a> Participants<'a> {
                 .copied()
                 .collect();
         }
-        // A response whose later block writes to another run goes with that write.
+        // If a later block of a response writes to another run, the response counts for that run.
         let last_of_its_turn = |spans: &[SpanId]| {
             spans
                 .iter()
@@ -258,7 +260,7 @@ fn group_logs<'m>(logs: &[Log], metas: impl Iterator<Item = (Key, &'m Meta)>) ->
     list
 }
 
-/// A turn belongs, from its prompt on, to the first run that it writes, and without a write to the run before.
+/// A turn belongs to the first run that it writes to. A turn that writes to none stays with the previous turn's run.
 fn assign_turns(spans: &[Span], statuses: &mut [SpanStatus]) {
     let mut own: Vec<_> =
         spans.iter().map(|span| span.trigger).zip(statuses).filter(|it| !it.1.is_replay).collect();

@@ -1,4 +1,4 @@
-//! The phase that each subagent, and each stretch of a conversation, worked in.
+//! The phase that each subagent, and each span of a conversation, worked in.
 
 use std::time::SystemTime;
 
@@ -16,12 +16,12 @@ pub struct Phases(Vec<(Option<SystemTime>, Phase)>);
 #[derive(Clone, Copy)]
 enum Event {
     Wrote(Written),
-    /// A place in the tree.
+    /// A position in the tree.
     Launched(usize),
 }
 
 impl Phases {
-    /// Also gives the agents theirs. A verifier that starts once the records are written is a final one.
+    /// Also sets each agent's phase. A verifier that starts after the findings are written is a final verifier.
     pub fn trace(membership: &Membership, tree: &mut Tree) -> Self {
         let participants = &membership.participants;
         let spans = participants.logs().flat_map(|(log, _)| participants.spans(log));

@@ -83,7 +83,7 @@ fn subtract(
     totals: &[(Model, Counts)],
     mut recorded: Recorded,
 ) -> Vec<(Model, Counts)> {
-    // The two may name a model differently, so the remainder over all models limits each model's.
+    // Totals and responses may name a model differently, so the remainder over all models limits each model's.
     let mut left = Counts::default();
     totals.iter().copied().for_each(|(_, mut total)| add(&mut left, &mut total));
     recorded.by_model.values().copied().for_each(|mut counts| cancel(&mut left, &mut counts));
@@ -113,7 +113,7 @@ fn add(sum: &mut Counts, part: &mut Counts) {
     sum.each().into_iter().zip(part.each()).for_each(|(sum, part)| *sum = sum.saturating_add(*part));
 }
 
-/// Takes from both what they have in common.
+/// Subtracts the smaller of each count from both.
 fn cancel(one: &mut Counts, other: &mut Counts) {
     for (one, other) in one.each().into_iter().zip(other.each()) {
         let common = (*one).min(*other);

@@ -19,9 +19,9 @@ use crate::base::text::UntrustedText;
 pub struct Tree {
     /// Their phases and spends are still to be filled in.
     pub agents: Vec<Subagent>,
-    /// By agent: where its parent is, which is always earlier.
+    /// By agent: its parent's position, which is always earlier.
     pub parents: Vec<Option<usize>>,
-    /// Where each actor is.
+    /// Each participant's position in `agents`.
     pub positions: HashMap<usize, usize>,
 }
 

@@ -1,6 +1,6 @@
-//! Makes a giant line small, by checking and dropping the ends of its long strings.
+//! Shortens a line that is too long to hold in memory, by validating and dropping the ends of its long strings.
 
-/// What is kept of a string, and of one that comes when half the room is used.
+/// How many bytes of each string are kept.
 const MAX_STRING: usize = 128 * 1024;
 const MAX_STRING_WHEN_HALF_FULL: usize = 256;
 /// Dropped bytes are checked for UTF-8 in pieces of about this size.
@@ -10,7 +10,7 @@ pub struct Abridger {
     line: Vec<u8>,
     max_length: usize,
     state: State,
-    /// How much more of the present string is kept.
+    /// How many more bytes of the current string are kept.
     allowance: usize,
     dropped: Option<Vec<u8>>,
     is_damaged: bool,
@@ -21,7 +21,7 @@ enum State {
     Outside,
     InString,
     AfterBackslash,
-    /// So many digits are still to come.
+    /// Inside a `\u` escape, with this many digits to go.
     InHex(u8),
 }
 
@@ -41,7 +41,7 @@ impl Abridger {
         self.is_damaged = self.is_damaged || bytes.iter().try_for_each(|byte| self.take(*byte)).is_none();
     }
 
-    /// `None` if the line was not JSON, or is too large even so.
+    /// `None` if a string was invalid, or the line is still too long.
     pub fn finish(self) -> Option<Vec<u8>> {
         (!self.is_damaged && self.state == State::Outside).then_some(self.line)
     }

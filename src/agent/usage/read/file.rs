@@ -1,7 +1,7 @@
-//! One file, read no further than the run needs.
+//! Reads one transcript file, no further than the run needs.
 //!
-//! A conversation is searched for the run's name, and parsed only if it is there. An agent's file is left alone
-//! until a conversation of the run is tied to it.
+//! A conversation is searched for the run's name, and parsed only if that is found. A subagent's file is not read
+//! until one of the run's transcripts refers to it.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -19,7 +19,7 @@ use crate::agent::transcript::recorder::Transcripts;
 
 use crate::base::files::{self, Folder, ReadError};
 
-/// A file says whose it is within so many lines, or never.
+/// If a file's first this many lines do not say whose it is, none will.
 const MAX_HEADER_LINES: usize = 16;
 const MAX_META: u64 = 1 << 20;
 
@@ -27,9 +27,9 @@ pub struct TranscriptFile {
     path: Arc<Path>,
     format: &'static dyn Format,
     pub name: FileName,
-    /// The ids by which another file can call for this one.
+    /// The ids by which another file can refer to this one.
     pub related: Vec<Key>,
-    /// It writes to the run, or is tied to a file that does.
+    /// It writes to the run, or is related to a file that does.
     pub is_related: bool,
     pub error: Option<String>,
     stage: Stage,
@@ -41,7 +41,7 @@ enum Stage {
     /// Its first lines will say whose it is.
     Identifying,
     Searching,
-    /// It is an agent's, and none of the run's so far.
+    /// It is a subagent's, and so far not related to the run.
     Ignored,
     Reading(Box<dyn LineReader>),
     Meta(Option<Meta>),
@@ -54,16 +54,16 @@ struct FileVersion {
     modified: Option<SystemTime>,
 }
 
-/// The later includes the earlier.
+/// How much has changed. Each variant implies those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
     None,
     /// A file changed, to no effect.
     Irrelevant,
-    /// Something other than the books: the files that there are, their ties or their faults.
+    /// The set of files, their related ids or their errors changed, but no records.
     Index,
     Records,
-    /// Lines that were entered are gone, so the books must be written anew.
+    /// Lines that were already counted are gone, so everything must be read again.
     Rewritten,
 }
 
@@ -109,7 +109,7 @@ impl TranscriptFile {
         self.version?.modified
     }
 
-    /// From now on all of it is read.
+    /// Has the next update read the whole file.
     pub fn start_reading(&mut self, transcripts: &mut Transcripts) {
         self.stage = match self.name.kind {
             _ if matches!(self.stage, Stage::Reading(_) | Stage::Meta(_)) => return,
@@ -142,7 +142,7 @@ impl TranscriptFile {
         change.max(if is_new { Change::Index } else { Change::None })
     }
 
-    /// A link is not followed: it could lead to the credentials that lie beside the transcripts.
+    /// A symlink is not followed: it could lead to the credentials beside the transcripts.
     fn open(&self) -> Result<(File, FileVersion), ReadError> {
         let (directory, name) = self.path.parent().zip(self.path.file_name()).ok_or(ReadError::NotRegular)?;
         let file = Folder::open(directory)?.file(name)?;
@@ -178,7 +178,8 @@ impl TranscriptFile {
         Ok(change)
     }
 
-    /// `None` if nothing came of it. Clears the stamp when it hands the file on to another stage.
+    /// Reads as the current stage requires. `None` if nothing changed. Clears `version` when it moves to another
+    /// stage, so that the caller reads again.
     fn advance(
         &mut self,
         file: &File,
@@ -201,7 +202,7 @@ impl TranscriptFile {
                         stop_if(found.is_some() || lines == MAX_HEADER_LINES)
                     })
                 })?;
-                // A rollout that does not say whose it is can only be judged by what it writes.
+                // A thread without a header can only be judged by what it writes.
                 let is_nameless =
                     self.name.kind == FileKind::Thread && (is_named || lines == MAX_HEADER_LINES);
                 let Some((kind, related)) = found.or(is_nameless.then_some((Kind::Conversation, Vec::new())))

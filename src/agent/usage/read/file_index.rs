@@ -1,4 +1,4 @@
-//! The transcripts that there are, and the directories that hold them.
+//! An index of the transcript files and their directories, kept up to date by polling.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -11,7 +11,7 @@ use super::layout::Root;
 use crate::agent::transcript::format::FileKind;
 use crate::agent::transcript::recorder::Transcripts;
 
-/// A directory's time may not show a change that comes this soon after another.
+/// A directory's modification time may not show a change that comes this soon after another.
 const MTIME_RESOLUTION: Duration = Duration::from_secs(2);
 
 /// A conversation or directory that changed within this time may be about to join the run.
@@ -41,7 +41,7 @@ pub struct Listing {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scan {
     Everything,
-    /// Only what a directory did not hold before.
+    /// Only the entries that a directory did not have before.
     NewEntries,
 }
 
@@ -155,7 +155,7 @@ impl FileIndex {
         self.change = self.change.max(change);
     }
 
-    /// Reads every file that those of the run call for, and gives what has changed since the last time.
+    /// Reads every file that the run's files refer to, and returns what has changed since the last call.
     pub fn read_related(&mut self) -> Change {
         let change = self.change;
         while self.change > Change::Irrelevant {

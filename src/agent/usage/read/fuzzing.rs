@@ -1,4 +1,4 @@
-//! Any bytes through both formats' readers and the reckoning.
+//! The fuzz target: any bytes through every agent's reader, and then through attribution.
 
 use std::io::Cursor;
 use std::ops::ControlFlow;
@@ -19,7 +19,7 @@ use crate::agent::usage::{Prices, attribution};
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
 
-/// Form feeds part the input into files, each of which is read in every shape.
+/// Form feeds split the input into files, each of which is read as every kind of file.
 pub fn fuzz(bytes: &[u8]) {
     static RUN: LazyLock<Run> = LazyLock::new(|| {
         Run::load(&Finder::new("/nowhere".into(), None).location("/nowhere/shop/run-1".as_ref()))

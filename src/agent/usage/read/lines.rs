@@ -1,4 +1,4 @@
-//! Whole lines from a file that grows, in bounded memory.
+//! Reads whole lines from a growing or compressed file, in bounded memory.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -12,17 +12,17 @@ use super::abridge::Abridger;
 use crate::agent::transcript::json::BYTE_ORDER_MARK;
 use crate::agent::transcript::key::Key;
 
-/// A longer line is abridged.
+/// A longer line has its long strings shortened.
 pub const MAX_LINE: usize = 4 << 20;
-/// Reads start small, for a caller that wants one line, and stay within the processor's cache.
+/// The first read is small, since some callers want only one line.
 const FIRST_READ: usize = 32 << 10;
 const MAX_READ: usize = 128 << 10;
-/// So much of a file's start, and of what was last its end, tells growth from replacement.
+/// This many bytes at the start and at the previous end are compared, to tell an appended file from a rewritten one.
 const SAMPLE: u64 = 256;
-/// Transcripts shrink about tenfold. Far beyond that, a small file could keep us busy for hours.
+/// Transcripts compress about tenfold. Without a limit, a small file could take hours to decompress.
 const MAX_RATIO: u64 = 1000;
 const MIN_DECOMPRESSED_LIMIT: u64 = 64 << 20;
-/// Stands for a giant line that cannot be abridged, and is understood by no reader.
+/// Replaces an oversized line that cannot be shortened. No reader understands it.
 const DAMAGED: &[u8] = b"!\n";
 
 /// Takes one or more whole lines, each with its line feed.
@@ -57,7 +57,7 @@ impl Tail {
         self.pass(file, length)
     }
 
-    /// Notes the file as it is, so that its replacement will show.
+    /// Skips to the end of the file, and samples it so that a rewrite can be detected.
     pub fn pass(&mut self, file: &File, length: u64) -> io::Result<()> {
         (self.seen, self.sample) = (length, Some(sample(file, length)?));
         Ok(())
@@ -140,7 +140,8 @@ impl<R: Read> Read for Frames<R> {
     }
 }
 
-/// Adds to `consumed` the bytes of each line given. A last line without its line feed is not there yet.
+/// Gives complete lines to `sink`, and adds their length to `consumed`. A last line without a line feed is left for
+/// later.
 pub fn split(source: &mut dyn Read, buffer: &mut Vec<u8>, consumed: &mut u64, sink: Sink) -> io::Result<()> {
     let (mut held, mut step) = (0, FIRST_READ);
     let mut oversized: Option<(Abridger, u64)> = None;

@@ -1,4 +1,4 @@
-//! Finds the transcripts, follows them as they grow, and enters the run's in the books.
+//! Finds the transcripts, reads those of the run, and follows them as they grow.
 
 mod file;
 mod file_index;
@@ -43,20 +43,21 @@ impl Reader {
         Self { roots: Root::all(sources), caps: sources.caps.clone(), index, polls: 0 }
     }
 
-    /// False when `run` is known by another name, and needs a reader of its own.
+    /// False if transcripts would name `run` by other paths, so that it needs a new reader.
     pub fn is_for(&self, run: &Run) -> bool {
         self.index.transcripts.run_paths == RunPaths::of(run)
     }
 
-    /// Looks at everything, and says whether the usage may have changed.
+    /// Checks every file and directory. Returns whether the usage may have changed.
     pub fn refresh(&mut self) -> bool {
         self.roots.iter().for_each(|root| self.index.list(root, &root.path, Scan::Everything));
 
         self.index.read_related() > Change::Irrelevant
     }
 
-    /// Like [`Reader::refresh`], but cheap enough for every second. It sees the run's files and new subagents at
-    /// once, a new conversation within a few polls, and late when one that was quiet for a day joins the run.
+    /// Like [`Reader::refresh`], but cheap enough to call every second. It sees the run's files, new subagents and
+    /// new conversations at once. It can take [`POLLS_PER_FULL_CHECK`] polls to see a conversation that was quiet for
+    /// a day.
     pub fn poll(&mut self) -> bool {
         self.polls += 1;
         self.index.poll(&self.roots, self.polls.is_multiple_of(POLLS_PER_FULL_CHECK));
