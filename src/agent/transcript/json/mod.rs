@@ -27,6 +27,8 @@ pub fn parse<'a, T: Field<'a>>(bytes: &'a [u8]) -> Option<T> {
 
 /// A type that any JSON value can be read into. A kind of value that it does not override reads as its default.
 pub trait Field<'a>: Default {
+    /// Where an object or a list is expected, serde_json refuses a number beyond `f64` and a string with a lone
+    /// surrogate. A field that is often a string is therefore an [`Unparsed`] or a [`TextOrList`].
     fn read<D: Deserializer<'a>>(value: D) -> Result<Self, D::Error> {
         value.deserialize_any(FieldVisitor(PhantomData))
     }

@@ -47,6 +47,10 @@ proptest! {
         let (before, after) = (&text[..at], &text[at + 1..]);
         for changed in [before.to_vec(), [before, after].concat(), [before, &[byte], after].concat(), [before, &[byte], &text[at..]].concat()] {
             let expected = str::from_utf8(&changed).is_ok_and(|it| serde_json::from_str::<serde::de::IgnoredAny>(it).is_ok());
+            // See `Field::read` for the values that are valid JSON and yet may be refused.
+            if expected && serde_json::from_slice::<Value>(&changed).is_err() {
+                continue;
+            }
             prop_assert_eq!(is_json(&changed), expected, "{}", String::from_utf8_lossy(&changed));
         }
     }
