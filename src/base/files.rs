@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
+use encoding_rs::{Encoding, UTF_8};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 #[derive(Debug, thiserror::Error)]
@@ -131,24 +132,11 @@ pub struct Decoded {
 }
 
 /// Reads UTF-8 with or without a BOM, and the UTF-16 that PowerShell writes.
-pub fn decode(mut bytes: Vec<u8>) -> Decoded {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        Decoded { text: String::from_utf16_lossy(&units), damaged_at: None }
-    };
-    match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, ..] => drop(bytes.drain(..3)),
-        _ => {}
-    }
-    match String::from_utf8(bytes) {
-        Ok(text) => Decoded { text, damaged_at: None },
-        Err(error) => Decoded {
-            text: String::from_utf8_lossy(error.as_bytes()).into_owned(),
-            damaged_at: Some(error.utf8_error().valid_up_to()),
-        },
-    }
+pub fn decode(bytes: Vec<u8>) -> Decoded {
+    let (text, encoding, had_errors) = UTF_8.decode(&bytes);
+    let after_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let damaged_at = (had_errors && encoding == UTF_8).then(|| Encoding::utf8_valid_up_to(after_bom));
+    Decoded { text: text.into_owned(), damaged_at }
 }
 
 #[cfg(test)]
@@ -186,5 +174,6 @@ mod tests {
             assert_eq!(decode(bytes.to_vec()).text, "é");
         }
         assert_eq!(decode(b"ab\xFF".to_vec()).damaged_at, Some(2));
+        assert_eq!(decode(b"\xEF\xBB\xBF\xEF\xBF\xBDa\xFF".to_vec()).damaged_at, Some(4));
     }
 }

@@ -1,7 +1,7 @@
 //! Untrusted text, and the one place that makes it safe to show.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
             '\r' if characters.peek() == Some(&'\n') => {}
             '\n' | '\t' => shown.push(character),
             _ if !is_hidden(character) || shapes(previous, character) => shown.push(character),
-            _ => spell_out(character, &mut shown),
+            _ => shown += &escape(character),
         }
         previous = character;
     }
@@ -81,9 +81,7 @@ pub fn inert_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
         if character > '~' && is_hidden(character) {
-            for unit in character.encode_utf16(&mut [0; 2]) {
-                let _ = write!(escaped, "\\u{unit:04x}");
-            }
+            escaped.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
         } else {
             escaped.push(character);
         }
@@ -111,10 +109,9 @@ fn shapes(previous: char, character: char) -> bool {
     }
 }
 
-fn spell_out(character: char, shown: &mut String) {
+fn escape(character: char) -> String {
     let code = u32::from(character);
-    // Writing to a string cannot fail.
-    let _ = if code < 0x100 { write!(shown, "\\x{code:02x}") } else { write!(shown, "\\u{{{code:x}}}") };
+    if code < 0x100 { format!("\\x{code:02x}") } else { format!("\\u{{{code:x}}}") }
 }
 
 /// The form in which enumerated words are compared: `Needs-Validation` is `needs_validation`.

@@ -8,7 +8,6 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use super::{FAILED, output};
 use crate::audit::run::{Run, layout};
@@ -202,17 +201,8 @@ impl<W: Write + AsFd> Page<W> {
     }
 
     fn line(&mut self, text: &str, indent: usize) -> io::Result<()> {
-        const HANGING: &str = "\n    ";
-        let (mut shown, mut used) = (" ".repeat(indent), indent);
-        for (index, word) in text::one_line(text).split(' ').enumerate() {
-            if index > 0 {
-                let fits = used + 1 + word.width() <= self.width;
-                shown.push_str(if fits { " " } else { HANGING });
-                used = if fits { used + 1 } else { HANGING.len() - 1 };
-            }
-            shown.push_str(word);
-            used += word.width();
-        }
+        let line = format!("{:indent$}{}", "", text::one_line(text));
+        let shown = text::wrap(&line, self.width, "    ").join("\n");
         writeln!(self.stream, "{shown}")
     }
 }

@@ -15,20 +15,21 @@ use crate::audit::run::catalogue::Stamps;
 use crate::audit::run::feed::{News, Reporter};
 use crate::audit::run::locate::{self, Finder, Location};
 use crate::audit::run::{Run, layout};
-use crate::base::throttle::{self, Throttle};
+use crate::base::throttle::{self, Backoff};
 
 /// Lets a truncation and the write behind it arrive as one change.
 const SETTLE: Duration = Duration::from_millis(8);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Network and container file systems accept a watch and then stay silent, so events are not relied on.
 const SAFETY_INTERVAL: Duration = Duration::from_secs(2);
-/// One unannounced change may only have raced its event.
+/// While the main files look unchanged and no event arrives, a full reload happens at least this often.
+const MAX_FULL_RELOAD_INTERVAL: Duration = Duration::from_secs(10);
+/// One change without an event is forgiven, since the event may only have been late.
 const MISSES_BEFORE_POLLING: u8 = 2;
-/// A run that is written faster than it can be read gets a third of a core, not a whole one.
-const OVERRUNS_BEFORE_RESTING: u64 = 3;
-/// By then the others have let go of the reading before.
-const HANDOVER: Duration = Duration::from_millis(60);
-const MAX_UNBORN_WATCHED: usize = 32;
+/// After this many reloads in a row during which the run changed again, reloading gets a third of a core.
+const OVERRUNS_BEFORE_SLOWING: u64 = 3;
+/// Of the directories beside the run that may become runs.
+const MAX_WATCHED_CANDIDATES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -57,15 +58,13 @@ pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Re
         let (mut announced, mut overruns) = (true, 0);
         while !follower.sender.is_closed() {
             let start = Instant::now();
-            let has_changed = follower.look(announced);
+            follower.look(announced);
             let is_overrun = woken.try_recv().is_ok();
             overruns = if is_overrun { overruns + 1 } else { 0 };
-            if overruns > OVERRUNS_BEFORE_RESTING {
+            if overruns > OVERRUNS_BEFORE_SLOWING {
                 std::thread::sleep((start.elapsed() * 2).min(POLL_INTERVAL));
             }
-            announced = is_overrun || (has_changed && woken.recv_timeout(HANDOVER).is_ok());
-            follower.retired.retain(|run| Arc::strong_count(run) > 1);
-            announced = announced || woken.recv_timeout(follower.interval()).is_ok();
+            announced = is_overrun || woken.recv_timeout(follower.interval()).is_ok();
             if announced {
                 std::thread::sleep(SETTLE);
                 let _ = woken.try_recv();
@@ -78,14 +77,12 @@ pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Re
 struct Follower {
     finder: Finder,
     followed: Option<(Arc<Run>, Reporter)>,
-    /// Earlier readings are held until all others have let go, so that freeing one delays no key.
-    retired: Vec<Arc<Run>>,
     siblings: BTreeSet<PathBuf>,
     watches: Option<Watches>,
     wake: SyncSender<()>,
     /// As of the last full look.
     stamps: Option<Stamps>,
-    throttle: Throttle,
+    backoff: Backoff,
     misses: u8,
     sender: mpsc::Sender<Update>,
 }
@@ -101,12 +98,11 @@ impl Follower {
         let mut follower = Self {
             finder,
             followed: None,
-            retired: Vec::new(),
             siblings: BTreeSet::new(),
             watches: None,
             wake: wake.clone(),
             stamps: None,
-            throttle: Throttle::default(),
+            backoff: Backoff::new(SAFETY_INTERVAL, MAX_FULL_RELOAD_INTERVAL),
             misses: 0,
             sender,
         };
@@ -139,20 +135,21 @@ impl Follower {
     }
 
     fn fall_back(&mut self, reason: String) {
+        tracing::info!("polling for changes instead of watching: {reason}");
         self.watches = None;
         let _ = self.sender.blocking_send(Update::Polling(reason));
     }
 
-    /// Returns whether the run has changed.
-    fn look(&mut self, announced: bool) -> bool {
+    /// Reloads the run, unless events seem to work and nothing suggests a change.
+    fn look(&mut self, announced: bool) {
         let (stamps, events_were_due) =
             (self.run().map(|run| Stamps::of(&run.location)), self.expects_events());
-        if !announced && events_were_due && stamps == self.stamps && !self.throttle.is_due() {
-            return false;
+        if !announced && events_were_due && stamps == self.stamps && !self.backoff.is_due() {
+            return;
         }
-        let mut throttle = std::mem::take(&mut self.throttle);
-        let has_changed = throttle.spend(|| self.look_closely());
-        (self.stamps, self.throttle) = (stamps, throttle);
+        let has_changed = self.look_closely();
+        self.backoff.record(has_changed);
+        self.stamps = stamps;
         if has_changed && events_were_due {
             self.misses = if announced { 0 } else { self.misses + 1 };
         }
@@ -160,9 +157,9 @@ impl Follower {
             self.misses = 0;
             self.fall_back("changes arrive without events".into());
         }
-        has_changed
     }
 
+    /// Sends what has changed, and updates the watches. Returns whether the run has changed.
     fn look_closely(&mut self) -> bool {
         if self.followed.is_none()
             && let Ok(Some(location)) = self.finder.resolve(None)
@@ -176,9 +173,19 @@ impl Follower {
         let before = std::mem::replace(run, reloaded);
         let has_changed = !run.contents.is_same(&before.contents);
         if has_changed {
+            tracing::info!(
+                path = %run.location.path.display(),
+                units = run.ledger().map(|it| it.units.len()),
+                records = run.findings().map(|it| it.records.len()),
+                problems = run.problems().count(),
+                "reloaded the run"
+            );
+            // A problem's message may quote the run, so only its place is logged.
+            run.problems()
+                .take(1)
+                .for_each(|it| tracing::debug!("first problem: {} {}", it.file, it.location));
             let _ = self.sender.blocking_send(Update::Run(Arc::clone(run), reporter.report(&before, run)));
         }
-        self.retired.push(before);
 
         let ((siblings, unborn), path) = (neighbours(run), &run.location.path);
         let newcomers = siblings.difference(&self.siblings).filter(|sibling| *sibling != path);
@@ -188,7 +195,7 @@ impl Follower {
 
         let inner = run.inventory().folders.iter().map(|folder| path.join(folder));
         let folders = inner.chain([path.clone()]).chain(run.location.folder_of_runs().map(PathBuf::from));
-        let folders = folders.chain(unborn.into_iter().rev().take(MAX_UNBORN_WATCHED));
+        let folders = folders.chain(unborn.into_iter().rev().take(MAX_WATCHED_CANDIDATES));
         match self.watches.as_mut().map(|watches| watches.cover(folders)) {
             Some(Ok(true)) => _ = self.wake.try_send(()),
             Some(Err(error)) => self.fall_back(error.to_string()),

@@ -44,7 +44,10 @@ impl Watches {
             match self.watcher.watch(folder, RecursiveMode::NonRecursive) {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
                 // The directory went away or may not be read; the next call tries again.
-                Err(_) => refused.push(folder.clone()),
+                Err(error) => {
+                    tracing::debug!("cannot watch {}: {error}", folder.display());
+                    refused.push(folder.clone());
+                }
                 Ok(()) => has_begun = true,
             }
         }

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::git::{self, GitError};
 use super::{MAX_SOURCE_BYTES, Target};
 use crate::audit::run::source_ref::Commit;
+use crate::base::child;
 use crate::base::files::{Folder, ReadError};
 use crate::base::text::UntrustedText;
 
@@ -92,13 +93,16 @@ impl Target {
         for (_, path) in files {
             input.extend([format!("{commit}:./").as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat());
         }
-        let count = files.len();
-        let read = move |output| {
-            let mut output = BufReader::new(output);
-            (0..count).map(|_| read_answer(&mut output)).collect::<Option<_>>().ok_or(GitError::Failed)
-        };
         let arguments = ["cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks"];
-        git::converse(git::command(&self.root).args(arguments), input, read)?.ok_or(GitError::Failed)
+        let output =
+            child::stream(git::command(&self.root).args(arguments), &input, git::TIMEOUT, |mut stdout| {
+                files
+                    .iter()
+                    .map(|_| read_answer(&mut stdout))
+                    .collect::<Option<Vec<_>>>()
+                    .ok_or(GitError::Failed)
+            })?;
+        output.status.success().then_some(output.stdout).ok_or(GitError::Failed)
     }
 
     /// git also calls a file missing that lies in a submodule, or that a partial clone has not fetched.

@@ -4,23 +4,22 @@
 //! clone's fetch, which is closed twice below.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Read, Write};
 use std::path::Path;
-use std::process::{ChildStdout, Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
 
 use crate::audit::run::source_ref::Commit;
+use crate::base::child::{self, ChildError};
 
 /// A repository can make git wait for ever, with a FIFO in place of its configuration.
-const TIMEOUT: Duration = Duration::from_secs(5);
+pub const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     #[error("git could not be started ({0})")]
     Unavailable(std::io::Error),
-    #[error("git did not answer within {} seconds", TIMEOUT.as_secs())]
-    Timeout,
+    #[error("git did not answer within {} seconds", .0.as_secs())]
+    Timeout(Duration),
     #[error("the target is no git repository")]
     NoRepository,
     #[error("the repository does not hold that commit")]
@@ -31,6 +30,17 @@ pub enum GitError {
     Failed,
     #[error("the file is too large at that commit")]
     TooLarge,
+}
+
+impl From<ChildError> for GitError {
+    fn from(error: ChildError) -> Self {
+        match error {
+            ChildError::Start(error) => Self::Unavailable(error),
+            ChildError::Timeout(timeout) => Self::Timeout(timeout),
+            ChildError::TooLarge => Self::TooLarge,
+            ChildError::Io(_) => Self::Failed,
+        }
+    }
 }
 
 pub fn is_repository(target: &Path) -> bool {
@@ -90,33 +100,6 @@ fn cat_file(target: &Path, mode: &str, object: &OsStr, limit: u64) -> Result<Opt
 
 /// What git prints, or `None` if it fails.
 pub(super) fn output(git: &mut Command, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
-    let read = move |output: ChildStdout| {
-        let mut bytes = Vec::new();
-        let _ = output.take(limit + 1).read_to_end(&mut bytes);
-        if bytes.len() as u64 > limit { Err(GitError::TooLarge) } else { Ok(bytes) }
-    };
-    converse(git, Vec::new(), read)
-}
-
-/// What `read` makes of git's answer to `input`, or `None` if git fails.
-pub(super) fn converse<T: Send + 'static>(
-    git: &mut Command,
-    input: Vec<u8>,
-    read: impl FnOnce(ChildStdout) -> Result<T, GitError> + Send + 'static,
-) -> Result<Option<T>, GitError> {
-    git.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-    let mut git = git.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(GitError::Unavailable)?;
-    let (sender, receiver) = mpsc::channel();
-    if let Some(mut pipe) = git.stdin.take() {
-        std::thread::spawn(move || pipe.write_all(&input));
-    }
-    if let Some(output) = git.stdout.take() {
-        std::thread::spawn(move || sender.send(read(output)));
-    }
-    let answer = receiver.recv_timeout(TIMEOUT).unwrap_or(Err(GitError::Timeout));
-    if answer.is_err() {
-        let _ = git.kill();
-    }
-    let succeeded = git.wait().is_ok_and(|status| status.success());
-    answer.map(|answer| succeeded.then_some(answer))
+    let output = child::run(git, b"", TIMEOUT, limit)?;
+    Ok(output.status.success().then_some(output.stdout))
 }

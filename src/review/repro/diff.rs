@@ -1,53 +1,28 @@
-//! A line diff of bounded cost.
+//! The line diff that compares two receipts.
 
-/// Past this, the differing middle is shown as replaced whole.
-const MAX_CELLS: usize = 8_000_000;
-const CONTEXT: usize = 3;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+/// After this long, the diff is finished coarsely: still correct, but not the shortest.
+const TIMEOUT: Duration = Duration::from_secs(2);
+const CONTEXT_LINES: usize = 3;
 
 /// Lines marked `-`, `+` or with a space, and `...` where equal ones are left out. Empty if none differ.
 pub fn lines(old: &str, new: &str) -> Vec<String> {
-    let (old, new): (Vec<_>, Vec<_>) =
-        (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
-    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-    let mut marked: Vec<_> = old[..head].iter().map(|line| (' ', *line)).collect();
-    align(&old[head..old.len() - tail], &new[head..new.len() - tail], &mut marked);
-    marked.extend(old[old.len() - tail..].iter().map(|line| (' ', *line)));
-
-    let is_shown = |index: usize| {
-        marked[index.saturating_sub(CONTEXT)..]
-            .iter()
-            .take(index.min(CONTEXT) + CONTEXT + 1)
-            .any(|it| it.0 != ' ')
-    };
-    let line = |(index, (mark, line)): (usize, &(char, &str))| match is_shown(index) {
-        true => Some(format!("{mark} {}", line.trim_end_matches('\n'))),
-        false => (index == 0 || is_shown(index - 1)).then(|| "...".to_owned()),
-    };
-    if old == new { Vec::new() } else { marked.iter().enumerate().filter_map(line).collect() }
-}
-
-/// By the longest common subsequence.
-fn align<'a>(old: &[&'a str], new: &[&'a str], marked: &mut Vec<(char, &'a str)>) {
-    let (mut i, mut j, width) = (0, 0, new.len() + 1);
-    if (old.len() + 1).saturating_mul(width) <= MAX_CELLS {
-        let mut common = vec![0u16; (old.len() + 1) * width];
-        for (i, a) in old.iter().enumerate().rev() {
-            for (j, b) in new.iter().enumerate().rev() {
-                let at = i * width + j;
-                common[at] =
-                    if a == b { common[at + width + 1] + 1 } else { common[at + width].max(common[at + 1]) };
-            }
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let diff =
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + TIMEOUT));
+    let (mut lines, mut next_old_line) = (Vec::new(), 0);
+    for operation in similar::group_diff_ops(diff, CONTEXT_LINES).concat() {
+        if operation.tag() == DiffTag::Equal && operation.old_range().start > next_old_line {
+            lines.push("...".into());
+            next_old_line = operation.old_range().start;
         }
-        while i < old.len() && j < new.len() {
-            let step = match old[i] == new[j] {
-                true => (' ', old[i]),
-                false if common[(i + 1) * width + j] >= common[i * width + j + 1] => ('-', old[i]),
-                false => ('+', new[j]),
-            };
-            (i, j) = (i + usize::from(step.0 != '+'), j + usize::from(step.0 != '-'));
-            marked.push(step);
-        }
+        next_old_line += operation.old_range().len();
+        let changes = operation.iter_changes(&old, &new);
+        lines.extend(changes.map(|it| format!("{} {}", it.tag(), it.value().trim_end_matches('\n'))));
     }
-    marked.extend(old[i..].iter().map(|line| ('-', *line)).chain(new[j..].iter().map(|line| ('+', *line))));
+    lines.extend((!lines.is_empty() && next_old_line < old.len()).then(|| "...".into()));
+    lines
 }

@@ -2,26 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdout, Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::git::{self, GitError};
+use crate::base::child::{self, ChildError};
 use crate::base::text;
 
 const MAX_ENTRIES: usize = 500_000;
 const MAX_LISTING_BYTES: u64 = 128 << 20;
 const MAX_TOTAL_BYTES: u64 = 2 << 30;
 const MAX_LINK_BYTES: u64 = 4096;
-const QUICK: Duration = Duration::from_secs(5);
-const SLOW: Duration = Duration::from_secs(120);
+/// For commands that read the whole tree.
+const LONG_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Entry {
     /// Relative to the target, and made of plain names only.
@@ -40,9 +39,9 @@ pub enum Kind {
 
 /// The full id of `HEAD`, or of an abbreviated commit.
 pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
-    ensure!(target.ancestors().any(|folder| folder.join(".git").exists()), GitError::NoRepository);
+    ensure!(git::is_repository(target), GitError::NoRepository);
     let question = format!("{name}^{{commit}}\n");
-    let answer = ask(target, &["cat-file", "--batch-check"], &question, QUICK, whole)?;
+    let answer = ask(target, &["cat-file", "--batch-check"], &question, git::TIMEOUT, whole)?;
     let id = String::from_utf8_lossy(&answer).split(' ').next().unwrap_or_default().to_owned();
     // A branch may be named like an abbreviation, and would win.
     let commit = Commit::try_from(id).ok().filter(|it| name == "HEAD" || it.to_string().starts_with(name));
@@ -56,7 +55,7 @@ pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
 
 /// A partial clone may lack the content of the files that are left out.
 pub fn entries_except(target: &Path, commit: &Commit, left_out: &HashSet<&Path>) -> Result<Vec<Entry>> {
-    let listing = ask(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", SLOW, whole)?;
+    let listing = ask(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", LONG_TIMEOUT, whole)?;
     let is_wanted = |record: &&[u8]| {
         memchr::memchr(b'\t', record).is_none_or(|tab| !left_out.contains(path_of(&record[tab + 1..])))
     };
@@ -111,7 +110,7 @@ pub fn attributes<'a>(
 
 /// Absolute, or relative to `target`.
 pub fn index_path(target: &Path) -> Result<PathBuf> {
-    let answer = ask(target, &["rev-parse", "--git-path", "index"], "", QUICK, whole)?;
+    let answer = ask(target, &["rev-parse", "--git-path", "index"], "", git::TIMEOUT, whole)?;
     Ok(path_of(answer.trim_ascii_end()).into())
 }
 
@@ -123,12 +122,12 @@ pub fn each_blob(
 ) -> Result<()> {
     let blobs = || entries.iter().filter(|entry| entry.kind != Kind::Submodule);
     let question: String = blobs().map(|entry| format!("{}\n", entry.object)).collect();
-    ask(target, &["cat-file", "--batch"], &question, SLOW, |answer| {
+    ask(target, &["cat-file", "--batch"], &question, LONG_TIMEOUT, |answer| {
         blobs().try_for_each(|entry| {
             let (name, mut header) = (text::path(&entry.path), String::new());
-            answer.by_ref().take(200).read_line(&mut header)?;
+            Read::take(&mut *answer, 200).read_line(&mut header)?;
             ensure!(header == format!("{} blob {}\n", entry.object, entry.size), "git cannot read {name}");
-            let mut content = answer.by_ref().take(entry.size);
+            let mut content = Read::take(&mut *answer, entry.size);
             visit(entry, &mut content).context(name)?;
             io::copy(&mut content, &mut io::sink())?;
             Ok(answer.read_exact(&mut [0])?)
@@ -162,7 +161,7 @@ fn entry(record: &[u8]) -> Result<Entry> {
     Ok(Entry { path, kind, size, object: object.into() })
 }
 
-fn whole(answer: &mut BufReader<ChildStdout>) -> Result<Vec<u8>> {
+fn whole(answer: &mut dyn BufRead) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     answer.take(MAX_LISTING_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_LISTING_BYTES, "its list of files is too long");
@@ -170,7 +169,7 @@ fn whole(answer: &mut BufReader<ChildStdout>) -> Result<Vec<u8>> {
 }
 
 fn ask_as_user(target: &Path, arguments: &[&str], question: &[u8]) -> Result<Vec<u8>> {
-    run(git::command_with_user_settings(target).args(arguments), question, SLOW, whole)
+    run(git::command_with_user_settings(target).args(arguments), question, LONG_TIMEOUT, whole)
 }
 
 fn ask<T>(
@@ -178,37 +177,21 @@ fn ask<T>(
     arguments: &[&str],
     question: &str,
     timeout: Duration,
-    read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
     run(git::command(target).args(arguments), question.as_bytes(), timeout, read)
 }
 
-/// Runs git, and ends it if it takes too long or if `read` gives up.
+/// Runs git, and kills it if it takes too long or if `read` fails.
 fn run<T>(
     command: &mut Command,
     question: &[u8],
     timeout: Duration,
-    read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut git = command.spawn().map_err(GitError::Unavailable)?;
-    let (mut input, output) = git.stdin.take().zip(git.stdout.take()).context("git has no streams")?;
-    let (done, is_done) = mpsc::channel();
-    thread::scope(|scope| {
-        scope.spawn(move || input.write_all(question));
-        let watchdog = scope.spawn(move || {
-            let verdict = is_done.recv_timeout(timeout);
-            if verdict != Ok(true) {
-                let _ = git.kill();
-            }
-            (verdict == Err(RecvTimeoutError::Timeout), git.wait().is_ok_and(|status| status.success()))
-        });
-        let mut output = BufReader::new(output);
-        let answer = read(&mut output).and_then(|answer| whole(&mut output).map(|_| answer));
-        let _ = done.send(answer.is_ok());
-        let (is_late, succeeded) = watchdog.join().unwrap_or_default();
-        ensure!(!is_late, "git did not answer within {} seconds", timeout.as_secs());
-        ensure!(succeeded || answer.is_err(), "git cannot read the repository");
-        answer
-    })
+    let output = child::stream(command, question, timeout, read).map_err(|error| {
+        error.downcast::<ChildError>().map_or_else(|other| other, |it| GitError::from(it).into())
+    })?;
+    ensure!(output.status.success(), "git cannot read the repository");
+    Ok(output.stdout)
 }

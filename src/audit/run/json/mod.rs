@@ -10,7 +10,6 @@ mod position;
 mod tests;
 
 use std::borrow::Cow;
-use std::fmt::Write;
 use std::ops::Range;
 
 pub use parser::{Fault, Limits};
@@ -221,9 +220,8 @@ impl<'a> Node<'a> {
     pub fn path(self) -> String {
         let (mut path, mut at) = (String::from("$"), self.document.root());
         while at.index < self.index {
-            // Writing to a string cannot fail.
             if let Some((index, item)) = at.items().enumerate().find(|(_, item)| item.holds(self)) {
-                let _ = write!(path, "[{index}]");
+                path += &format!("[{index}]");
                 at = item;
             } else if let Some((key, value)) = at.members().find(|(_, value)| value.holds(self)) {
                 path += &member_step(&key);

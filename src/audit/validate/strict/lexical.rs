@@ -1,5 +1,6 @@
 //! What a single string must be, in JavaScript's terms. Each function gives the flaw, if there is one.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::is_nfc;
 
 use crate::base::text::is_hidden;
@@ -121,12 +122,6 @@ pub fn agent_id(text: &str) -> Option<Flaw> {
 
 /// Adds one reference to a coverage id.
 pub fn encode_reference(reference: &str, id: &mut Vec<u8>) {
-    const HEX: &[u8; 16] = b"0123456789ABCDEF";
-    for byte in reference.bytes() {
-        if byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~') {
-            id.push(byte);
-        } else {
-            id.extend([b'%', HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
-        }
-    }
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(reference, ESCAPED).for_each(|part| id.extend_from_slice(part.as_bytes()));
 }
