@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::bail;
 use serde::Serialize;
 use strum::{Display, EnumIter};
 
@@ -42,12 +43,12 @@ impl Change {
 
 impl Comparison {
     /// Fails where an unreadable file would make every record look new or gone.
-    pub fn of(old: Run, new: Run) -> Result<Self, String> {
+    pub fn of(old: Run, new: Run) -> anyhow::Result<Self> {
         if old.findings().is_none() {
-            return Err(format!("{}: {}, so there is nothing to compare", old.name(), old.why_no(FINDINGS)));
+            bail!("{}: {}, so there is nothing to compare", old.name(), old.why_no(FINDINGS));
         }
         if let (None, Some(problem)) = (new.findings(), new.contents.findings.problems.first()) {
-            return Err(format!("{}: {problem}", new.name()));
+            bail!("{}: {problem}", new.name());
         }
         let mut comparison = Self { old, new, changes: BTreeMap::new(), is_across_repositories: false };
         let records = comparison.old.records().iter().chain(comparison.new.records());

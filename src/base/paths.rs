@@ -199,6 +199,7 @@ fn look_up_account_home() -> Option<PathBuf> {
     let mut found = std::ptr::null_mut();
     // SAFETY: every pointer is to a live local of the stated size. `found` is null unless `entry` was
     // filled, and then its strings point into `strings`, which outlives their use.
+    #[expect(unsafe_code, reason = "std has no call that reads the account database")]
     let home = unsafe {
         libc::getpwuid_r(libc::getuid(), entry.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found);
         CStr::from_ptr(found.as_ref().map(|entry| entry.pw_dir).filter(|home| !home.is_null())?)

@@ -66,6 +66,7 @@ pub fn give_way() {
 /// for every thread that has ever read a file.
 pub fn return_large_blocks() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "mallopt has no safe wrapper")]
     // SAFETY: it only sets two of the allocator's parameters, to values within their ranges.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
@@ -36,13 +35,9 @@ pub struct Unite {
     run: RunArgument,
 }
 
-pub fn compare(session: &Session, old: Run, new: Run) -> anyhow::Result<Comparison> {
-    session.compare(old, new).map_err(|why| anyhow!(why))
-}
-
 pub fn diff(session: &Session, arguments: &Diff) -> anyhow::Result<()> {
-    let comparison =
-        compare(session, session.open(Some(&arguments.old_run))?, session.open(Some(&arguments.new_run))?)?;
+    let comparison = session
+        .comparison(session.open(Some(&arguments.old_run))?, session.open(Some(&arguments.new_run))?)?;
     for run in [&comparison.old, &comparison.new] {
         run.problems().for_each(|problem| output::notice(format_args!("{}: {problem}", run.name())));
     }

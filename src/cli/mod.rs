@@ -238,9 +238,9 @@ fn decisions_or_warn(session: &Session, run: &crate::audit::run::Run) -> crate::
 }
 
 /// A filter from the command line. Silently matching nothing would make a typo look like a clean run.
-fn filter(text: &str) -> Result<crate::review::filter::Filter, String> {
+fn filter(text: &str) -> anyhow::Result<crate::review::filter::Filter> {
     let filter = crate::review::filter::Filter::parse(text);
-    filter.mistake_on_records().map_or(Ok(filter), Err)
+    filter.mistake_on_records().map_or(Ok(filter), |mistake| Err(anyhow::anyhow!(mistake)))
 }
 
 #[cfg(test)]

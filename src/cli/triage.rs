@@ -13,6 +13,7 @@ use crate::audit::repository::LinkKind;
 use crate::audit::run::Run;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
+use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
 use crate::review::export::destination;
 use crate::review::export::json::DecisionJson;
@@ -140,26 +141,23 @@ pub enum Command {
 #[derive(Clone)]
 pub struct Priority(Option<Severity>);
 
-fn priority(word: &str) -> Result<Priority, String> {
-    match text::keyword(word).as_str() {
-        "none" => Ok(Priority(None)),
-        level => level.parse().map(|level| Priority(Some(level))).map_err(|_| {
-            text::unknown("priority", word, ["informational", "low", "medium", "high", "critical", "none"])
-        }),
-    }
+fn priority(word: &str) -> anyhow::Result<Priority> {
+    let choices = ["informational", "low", "medium", "high", "critical", "none"];
+    Ok(Priority(match text::keyword(word).as_str() {
+        "none" => None,
+        level => Some(level.parse().map_err(|_| anyhow!(text::unknown("priority", word, choices)))?),
+    }))
 }
 
 #[derive(Clone)]
 pub struct Kind(Option<BlockerKind>);
 
-fn kind(word: &str) -> Result<Kind, String> {
-    match text::keyword(word).as_str() {
-        "guess" => Ok(Kind(None)),
-        kind => kind
-            .parse()
-            .map(|kind| Kind(Some(kind)))
-            .map_err(|_| text::unknown("kind", word, BlockerKind::VARIANTS.iter().copied().chain(["guess"]))),
-    }
+fn kind(word: &str) -> anyhow::Result<Kind> {
+    let choices = BlockerKind::VARIANTS.iter().copied().chain(["guess"]);
+    Ok(Kind(match text::keyword(word).as_str() {
+        "guess" => None,
+        kind => Some(kind.parse().map_err(|_| anyhow!(text::unknown("kind", word, choices)))?),
+    }))
 }
 
 pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
@@ -272,7 +270,8 @@ fn export(session: &Session, run: &Run, file: Option<&Path>) -> anyhow::Result<(
     // Two exports at once would each drop the other's lines. The file itself is replaced, so its directory
     // is locked instead, where the file system allows that.
     let directory = std::path::absolute(path)?.parent().and_then(|directory| File::open(directory).ok());
-    let _lock = directory.filter(|directory| directory.lock().is_ok());
+    let _lock =
+        directory.filter(|directory| directory.lock().or_log("lock the export's directory").is_some());
     output::document(&exchange::write_merged(&store, &repository, path)?, Some(path))
 }
 

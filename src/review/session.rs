@@ -126,14 +126,13 @@ impl Session {
     }
 
     /// Fails where an unreadable file would make every record look new or gone.
-    pub fn compare(&self, old: Run, new: Run) -> Result<Comparison, String> {
+    pub fn comparison(&self, old: Run, new: Run) -> anyhow::Result<Comparison> {
         let is_across_repositories = self.relation(&new, &old) != Relation::Same;
         Ok(Comparison { is_across_repositories, ..Comparison::of(old, new)? })
     }
 
-    /// Fails where an unreadable file would make every record look new or gone.
-    pub fn comparison(&self, old: Run, new: Run) -> anyhow::Result<Comparison> {
-        self.compare(old, new).map_err(|why| anyhow!(why))
+    pub fn compare(&self, old: Run, new: Run) -> Result<Comparison, String> {
+        self.comparison(old, new).map_err(|error| format!("{error:#}"))
     }
 
     /// Every run of the repository that `run` belongs to, and those that only may be.

@@ -43,7 +43,7 @@ struct Stamp {
     changed: (i64, i64),
 }
 
-type Read<'a, T> = &'a dyn Fn(&mut Reader, Node) -> Result<T, String>;
+type Read<'a, T> = &'a dyn Fn(&mut Reader, Node) -> anyhow::Result<T>;
 
 impl<T> Default for Loaded<T> {
     fn default() -> Self {
@@ -117,7 +117,7 @@ impl<T> Loaded<T> {
             Ok(content) => {
                 Self { content: Some(Arc::new(content)), problems: reader.problems, ..Self::default() }
             }
-            Err(message) => self.broken(name, "$".into(), message),
+            Err(error) => self.broken(name, "$".into(), format!("{error:#}")),
         }
     }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use anyhow::{bail, ensure};
 use foldhash::HashMap;
 use serde::Serialize;
 
@@ -131,12 +132,10 @@ impl Reader {
         wrappers: &[Key],
         telltale: Key,
         mut read: impl FnMut(&mut Self, Node) -> Option<T>,
-    ) -> Result<Records<T>, String> {
+    ) -> anyhow::Result<Records<T>> {
         let list = unwrap_list(root, wrappers, telltale)?;
         let count = list.items().count();
-        if count > MAX_RECORDS {
-            return Err(format!("it holds more than the limit of {MAX_RECORDS} records"));
-        }
+        ensure!(count <= MAX_RECORDS, "it holds more than the limit of {MAX_RECORDS} records");
         let path = Arc::<str>::from(list.path());
         let mut records = Records { read: Vec::with_capacity(count), lost: 0 };
         for (index, item) in list.items().enumerate() {
@@ -172,7 +171,7 @@ pub fn is_entry(item: &Node) -> bool {
     matches!(item.kind(), Kind::Object | Kind::String)
 }
 
-fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> Result<Node<'a>, String> {
+fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> anyhow::Result<Node<'a>> {
     if root.kind() == Kind::Array {
         return Ok(root);
     }
@@ -185,7 +184,7 @@ fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> Result<No
     // Taking one of several lists would silently drop the others.
     match named.or_else(|| telling.next().filter(|_| telling.next().is_none())) {
         Some((_, list)) => Ok(list),
-        None => Err(format!("expected a list of {}, found {} without one", wrappers[0], root.kind())),
+        None => bail!("expected a list of {}, found {} without one", wrappers[0], root.kind()),
     }
 }
 

@@ -17,6 +17,7 @@ use super::{Inputs, Receipt, ReceiptId};
 use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
 use crate::audit::run::locate::subfolders;
 use crate::base::files::{self, Folder};
+use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
 use crate::sandbox::Promoted;
 
@@ -72,8 +73,12 @@ impl Archive {
     /// Adds whoever has receipts or harnesses.
     pub fn add_owners(data: Option<&Path>, registry: &mut Registry) {
         for folder in base(data).into_iter().flat_map(|base| subfolders(&base)) {
-            let identity =
-                fs::read(folder.join(IDENTITY)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+            let identity = fs::read(folder.join(IDENTITY)).ok().and_then(|json| {
+                let log = |error: &serde_json::Error| {
+                    tracing::debug!("cannot read {IDENTITY} in {}: {error}", folder.display())
+                };
+                serde_json::from_slice(&json).inspect_err(log).ok()
+            });
             match identity {
                 Some(identity) if registry.identities.contains(&identity) => {}
                 Some(identity) => registry.identities.push(identity),
@@ -138,9 +143,10 @@ impl Archive {
         if path.exists() || !self.folder.ends_with(key(&identity.key())) {
             return Ok(());
         }
-        let written = write_new(&path, &serde_json::to_vec(identity)?);
-        written
-            .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+        match write_new(&path, &serde_json::to_vec(identity)?) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            result => result,
+        }
     }
 
     /// A directory that becomes a receipt in one step, or vanishes.
@@ -162,8 +168,10 @@ impl Archive {
         }
         fs::rename(draft, receipts.join(receipt.id.to_string()))?;
         // Open decks watch this one time stamp.
-        let _ =
-            File::open(self.folder.with_file_name("")).and_then(|base| base.set_modified(SystemTime::now()));
+        File::open(self.folder.with_file_name(""))
+            .and_then(|base| base.set_modified(SystemTime::now()))
+            .or_log("tell open decks of the new receipt");
+        tracing::debug!(id = %receipt.id, "stored a receipt in {}", receipts.display());
         Ok(receipts.ancestors().take(4).try_for_each(sync)?)
     }
 }

@@ -137,6 +137,7 @@ impl Prepared {
         };
         let started_at = Timestamp::now();
         let running = sandbox.launch(launch, streams)?;
+        tracing::info!(finding = %self.subject.fingerprint, "launched a reproduction at {}", prepared.revision);
         let warnings = running.warnings().to_vec();
         Ok(Reproduction { running, start: Start { prepared, order, draft, warnings, started_at } })
     }

@@ -6,6 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use crate::base::log::LogError;
+
 const PREFIX: &str = "auditdeck-repro-";
 
 /// A younger directory may not be locked yet.
@@ -43,7 +45,8 @@ fn sweep(parent: &Path) {
             && entry.metadata().is_ok_and(is_old_and_ours)
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            let _ = fs::remove_dir_all(entry.path());
+            fs::remove_dir_all(entry.path())
+                .or_log("remove the temporary directory of an earlier reproduction");
         }
     }
 }

@@ -97,9 +97,9 @@ pub enum Act {
 
 impl State {
     /// Forgives letter case and `_` for `-`.
-    pub fn from_word(word: &str) -> Result<Self, String> {
+    pub fn from_word(word: &str) -> anyhow::Result<Self> {
         let parsed = text::keyword(word).replace('_', "-").parse();
-        parsed.map_err(|_| text::unknown("state", word, Self::VARIANTS.iter().copied()))
+        parsed.map_err(|_| anyhow::anyhow!(text::unknown("state", word, Self::VARIANTS.iter().copied())))
     }
 }
 

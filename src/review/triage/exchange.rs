@@ -144,6 +144,7 @@ pub fn import(
 
     let entries: Vec<Entry> = lines.into_iter().map(|line| line.entry).collect();
     let added = store.merge(repository, &entries)?;
+    tracing::debug!(lines = entries.len(), added, "imported {}", path.display());
     let (name, lines) = (&repository.identity.name, text::count(entries.len(), "line"));
     let conflict = |(fingerprint, history)| {
         let decision = Decision::fold(history);

@@ -236,7 +236,9 @@ impl Store {
 
     fn attempt<T>(&self, operation: impl FnOnce(&Path) -> Result<T, Fault>) -> Result<T, StoreError> {
         let outcome = self.path.as_deref().ok_or(Fault::NoHome).and_then(operation);
-        outcome.map_err(|fault| StoreError { path: self.path.clone(), fault })
+        outcome
+            .map_err(|fault| StoreError { path: self.path.clone(), fault })
+            .inspect_err(|error| tracing::debug!("{error}"))
     }
 
     fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
@@ -253,6 +255,7 @@ impl Store {
                 return Err(Fault::Damaged(text::one_line(&verdict).into_owned()));
             }
             if version < VERSION {
+                tracing::debug!("migrating the decision store from format {version} to {VERSION}");
                 let mut migrations = MIGRATIONS.iter().skip(version as usize);
                 migrations.try_for_each(|migration| transaction.execute_batch(migration))?;
                 transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
@@ -260,6 +263,11 @@ impl Store {
             }
             let outcome = change(&transaction)?;
             transaction.commit()?;
+            tracing::debug!(
+                rows = connection.total_changes(),
+                "wrote to the decision store {}",
+                path.display()
+            );
             Ok(outcome)
         })
     }

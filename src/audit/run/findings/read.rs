@@ -9,7 +9,7 @@ use crate::audit::run::schema::Key;
 use crate::base::text;
 
 impl Findings {
-    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
+    pub fn read(reader: &mut Reader, root: Node) -> anyhow::Result<Self> {
         let mut fingerprints = Names::default();
         let mut records = reader.records(
             root,

@@ -7,7 +7,7 @@ use crate::audit::run::schema::{DIMENSIONS, Key};
 
 impl Ledger {
     /// A unit that is spelled as in `earlier` is not read again.
-    pub fn read(reader: &mut Reader, root: Node, earlier: Option<&Self>) -> Result<Self, String> {
+    pub fn read(reader: &mut Reader, root: Node, earlier: Option<&Self>) -> anyhow::Result<Self> {
         let reusable = earlier.into_iter().flat_map(|it| &it.units).filter(|unit| unit.is_reusable);
         let by_text: HashMap<&str, &Unit> = reusable.map(|unit| (&*unit.excerpt.text, unit)).collect();
         let mut ids = Names::default();

@@ -44,10 +44,8 @@ pub enum Profile {
 }
 
 impl Metadata {
-    pub fn read(reader: &mut Reader, root: Node) -> Result<Self, String> {
-        if root.kind() != Kind::Object {
-            return Err(format!("expected an object, found {}", root.kind()));
-        }
+    pub fn read(reader: &mut Reader, root: Node) -> anyhow::Result<Self> {
+        anyhow::ensure!(root.kind() == Kind::Object, "expected an object, found {}", root.kind());
         let mut fields = Fields::of(root);
         let source = fields.first(&[Key::SourceRef, Key::SourceCommit, Key::Commit]);
         let mut source = source.map(SourceRef::read).unwrap_or_default();

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::audit::run::source_ref::Commit;
 use crate::base::files::Folder;
+use crate::base::log::LogError;
 use crate::review::repro::tree::{self, Entry, Kind};
 
 const MAX_COMPARED_BYTES: u64 = 64 << 20;
@@ -40,13 +41,15 @@ pub fn is_dirty(root: &Path, head: &Commit) -> Option<bool> {
 }
 
 fn change(root: &Path, head: &Commit) -> Option<Change> {
-    let listed = tree::listed_files(root).ok()?;
+    let listed = tree::listed_files(root).or_log("list the working tree's files")?;
     // A sparse checkout leaves files out on purpose. One that is present still runs, so it is compared.
     let is_absent = |path: &Path| root.join(path).symlink_metadata().is_err();
     let (left_out, present): (Vec<_>, Vec<_>) =
         listed.iter().partition(|it| it.is_skipped && is_absent(&it.path));
     let left_out: HashSet<&Path> = left_out.iter().map(|file| file.path.as_path()).collect();
-    let entries = tree::entries_except(root, head, &left_out).ok().filter(|entries| !entries.is_empty())?;
+    let entries = tree::entries_except(root, head, &left_out)
+        .or_log("list the files of HEAD")
+        .filter(|entries| !entries.is_empty())?;
     let committed: HashSet<&Path> = entries.iter().map(|entry| entry.path.as_path()).collect();
     if present.iter().any(|file| !committed.contains(file.path.as_path())) {
         return Some(Change::Yes);
@@ -70,8 +73,8 @@ fn change(root: &Path, head: &Commit) -> Option<Change> {
     if change == Change::Yes || differing.is_empty() {
         return Some(change);
     }
-    let attributes =
-        tree::attributes(root, differing.iter().map(|(path, _)| path.as_path()), &ATTRIBUTES).ok()?;
+    let attributes = tree::attributes(root, differing.iter().map(|(path, _)| path.as_path()), &ATTRIBUTES)
+        .or_log("read git attributes")?;
     let judged = differing.iter().map(|(path, comparison)| worktree.judge(path, comparison, &attributes));
     Some(judged.fold(change, Change::max))
 }
@@ -88,7 +91,9 @@ struct Worktree<'a> {
 
 impl<'a> Worktree<'a> {
     fn open(root: &'a Path) -> Option<Self> {
-        let is_on = |key, default| tree::setting(root, key, default).ok().map(|value| value != "false");
+        let is_on = |key, default| {
+            tree::setting(root, key, default).or_log("read a git setting").map(|value| value != "false")
+        };
         Some(Self {
             root,
             folder: Folder::open(root).ok()?,
