@@ -137,9 +137,13 @@ pub fn age(duration: Duration) -> String {
     }
 }
 
-/// "1 unit", "2 units".
+/// "1 unit", "2 units", "2 directories".
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    match noun.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{number} {stem}ies"),
+        None => format!("{number} {noun}s"),
+    }
 }
 
 /// At most `limit` characters, the last of which is an ellipsis if any were dropped.
@@ -208,6 +212,14 @@ mod tests {
     #[test]
     fn displayed_prose_is_one_line() {
         assert_eq!(UntrustedText::from("a\nb\tc").to_string(), r"a\nb\tc");
+    }
+
+    #[test]
+    fn counted_nouns_get_their_plural() {
+        assert_eq!(
+            [count(1, "directory"), count(2, "directory"), count(0, "key")],
+            ["1 directory", "2 directories", "0 keys"]
+        );
     }
 
     #[test]

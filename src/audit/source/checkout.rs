@@ -41,16 +41,28 @@ pub fn origin(checkout: &Path) -> Origin {
 }
 
 pub fn holds(checkout: &Path, commit: &Commit) -> bool {
-    static HELD: Cache<(PathBuf, String), bool> = LazyLock::new(Mutex::default);
-    cached(&HELD, (checkout.to_owned(), commit.to_string()), || {
-        git::is_repository(checkout) && ask(checkout, &["cat-file", "-e", &commit.to_string()]).is_some()
-    })
+    has_commit(checkout, commit) == Some(true)
 }
 
 /// Whether the checkout has a complete history, and the commit is not in it.
 pub fn lacks(checkout: &Path, commit: &Commit) -> bool {
     let origin = origin(checkout);
-    origin.first_commit.is_some() && !origin.is_shallow && !holds(checkout, commit)
+    origin.first_commit.is_some() && !origin.is_shallow && has_commit(checkout, commit) == Some(false)
+}
+
+/// `None` if git gives no answer.
+fn has_commit(checkout: &Path, commit: &Commit) -> Option<bool> {
+    static HELD: Cache<(PathBuf, String), Option<bool>> = LazyLock::new(Mutex::default);
+    cached(&HELD, (checkout.to_owned(), commit.to_string()), || {
+        if !git::is_repository(checkout) {
+            return None;
+        }
+        match git::output(git::command(checkout).args(["cat-file", "-e", &commit.to_string()]), 0).ok()? {
+            Some(_) => Some(true),
+            // git fails in the same way for an absent commit and for a repository that it cannot open.
+            None => ask(checkout, &["rev-parse", "--git-dir"]).map(|_| false),
+        }
+    })
 }
 
 fn read_origin(checkout: &Path, hops: usize) -> Origin {
@@ -82,7 +94,10 @@ fn remote_url(checkout: &Path) -> Option<String> {
 }
 
 fn ask(checkout: &Path, arguments: &[&str]) -> Option<String> {
-    let answer = git::output(git::command(checkout).args(arguments), MAX_ANSWER_BYTES).ok()??;
+    let log =
+        |error: &git::GitError| tracing::debug!("cannot read the checkout {}: {error}", checkout.display());
+    let answer =
+        git::output(git::command(checkout).args(arguments), MAX_ANSWER_BYTES).inspect_err(log).ok()??;
     Some(String::from_utf8_lossy(&answer).into_owned())
 }
 
@@ -101,7 +116,23 @@ fn normalize_remote(url: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::normalize_remote;
+    use super::*;
+
+    #[test]
+    fn a_commit_is_not_taken_for_absent_when_git_cannot_answer() {
+        let directory = tempfile::tempdir().unwrap();
+        let checkout = directory.path();
+        ask(checkout, &["init", "-q"]).unwrap();
+        ask(
+            checkout,
+            &["-c", "user.name=a", "-c", "user.email=a@example.test", "commit", "--allow-empty", "-m", "a"],
+        )
+        .unwrap();
+        assert!(lacks(checkout, &Commit::try_from("0123abc".to_owned()).unwrap()));
+        let present = origin(checkout).first_commit.unwrap();
+        std::fs::write(checkout.join(".git/config"), "[broken").unwrap();
+        assert!(!lacks(checkout, &present));
+    }
 
     #[test]
     fn every_spelling_of_a_remote_gives_one_address_without_credentials() {
