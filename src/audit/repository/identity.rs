@@ -17,7 +17,7 @@ use crate::base::text::{self, UntrustedText};
 pub struct Identity {
     /// [`Run::repo`].
     pub name: UntrustedText,
-    /// The metadata's `repo`.
+    /// The metadata's `repo`, or else its `repository`.
     pub stated_name: Option<UntrustedText>,
     pub commit: Option<Commit>,
     /// The directory that holds the run and its siblings.
@@ -81,7 +81,7 @@ impl Identity {
         });
         Self {
             name: run.repo.clone(),
-            stated_name: metadata.and_then(|it| it.repo.clone()),
+            stated_name: metadata.and_then(|it| it.repo.clone().or_else(|| it.repository.clone())),
             commit: run.commit().cloned(),
             runs_directory: Some(runs_directory.to_string_lossy().into()),
             recorded_target: recorded.filter(is_absolute).map(|path| path.trim_end_matches('/').into()),
@@ -265,4 +265,25 @@ fn is_source_of(directory: &Path, run: &Run) -> bool {
         || is_kept_inside
         || run.commit().is_some_and(|commit| checkout::holds(directory, commit))
         || subdirectory::has_cited_files(directory, run).unwrap_or(is_recorded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Workspace;
+
+    #[test]
+    fn the_repository_field_tells_runs_apart_and_renames_none() {
+        let workspace = Workspace::new();
+        let identity = |number: u8, repository: &str| {
+            let metadata = serde_json::json!({"repository": repository, "target": "/in/a/container"});
+            workspace.write(&format!("../project/run-{number}/run-metadata.json"), metadata.to_string());
+            Identity::of_run(&workspace.run(&format!("../project/run-{number}")), None)
+        };
+        let shop = identity(1, "acme/shop");
+        assert_eq!(shop.name.raw(), "project");
+        assert_eq!(shop.relation(&identity(2, "Shop")), Relation::Same);
+        assert_eq!(shop.relation(&identity(3, "/in/a/container")), Relation::Same);
+        assert_eq!(shop.relation(&identity(4, "acme/blog")), Relation::Unsure(Doubt::NoEvidence));
+    }
 }

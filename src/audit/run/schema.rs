@@ -50,7 +50,7 @@ pub enum Key {
     // What models write instead or besides, which only the readers take
     Findings, Records, Results, Id, Name, Summary, Blocker, Overall, Path, Components, Role,
     Units, CoverageUnits, Ledger, Coverage,
-    AgentsSpent, AgentsUsed, BudgetSpent, AgentBudget, AgentsBudget, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
+    Repository, AgentsSpent, AgentsUsed, BudgetSpent, AgentBudget, AgentsBudget, MaxAgentInvocations, MaxAgents, Max, Limit, Total,
     Commit, Sha, Hash, Head, Revision, Ref, SourceCommit, Dirty, SourceDirty, WorktreeDirty, Worktree,
 }
 

@@ -18,6 +18,9 @@ use crate::base::text::UntrustedText;
 #[derive(Debug)]
 pub struct Metadata {
     pub repo: Option<UntrustedText>,
+    /// What some runs write in place of `repo`. It helps to tell repositories apart, but never names the run:
+    /// format 1 stored decisions under a name that ignored it.
+    pub repository: Option<UntrustedText>,
     pub target: Option<UntrustedText>,
     pub source: SourceRef,
     pub profile: Option<Word<Profile>>,
@@ -65,6 +68,7 @@ impl Metadata {
         }
         let mut metadata = Self {
             repo: fields.label(&[Key::Repo]),
+            repository: repository_name(root),
             target: fields.label(&[Key::Target]),
             source,
             profile: fields.word(Key::Profile),
@@ -92,6 +96,13 @@ impl Metadata {
     pub fn is_quick(&self) -> bool {
         self.profile == Some(Word::Known(Profile::Quick))
     }
+}
+
+/// `repository`, unless it is a path or an object. It stays among the extra fields too.
+fn repository_name(root: Node) -> Option<UntrustedText> {
+    let name = Fields::of(root).take(Key::Repository)?.string()?;
+    let name = name.trim();
+    (!name.is_empty() && !name.starts_with(['/', '~', '.', '<'])).then(|| name.into())
 }
 
 fn allowance(budget: Node) -> Option<u32> {
