@@ -11,7 +11,6 @@ mod hook;
 mod inspect;
 mod manual;
 pub mod output;
-mod repository;
 mod repro;
 mod request;
 mod sandbox;

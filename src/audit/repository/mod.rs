@@ -8,50 +8,17 @@ mod current;
 mod groups;
 mod identity;
 mod names;
+mod registry;
 
 use std::path::Path;
-
-use serde::{Deserialize, Serialize};
 
 pub use self::current::default_run;
 pub use self::groups::label;
 pub use self::identity::{Doubt, Git, Identity, Relation};
 pub use self::names::StoredByName;
+pub use self::registry::{Link, LinkKind, Owner, Registry};
 use crate::audit::run::Run;
 use crate::base::text::{self, UntrustedText};
-
-/// What something is stored under. The serde form is stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Owner {
-    Identity(Box<Identity>),
-    /// Format 1 knew a repository only by its name.
-    Name(UntrustedText),
-}
-
-/// The operator's word on whether two owners are one repository.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Link {
-    pub one: Identity,
-    pub other: Owner,
-    pub kind: LinkKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LinkKind {
-    Joined,
-    Parted,
-}
-
-/// Every owner that has something stored.
-#[derive(Clone, Debug, Default)]
-pub struct Registry {
-    pub identities: Vec<Identity>,
-    pub names: Vec<StoredByName>,
-    /// Oldest first.
-    pub links: Vec<Link>,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Repository {
@@ -72,48 +39,10 @@ pub struct Repository {
     links: Vec<Link>,
 }
 
-impl Owner {
-    pub fn of(identity: &Identity) -> Self {
-        Self::Identity(Box::new(identity.clone()))
-    }
-
-    pub fn key(&self) -> UntrustedText {
-        match self {
-            Self::Identity(identity) => identity.key(),
-            Self::Name(name) => name.clone(),
-        }
-    }
-
-    /// What `triage join` and `triage part` take.
-    pub fn id(&self) -> String {
-        text::sha256(self.key().raw())[..8].into()
-    }
-
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Identity(identity) => identity.describe(),
-            Self::Name(name) => format!("{name} (stored by name, by an earlier auditdeck)"),
-        }
-    }
-
-    pub fn is_same_place(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Identity(ours), Self::Identity(theirs)) => ours.is_same_place(theirs),
-            _ => self == other,
-        }
-    }
-}
-
-impl Registry {
-    pub fn owners(&self) -> impl Iterator<Item = Owner> {
-        let names = self.names.iter().map(|stored| Owner::Name(stored.name.clone()));
-        self.identities.iter().map(Owner::of).chain(names)
-    }
-}
-
 impl Repository {
     /// `root` is the directory under which runs are filed by their repository's name.
     pub fn of(run: &Run, identity: Identity, registry: &Registry, root: &Path) -> Self {
+        // If another repository now lies at the target's path, the identity stored for this audit still holds.
         let as_it_was = registry.identities.iter().find(|stored| {
             stored.is_same_audit(&identity)
                 && stored.relation_by_git(&identity) == Some(Relation::Different)
@@ -141,8 +70,8 @@ impl Repository {
 
     /// Adds each stored identity that is the same as a member, and each that the operator joined to one.
     fn collect_members(&mut self, registry: &Registry) {
-        // Each member is held against the identity that its chain of matches began with, so that a run
-        // without git facts cannot connect two repositories that git tells apart.
+        // Matches form chains: A is the same as B, and B as C. Each match is also compared with the start of
+        // its chain, so that a B without git facts cannot connect an A and a C that git tells apart.
         let mut waiting = vec![(self.identity.clone(), self.identity.clone())];
         while let Some((member, start)) = waiting.pop() {
             let matching = registry.identities.iter().filter(|stored| {
@@ -151,13 +80,9 @@ impl Repository {
                     && (member == start
                         || start.relation_by_git(stored).is_none_or(|it| it == Relation::Same))
             });
-            let joined =
-                registry.links.iter().filter(|link| link.kind == LinkKind::Joined).filter_map(|link| {
-                    let Owner::Identity(other) = &link.other else { return None };
-                    [(&link.one, &**other), (&**other, &link.one)]
-                        .into_iter()
-                        .find_map(|(near, far)| near.is_same_place(&member).then_some((far, far)))
-                });
+            let joined = registry.links.iter().filter_map(|link| link.joined_to(&member));
+            // The operator's word starts a new chain.
+            let joined = joined.map(|identity| (identity, identity));
             let found: Vec<_> = matching.map(|stored| (stored, &start)).chain(joined).collect();
             for (stored, start) in found {
                 if !self.members.contains(stored) && !self.is_parted_from(&Owner::of(stored)) {
@@ -176,12 +101,7 @@ impl Repository {
 
     /// The operator's latest word on two places.
     fn link_between(&self, identity: &Identity, owner: &Owner) -> Option<LinkKind> {
-        let connects = |link: &&Link| {
-            (link.one.is_same_place(identity) && link.other.is_same_place(owner))
-                || (Owner::of(&link.one).is_same_place(owner)
-                    && link.other.is_same_place(&Owner::of(identity)))
-        };
-        self.links.iter().rev().find(connects).map(|link| link.kind)
+        self.links.iter().rev().find(|link| link.connects(identity, owner)).map(|link| link.kind)
     }
 
     fn is_parted_from(&self, owner: &Owner) -> bool {

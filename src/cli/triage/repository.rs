@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use super::output;
 use crate::audit::repository::{Doubt, Link, LinkKind, Owner, Registry, Repository};
 use crate::audit::run::Run;
 use crate::base::text::{self, UntrustedText};
+use crate::cli::output;
 use crate::review::session::Session;
 
 #[derive(Serialize)]
