@@ -7,7 +7,6 @@ use strum::IntoEnumIterator;
 
 use super::{RunArgument, output};
 use crate::audit::compare::{Change, Comparison, Union};
-use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::ledger::{Check, Unit};
 use crate::audit::run::status::Identity;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{RunArgument, compare, output};
+use super::{RunArgument, output};
 use crate::review::export::{Export, Format, Options, destination};
 use crate::review::filter::Filter;
 use crate::review::outline::Payloads;
@@ -73,7 +73,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
     };
     let baseline = arguments
         .baseline
-        .map(|old| compare::compare(session, session.open(Some(&old))?, run.clone()))
+        .map(|old| session.comparison(session.open(Some(&old))?, run.clone()))
         .transpose()?;
     let document =
         Export { run: &run, decisions: &decisions, options: &options, baseline: baseline.as_ref() }
