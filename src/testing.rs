@@ -45,14 +45,14 @@ pub fn assert_table(page: &str, header: &str, rows: &str) {
 
 /// A root of runs and a decision store, both empty at first.
 pub struct Workspace {
-    _folder: tempfile::TempDir,
+    _directory: tempfile::TempDir,
     pub path: PathBuf,
 }
 
 impl Workspace {
     pub fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        Self { path: folder.path().canonicalize().unwrap(), _folder: folder }
+        let directory = tempfile::tempdir().unwrap();
+        Self { path: directory.path().canonicalize().unwrap(), _directory: directory }
     }
 
     /// With the sample repository of this name under its root.
@@ -71,7 +71,7 @@ impl Workspace {
     }
 
     pub fn store(&self) -> Store {
-        Store::in_folder(Some(self.path.join("data")))
+        Store::in_directory(Some(self.path.join("data")))
     }
 
     pub fn session(&self) -> Session {

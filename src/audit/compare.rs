@@ -170,7 +170,7 @@ pub fn why_not_rechecked(fingerprint: &UntrustedText, old: &Run, new: &Run) -> O
 
 /// The same unit in another run: by its id, or by its labels where the id was spelled differently.
 pub fn counterpart<'a>(unit: &Unit, run: &'a Run) -> Option<&'a Unit> {
-    run.unit(&unit.id).or_else(|| run.ledger()?.unit_labelled_like(unit))
+    run.unit(&unit.id).or_else(|| run.ledger()?.unit_with_same_labels(unit))
 }
 
 fn reviewed_only_in<'a>(run: &'a Run, other: &Run) -> Option<Vec<&'a Unit>> {

@@ -19,7 +19,7 @@ pub enum ReadError {
     #[error("it is not a regular file")]
     NotRegular,
     #[error("it is not a directory")]
-    NotFolder,
+    NotDirectory,
     #[error("the path leads outside its directory")]
     Escapes,
     #[error("it is larger than the limit of {} MiB", .limit >> 20)]
@@ -106,7 +106,7 @@ impl Folder {
             (FileType::Symlink, _) => return Err(ReadError::Link),
             (FileType::Directory, FileType::Directory) => OFlags::DIRECTORY,
             (FileType::RegularFile, FileType::RegularFile) => OFlags::empty(),
-            (_, FileType::Directory) => return Err(ReadError::NotFolder),
+            (_, FileType::Directory) => return Err(ReadError::NotDirectory),
             _ => return Err(ReadError::NotRegular),
         };
         Ok(rustix::fs::openat(&self.0, name, READ_ONLY | OFlags::NOFOLLOW | flags, Mode::empty())?)
@@ -147,7 +147,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_regular_files_below_the_folder_are_read() {
+    fn only_regular_files_below_the_directory_are_read() {
         let outer = tempfile::tempdir().unwrap();
         let inner = outer.path().join("inner");
         fs::create_dir_all(inner.join("sub")).unwrap();
@@ -157,15 +157,15 @@ mod tests {
         symlink("..", inner.join("up")).unwrap();
         assert!(std::process::Command::new("mkfifo").arg(inner.join("fifo")).status().unwrap().success());
 
-        let folder = Folder::open(&inner).unwrap();
-        assert_eq!(folder.read("./sub/file", 3).unwrap(), b"yes");
-        assert!(matches!(folder.read("sub/file", 2), Err(ReadError::TooLarge { .. })));
-        assert!(matches!(folder.read("link", 9), Err(ReadError::Link)));
-        assert!(matches!(folder.read("up/secret", 9), Err(ReadError::Link)));
-        assert!(matches!(folder.read("../secret", 9), Err(ReadError::Escapes)));
-        assert!(matches!(folder.read(outer.path().join("secret"), 9), Err(ReadError::Escapes)));
-        assert!(matches!(folder.read("fifo", 9), Err(ReadError::NotRegular)));
-        assert!(matches!(folder.read("absent", 9), Err(ReadError::Missing)));
+        let directory = Folder::open(&inner).unwrap();
+        assert_eq!(directory.read("./sub/file", 3).unwrap(), b"yes");
+        assert!(matches!(directory.read("sub/file", 2), Err(ReadError::TooLarge { .. })));
+        assert!(matches!(directory.read("link", 9), Err(ReadError::Link)));
+        assert!(matches!(directory.read("up/secret", 9), Err(ReadError::Link)));
+        assert!(matches!(directory.read("../secret", 9), Err(ReadError::Escapes)));
+        assert!(matches!(directory.read(outer.path().join("secret"), 9), Err(ReadError::Escapes)));
+        assert!(matches!(directory.read("fifo", 9), Err(ReadError::NotRegular)));
+        assert!(matches!(directory.read("absent", 9), Err(ReadError::Missing)));
     }
 
     #[test]

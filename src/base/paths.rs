@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const CREDENTIAL_FOLDERS: &[&str] = &[
+const CREDENTIAL_DIRECTORIES: &[&str] = &[
     ".aws",
     ".azure",
     ".claude",
@@ -65,7 +65,7 @@ const SYSTEM_TREES: &[&str] = &[
 ];
 
 /// Projects live below these, but none of them is one.
-const SYSTEM_FOLDERS: &[&str] = &[
+const SYSTEM_DIRECTORIES: &[&str] = &[
     "/",
     "/home",
     "/media",
@@ -92,7 +92,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
 ];
 
 pub fn home() -> Option<PathBuf> {
-    directories::BaseDirs::new().map(|folders| folders.home_dir().to_owned())
+    directories::BaseDirs::new().map(|directories| directories.home_dir().to_owned())
 }
 
 pub fn config_dir() -> Option<PathBuf> {
@@ -109,15 +109,15 @@ pub fn cache_dir() -> Option<PathBuf> {
 
 /// Claude Code's settings, skills and transcripts.
 pub fn claude_dir() -> Option<PathBuf> {
-    agent_folder("CLAUDE_CONFIG_DIR", ".claude")
+    agent_directory("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// Codex's settings, skills and transcripts.
 pub fn codex_dir() -> Option<PathBuf> {
-    agent_folder("CODEX_HOME", ".codex")
+    agent_directory("CODEX_HOME", ".codex")
 }
 
-fn agent_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
+fn agent_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
     let chosen = env::var_os(variable).filter(|path| !path.is_empty());
     chosen.map(|path| expand_home(path.as_ref())).or_else(|| Some(home()?.join(under_home)))
 }
@@ -139,7 +139,7 @@ pub fn expand_home(path: &Path) -> PathBuf {
 /// `PATH` without the entries that depend on the working directory, which may be a target.
 pub fn absolute_search_path() -> OsString {
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    env::join_paths(env::split_paths(&path).filter(|folder| folder.is_absolute())).unwrap_or_default()
+    env::join_paths(env::split_paths(&path).filter(|directory| directory.is_absolute())).unwrap_or_default()
 }
 
 /// Why a directory is neither read as a target nor mounted in a sandbox.
@@ -156,27 +156,27 @@ pub enum OffLimits {
 }
 
 /// Judges a directory whose links are already resolved.
-pub fn off_limits(folder: &Path) -> Option<OffLimits> {
+pub fn off_limits(directory: &Path) -> Option<OffLimits> {
     let resolved = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let overlaps = |other: PathBuf| {
         let other = resolved(other);
-        other.starts_with(folder) || folder.starts_with(other)
+        other.starts_with(directory) || directory.starts_with(other)
     };
     let home = home().map(resolved);
     let is_credentials = |name: &&str| {
-        folder.ancestors().any(|ancestor| ancestor.ends_with(name))
+        directory.ancestors().any(|ancestor| ancestor.ends_with(name))
             || home.as_ref().is_some_and(|home| overlaps(home.join(name)))
     };
-    if SYSTEM_FOLDERS.iter().any(|system| folder == Path::new(system))
-        || SYSTEM_TREES.iter().any(|system| folder.starts_with(system))
+    if SYSTEM_DIRECTORIES.iter().any(|system| directory == Path::new(system))
+        || SYSTEM_TREES.iter().any(|system| directory.starts_with(system))
     {
         Some(OffLimits::System)
-    } else if home.iter().chain(account_home()).any(|home| home.starts_with(folder))
-        || folder.parent() == Some(Path::new("/home"))
+    } else if home.iter().chain(account_home()).any(|home| home.starts_with(directory))
+        || directory.parent() == Some(Path::new("/home"))
     {
         Some(OffLimits::Home)
-    } else if CREDENTIAL_FOLDERS.iter().any(is_credentials)
-        || folder.ends_with(".config")
+    } else if CREDENTIAL_DIRECTORIES.iter().any(is_credentials)
+        || directory.ends_with(".config")
         || [claude_dir(), codex_dir()].into_iter().flatten().any(overlaps)
     {
         Some(OffLimits::Credentials)
@@ -212,14 +212,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn system_folders_are_known_by_name() {
-        for folder in
+    fn system_directories_are_known_by_name() {
+        for directory in
             ["/", "/etc/ssl", "/usr", "/usr/bin", "/var", "/var/lib/docker/volumes", "/run/user/1", "/mnt"]
         {
-            assert_eq!(off_limits(Path::new(folder)), Some(OffLimits::System), "{folder}");
+            assert_eq!(off_limits(Path::new(directory)), Some(OffLimits::System), "{directory}");
         }
-        for folder in ["/srv/shop", "/usr/local/go", "/var/www/shop"] {
-            assert_eq!(off_limits(Path::new(folder)), None, "{folder}");
+        for directory in ["/srv/shop", "/usr/local/go", "/var/www/shop"] {
+            assert_eq!(off_limits(Path::new(directory)), None, "{directory}");
         }
     }
 }

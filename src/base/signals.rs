@@ -17,9 +17,9 @@ impl Stops {
 
     pub async fn next(&mut self) -> SignalKind {
         std::future::poll_fn(|context| {
-            let mut heard =
+            let mut received =
                 self.0.iter_mut().map(|(kind, listener)| listener.poll_recv(context).map(|_| *kind));
-            heard.find(Poll::is_ready).unwrap_or(Poll::Pending)
+            received.find(Poll::is_ready).unwrap_or(Poll::Pending)
         })
         .await
     }

@@ -57,7 +57,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         match character {
             '\r' if characters.peek() == Some(&'\n') => {}
             '\n' | '\t' => shown.push(character),
-            _ if !is_hidden(character) || shapes(previous, character) => shown.push(character),
+            _ if !is_hidden(character) || is_needed_for_shaping(previous, character) => shown.push(character),
             _ => shown += &escape(character),
         }
         previous = character;
@@ -100,7 +100,7 @@ pub fn is_hidden(character: char) -> bool {
 }
 
 /// Emoji and some scripts are spelled with joiners and selectors. After ASCII they only hide things.
-fn shapes(previous: char, character: char) -> bool {
+fn is_needed_for_shaping(previous: char, character: char) -> bool {
     let follows_a_glyph = !previous.is_ascii() && !is_hidden(previous);
     match character {
         '\u{200D}' => follows_a_glyph || previous == '\u{FE0F}',
@@ -174,11 +174,11 @@ pub fn nearest<'a>(mistyped: &str, choices: impl IntoIterator<Item = &'a str>) -
     // Edit distance is quadratic, and a choice may come from a run.
     let clipped = |text: &str| shorten(text, 200).to_lowercase();
     let mistyped = clipped(mistyped);
-    let likeness = |choice: &str| {
+    let similarity = |choice: &str| {
         let choice = clipped(choice);
         f64::from(choice.contains(&mistyped)) + strsim::normalized_damerau_levenshtein(&mistyped, &choice)
     };
-    let scored = choices.into_iter().map(|choice| (likeness(choice), choice));
+    let scored = choices.into_iter().map(|choice| (similarity(choice), choice));
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
 }
 
@@ -210,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn displayed_prose_is_one_line() {
+    fn displayed_text_is_one_line() {
         assert_eq!(UntrustedText::from("a\nb\tc").to_string(), r"a\nb\tc");
     }
 

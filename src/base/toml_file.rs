@@ -23,7 +23,7 @@ pub struct TomlFile {
 pub struct Entry<'a> {
     pub key: String,
     value: Spanned<DeValue<'a>>,
-    sheet: &'a TomlFile,
+    file: &'a TomlFile,
     offset: usize,
 }
 
@@ -39,8 +39,8 @@ impl TomlFile {
     pub fn open(path: &Path, mistakes: &mut Mistakes) -> Option<Self> {
         // The user's own links, as dotfile managers make them, are followed.
         let read = path.canonicalize().map_err(ReadError::from).and_then(|real| {
-            let (folder, name) = real.parent().zip(real.file_name()).ok_or(ReadError::NotRegular)?;
-            Folder::open(folder)?.read(name, MAX_BYTES)
+            let (directory, name) = real.parent().zip(real.file_name()).ok_or(ReadError::NotRegular)?;
+            Folder::open(directory)?.read(name, MAX_BYTES)
         });
         match read {
             Ok(bytes) => return Some(Self { name: text::path(path), text: files::decode(bytes).text }),
@@ -64,7 +64,7 @@ impl TomlFile {
             offset: key.span().start,
             key: key.into_inner().into(),
             value,
-            sheet: self,
+            file: self,
         };
         let mut entries: Vec<_> = table.into_iter().map(entry).collect();
         entries.sort_by_key(|entry| entry.offset);
@@ -91,11 +91,11 @@ impl<'a> Entry<'a> {
 
     /// `None` unless the value is a table.
     pub fn entries(&self) -> Option<Vec<Entry<'a>>> {
-        Some(self.sheet.entries_of(self.value.get_ref().as_table()?.clone()))
+        Some(self.file.entries_of(self.value.get_ref().as_table()?.clone()))
     }
 
     pub fn mistake(&self, cause: impl AsRef<str>) -> String {
-        self.sheet.mistake(self.offset, cause.as_ref())
+        self.file.mistake(self.offset, cause.as_ref())
     }
 
     pub fn is_inheritance(&self) -> bool {
@@ -106,22 +106,22 @@ impl<'a> Entry<'a> {
 impl Family {
     /// The files that make up `name`, the most basic first and the user's patch last. Every chain starts
     /// with the first embedded file, so any file may list only what differs.
-    pub fn chain(&self, name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Vec<TomlFile> {
-        let patch =
-            folder.and_then(|folder| TomlFile::open(&folder.join(format!("{}.toml", self.noun)), mistakes));
+    pub fn chain(&self, name: &str, directory: Option<&Path>, mistakes: &mut Mistakes) -> Vec<TomlFile> {
+        let patch = directory
+            .and_then(|directory| TomlFile::open(&directory.join(format!("{}.toml", self.noun)), mistakes));
         let mut next = patch.as_ref().and_then(parent).or(Some((name.to_owned(), None)));
         let mut chain: Vec<TomlFile> = patch.into_iter().collect();
         while let Some((name, place)) = next.take().filter(|_| chain.len() < MAX_INHERITANCE) {
-            let own = folder.map(|folder| folder.join(format!("{}s/{name}.toml", self.noun)));
+            let own = directory.map(|directory| directory.join(format!("{}s/{name}.toml", self.noun)));
             // A file that inherits from its own name means the embedded one.
-            let own = own.filter(|path| chain.iter().all(|sheet| sheet.name != text::path(path)));
+            let own = own.filter(|path| chain.iter().all(|file| file.name != text::path(path)));
             match own.and_then(|path| TomlFile::open(&path, mistakes)) {
-                Some(sheet) => {
-                    next = parent(&sheet).or_else(|| self.embedded(&name).map(|_| (name, None)));
-                    chain.push(sheet);
+                Some(file) => {
+                    next = parent(&file).or_else(|| self.embedded(&name).map(|_| (name, None)));
+                    chain.push(file);
                 }
                 None => match self.embedded(&name) {
-                    Some(sheet) => chain.push(sheet),
+                    Some(file) => chain.push(file),
                     None => {
                         let cause =
                             text::unknown(self.noun, &name, self.embedded.iter().map(|(name, _)| *name));
@@ -143,7 +143,7 @@ impl Family {
 }
 
 /// The name after `inherits`, and the `file:line: ` that it stands at.
-fn parent(sheet: &TomlFile) -> Option<(String, Option<String>)> {
-    let entry = sheet.entries(&mut Vec::new()).into_iter().find(Entry::is_inheritance)?;
+fn parent(file: &TomlFile) -> Option<(String, Option<String>)> {
+    let entry = file.entries(&mut Vec::new()).into_iter().find(Entry::is_inheritance)?;
     Some((entry.value().unwrap_or_default(), Some(entry.mistake(""))))
 }

@@ -26,7 +26,7 @@ pub struct Diff {
 }
 
 #[derive(clap::Args)]
-pub struct Unite {
+pub struct UnionArguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -118,7 +118,7 @@ impl<'a> DiffJson<'a> {
     }
 }
 
-pub fn union(session: &Session, arguments: &Unite) -> anyhow::Result<()> {
+pub fn union(session: &Session, arguments: &UnionArguments) -> anyhow::Result<()> {
     #[derive(Serialize)]
     struct Added<'a> {
         #[serde(flatten)]

@@ -97,7 +97,7 @@ enum Command {
     /// Compare two runs
     Diff(compare::Diff),
     /// List the records of all runs of a repository, by the run that first found each
-    Union(compare::Unite),
+    Union(compare::UnionArguments),
     /// Write a report, SARIF, CSV, JSON, a questionnaire or a follow-up request
     Export(export::Arguments),
     /// Run commands in a sandbox, and prove that it holds

@@ -35,15 +35,16 @@ pub fn document(content: &str, file: Option<&Path>) -> anyhow::Result<()> {
     };
     let replace = || -> io::Result<()> {
         // A device or a pipe is written to, not replaced.
-        if path.metadata().is_ok_and(|about| !about.is_file()) || path.starts_with("/dev") {
+        if path.metadata().is_ok_and(|info| !info.is_file()) || path.starts_with("/dev") {
             return std::fs::write(path, content);
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mode = path.metadata().map_or(Permissions::from_mode(0o666), |about| about.permissions());
+        let directory =
+            path.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mode = path.metadata().map_or(Permissions::from_mode(0o666), |info| info.permissions());
         let mut draft = tempfile::Builder::new()
             .prefix(".auditdeck")
             .permissions(mode)
-            .tempfile_in(folder.canonicalize()?)?;
+            .tempfile_in(directory.canonicalize()?)?;
         draft.write_all(content.as_bytes())?;
         draft.as_file().sync_all()?;
         Ok(draft.persist(path).map(drop)?)

@@ -43,7 +43,7 @@ pub struct Arguments {
 }
 
 /// How a run that is being followed is printed.
-enum Voice {
+enum Printer {
     Json(Option<Box<Status>>),
     Plain(Option<Arc<Run>>),
 }
@@ -51,7 +51,7 @@ enum Voice {
 pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
     if arguments.follow {
         let run = session.locate(arguments.run.run.as_deref())?.map(|location| Run::load(&location));
-        let voice = if arguments.json { Voice::Json(None) } else { Voice::Plain(None) };
+        let printer = if arguments.json { Printer::Json(None) } else { Printer::Plain(None) };
         let finished_at = Cell::new(None);
         let is_over = |run: &Run| {
             let has_finished = arguments.fail_on.is_some() && run.has_finished();
@@ -59,12 +59,12 @@ pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> any
             let is_readable = run.stale_files().is_empty() && run.findings().is_some();
             finished_at.get().is_some_and(|at| is_readable || at.elapsed() >= LAST_WRITE_TIMEOUT)
         };
-        let ended = narrate(session, run, settings, voice, is_over);
+        let ended = print_until(session, run, settings, printer, is_over);
         return match (ended, arguments.fail_on) {
             // A new reading, since a file that stayed broken must not be judged by its last good content.
             (Ok(Ok(run)), Some(threshold)) => {
                 let run = if run.stale_files().is_empty() { run } else { Run::load(&run.location).into() };
-                judge(&run, &decisions_or_warn(session, &run), threshold)
+                apply_gate(&run, &decisions_or_warn(session, &run), threshold)
             }
             // A gate whose reader left has judged nothing, so it may not pass.
             (Err(error), Some(_)) => bail!("the run was not judged: {error}"),
@@ -79,7 +79,7 @@ pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> any
     // A closed pipe must not turn a failing gate into a pass.
     arguments.fail_on.map_or_else(
         || Ok(printed.map(|()| ExitCode::SUCCESS)?),
-        |threshold| judge(&run, &decisions, threshold),
+        |threshold| apply_gate(&run, &decisions, threshold),
     )
 }
 
@@ -108,7 +108,7 @@ fn print_with(run: &Run, decisions: &Decisions, settings: &Settings) -> io::Resu
     output::line(format_args!("{}\n{}", run.name(), summary.plain()))
 }
 
-fn judge(run: &Run, decisions: &Decisions, threshold: Severity) -> anyhow::Result<ExitCode> {
+fn apply_gate(run: &Run, decisions: &Decisions, threshold: Severity) -> anyhow::Result<ExitCode> {
     run.findings().with_context(|| format!("--fail-on cannot be evaluated: {}", run.why_no(FINDINGS)))?;
     let failures = gate::failures(run, decisions, threshold);
     gate::unchecked(run, decisions)
@@ -119,18 +119,18 @@ fn judge(run: &Run, decisions: &Decisions, threshold: Severity) -> anyhow::Resul
 }
 
 pub fn narrate_until_reported(session: &Session, run: Run, settings: &Settings) -> anyhow::Result<ExitCode> {
-    Ok(narrate(session, Some(run), settings, Voice::Plain(None), Run::has_reported)?
+    Ok(print_until(session, Some(run), settings, Printer::Plain(None), Run::has_reported)?
         .err()
         .unwrap_or(0)
         .into())
 }
 
 /// Gives the run once it `is_over`, or else the status for the signal that came first.
-fn narrate(
+fn print_until(
     session: &Session,
     run: Option<Run>,
     settings: &Settings,
-    mut voice: Voice,
+    mut printer: Printer,
     is_over: impl Fn(&Run) -> bool,
 ) -> io::Result<Result<Arc<Run>, u8>> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -139,7 +139,7 @@ fn narrate(
         let (mut was_stalled, mut news) = (false, Vec::new());
         loop {
             if let Some(run) = &run {
-                voice.tell(session, run, std::mem::take(&mut news), settings)?;
+                printer.print_changes(session, run, std::mem::take(&mut news), settings)?;
                 let stalled = run.stalled_for(SystemTime::now(), settings.stall_after);
                 if let (Some(quiet), false) = (stalled, std::mem::replace(&mut was_stalled, stalled.is_some())) {
                     output::notice(format_args!("no change for {}; the run may have stalled", text::age(quiet)));
@@ -150,7 +150,7 @@ fn narrate(
             }
             tokio::select! {
                 signal = stops.next() => return Ok(Err(signals::status(signal))),
-                () = tokio::time::sleep(Duration::from_secs(2)) => notice_closed_pipe()?,
+                () = tokio::time::sleep(Duration::from_secs(2)) => fail_if_pipe_closed()?,
                 Some(update) = updates.recv() => match update {
                     Update::Run(changed, changes) => (run, news) = (Some(changed), changes),
                     Update::NewRun(location) => output::notice(format_args!("a new run has appeared: {}", text::path(&location.path))),
@@ -162,7 +162,7 @@ fn narrate(
 }
 
 /// Without this, `status --follow | head -1` would wait for the run's next change to find out.
-fn notice_closed_pipe() -> io::Result<()> {
+fn fail_if_pipe_closed() -> io::Result<()> {
     let stdout = io::stdout();
     let mut polled = [PollFd::new(&stdout, PollFlags::empty())];
     let is_closed = rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok()
@@ -170,8 +170,8 @@ fn notice_closed_pipe() -> io::Result<()> {
     if is_closed { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
 }
 
-impl Voice {
-    fn tell(
+impl Printer {
+    fn print_changes(
         &mut self,
         session: &Session,
         run: &Arc<Run>,

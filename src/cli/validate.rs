@@ -130,7 +130,7 @@ fn print_file(kind: FileKind, outcome: &Outcome, report: &Report) -> io::Result<
     match outcome {
         Outcome::Valid { records } => output::line(kind.pass_line(*records)),
         Outcome::Unusable(item) => page.line(
-            &format!("Failed to read {}: {} ({}). {}", place(item), item.message, item.rule, item.mend),
+            &format!("Failed to read {}: {} ({}). {}", place(item), item.message, item.rule, item.fix),
             0,
         ),
         Outcome::Invalid(errors) => {
@@ -197,7 +197,7 @@ impl<W: Write + AsFd> Page<W> {
         let path = item.place.path.as_ref().map(|path| format!("{path}: ")).unwrap_or_default();
         self.line(&format!("{}: {path}{}", item.level.to_string().to_uppercase(), item.message), 0)?;
         self.line(format!("{} [{}]", place(item), item.rule).trim_start(), 2)?;
-        self.line(&item.mend.to_string(), 2)
+        self.line(&item.fix.to_string(), 2)
     }
 
     fn line(&mut self, text: &str, indent: usize) -> io::Result<()> {

@@ -6,7 +6,7 @@ use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
 use crate::audit::run::status::Status;
 use crate::audit::source::NoTarget;
-use crate::audit::validate::strict::judge_bytes;
+use crate::audit::validate::strict::check_bytes;
 use crate::audit::validate::{FileKind, MAX_ERRORS, Outcome, Report, cross};
 use crate::base::text::is_hidden;
 use crate::review::outline;
@@ -37,7 +37,7 @@ pub fn readers(input: &[u8]) {
 /// What a validator accepts, the readers read whole. What it refuses, it places, in safe words.
 pub fn validators(input: &[u8]) {
     for kind in [FileKind::Findings, FileKind::Ledger] {
-        let outcome = judge_bytes(kind, input, &"file".into(), MAX_ERRORS);
+        let outcome = check_bytes(kind, input, &"file".into(), MAX_ERRORS);
         if let Outcome::Valid { records } = outcome {
             let run = run_of(input, input, b"{}");
             assert_eq!(
@@ -52,7 +52,7 @@ pub fn validators(input: &[u8]) {
             let position = item.place.position.expect("every error has a position");
             let line = input.split(|byte| *byte == b'\n').nth(position.line - 1).expect("the line exists");
             assert!(position.column <= line.len() + 1);
-            let words = [item.message.raw(), item.mend.raw(), item.place.path.as_deref().unwrap_or_default()];
+            let words = [item.message.raw(), item.fix.raw(), item.place.path.as_deref().unwrap_or_default()];
             assert!(!words.concat().chars().any(|character| is_hidden(character) && character < '\u{200c}'));
         }
     }

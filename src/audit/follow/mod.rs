@@ -18,10 +18,10 @@ use crate::audit::run::{Run, layout};
 use crate::base::throttle::{self, Backoff};
 
 /// Lets a truncation and the write behind it arrive as one change.
-const SETTLE: Duration = Duration::from_millis(8);
+const DEBOUNCE: Duration = Duration::from_millis(8);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Network and container file systems accept a watch and then stay silent, so events are not relied on.
-const SAFETY_INTERVAL: Duration = Duration::from_secs(2);
+const FALLBACK_INTERVAL: Duration = Duration::from_secs(2);
 /// While the main files look unchanged and no event arrives, a full reload happens at least this often.
 const MAX_FULL_RELOAD_INTERVAL: Duration = Duration::from_secs(10);
 /// One change without an event is forgiven, since the event may only have been late.
@@ -55,18 +55,18 @@ pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Re
         throttle::give_way();
         let (wake, woken) = sync_channel(1);
         let mut follower = Follower::new(finder, run, method, wake, sender);
-        let (mut announced, mut overruns) = (true, 0);
+        let (mut had_event, mut overruns) = (true, 0);
         while !follower.sender.is_closed() {
             let start = Instant::now();
-            follower.look(announced);
+            follower.poll(had_event);
             let is_overrun = woken.try_recv().is_ok();
             overruns = if is_overrun { overruns + 1 } else { 0 };
             if overruns > OVERRUNS_BEFORE_SLOWING {
                 std::thread::sleep((start.elapsed() * 2).min(POLL_INTERVAL));
             }
-            announced = is_overrun || woken.recv_timeout(follower.interval()).is_ok();
-            if announced {
-                std::thread::sleep(SETTLE);
+            had_event = is_overrun || woken.recv_timeout(follower.interval()).is_ok();
+            if had_event {
+                std::thread::sleep(DEBOUNCE);
                 let _ = woken.try_recv();
             }
         }
@@ -102,7 +102,7 @@ impl Follower {
             watches: None,
             wake: wake.clone(),
             stamps: None,
-            backoff: Backoff::new(SAFETY_INTERVAL, MAX_FULL_RELOAD_INTERVAL),
+            backoff: Backoff::new(FALLBACK_INTERVAL, MAX_FULL_RELOAD_INTERVAL),
             misses: 0,
             sender,
         };
@@ -110,14 +110,14 @@ impl Follower {
         if method == Method::Events {
             match Watches::new(move |_| _ = wake.try_send(())) {
                 Ok(watches) => follower.watches = Some(watches),
-                Err(error) => follower.fall_back(error.to_string()),
+                Err(error) => follower.switch_to_polling(error.to_string()),
             }
         }
         follower
     }
 
     fn begin(&mut self, run: Arc<Run>) {
-        self.siblings = neighbours(&run).0;
+        self.siblings = sibling_directories(&run).0;
         let reporter = Reporter::new(&run);
         self.followed = Some((run, reporter));
     }
@@ -131,36 +131,36 @@ impl Follower {
     }
 
     fn interval(&self) -> Duration {
-        if self.expects_events() { SAFETY_INTERVAL } else { POLL_INTERVAL }
+        if self.expects_events() { FALLBACK_INTERVAL } else { POLL_INTERVAL }
     }
 
-    fn fall_back(&mut self, reason: String) {
+    fn switch_to_polling(&mut self, reason: String) {
         tracing::info!("polling for changes instead of watching: {reason}");
         self.watches = None;
         let _ = self.sender.blocking_send(Update::Polling(reason));
     }
 
     /// Reloads the run, unless events seem to work and nothing suggests a change.
-    fn look(&mut self, announced: bool) {
-        let (stamps, events_were_due) =
+    fn poll(&mut self, had_event: bool) {
+        let (stamps, expected_events) =
             (self.run().map(|run| Stamps::of(&run.location)), self.expects_events());
-        if !announced && events_were_due && stamps == self.stamps && !self.backoff.is_due() {
+        if !had_event && expected_events && stamps == self.stamps && !self.backoff.is_due() {
             return;
         }
-        let has_changed = self.look_closely();
+        let has_changed = self.reload();
         self.backoff.record(has_changed);
         self.stamps = stamps;
-        if has_changed && events_were_due {
-            self.misses = if announced { 0 } else { self.misses + 1 };
+        if has_changed && expected_events {
+            self.misses = if had_event { 0 } else { self.misses + 1 };
         }
         if self.misses == MISSES_BEFORE_POLLING {
             self.misses = 0;
-            self.fall_back("changes arrive without events".into());
+            self.switch_to_polling("changes arrive without events".into());
         }
     }
 
     /// Sends what has changed, and updates the watches. Returns whether the run has changed.
-    fn look_closely(&mut self) -> bool {
+    fn reload(&mut self) -> bool {
         if self.followed.is_none()
             && let Ok(Some(location)) = self.finder.resolve(None)
         {
@@ -187,18 +187,18 @@ impl Follower {
             let _ = self.sender.blocking_send(Update::Run(Arc::clone(run), reporter.report(&before, run)));
         }
 
-        let ((siblings, unborn), path) = (neighbours(run), &run.location.path);
-        let newcomers = siblings.difference(&self.siblings).filter(|sibling| *sibling != path);
-        newcomers
+        let ((siblings, candidates), path) = (sibling_directories(run), &run.location.path);
+        let new_runs = siblings.difference(&self.siblings).filter(|sibling| *sibling != path);
+        new_runs
             .for_each(|sibling| _ = self.sender.blocking_send(Update::NewRun(self.finder.location(sibling))));
         self.siblings = siblings;
 
-        let inner = run.inventory().folders.iter().map(|folder| path.join(folder));
-        let folders = inner.chain([path.clone()]).chain(run.location.folder_of_runs().map(PathBuf::from));
-        let folders = folders.chain(unborn.into_iter().rev().take(MAX_WATCHED_CANDIDATES));
-        match self.watches.as_mut().map(|watches| watches.cover(folders)) {
+        let inner = run.inventory().directories.iter().map(|directory| path.join(directory));
+        let directories = inner.chain([path.clone()]).chain(run.location.runs_directory().map(PathBuf::from));
+        let directories = directories.chain(candidates.into_iter().rev().take(MAX_WATCHED_CANDIDATES));
+        match self.watches.as_mut().map(|watches| watches.cover(directories)) {
             Some(Ok(true)) => _ = self.wake.try_send(()),
-            Some(Err(error)) => self.fall_back(error.to_string()),
+            Some(Err(error)) => self.switch_to_polling(error.to_string()),
             Some(Ok(false)) | None => {}
         }
         has_changed
@@ -206,7 +206,7 @@ impl Follower {
 }
 
 /// The directories beside a run: those that are runs, and those that may become one.
-fn neighbours(run: &Run) -> (BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
-    let folders = run.location.folder_of_runs().map(locate::subfolders).unwrap_or_default();
-    folders.into_iter().partition(|folder| layout::is_run(folder))
+fn sibling_directories(run: &Run) -> (BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
+    let directories = run.location.runs_directory().map(locate::subdirectories).unwrap_or_default();
+    directories.into_iter().partition(|directory| layout::is_run(directory))
 }

@@ -20,38 +20,42 @@ impl Watches {
         // Our own reading must not wake us.
         let config =
             notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-        let heard = move |event: notify::Result<notify::Event>| {
+        let on_event = move |event: notify::Result<notify::Event>| {
             changed(
                 event.ok().filter(|event| !event.need_rescan()).map(|event| event.paths).unwrap_or_default(),
             )
         };
-        Ok(Self { watcher: RecommendedWatcher::new(heard, config)?, watched: HashMap::default() })
+        Ok(Self { watcher: RecommendedWatcher::new(on_event, config)?, watched: HashMap::default() })
     }
 
     /// Returns whether a watch has begun. What was written before it has no event.
-    pub fn cover(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> notify::Result<bool> {
-        let identified = |folder: PathBuf| {
-            let about = folder.symlink_metadata().ok().filter(std::fs::Metadata::is_dir)?;
-            Some((folder, (about.ino(), about.created().ok())))
+    pub fn cover(&mut self, directories: impl IntoIterator<Item = PathBuf>) -> notify::Result<bool> {
+        let identified = |directory: PathBuf| {
+            let info = directory.symlink_metadata().ok().filter(std::fs::Metadata::is_dir)?;
+            Some((directory, (info.ino(), info.created().ok())))
         };
-        let mut wanted: HashMap<_, _> = folders.into_iter().filter_map(identified).collect();
-        for folder in self.watched.keys().filter(|folder| wanted.get(*folder) != self.watched.get(*folder)) {
+        let mut wanted: HashMap<_, _> = directories.into_iter().filter_map(identified).collect();
+        for directory in
+            self.watched.keys().filter(|directory| wanted.get(*directory) != self.watched.get(*directory))
+        {
             // The kernel has already dropped the watch of a deleted directory.
-            let _ = self.watcher.unwatch(folder);
+            let _ = self.watcher.unwatch(directory);
         }
         let (mut has_begun, mut refused) = (false, Vec::new());
-        for folder in wanted.keys().filter(|folder| wanted.get(*folder) != self.watched.get(*folder)) {
-            match self.watcher.watch(folder, RecursiveMode::NonRecursive) {
+        for directory in
+            wanted.keys().filter(|directory| wanted.get(*directory) != self.watched.get(*directory))
+        {
+            match self.watcher.watch(directory, RecursiveMode::NonRecursive) {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
                 // The directory went away or may not be read; the next call tries again.
                 Err(error) => {
-                    tracing::debug!("cannot watch {}: {error}", folder.display());
-                    refused.push(folder.clone());
+                    tracing::debug!("cannot watch {}: {error}", directory.display());
+                    refused.push(directory.clone());
                 }
                 Ok(()) => has_begun = true,
             }
         }
-        wanted.retain(|folder, _| !refused.contains(folder));
+        wanted.retain(|directory, _| !refused.contains(directory));
         self.watched = wanted;
         Ok(has_begun)
     }

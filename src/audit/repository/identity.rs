@@ -71,7 +71,7 @@ impl Identity {
         let metadata = run.metadata();
         let recorded = metadata.and_then(|it| it.target.as_ref()).map(|it| it.raw().replace('\\', "/"));
         let is_absolute = |path: &String| path.starts_with(['/', '~']) || path.get(1..3) == Some(":/");
-        let runs_directory = run.location.folder_of_runs().unwrap_or(&run.location.path);
+        let runs_directory = run.location.runs_directory().unwrap_or(&run.location.path);
         let source = target.map(|target| {
             target
                 .root
@@ -91,9 +91,9 @@ impl Identity {
 
     /// `directory` is absolute, with symlinks resolved.
     pub fn of_directory(directory: &Path) -> Self {
-        let inode = directory.metadata().ok().and_then(|about| {
-            let created = about.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
-            Some((about.ino(), u64::try_from(created.as_micros()).ok()?))
+        let inode = directory.metadata().ok().and_then(|info| {
+            let created = info.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+            Some((info.ino(), u64::try_from(created.as_micros()).ok()?))
         });
         let git = checkout_of(directory).map(|top| {
             let checkout::Origin { remote, first_commit, .. } = checkout::origin(&top);

@@ -43,17 +43,17 @@ impl Repository {
     /// `root` is the directory under which runs are filed by their repository's name.
     pub fn of(run: &Run, identity: Identity, registry: &Registry, root: &Path) -> Self {
         // If another repository now lies at the target's path, the identity stored for this audit still holds.
-        let as_it_was = registry.identities.iter().find(|stored| {
+        let stored_for_audit = registry.identities.iter().find(|stored| {
             stored.is_same_audit(&identity)
                 && stored.relation_by_git(&identity) == Some(Relation::Different)
                 && identity.commit.as_ref().is_some_and(|commit| identity.lacks(commit))
         });
-        let identity = as_it_was.cloned().unwrap_or(identity);
+        let identity = stored_for_audit.cloned().unwrap_or(identity);
         let mut repository = Self {
             name: stable_name(run, &identity),
             members: vec![identity.clone()],
             identity,
-            target_was_replaced: as_it_was.is_some(),
+            target_was_replaced: stored_for_audit.is_some(),
             run_path: run.location.path.to_string_lossy().into(),
             links: registry.links.clone(),
             ..Self::default()
@@ -72,8 +72,8 @@ impl Repository {
     fn collect_members(&mut self, registry: &Registry) {
         // Matches form chains: A is the same as B, and B as C. Each match is also compared with the start of
         // its chain, so that a B without git facts cannot connect an A and a C that git tells apart.
-        let mut waiting = vec![(self.identity.clone(), self.identity.clone())];
-        while let Some((member, start)) = waiting.pop() {
+        let mut pending = vec![(self.identity.clone(), self.identity.clone())];
+        while let Some((member, start)) = pending.pop() {
             let matching = registry.identities.iter().filter(|stored| {
                 !self.members.contains(stored)
                     && member.relation(stored) == Relation::Same
@@ -87,7 +87,7 @@ impl Repository {
             for (stored, start) in found {
                 if !self.members.contains(stored) && !self.is_parted_from(&Owner::of(stored)) {
                     self.members.push(stored.clone());
-                    waiting.push((stored.clone(), start.clone()));
+                    pending.push((stored.clone(), start.clone()));
                 }
             }
         }

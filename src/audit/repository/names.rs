@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::identity::plain_name;
 use super::{Doubt, Identity, LinkKind, Owner, Registry, Relation, Repository};
 use crate::audit::run::Run;
-use crate::audit::run::locate::subfolders;
+use crate::audit::run::locate::subdirectories;
 use crate::audit::run::source_ref::Commit;
 use crate::audit::source::Target;
 use crate::base::text::UntrustedText;
@@ -68,7 +68,7 @@ impl Repository {
         let is_missing = |commit: &Commit| {
             self.identity.lacks(commit)
                 && self.identity.holds(run.commit())
-                && !self.was_audited_beside(run, commit)
+                && !self.has_sibling_run_at(run, commit)
         };
         match &stored.target {
             Some(target) => self.is_another_checkout(target),
@@ -82,8 +82,8 @@ impl Repository {
     }
 
     /// A commit leaves the history when its branch is squashed or rebased.
-    fn was_audited_beside(&self, run: &Run, commit: &Commit) -> bool {
-        let siblings = run.location.folder_of_runs().map(subfolders).unwrap_or_default();
+    fn has_sibling_run_at(&self, run: &Run, commit: &Commit) -> bool {
+        let siblings = run.location.runs_directory().map(subdirectories).unwrap_or_default();
         siblings.into_iter().map(|path| Run::load_metadata(&run.location.beside(path))).any(|sibling| {
             let identity = || Identity::of_run(&sibling, Target::of(&sibling, None).ok().as_ref());
             sibling.commit().is_some_and(|it| it.is(commit)) && self.relation(&identity()) == Relation::Same

@@ -69,11 +69,11 @@ impl Role {
 }
 
 /// Everyone named, sorted by id. `None` when there is neither a ledger nor an `agents/` to name anyone.
-pub fn roster(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agent>> {
-    if ledger.is_none() && inventory.agent_folders.is_none() {
+pub fn list_agents(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agent>> {
+    if ledger.is_none() && inventory.agent_directories.is_none() {
         return None;
     }
-    let newcomer = |id: &UntrustedText| Agent {
+    let new_agent = |id: &UntrustedText| Agent {
         id: id.clone(),
         role: Role::Unknown,
         waves: BTreeSet::new(),
@@ -82,13 +82,13 @@ pub fn roster(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agen
         has_folder: false,
     };
     let mut agents = HashMap::default();
-    for folder in inventory.agent_folders.iter().flatten() {
-        agents.insert(&folder.id, Agent { has_folder: true, ..newcomer(&folder.id) });
+    for directory in inventory.agent_directories.iter().flatten() {
+        agents.insert(&directory.id, Agent { has_folder: true, ..new_agent(&directory.id) });
     }
     for (index, unit) in ledger.iter().flat_map(|ledger| &ledger.units).enumerate() {
         for (age, work) in unit.all_work().enumerate() {
             for id in work.agents() {
-                let agent = agents.entry(id).or_insert_with(|| newcomer(id));
+                let agent = agents.entry(id).or_insert_with(|| new_agent(id));
                 let involvement = match (work.owner.as_ref() == Some(id), age) {
                     (true, 0) => Involvement::Owner,
                     (true, _) => Involvement::EarlierOwner,
@@ -105,8 +105,8 @@ pub fn roster(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec<Agen
             }
         }
     }
-    let cast = |agent: Agent| Agent { role: Role::of(agent.id.raw(), &agent.units), ..agent };
-    let mut agents: Vec<_> = agents.into_values().map(cast).collect();
+    let with_role = |agent: Agent| Agent { role: Role::of(agent.id.raw(), &agent.units), ..agent };
+    let mut agents: Vec<_> = agents.into_values().map(with_role).collect();
     agents.sort_by(|a, b| a.id.cmp(&b.id));
     Some(agents)
 }

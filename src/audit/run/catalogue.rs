@@ -55,8 +55,8 @@ impl Catalogue {
 impl Stamps {
     pub fn of(location: &Location) -> Self {
         let stamp = |name| {
-            let about = location.path.join(name).symlink_metadata().ok()?;
-            Some((about.modified().ok()?, about.len()))
+            let info = location.path.join(name).symlink_metadata().ok()?;
+            Some((info.modified().ok()?, info.len()))
         };
         Self([".", layout::AGENTS, layout::METADATA, layout::LEDGER, layout::FINDINGS].map(stamp))
     }

@@ -88,7 +88,7 @@ impl Excerpt {
 impl Place {
     /// `counted` is the offset and the position of the value before, so that lines are counted once.
     fn of(node: Node, step: String, counted: &mut (usize, Position)) -> Self {
-        *counted = (node.start(), counted.1.after(node.lead_from(counted.0)));
+        *counted = (node.start(), counted.1.after(node.text_since(counted.0)));
         let position = counted.1;
         let mut members = Vec::new();
         for (name, value) in node.members() {

@@ -11,7 +11,7 @@ use super::{Run, layout};
 use crate::base::text::{self, UntrustedText, count};
 
 /// A burst of one kind of change is told as one line past this many.
-const MAX_TOLD_SINGLY: usize = 12;
+const MAX_LISTED_SINGLY: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct News {
@@ -69,19 +69,19 @@ impl Reporter {
             let text = format!("phase {}, {}: {}", inference.phase as u8, inference.phase, inference.basis);
             news.push(News::general(NewsKind::Phase, text));
         }
-        news.extend(digest(files(before, now), "file"));
-        let newcomers =
+        news.extend(summarize_bursts(files(before, now), "file"));
+        let new_agents =
             now.agents().iter().filter(|agent| before.agent(&agent.id).is_none()).map(|agent| News {
                 kind: NewsKind::Other,
                 text: format!("agent {} appeared", agent.id),
                 subject: Some(Subject::Agent(agent.id.clone())),
             });
-        news.extend(digest(newcomers.collect(), "agent"));
+        news.extend(summarize_bursts(new_agents.collect(), "agent"));
         if let Some((old, new)) = advance(&mut self.ledger, &now.contents.ledger.content) {
-            news.extend(digest(units(old.as_deref(), &new), "unit"));
+            news.extend(summarize_bursts(units(old.as_deref(), &new), "unit"));
         }
         if let Some((old, new)) = advance(&mut self.findings, &now.contents.findings.content) {
-            news.extend(digest(records(old.as_deref(), &new), "record"));
+            news.extend(summarize_bursts(records(old.as_deref(), &new), "record"));
         }
         if let Some(state) = now.state().filter(|state| self.state.replace(*state) != Some(*state)) {
             let kind = if state.has_ended() { NewsKind::Ended } else { NewsKind::Other };
@@ -98,7 +98,7 @@ fn advance<T>(last: &mut Option<Arc<T>>, now: &Option<Arc<T>>) -> Option<(Option
 }
 
 /// Confirmed findings are always told singly: they are what the operator is waiting for.
-fn digest(news: Vec<News>, noun: &str) -> Vec<News> {
+fn summarize_bursts(news: Vec<News>, noun: &str) -> Vec<News> {
     let mut groups: Vec<Vec<News>> = Vec::new();
     for item in news {
         match groups.iter_mut().find(|group| group[0].kind == item.kind) {
@@ -106,9 +106,9 @@ fn digest(news: Vec<News>, noun: &str) -> Vec<News> {
             None => groups.push(vec![item]),
         }
     }
-    let tell = |group: Vec<News>| {
+    let describe = |group: Vec<News>| {
         let what = match group[0].kind {
-            _ if group.len() <= MAX_TOLD_SINGLY => return group,
+            _ if group.len() <= MAX_LISTED_SINGLY => return group,
             NewsKind::Record(VerdictKind::Confirmed) => return group,
             NewsKind::Unit(status) => status.label(),
             NewsKind::Record(verdict) => format!("recorded as {}", verdict.label()),
@@ -116,7 +116,7 @@ fn digest(news: Vec<News>, noun: &str) -> Vec<News> {
         };
         vec![News::general(group[0].kind, format!("{} {what}", count(group.len(), noun)))]
     };
-    groups.into_iter().flat_map(tell).collect()
+    groups.into_iter().flat_map(describe).collect()
 }
 
 fn files(before: &Run, now: &Run) -> Vec<News> {
@@ -131,16 +131,16 @@ fn files(before: &Run, now: &Run) -> Vec<News> {
         run.inventory().files.iter().map(|file| file.path.clone()).filter(is_news).collect()
     };
     let (old, new) = (paths(before), paths(now));
-    let tell = |path: &PathBuf| News {
+    let describe = |path: &PathBuf| News {
         kind: NewsKind::Other,
         text: format!("{} {}", text::path(path), if new.contains(path) { "written" } else { "removed" }),
         subject: Some(Subject::File(path.clone())),
     };
-    old.symmetric_difference(&new).map(tell).collect()
+    old.symmetric_difference(&new).map(describe).collect()
 }
 
 fn units(old: Option<&Ledger>, new: &Ledger) -> Vec<News> {
-    let about = |unit: &Unit, kind, what: String| News {
+    let news_for = |unit: &Unit, kind, what: String| News {
         kind,
         text: format!("unit {what}: {}", unit.name()),
         subject: Some(Subject::Unit(unit.id.clone())),
@@ -148,18 +148,18 @@ fn units(old: Option<&Ledger>, new: &Ledger) -> Vec<News> {
     let changed = new.units.iter().filter_map(|unit| {
         let earlier = old.and_then(|old| old.unit(&unit.id));
         if earlier.is_none_or(|earlier| earlier.status() != unit.status()) {
-            return Some(about(unit, NewsKind::Unit(unit.status()), unit.status().label()));
+            return Some(news_for(unit, NewsKind::Unit(unit.status()), unit.status().label()));
         }
         let added = unit.work.checks.get(earlier?.work.checks.len()..)?.last()?;
         let checker = added.agent.as_ref().map_or("an agent".into(), UntrustedText::to_string);
-        Some(about(unit, NewsKind::Other, format!("checked by {checker}")))
+        Some(news_for(unit, NewsKind::Other, format!("checked by {checker}")))
     });
     let dropped = old.iter().flat_map(|old| &old.units).filter(|unit| new.unit(&unit.id).is_none());
-    changed.chain(dropped.map(|unit| about(unit, NewsKind::Other, "removed".into()))).collect()
+    changed.chain(dropped.map(|unit| news_for(unit, NewsKind::Other, "removed".into()))).collect()
 }
 
 fn records(old: Option<&Findings>, new: &Findings) -> Vec<News> {
-    let about = |record: &Finding, kind, what: String| News {
+    let news_for = |record: &Finding, kind, what: String| News {
         kind,
         text: format!("{what}: {}", record.title),
         subject: Some(Subject::Record(record.fingerprint.clone())),
@@ -168,19 +168,19 @@ fn records(old: Option<&Findings>, new: &Findings) -> Vec<News> {
     let changed = new.records.iter().filter_map(|record| {
         let verdict = NewsKind::Record(record.kind());
         match old.and_then(|old| old.get(&record.fingerprint)) {
-            None if record.is_lead() => Some(about(record, verdict, "new lead".into())),
-            None => Some(about(record, verdict, record.standing())),
+            None if record.is_lead() => Some(news_for(record, verdict, "new lead".into())),
+            None => Some(news_for(record, verdict, record.standing())),
             Some(earlier) if earlier.kind() != record.kind() => {
-                Some(about(record, verdict, format!("{} {}", noun(earlier), record.standing())))
+                Some(news_for(record, verdict, format!("{} {}", noun(earlier), record.standing())))
             }
             Some(earlier) if earlier.excerpt.text == record.excerpt.text => None,
             Some(earlier) => (serde_json::to_vec(earlier).ok() != serde_json::to_vec(record).ok())
-                .then(|| about(record, NewsKind::Other, format!("{} revised", noun(record)))),
+                .then(|| news_for(record, NewsKind::Other, format!("{} revised", noun(record)))),
         }
     });
     let dropped =
         old.iter().flat_map(|old| &old.records).filter(|record| new.get(&record.fingerprint).is_none());
     changed
-        .chain(dropped.map(|record| about(record, NewsKind::Other, format!("{} removed", noun(record)))))
+        .chain(dropped.map(|record| news_for(record, NewsKind::Other, format!("{} removed", noun(record)))))
         .collect()
 }

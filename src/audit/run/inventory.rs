@@ -18,9 +18,9 @@ const MAX_ARTIFACT_DEPTH: usize = 4;
 pub struct Inventory {
     pub files: Vec<RunFile>,
     /// `None` when there is no `agents/`.
-    pub agent_folders: Option<Vec<AgentFolder>>,
+    pub agent_directories: Option<Vec<AgentDirectory>>,
     /// Every directory that was listed below the run directory, for the watcher.
-    pub folders: Vec<PathBuf>,
+    pub directories: Vec<PathBuf>,
     /// The listing stopped at its limit.
     pub cut_short: bool,
     /// The indexes of `files`, sorted by their paths as text, which is what an agent's id is.
@@ -40,7 +40,7 @@ pub struct RunFile {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AgentFolder {
+pub struct AgentDirectory {
     pub id: UntrustedText,
     pub created: Option<SystemTime>,
 }
@@ -49,13 +49,13 @@ impl Inventory {
     pub fn take(run: &Folder, path: &Path) -> Self {
         let mut walk = Walk { run: path, inventory: Self::default(), seen: 0 };
         // A run may be the repository's root, and the repository's own files are not the run's.
-        let shares_folder = path.join(".git").symlink_metadata().is_ok();
-        walk.list(run, Path::new(""), if shares_folder { Place::Repository } else { Place::Run });
-        let Self { files, agent_folders, .. } = &walk.inventory;
+        let is_repository_root = path.join(".git").symlink_metadata().is_ok();
+        walk.list(run, Path::new(""), if is_repository_root { Place::Repository } else { Place::Run });
+        let Self { files, agent_directories, .. } = &walk.inventory;
         let mut by_path: Vec<usize> = (0..files.len()).collect();
         by_path.sort_by_cached_key(|index| files[*index].path.to_string_lossy());
-        let folders = agent_folders.iter().flatten().map(|folder| folder.created);
-        let last_change = files.iter().map(|file| file.modified).chain(folders).max().flatten();
+        let directories = agent_directories.iter().flatten().map(|directory| directory.created);
+        let last_change = files.iter().map(|file| file.modified).chain(directories).max().flatten();
         Self { by_path, last_change, ..walk.inventory }
     }
 
@@ -69,8 +69,9 @@ impl Inventory {
 
     /// The files in an agent's directory.
     pub fn files_of(&self, agent: &UntrustedText) -> impl Iterator<Item = &RunFile> + use<'_> {
-        let folder = format!("{}/{}/", layout::AGENTS, agent.raw());
-        self.starting_at(&folder).take_while(move |file| file.path.to_string_lossy().starts_with(&folder))
+        let directory = format!("{}/{}/", layout::AGENTS, agent.raw());
+        self.starting_at(&directory)
+            .take_while(move |file| file.path.to_string_lossy().starts_with(&directory))
     }
 
     fn starting_at(&self, path: &str) -> impl Iterator<Item = &RunFile> + use<'_> {
@@ -126,11 +127,11 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn list(&mut self, folder: &Folder, relative: &Path, place: Place) {
+    fn list(&mut self, directory: &Folder, relative: &Path, place: Place) {
         if place == Place::Agents {
-            self.inventory.agent_folders = Some(Vec::new());
+            self.inventory.agent_directories = Some(Vec::new());
         }
-        let mut entries = folder.entries(MAX_ENTRIES).unwrap_or_default();
+        let mut entries = directory.entries(MAX_ENTRIES).unwrap_or_default();
         // Files come first, so that a flood of artifacts cannot crowd out the reports.
         entries.sort_by_key(|(_, kind)| *kind == FileType::Directory);
         for (name, kind) in entries {
@@ -145,18 +146,18 @@ impl Walk<'_> {
             } else if kind == FileType::RegularFile && !is_foreign {
                 self.note_file(relative.join(name));
             } else if let Some(inner) = place.enter(&name).filter(|_| kind == FileType::Directory) {
-                self.enter(folder, relative.join(&name), &name, inner);
+                self.enter(directory, relative.join(&name), &name, inner);
             }
         }
     }
 
     fn note_file(&mut self, path: PathBuf) {
-        if let Ok(about) = self.run.join(&path).symlink_metadata() {
-            let (created, modified) = (about.created().ok(), about.modified().ok());
+        if let Ok(info) = self.run.join(&path).symlink_metadata() {
+            let (created, modified) = (info.created().ok(), info.modified().ok());
             self.inventory.files.push(RunFile {
                 path,
-                size: about.len(),
-                links: about.nlink(),
+                size: info.len(),
+                links: info.nlink(),
                 created,
                 modified,
             });
@@ -164,16 +165,15 @@ impl Walk<'_> {
     }
 
     fn enter(&mut self, parent: &Folder, path: PathBuf, name: &OsStr, place: Place) {
-        if let (Place::Agent, Some(agents)) = (place, &mut self.inventory.agent_folders) {
-            let about = self.run.join(&path).symlink_metadata().ok();
+        if let (Place::Agent, Some(agents)) = (place, &mut self.inventory.agent_directories) {
+            let info = self.run.join(&path).symlink_metadata().ok();
             // A copy that keeps its times is born now, but was last changed long ago.
-            let created =
-                about.and_then(|about| [about.created(), about.modified()].into_iter().flatten().min());
-            agents.push(AgentFolder { id: name.to_string_lossy().into(), created });
+            let created = info.and_then(|info| [info.created(), info.modified()].into_iter().flatten().min());
+            agents.push(AgentDirectory { id: name.to_string_lossy().into(), created });
         }
-        if let Ok(folder) = parent.folder(name) {
-            self.list(&folder, &path, place);
-            self.inventory.folders.push(path);
+        if let Ok(directory) = parent.folder(name) {
+            self.list(&directory, &path, place);
+            self.inventory.directories.push(path);
         }
     }
 }

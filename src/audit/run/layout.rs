@@ -16,24 +16,24 @@ pub const AGENTS: &str = "agents";
 pub const ARTIFACTS: &str = "artifacts";
 
 /// A run is known by its files, whatever its directory is called.
-pub fn is_run(folder: &Path) -> bool {
-    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+pub fn is_run(directory: &Path) -> bool {
+    let has = |name: &str| directory.join(name).symlink_metadata().is_ok();
     // Many projects have an `architecture.md`, so alone it counts only where a run is expected.
     [METADATA, LEDGER, FINDINGS].into_iter().any(has)
-        || (has(ARCHITECTURE) && (has(REPORT) || run_number(folder).is_some()))
+        || (has(ARCHITECTURE) && (has(REPORT) || run_number(directory).is_some()))
 }
 
 /// For a directory where no run is expected. Other tools write a `findings.json` too.
-pub fn is_certainly_run(folder: &Path) -> bool {
-    let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+pub fn is_certainly_run(directory: &Path) -> bool {
+    let has = |name: &str| directory.join(name).symlink_metadata().is_ok();
     has(LEDGER)
         || (has(FINDINGS) && [METADATA, ARCHITECTURE, FINDINGS_DETAIL].into_iter().any(has))
-        || (run_number(folder).is_some() && is_run(folder))
+        || (run_number(directory).is_some() && is_run(directory))
 }
 
 /// The `N` of a directory called `run-<N>`.
-pub fn run_number(folder: &Path) -> Option<u32> {
-    folder.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()
+pub fn run_number(directory: &Path) -> Option<u32> {
+    directory.file_name()?.to_str()?.to_ascii_lowercase().strip_prefix("run-")?.parse().ok()
 }
 
 /// When one of the run's own files was last written.

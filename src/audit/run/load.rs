@@ -21,7 +21,7 @@ use super::{Run, layout};
 use crate::base::files::{self, Folder, ReadError};
 
 /// Two writes this close together can leave the same timestamp, on the coarsest file systems.
-const TIMESTAMP_GRAIN: Duration = Duration::from_secs(2);
+const TIMESTAMP_RESOLUTION: Duration = Duration::from_secs(2);
 
 static DIGESTS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 
@@ -77,8 +77,8 @@ impl<T> Loaded<T> {
         self.content.is_none() && self.problems.is_empty()
     }
 
-    fn reload(&self, folder: &Folder, name: &'static str, read: Read<T>) -> Self {
-        let reloaded = folder.file(name).and_then(|file| self.reread(&file, name, read));
+    fn reload(&self, directory: &Folder, name: &'static str, read: Read<T>) -> Self {
+        let reloaded = directory.file(name).and_then(|file| self.reread(&file, name, read));
         reloaded.unwrap_or_else(|error| match error {
             ReadError::Missing => Self::default(),
             error => self.broken(name, "$".into(), error.to_string()),
@@ -86,14 +86,13 @@ impl<T> Loaded<T> {
     }
 
     fn reread(&self, file: &File, name: &'static str, read: Read<T>) -> Result<Self, ReadError> {
-        let about = file.metadata()?;
-        let stamp =
-            Stamp { inode: about.ino(), size: about.len(), changed: (about.ctime(), about.ctime_nsec()) };
+        let info = file.metadata()?;
+        let stamp = Stamp { inode: info.ino(), size: info.len(), changed: (info.ctime(), info.ctime_nsec()) };
         if self.stamp == Some(stamp) {
             return Ok(self.clone());
         }
-        let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(about.ctime().try_into().unwrap_or(0));
-        let settled = changed.elapsed().is_ok_and(|age| age > TIMESTAMP_GRAIN);
+        let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(info.ctime().try_into().unwrap_or(0));
+        let settled = changed.elapsed().is_ok_and(|age| age > TIMESTAMP_RESOLUTION);
         let bytes = files::read_capped(file, Limits::GENEROUS.bytes)?;
         let digest = Some(DIGESTS.hash_one(&bytes));
         let loaded = if digest == self.digest { self.clone() } else { self.parse(bytes, name, read) };
@@ -134,7 +133,8 @@ impl Run {
 
     /// A run with only its metadata read, for choosing among many.
     pub fn load_metadata(location: &Location) -> Self {
-        let read = |folder: Folder| Loaded::default().reload(&folder, layout::METADATA, &Metadata::read);
+        let read =
+            |directory: Folder| Loaded::default().reload(&directory, layout::METADATA, &Metadata::read);
         let metadata = Folder::open(&location.path).map(read).unwrap_or_default();
         Self::assemble(location, Contents { metadata, ..Contents::default() })
     }
@@ -183,13 +183,13 @@ pub struct Contents {
 impl Contents {
     fn reload(&self, path: &Path) -> Self {
         match Folder::open(path) {
-            Ok(folder) => Self {
-                metadata: self.metadata.reload(&folder, layout::METADATA, &Metadata::read),
-                ledger: self.ledger.reload(&folder, layout::LEDGER, &|reader, root| {
+            Ok(directory) => Self {
+                metadata: self.metadata.reload(&directory, layout::METADATA, &Metadata::read),
+                ledger: self.ledger.reload(&directory, layout::LEDGER, &|reader, root| {
                     Ledger::read(reader, root, self.ledger.content.as_deref())
                 }),
-                findings: self.findings.reload(&folder, layout::FINDINGS, &Findings::read),
-                inventory: Arc::new(Inventory::take(&folder, path)),
+                findings: self.findings.reload(&directory, layout::FINDINGS, &Findings::read),
+                inventory: Arc::new(Inventory::take(&directory, path)),
                 lost: None,
             },
             Err(error) => {

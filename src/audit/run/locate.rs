@@ -14,7 +14,7 @@ use crate::base::text::{self, UntrustedText};
 
 /// Where people keep runs inside a repository.
 const PLACES_IN_A_CHECKOUT: [&str; 3] = ["security-audit", ".security-audit", "docs/security-audit"];
-const MAX_FOLDER_ENTRIES: usize = 10_000;
+const MAX_DIRECTORY_ENTRIES: usize = 10_000;
 
 /// Where a run lies, and what that says about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub struct Finder {
 
 impl Location {
     /// Where the next run would appear. The neighbours of a bare run are other things, not later runs.
-    pub fn folder_of_runs(&self) -> Option<&Path> {
+    pub fn runs_directory(&self) -> Option<&Path> {
         let parent = self.path.parent()?;
         let holds_runs = self.name_under_root.is_some()
             || layout::run_number(&self.path).is_some()
@@ -63,23 +63,23 @@ impl Location {
     }
 
     pub fn repository(&self, metadata: Option<&Metadata>) -> UntrustedText {
-        let is_a_name = |name: &&UntrustedText| !name.raw().starts_with('<') && !is_audit_folder(name.raw());
-        let stated = metadata.and_then(|metadata| metadata.repo.as_ref()).filter(is_a_name);
+        let is_name = |name: &&UntrustedText| !name.raw().starts_with('<') && !is_audit_directory(name.raw());
+        let stated = metadata.and_then(|metadata| metadata.repo.as_ref()).filter(is_name);
         self.name_under_root.as_ref().or(stated).cloned().unwrap_or_else(|| {
-            let folder = self.checkout.as_deref().or(self.folder_of_runs()).unwrap_or(&self.path);
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let directory = self.checkout.as_deref().or(self.runs_directory()).unwrap_or(&self.path);
+            let name = directory.file_name().unwrap_or_default().to_string_lossy();
             // With no checkout, a numbered run's parent stands in, unless it only says what it is for.
-            let names_a_project = self.checkout.is_some() || (folder != self.path && !is_generic(&name));
-            if names_a_project && !is_audit_folder(&name) {
+            let names_a_project = self.checkout.is_some() || (directory != self.path && !is_generic(&name));
+            if names_a_project && !is_audit_directory(&name) {
                 name.into()
             } else {
-                folder.to_string_lossy().into()
+                directory.to_string_lossy().into()
             }
         })
     }
 }
 
-fn is_audit_folder(name: &str) -> bool {
+fn is_audit_directory(name: &str) -> bool {
     ["", "security_audit"].contains(&&*text::keyword(name.trim_start_matches('.')))
 }
 
@@ -88,17 +88,17 @@ fn is_generic(name: &str) -> bool {
     name.starts_with("security_audit") || ["audit", "audits", "security", "runs", "docs"].contains(&&*name)
 }
 
-/// The top of the git checkout that holds `folder`.
-pub fn checkout_of(folder: &Path) -> Option<PathBuf> {
+/// The top of the git checkout that holds `directory`.
+pub fn checkout_of(directory: &Path) -> Option<PathBuf> {
     // A home directory kept in git is not the project of all that lies in it.
     let home = crate::base::paths::home().and_then(|home| home.canonicalize().ok());
-    let mut below_home = folder.ancestors().take_while(|folder| Some(*folder) != home.as_deref());
-    below_home.find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+    let mut below_home = directory.ancestors().take_while(|directory| Some(*directory) != home.as_deref());
+    below_home.find(|directory| directory.join(".git").exists()).map(Path::to_owned)
 }
 
 /// The project around `security-audit/`, for a source tree that is no git checkout.
 fn project_around(run: &Path) -> Option<PathBuf> {
-    let is_place = |folder: &&Path| PLACES_IN_A_CHECKOUT.iter().any(|place| folder.ends_with(place));
+    let is_place = |directory: &&Path| PLACES_IN_A_CHECKOUT.iter().any(|place| directory.ends_with(place));
     let parent = run.ancestors().take(2).find(is_place)?.parent()?;
     Some(if parent.ends_with("docs") { parent.parent()? } else { parent }.to_owned())
 }
@@ -106,7 +106,7 @@ fn project_around(run: &Path) -> Option<PathBuf> {
 impl Finder {
     pub fn new(root: PathBuf, working_directory: Option<PathBuf>) -> Self {
         let root = std::path::absolute(&root).unwrap_or(root);
-        let here = working_directory.map(|folder| checkout_of(&folder).unwrap_or(folder));
+        let here = working_directory.map(|directory| checkout_of(&directory).unwrap_or(directory));
         Self { root, here, found_here: Arc::default() }
     }
 
@@ -121,13 +121,13 @@ impl Finder {
 
     /// The runs of each directory under the root, newest first.
     pub fn under_root(&self) -> Vec<Vec<Location>> {
-        let newest_first = |folder: PathBuf| self.runs_in(&folder).into_iter().rev().collect();
-        subfolders(&self.root).into_iter().map(newest_first).collect()
+        let newest_first = |directory: PathBuf| self.runs_in(&directory).into_iter().rev().collect();
+        subdirectories(&self.root).into_iter().map(newest_first).collect()
     }
 
     /// The runs in one directory, oldest first.
-    pub fn runs_in(&self, folder: &Path) -> Vec<Location> {
-        let mut runs = runs_in(folder);
+    pub fn runs_in(&self, directory: &Path) -> Vec<Location> {
+        let mut runs = runs_in(directory);
         runs.sort_by_cached_key(|run| (layout::run_number(run), last_write(run)));
         runs.iter().map(|run| self.location(run)).collect()
     }
@@ -146,7 +146,7 @@ impl Finder {
         let name = below_root.filter(|below| below.iter().count() == 2).and_then(|below| below.iter().next());
         let name_under_root = name
             .map(|name| name.to_string_lossy())
-            .filter(|name| !is_audit_folder(name))
+            .filter(|name| !is_audit_directory(name))
             .map(UntrustedText::from);
         // A root that is kept in git is not the project that its runs audit.
         let holds_root = |checkout: &PathBuf| name_under_root.is_some() && root.starts_with(checkout);
@@ -161,7 +161,7 @@ impl Finder {
     /// newest of all, else none.
     pub fn resolve(&self, argument: Option<&Path>) -> anyhow::Result<Option<Location>> {
         let Some(argument) = argument else {
-            let all = || newest_of_each(subfolders(&self.root));
+            let all = || newest_of_each(subdirectories(&self.root));
             return Ok(self.newest_here().or_else(all).map(|path| self.location(&path)));
         };
         let under_root = self.root.join(argument);
@@ -187,7 +187,7 @@ impl Finder {
     /// Every run under the root, in the current repository, and beside `open`.
     pub fn all(&self, open: Option<&Location>) -> Vec<Location> {
         let mut runs: Vec<PathBuf> =
-            self.folders_of_runs(open).iter().flat_map(|folder| runs_in(folder)).collect();
+            self.runs_directories(open).iter().flat_map(|directory| runs_in(directory)).collect();
         runs.extend(open.map(|open| open.path.clone()).filter(|path| path.is_dir()));
         let mut locations: Vec<Location> = runs.iter().map(|path| self.location(path)).collect();
         locations.sort_by(|a, b| a.path.cmp(&b.path));
@@ -195,25 +195,26 @@ impl Finder {
         locations
     }
 
-    fn folders_of_runs(&self, open: Option<&Location>) -> Vec<PathBuf> {
-        let mut folders = subfolders(&self.root);
-        folders.push(self.root.clone());
-        folders.extend(self.here.iter().flat_map(|here| PLACES_IN_A_CHECKOUT.map(|place| here.join(place))));
-        folders.extend(self.found_here().iter().filter_map(|run| Some(run.parent()?.to_owned())));
-        folders.extend(open.and_then(Location::folder_of_runs).map(Path::to_owned));
-        folders.sort();
-        folders.dedup();
-        folders
+    fn runs_directories(&self, open: Option<&Location>) -> Vec<PathBuf> {
+        let mut directories = subdirectories(&self.root);
+        directories.push(self.root.clone());
+        directories
+            .extend(self.here.iter().flat_map(|here| PLACES_IN_A_CHECKOUT.map(|place| here.join(place))));
+        directories.extend(self.found_here().iter().filter_map(|run| Some(run.parent()?.to_owned())));
+        directories.extend(open.and_then(Location::runs_directory).map(Path::to_owned));
+        directories.sort();
+        directories.dedup();
+        directories
     }
 
     fn newest_here(&self) -> Option<PathBuf> {
         let here = self.here.as_ref()?;
         let working_run =
-            std::env::current_dir().ok().filter(|folder| folder.starts_with(here) && is_run(folder));
-        let mut folders = PLACES_IN_A_CHECKOUT.map(|place| here.join(place)).to_vec();
-        folders.extend(here.file_name().map(|name| self.root.join(name)));
-        folders.extend(here.starts_with(&self.root).then(|| here.clone()));
-        let usual = working_run.or_else(|| newest_of_each(folders));
+            std::env::current_dir().ok().filter(|directory| directory.starts_with(here) && is_run(directory));
+        let mut directories = PLACES_IN_A_CHECKOUT.map(|place| here.join(place)).to_vec();
+        directories.extend(here.file_name().map(|name| self.root.join(name)));
+        directories.extend(here.starts_with(&self.root).then(|| here.clone()));
+        let usual = working_run.or_else(|| newest_of_each(directories));
         usual.or_else(|| is_run(here).then(|| here.clone())).or_else(|| newest_found(self.found_here()))
     }
 
@@ -232,7 +233,7 @@ impl Finder {
             );
         }
         let runs =
-            subfolders(&self.root).into_iter().flat_map(|repo| runs_in(&repo).into_iter().chain([repo]));
+            subdirectories(&self.root).into_iter().flat_map(|repo| runs_in(&repo).into_iter().chain([repo]));
         let names: Vec<String> =
             runs.filter_map(|run| Some(text::path(run.strip_prefix(&self.root).ok()?))).collect();
         let hint = text::nearest(&shown, names.iter().map(String::as_str))
@@ -246,37 +247,37 @@ impl Finder {
 }
 
 /// A run directory, a directory of runs, a repository that keeps runs, or a root.
-fn run_at(folder: &Path) -> Option<PathBuf> {
-    if is_run(folder) || (folder.is_dir() && layout::run_number(folder).is_some()) {
-        return Some(folder.to_owned());
+fn run_at(directory: &Path) -> Option<PathBuf> {
+    if is_run(directory) || (directory.is_dir() && layout::run_number(directory).is_some()) {
+        return Some(directory.to_owned());
     }
-    let kept = || newest_of_each(PLACES_IN_A_CHECKOUT.map(|place| folder.join(place)).to_vec());
-    let found = || folder.join(".git").exists().then(|| newest_found(&search::runs_below(folder)))?;
-    newest_in(folder).or_else(kept).or_else(|| newest_of_each(subfolders(folder))).or_else(found)
+    let kept = || newest_of_each(PLACES_IN_A_CHECKOUT.map(|place| directory.join(place)).to_vec());
+    let found = || directory.join(".git").exists().then(|| newest_found(&search::runs_below(directory)))?;
+    newest_in(directory).or_else(kept).or_else(|| newest_of_each(subdirectories(directory))).or_else(found)
 }
 
 fn newest_found(runs: &[PathBuf]) -> Option<PathBuf> {
     runs.iter().max_by_key(|run| (layout::run_number(run), last_write(run))).cloned()
 }
 
-pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_FOLDER_ENTRIES);
+pub fn subdirectories(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten().take(MAX_DIRECTORY_ENTRIES);
     entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
 }
 
 /// The runs in a directory, or the directory itself where it is a bare run.
-fn runs_in(folder: &Path) -> Vec<PathBuf> {
-    subfolders(folder).into_iter().chain([folder.to_owned()]).filter(|path| is_run(path)).collect()
+fn runs_in(directory: &Path) -> Vec<PathBuf> {
+    subdirectories(directory).into_iter().chain([directory.to_owned()]).filter(|path| is_run(path)).collect()
 }
 
 /// Among siblings the number decides, since a copy or a checkout resets every time.
-fn newest_in(folder: &Path) -> Option<PathBuf> {
-    runs_in(folder).into_iter().max_by_key(|run| (layout::run_number(run), last_write(run)))
+fn newest_in(directory: &Path) -> Option<PathBuf> {
+    runs_in(directory).into_iter().max_by_key(|run| (layout::run_number(run), last_write(run)))
 }
 
-fn newest_of_each(folders: Vec<PathBuf>) -> Option<PathBuf> {
-    folders
+fn newest_of_each(directories: Vec<PathBuf>) -> Option<PathBuf> {
+    directories
         .iter()
-        .filter_map(|folder| newest_in(folder))
+        .filter_map(|directory| newest_in(directory))
         .max_by_key(|run| (last_write(run), Reverse(run.clone())))
 }

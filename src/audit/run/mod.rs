@@ -64,7 +64,8 @@ impl Run {
         let mut run = Self {
             repo: location.repository(contents.metadata.content.as_deref()),
             location: location.clone(),
-            agents: agents::roster(contents.ledger.content.as_deref(), &contents.inventory).map(Arc::from),
+            agents: agents::list_agents(contents.ledger.content.as_deref(), &contents.inventory)
+                .map(Arc::from),
             contents,
             candidates: Arc::default(),
             phase: OnceLock::new(),

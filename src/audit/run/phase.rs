@@ -12,7 +12,7 @@ use super::{Format, Run, layout};
 use crate::base::text::count;
 
 /// Files that were copied together are born within this of each other, in no telling order.
-pub const COPY_SPREAD: Duration = Duration::from_secs(2);
+pub const COPY_TIME_SPREAD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, strum::Display, Serialize)]
 #[strum(serialize_all = "snake_case")]
@@ -81,10 +81,15 @@ fn with_role(run: &Run, role: Role) -> usize {
 fn after_records(run: &Run) -> Inference {
     let file = run.inventory().file(layout::FINDINGS);
     let written =
-        file.and_then(|file| file.created.or(file.modified)).and_then(|at| at.checked_add(COPY_SPREAD));
+        file.and_then(|file| file.created.or(file.modified)).and_then(|at| at.checked_add(COPY_TIME_SPREAD));
     let is_later = |time| written.is_some() && time > written;
-    let newcomers =
-        run.inventory().agent_folders.iter().flatten().filter(|folder| is_later(folder.created)).count();
+    let newer_agents = run
+        .inventory()
+        .agent_directories
+        .iter()
+        .flatten()
+        .filter(|directory| is_later(directory.created))
+        .count();
     let hunting = run.ledger().map_or(0, |ledger| ledger.count(|status| status == UnitStatus::InProgress));
     let verifying = |basis: String| because(Phase::Verification, basis);
     match with_role(run, Role::FinalVerifier) {
@@ -92,8 +97,8 @@ fn after_records(run: &Run) -> Inference {
             Phase::Output,
             format!("findings.json exists, with {} still in progress", count(hunting, "unit")),
         ),
-        0 if newcomers > 0 => {
-            verifying(format!("{} newer than findings.json", count(newcomers, "agent directory")))
+        0 if newer_agents > 0 => {
+            verifying(format!("{} newer than findings.json", count(newer_agents, "agent directory")))
         }
         0 if is_later(file.and_then(|file| file.modified)) => verifying("findings.json was revised".into()),
         0 => because(Phase::Output, "findings.json exists, and no report"),

@@ -99,7 +99,7 @@ impl Reader {
     }
 
     /// What `read` gives, and whether it is known to have met no problem.
-    pub fn watching<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+    pub fn without_new_problems<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, bool) {
         let before = self.problems.len();
         (read(self), self.problems.len() == before && before <= MAX_PROBLEMS)
     }
@@ -114,26 +114,26 @@ impl Reader {
     }
 
     pub fn excerpt(&mut self, node: Node) -> Excerpt {
-        self.excerpt_spelled(node, node.source().into())
+        self.excerpt_with_text(node, node.source().into())
     }
 
     /// With an earlier copy of the node's text.
-    pub fn excerpt_spelled(&mut self, node: Node, text: Arc<str>) -> Excerpt {
+    pub fn excerpt_with_text(&mut self, node: Node, text: Arc<str>) -> Excerpt {
         let (offset, position) = self.counted;
-        self.counted = (node.start(), position.after(node.lead_from(offset)));
+        self.counted = (node.start(), position.after(node.text_since(offset)));
         Excerpt { text, start: self.counted.1, item: self.item.clone(), places: Default::default() }
     }
 
     /// Reads the file's list of records, which may be wrapped in an object: under one of the
-    /// `wrappers`, or under any key if its first item has the `telltale` field.
+    /// `wrappers`, or under any key if its first item has the `marker_field` field.
     pub fn records<T>(
         &mut self,
         root: Node,
         wrappers: &[Key],
-        telltale: Key,
+        marker_field: Key,
         mut read: impl FnMut(&mut Self, Node) -> Option<T>,
     ) -> anyhow::Result<Records<T>> {
-        let list = unwrap_list(root, wrappers, telltale)?;
+        let list = unwrap_list(root, wrappers, marker_field)?;
         let count = list.items().count();
         ensure!(count <= MAX_RECORDS, "it holds more than the limit of {MAX_RECORDS} records");
         let path = Arc::<str>::from(list.path());
@@ -171,7 +171,7 @@ pub fn is_entry(item: &Node) -> bool {
     matches!(item.kind(), Kind::Object | Kind::String)
 }
 
-fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> anyhow::Result<Node<'a>> {
+fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], marker_field: Key) -> anyhow::Result<Node<'a>> {
     if root.kind() == Kind::Array {
         return Ok(root);
     }
@@ -179,10 +179,10 @@ fn unwrap_list<'a>(root: Node<'a>, wrappers: &[Key], telltale: Key) -> anyhow::R
     let named = wrappers
         .iter()
         .find_map(|wrapper| lists().filter(|(key, _)| Key::loosely(key) == Some(*wrapper)).last());
-    let is_record = |item| Fields::of(item).take(telltale).is_some();
-    let mut telling = lists().filter(|(_, list)| list.items().next().is_some_and(is_record));
+    let is_record = |item| Fields::of(item).take(marker_field).is_some();
+    let mut marked = lists().filter(|(_, list)| list.items().next().is_some_and(is_record));
     // Taking one of several lists would silently drop the others.
-    match named.or_else(|| telling.next().filter(|_| telling.next().is_none())) {
+    match named.or_else(|| marked.next().filter(|_| marked.next().is_none())) {
         Some((_, list)) => Ok(list),
         None => bail!("expected a list of {}, found {} without one", wrappers[0], root.kind()),
     }
@@ -237,7 +237,7 @@ impl<'a> Fields<'a> {
 
     /// The first of these members that says anything.
     pub fn text(&mut self, names: &[Key]) -> Option<UntrustedText> {
-        names.iter().find_map(|name| self.take(*name).map(prose).filter(|text| !text.is_blank()))
+        names.iter().find_map(|name| self.take(*name).map(as_text).filter(|text| !text.is_blank()))
     }
 
     /// Like [`Fields::text`], for an identifier or a label: padding means nothing.
@@ -253,13 +253,13 @@ impl<'a> Fields<'a> {
         self.first(names)
             .into_iter()
             .flat_map(one_or_many)
-            .map(prose)
+            .map(as_text)
             .filter(|text| !text.is_blank())
             .collect()
     }
 
     pub fn rest(self) -> Vec<Extra> {
-        let extra = |value: Node| Extra { name: value.key().into(), value: prose(value) };
+        let extra = |value: Node| Extra { name: value.key().into(), value: as_text(value) };
         self.members
             .into_iter()
             .filter_map(|(_, value)| value)
@@ -283,16 +283,16 @@ pub fn trimmed(text: UntrustedText) -> UntrustedText {
 }
 
 /// Any value as text for people, so that a list or an object in a text's place loses nothing.
-pub fn prose(node: Node) -> UntrustedText {
+pub fn as_text(node: Node) -> UntrustedText {
     match node.kind() {
         Kind::Null => UntrustedText::default(),
         Kind::String => node.string().unwrap_or_default().into(),
         Kind::Boolean | Kind::Number => node.source().into(),
         Kind::Array => {
-            node.items().map(|item| prose(item).raw().to_owned()).collect::<Vec<_>>().join("\n").into()
+            node.items().map(|item| as_text(item).raw().to_owned()).collect::<Vec<_>>().join("\n").into()
         }
         Kind::Object => {
-            let member = |(key, value)| format!("{key}: {}", prose(value).raw());
+            let member = |(key, value)| format!("{key}: {}", as_text(value).raw());
             node.members().map(member).collect::<Vec<_>>().join("; ").into()
         }
     }

@@ -19,8 +19,8 @@ pub const LEDGER_LIMITS: Limits =
 pub const MAX_LEDGER_TEXT: usize = 4096;
 pub const MAX_REFERENCE: usize = 1024;
 /// Of one item in a findings list whose items must differ, and of that whole list.
-pub const HEAVIEST_ITEM: usize = 1 << 20;
-pub const HEAVIEST_LIST: usize = 5 << 20;
+pub const MAX_ITEM_WEIGHT: usize = 1 << 20;
+pub const MAX_LIST_WEIGHT: usize = 5 << 20;
 
 /// What a unit is about: the names of its labels, and of its references in the order of its id. Only the
 /// last is optional.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::json::{Kind, Node};
-use super::reading::{Fields, is_made_of, key_words, prose};
+use super::reading::{Fields, as_text, is_made_of, key_words};
 use super::schema::Key;
 use crate::base::text::UntrustedText;
 
@@ -49,7 +49,7 @@ impl fmt::Display for Commit {
 
 impl SourceRef {
     pub fn read(node: Node) -> Self {
-        let stated = prose(node);
+        let stated = as_text(node);
         if node.kind() != Kind::Object {
             return Self { commit: commit_in(stated.raw()), dirty: dirtiness_in(stated.raw()), stated };
         }
@@ -74,7 +74,7 @@ impl SourceRef {
             } else if has("clean") {
                 answer(value).map(|is_clean| !is_clean).or_else(|| Self::dirtiness(value))
             } else if has("worktree") || has("tree") || has("git") {
-                dirtiness_in(prose(value).raw())
+                dirtiness_in(as_text(value).raw())
             } else {
                 None
             }
@@ -83,7 +83,7 @@ impl SourceRef {
     }
 
     pub fn dirtiness(node: Node) -> Option<bool> {
-        answer(node).or_else(|| dirtiness_in(prose(node).raw()))
+        answer(node).or_else(|| dirtiness_in(as_text(node).raw()))
     }
 }
 
@@ -92,7 +92,7 @@ fn answer(node: Node) -> Option<bool> {
     if node.kind() == Kind::Array {
         return Some(node.items().next().is_some());
     }
-    match prose(node).raw().to_ascii_lowercase().trim() {
+    match as_text(node).raw().to_ascii_lowercase().trim() {
         "true" | "yes" => Some(true),
         "false" | "no" | "none" => Some(false),
         other => other.parse::<u32>().ok().map(|count| count > 0),

@@ -180,7 +180,7 @@ fn the_earlier_format_writes_its_reports_before_its_records() {
 }
 
 #[test]
-fn a_run_belongs_to_its_project_and_never_to_a_folder_called_security_audit() {
+fn a_run_belongs_to_its_project_and_never_to_a_directory_called_security_audit() {
     let workspace = Workspace::new();
     let repo_of = |run: &str, metadata: Value| {
         workspace.write(&format!("../{run}/run-metadata.json"), metadata.to_string());

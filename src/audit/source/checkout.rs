@@ -11,7 +11,7 @@ use super::git;
 use crate::audit::run::source_ref::Commit;
 use crate::base::text::UntrustedText;
 
-const MAX_ANSWER_BYTES: u64 = 1 << 16;
+const MAX_OUTPUT_BYTES: u64 = 1 << 16;
 /// How many local clones of local clones are followed to the one that has a remote.
 const MAX_LOCAL_HOPS: usize = 3;
 
@@ -60,19 +60,19 @@ fn has_commit(checkout: &Path, commit: &Commit) -> Option<bool> {
         match git::output(git::command(checkout).args(["cat-file", "-e", &commit.to_string()]), 0).ok()? {
             Some(_) => Some(true),
             // git fails in the same way for an absent commit and for a repository that it cannot open.
-            None => ask(checkout, &["rev-parse", "--git-dir"]).map(|_| false),
+            None => git_output(checkout, &["rev-parse", "--git-dir"]).map(|_| false),
         }
     })
 }
 
 fn read_origin(checkout: &Path, hops: usize) -> Origin {
     let is_shallow =
-        ask(checkout, &["rev-parse", "--is-shallow-repository"]).is_some_and(|it| it.trim() == "true");
+        git_output(checkout, &["rev-parse", "--is-shallow-repository"]).is_some_and(|it| it.trim() == "true");
     // Following only first parents leaves out the histories of projects that were merged in.
     let first_commit = (!is_shallow)
-        .then(|| ask(checkout, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"]))
+        .then(|| git_output(checkout, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"]))
         .flatten()
-        .and_then(|answer| Commit::try_from(answer.trim().to_owned()).ok());
+        .and_then(|output| Commit::try_from(output.trim().to_owned()).ok());
     let Some(url) = remote_url(checkout) else { return Origin { remote: None, first_commit, is_shallow } };
     let remote = normalize_remote(&url).map(UntrustedText::from);
     // A clone of a local repository is whatever that one is.
@@ -88,17 +88,17 @@ fn read_origin(checkout: &Path, hops: usize) -> Origin {
 
 /// That of `origin`, else of the first remote.
 fn remote_url(checkout: &Path) -> Option<String> {
-    let answer = ask(checkout, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
-    let remotes = answer.lines().filter_map(|line| line.split_once(' '));
+    let output = git_output(checkout, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
+    let remotes = output.lines().filter_map(|line| line.split_once(' '));
     remotes.min_by_key(|(key, _)| *key != "remote.origin.url").map(|(_, url)| url.trim().to_owned())
 }
 
-fn ask(checkout: &Path, arguments: &[&str]) -> Option<String> {
+fn git_output(checkout: &Path, arguments: &[&str]) -> Option<String> {
     let log =
         |error: &git::GitError| tracing::debug!("cannot read the checkout {}: {error}", checkout.display());
-    let answer =
-        git::output(git::command(checkout).args(arguments), MAX_ANSWER_BYTES).inspect_err(log).ok()??;
-    Some(String::from_utf8_lossy(&answer).into_owned())
+    let output =
+        git::output(git::command(checkout).args(arguments), MAX_OUTPUT_BYTES).inspect_err(log).ok()??;
+    Some(String::from_utf8_lossy(&output).into_owned())
 }
 
 /// `host/owner/name` in lower case, without the scheme, credentials, port or `.git`. `None` for a local path.
@@ -122,8 +122,8 @@ mod tests {
     fn a_commit_is_not_taken_for_absent_when_git_cannot_answer() {
         let directory = tempfile::tempdir().unwrap();
         let checkout = directory.path();
-        ask(checkout, &["init", "-q"]).unwrap();
-        ask(
+        git_output(checkout, &["init", "-q"]).unwrap();
+        git_output(
             checkout,
             &["-c", "user.name=a", "-c", "user.email=a@example.test", "commit", "--allow-empty", "-m", "a"],
         )

@@ -20,7 +20,7 @@ const MAX_LISTING_BYTES: u64 = 64 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     Lines(u64),
-    Folder,
+    Directory,
     Missing,
     /// With the reason, which follows the file's name.
     Unknown(&'static str),
@@ -35,7 +35,7 @@ impl Target {
             let path = self.root.join(self.relative(cited)?).canonicalize()?;
             let inside = path.strip_prefix(&self.root).map_err(|_| ReadError::Escapes)?;
             if path.is_dir() {
-                return Ok(Extent::Folder);
+                return Ok(Extent::Directory);
             }
             let file = Folder::open(&self.root)?.file(inside)?;
             if file.metadata()?.len() > MAX_SOURCE_BYTES {
@@ -57,7 +57,7 @@ impl Target {
         git::output(git::command(&self.root).args(["cat-file", "-e", &tree]), 0)?
             .ok_or(GitError::NoCommit)?;
         let mut extents = vec![OUTSIDE; cited.len()];
-        let mut asked: Vec<(usize, PathBuf)> = Vec::new();
+        let mut queried: Vec<(usize, PathBuf)> = Vec::new();
         for (index, cited) in cited.iter().enumerate() {
             match self.relative(cited) {
                 // git reads one name a line.
@@ -65,24 +65,26 @@ impl Target {
                     extents[index] = Extent::Unknown("is no usable path")
                 }
                 Ok(path) => {
-                    asked.push((index, path.components().filter(|it| *it != Component::CurDir).collect()))
+                    queried.push((index, path.components().filter(|it| *it != Component::CurDir).collect()))
                 }
                 Err(_) => {}
             }
         }
-        for batch in asked.chunks(BATCH) {
+        for batch in queried.chunks(BATCH) {
             for ((index, _), extent) in batch.iter().zip(self.measure(commit, batch)?) {
                 extents[*index] = extent;
             }
         }
-        asked.retain(|(index, _)| extents[*index] == Extent::Missing);
-        if !asked.is_empty() {
-            let excuses =
-                self.excuses(commit, asked.iter().flat_map(|(_, path)| path.ancestors()).collect())?;
-            for (index, path) in &asked {
-                let above =
-                    || path.ancestors().filter_map(|it| excuses.get(it)).find(|it| **it == IN_SUBMODULE);
-                extents[*index] = excuses.get(path).or_else(above).copied().unwrap_or(Extent::Missing);
+        queried.retain(|(index, _)| extents[*index] == Extent::Missing);
+        if !queried.is_empty() {
+            let absence_reasons = self
+                .absence_reasons(commit, queried.iter().flat_map(|(_, path)| path.ancestors()).collect())?;
+            for (index, path) in &queried {
+                let above = || {
+                    path.ancestors().filter_map(|it| absence_reasons.get(it)).find(|it| **it == IN_SUBMODULE)
+                };
+                extents[*index] =
+                    absence_reasons.get(path).or_else(above).copied().unwrap_or(Extent::Missing);
             }
         }
         Ok(extents)
@@ -98,7 +100,7 @@ impl Target {
             child::stream(git::command(&self.root).args(arguments), &input, git::TIMEOUT, |mut stdout| {
                 files
                     .iter()
-                    .map(|_| read_answer(&mut stdout))
+                    .map(|_| read_batch_entry(&mut stdout))
                     .collect::<Option<Vec<_>>>()
                     .ok_or(GitError::Failed)
             })?;
@@ -106,11 +108,15 @@ impl Target {
     }
 
     /// git also calls a file missing that lies in a submodule, or that a partial clone has not fetched.
-    fn excuses(&self, commit: &Commit, paths: HashSet<&Path>) -> Result<HashMap<PathBuf, Extent>, GitError> {
+    fn absence_reasons(
+        &self,
+        commit: &Commit,
+        paths: HashSet<&Path>,
+    ) -> Result<HashMap<PathBuf, Extent>, GitError> {
         let mut list = git::command(&self.root);
         list.args(["ls-tree", "-r", "-z", &commit.to_string()]);
         let listing = git::output(&mut list, MAX_LISTING_BYTES).ok().flatten().ok_or(GitError::Failed)?;
-        let excuse = |entry: &[u8]| {
+        let reason_for = |entry: &[u8]| {
             let path = Path::new(std::ffi::OsStr::from_bytes(&entry[memchr::memchr(b'\t', entry)? + 1..]));
             let why = if entry.starts_with(b"160000") {
                 IN_SUBMODULE
@@ -119,12 +125,12 @@ impl Target {
             };
             paths.contains(path).then(|| (path.to_owned(), why))
         };
-        Ok(listing.split(|byte| *byte == 0).filter_map(excuse).collect())
+        Ok(listing.split(|byte| *byte == 0).filter_map(reason_for).collect())
     }
 }
 
 /// One answer of `git cat-file --batch`.
-fn read_answer(output: &mut impl BufRead) -> Option<Extent> {
+fn read_batch_entry(output: &mut impl BufRead) -> Option<Extent> {
     let mut header = Vec::new();
     output.read_until(b'\n', &mut header).ok()?;
     let header = String::from_utf8_lossy(&header);
@@ -136,7 +142,7 @@ fn read_answer(output: &mut impl BufRead) -> Option<Extent> {
     output.read_exact(&mut [0]).ok()?;
     Some(match kind {
         "blob" => Extent::Lines(lines),
-        "tree" => Extent::Folder,
+        "tree" => Extent::Directory,
         "notdir" => Extent::Missing,
         "commit" => IN_SUBMODULE,
         _ => Extent::Unknown("lies behind a link that leads to no file of the commit"),
@@ -145,12 +151,12 @@ fn read_answer(output: &mut impl BufRead) -> Option<Extent> {
 
 /// A last line counts with or without its line feed.
 fn count_lines(mut content: impl BufRead) -> io::Result<u64> {
-    let (mut feeds, mut is_mid_line) = (0, false);
+    let (mut line_feeds, mut is_mid_line) = (0, false);
     loop {
         let chunk = content.fill_buf()?;
-        let Some(last) = chunk.last() else { return Ok(feeds + u64::from(is_mid_line)) };
+        let Some(last) = chunk.last() else { return Ok(line_feeds + u64::from(is_mid_line)) };
         is_mid_line = *last != b'\n';
-        feeds += memchr::memchr_iter(b'\n', chunk).count() as u64;
+        line_feeds += memchr::memchr_iter(b'\n', chunk).count() as u64;
         let length = chunk.len();
         content.consume(length);
     }

@@ -44,7 +44,7 @@ impl From<ChildError> for GitError {
 }
 
 pub fn is_repository(target: &Path) -> bool {
-    target.ancestors().any(|folder| folder.join(".git").exists())
+    target.ancestors().any(|directory| directory.join(".git").exists())
 }
 
 pub fn blob(target: &Path, commit: &Commit, file: &Path, limit: u64) -> Result<Vec<u8>, GitError> {

@@ -11,7 +11,7 @@ use crate::base::text;
 
 /// Minified code and crafted input can keep a grammar's patterns busy. What is past these stays plain.
 const MAX_LINE_BYTES: usize = 2000;
-const TIME_ALLOWED: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -71,7 +71,7 @@ pub fn highlight(file: &str, source: &str) -> Vec<Tokens> {
     };
     let (mut parser, mut scopes, start) = (ParseState::new(syntax), ScopeStack::new(), Instant::now());
     let mut classify = |line: &str| -> Option<Tokens> {
-        if line.len() > MAX_LINE_BYTES || start.elapsed() > TIME_ALLOWED {
+        if line.len() > MAX_LINE_BYTES || start.elapsed() > TIMEOUT {
             return None;
         }
         let changes = parser.parse_line(line, &SYNTAXES).ok()?;

@@ -8,9 +8,9 @@ use super::highlight::{Class, highlight};
 use super::*;
 use crate::testing::Workspace;
 
-pub fn git(folder: &Path, arguments: &[&str]) -> String {
+pub fn git(directory: &Path, arguments: &[&str]) -> String {
     let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(folder);
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(directory);
     let output = git
         .args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"])
         .args(arguments)

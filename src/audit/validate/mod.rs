@@ -29,12 +29,12 @@ const MAX_LISTED: usize = 1000;
 pub struct Checker {
     /// With the digest of the bytes that were judged.
     outcomes: [Option<(u64, Outcome)>; 2],
-    memory: cross::Memory,
+    cache: cross::Cache,
 }
 
 /// One file alone, as the skill's validator would judge it.
 pub fn check_file(kind: FileKind, path: &Path) -> (Report, Outcome) {
-    let outcome = strict::judge_file(kind, path, &path.to_string_lossy().into(), MAX_ERRORS);
+    let outcome = strict::check_path(kind, path, &path.to_string_lossy().into(), MAX_ERRORS);
     let (standing, errors) = outcome.clone().into_parts();
     (Report::new(vec![(kind, standing)], errors.into_iter().map(|(item, _)| item).collect(), false), outcome)
 }
@@ -49,14 +49,14 @@ impl Checker {
         let mut items = Vec::new();
         let files =
             [FileKind::Ledger, FileKind::Findings].map(|kind| (kind, self.file(run, kind, &mut items)));
-        items.extend(cross::check(run, target, &mut self.memory));
+        items.extend(cross::check(run, target, &mut self.cache));
         Report::new(files.into(), items, run.state() == Some(RunState::InProgress))
     }
 
     fn file(&mut self, run: &Run, kind: FileKind, items: &mut Vec<Item>) -> Standing {
         let (name, contents) = (kind.file(), &run.contents);
-        let about_file = |rule, message: &str, mend: &str| {
-            Item::new(rule, Subject::Document(name.into()), Place::file(name), message, mend)
+        let about_file = |rule, message: &str, fix: &str| {
+            Item::new(rule, Subject::Document(name.into()), Place::file(name), message, fix)
         };
         let (is_missing, digest) = match kind {
             FileKind::Findings => (contents.findings.is_missing(), contents.findings.digest()),
@@ -71,8 +71,8 @@ impl Checker {
         }
         let kept = &mut self.outcomes[kind as usize];
         let outcome = match kept.take() {
-            Some((judged, outcome)) if Some(judged) == digest => outcome,
-            _ => strict::judge_file(kind, &run.location.path.join(name), &name.into(), MAX_LISTED),
+            Some((checked, outcome)) if Some(checked) == digest => outcome,
+            _ => strict::check_path(kind, &run.location.path.join(name), &name.into(), MAX_LISTED),
         };
         // A file that is unusable now may be between two writes of the same content.
         let is_usable = !matches!(outcome, Outcome::Unusable(_));
@@ -84,8 +84,8 @@ impl Checker {
                 "{name} is in the earlier format, in which the current rules find {}",
                 text::count(errors.len(), "error")
             );
-            let mend = "Nothing needs fixing to read it. `validate --kind findings FILE` lists the errors.";
-            items.push(about_file(Rule::EarlierFormat, &message, mend));
+            let fix = "Nothing needs fixing to read it. `validate --kind findings FILE` lists the errors.";
+            items.push(about_file(Rule::EarlierFormat, &message, fix));
         } else if !errors.is_empty() {
             if errors.len() == MAX_LISTED {
                 let message = format!("{name} was checked only up to error {MAX_LISTED}");

@@ -43,7 +43,7 @@ pub struct Item {
     /// A clause, without a capital or a full stop.
     pub message: UntrustedText,
     /// A sentence or two.
-    pub mend: UntrustedText,
+    pub fix: UntrustedText,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize)]
@@ -176,11 +176,11 @@ impl Item {
         subject: Subject,
         place: Place,
         message: impl ToString,
-        mend: impl ToString,
+        fix: impl ToString,
     ) -> Self {
         let level = if rule < Rule::Metadata { Level::Error } else { Level::Warning };
-        let (message, mend) = (message.to_string().into(), mend.to_string().into());
-        Self { key: UntrustedText::default(), level, rule, subject, place, message, mend }
+        let (message, fix) = (message.to_string().into(), fix.to_string().into());
+        Self { key: UntrustedText::default(), level, rule, subject, place, message, fix }
     }
 
     pub(super) fn unevaluated(self) -> Self {

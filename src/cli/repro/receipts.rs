@@ -75,7 +75,7 @@ struct Shown<'a> {
     receipt: &'a Receipt,
     output: &'a UntrustedText,
     harness: Option<UntrustedText>,
-    files_folder: String,
+    files_directory: String,
 }
 
 pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
@@ -106,8 +106,8 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
         Receipts::Show { json: true, id } => {
             let evidence = session.evidence(&id)?;
             let Evidence { receipt, output, files, .. } = &evidence;
-            let (harness, files_folder) = (evidence.harness_text(), files.to_string_lossy().into());
-            output::json(&Shown { receipt, output, harness, files_folder })?;
+            let (harness, files_directory) = (evidence.harness_text(), files.to_string_lossy().into());
+            output::json(&Shown { receipt, output, harness, files_directory })?;
         }
         Receipts::Compare { json, old, new } => {
             let comparison = Comparison::of(&session.evidence(&old)?, &session.evidence(&new)?);

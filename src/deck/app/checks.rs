@@ -75,7 +75,7 @@ pub fn outline(item: &Item) -> Outline {
     outline.optional("File", item.place.file.clone());
     outline.optional("At", item.place.position.map(|position| position.to_string()));
     outline.optional("Path", item.place.path.clone());
-    outline.field("To fix", item.mend.clone());
+    outline.field("To fix", item.fix.clone());
     outline
 }
 

@@ -40,12 +40,12 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
     let raw = |text: Option<&UntrustedText>| shown(text.map(UntrustedText::raw));
-    let folder = UntrustedText::from(export.run.folder_name());
+    let directory = UntrustedText::from(export.run.folder_name());
     let decision = export.decisions.of(&record.fingerprint);
     let state = export.decisions.state(&record.fingerprint);
     [
         export.run.repo.raw().into(),
-        shown(export.decisions.carried.get(&record.fingerprint).map(|it| &it.since).or(Some(&folder))),
+        shown(export.decisions.carried.get(&record.fingerprint).map(|it| &it.since).or(Some(&directory))),
         record.fingerprint.raw().into(),
         record.kind().to_string(),
         shown(record.severity()),

@@ -187,8 +187,8 @@ fn the_markdown_documents_carry_the_filter_and_the_decisions() {
     let options = Options { filter: Filter::parse("fingerprint:auth/reset"), ..Options::default() };
     for format in [Format::Markdown, Format::Questionnaire, Format::FollowUp] {
         let document = render(&run, &decisions, format, &options);
-        let folder = markdown::inline(&run.location.path.to_string_lossy());
-        insta::assert_snapshot!(format.to_string(), document.replace(&folder, "RUN"));
+        let directory = markdown::inline(&run.location.path.to_string_lossy());
+        insta::assert_snapshot!(format.to_string(), document.replace(&directory, "RUN"));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use strum::{IntoEnumIterator, VariantNames};
 
-use super::{Field, TRAITS, bound};
+use super::{Field, IS_VALUES, bound};
 use crate::audit::compare::Change;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Severity, VerdictKind};
@@ -107,7 +107,7 @@ fn words_of(field: Field) -> Vec<String> {
         Field::Severity | Field::Priority => all::<Severity>(),
         Field::Decision => all::<State>(),
         Field::Kind => all::<BlockerKind>(),
-        Field::Is => TRAITS.map(String::from).into(),
+        Field::Is => IS_VALUES.map(String::from).into(),
         Field::Change => all::<Change>(),
         _ => Vec::new(),
     }

@@ -49,7 +49,7 @@ pub const HELP: [(&str, &str); 9] = [
 ];
 
 /// The values of `is:`.
-const TRAITS: [&str; 6] = ["stale", "conflict", "decided", "undecided", "alone", "owner"];
+const IS_VALUES: [&str; 6] = ["stale", "conflict", "decided", "undecided", "alone", "owner"];
 
 /// A row's values for one field, or for `None` all its text. A field that does not apply has no values.
 pub type Values<'a> = Vec<Cow<'a, str>>;
@@ -185,7 +185,7 @@ pub fn record_values<'a>(
                 settler == Some(Settler::You),
                 settler.is_some_and(|settler| settler != Settler::You),
             ];
-            words(TRAITS.into_iter().zip(holds).filter(|(_, holds)| *holds).map(|(name, _)| name))
+            words(IS_VALUES.into_iter().zip(holds).filter(|(_, holds)| *holds).map(|(name, _)| name))
         }
         Some(Field::Fingerprint) => raw([&record.fingerprint]),
         Some(Field::Title) => raw([&record.title]),

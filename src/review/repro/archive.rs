@@ -15,7 +15,7 @@ use super::receipt::FORMAT;
 use super::temporary::Temporary;
 use super::{Inputs, Receipt, ReceiptId};
 use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
-use crate::audit::run::locate::subfolders;
+use crate::audit::run::locate::subdirectories;
 use crate::base::files::{self, Folder};
 use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
@@ -32,7 +32,7 @@ pub const FILES: &str = "files";
 #[derive(Clone, Debug)]
 pub struct Archive {
     /// Where anything new goes.
-    pub(super) folder: PathBuf,
+    pub(super) directory: PathBuf,
     pub(super) repository: Arc<Repository>,
 }
 
@@ -56,14 +56,14 @@ pub struct Evidence {
 
 impl Archive {
     pub fn of(data: Option<&Path>, repository: &Repository) -> Result<Self> {
-        let folder = base(data)?.join(key(&repository.identity.key()));
-        Ok(Self { folder, repository: Arc::new(repository.clone()) })
+        let directory = base(data)?.join(key(&repository.identity.key()));
+        Ok(Self { directory, repository: Arc::new(repository.clone()) })
     }
 
     /// For storing a rerun beside the receipt that it repeats.
     pub(super) fn around(evidence: &Evidence) -> Self {
-        let folder = evidence.files.ancestors().nth(3).unwrap_or(&evidence.files).to_owned();
-        Self { folder, repository: Arc::default() }
+        let directory = evidence.files.ancestors().nth(3).unwrap_or(&evidence.files).to_owned();
+        Self { directory, repository: Arc::default() }
     }
 
     pub fn belongs_to(&self, repository: &Repository) -> bool {
@@ -72,10 +72,10 @@ impl Archive {
 
     /// Adds whoever has receipts or harnesses.
     pub fn add_owners(data: Option<&Path>, registry: &mut Registry) {
-        for folder in base(data).into_iter().flat_map(|base| subfolders(&base)) {
-            let identity = fs::read(folder.join(IDENTITY)).ok().and_then(|json| {
+        for directory in base(data).into_iter().flat_map(|base| subdirectories(&base)) {
+            let identity = fs::read(directory.join(IDENTITY)).ok().and_then(|json| {
                 let log = |error: &serde_json::Error| {
-                    tracing::debug!("cannot read {IDENTITY} in {}: {error}", folder.display())
+                    tracing::debug!("cannot read {IDENTITY} in {}: {error}", directory.display())
                 };
                 serde_json::from_slice(&json).inspect_err(log).ok()
             });
@@ -84,7 +84,7 @@ impl Archive {
                 Some(identity) => registry.identities.push(identity),
                 None => {
                     let receipt =
-                        subfolders(&folder.join(RECEIPTS)).iter().find_map(|it| read_receipt(it).ok());
+                        subdirectories(&directory.join(RECEIPTS)).iter().find_map(|it| read_receipt(it).ok());
                     registry.names.extend(receipt.map(|receipt| StoredByName {
                         name: receipt.repo,
                         commit: receipt.audited_commit,
@@ -101,20 +101,20 @@ impl Archive {
     }
 
     /// Where each owner of the repository keeps its things. This archive's own directory is first.
-    pub(super) fn folders(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
+    pub(super) fn directories(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
         self.repository.owners().map(|owner| {
-            let folder = self.folder.with_file_name(key(&owner.key()));
-            (owner, folder)
+            let directory = self.directory.with_file_name(key(&owner.key()));
+            (owner, directory)
         })
     }
 
     pub fn list(&self) -> Listing {
         let mut listing = Listing::default();
-        for (owner, folder) in self.folders() {
-            let folder = folder.join(RECEIPTS);
-            let entries = fs::read_dir(&folder).inspect_err(|error| {
+        for (owner, directory) in self.directories() {
+            let directory = directory.join(RECEIPTS);
+            let entries = fs::read_dir(&directory).inspect_err(|error| {
                 if error.kind() != io::ErrorKind::NotFound {
-                    listing.problems.push(format!("cannot list {}: {error}", text::path(&folder)).into());
+                    listing.problems.push(format!("cannot list {}: {error}", text::path(&directory)).into());
                 }
             });
             let is_receipt =
@@ -139,8 +139,8 @@ impl Archive {
 
     /// Writes down whose directory this is, before anything else goes into it.
     pub(super) fn register(&self) -> io::Result<()> {
-        let (path, identity) = (self.folder.join(IDENTITY), &self.repository.identity);
-        if path.exists() || !self.folder.ends_with(key(&identity.key())) {
+        let (path, identity) = (self.directory.join(IDENTITY), &self.repository.identity);
+        if path.exists() || !self.directory.ends_with(key(&identity.key())) {
             return Ok(());
         }
         match write_new(&path, &serde_json::to_vec(identity)?) {
@@ -151,14 +151,14 @@ impl Archive {
 
     /// A directory that becomes a receipt in one step, or vanishes.
     pub(super) fn draft(&self) -> Result<Temporary> {
-        let folder = self.folder.join(RECEIPTS);
+        let directory = self.directory.join(RECEIPTS);
         let draft =
-            self.register().and_then(|()| make_private(&folder)).and_then(|()| Temporary::new(&folder));
-        draft.with_context(|| format!("cannot store a receipt in {}", text::path(&folder)))
+            self.register().and_then(|()| make_private(&directory)).and_then(|()| Temporary::new(&directory));
+        draft.with_context(|| format!("cannot store a receipt in {}", text::path(&directory)))
     }
 
     pub(super) fn file(&self, draft: &Temporary, receipt: &Receipt, output: &str) -> Result<()> {
-        let (draft, receipts) = (draft.path(), self.folder.join(RECEIPTS));
+        let (draft, receipts) = (draft.path(), self.directory.join(RECEIPTS));
         let json = text::inert_json(&serde_json::to_string_pretty(receipt)?) + "\n";
         write_new(&draft.join(OUTPUT), output.as_bytes())?;
         write_new(&draft.join(RECEIPT), json.as_bytes())?;
@@ -168,7 +168,7 @@ impl Archive {
         }
         fs::rename(draft, receipts.join(receipt.id.to_string()))?;
         // Open decks watch this one time stamp.
-        File::open(self.folder.with_file_name(""))
+        File::open(self.directory.with_file_name(""))
             .and_then(|base| base.set_modified(SystemTime::now()))
             .or_log("tell open decks of the new receipt");
         tracing::debug!(id = %receipt.id, "stored a receipt in {}", receipts.display());
@@ -214,18 +214,18 @@ pub fn key(name: &UntrustedText) -> String {
     text::sha256(name.raw())[..32].into()
 }
 
-fn read(folder: &Path, name: &Path) -> Result<Vec<u8>> {
-    let content = Folder::open(folder).and_then(|folder| folder.read(name, MAX_INPUT_BYTES));
-    content.map_err(|error| anyhow!("cannot read {}: {error}", text::path(&folder.join(name))))
+fn read(directory: &Path, name: &Path) -> Result<Vec<u8>> {
+    let content = Folder::open(directory).and_then(|directory| directory.read(name, MAX_INPUT_BYTES));
+    content.map_err(|error| anyhow!("cannot read {}: {error}", text::path(&directory.join(name))))
 }
 
-fn read_receipt(folder: &Path) -> Result<Receipt> {
+fn read_receipt(directory: &Path) -> Result<Receipt> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
     let (json, place) =
-        (files::decode(read(folder, RECEIPT.as_ref())?).text, text::path(&folder.join(RECEIPT)));
+        (files::decode(read(directory, RECEIPT.as_ref())?).text, text::path(&directory.join(RECEIPT)));
     let damaged = |error| anyhow!("{place} is damaged: {error}");
     let Header { format } = serde_json::from_str(&json).map_err(damaged)?;
     ensure!(
@@ -234,14 +234,14 @@ fn read_receipt(folder: &Path) -> Result<Receipt> {
     );
     let receipt: Receipt = serde_json::from_str(&json).map_err(damaged)?;
     ensure!(
-        folder.ends_with(receipt.id.to_string()),
+        directory.ends_with(receipt.id.to_string()),
         "{place} is damaged: its id is not its directory's name"
     );
     Ok(receipt)
 }
 
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+fn make_private(directory: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)
 }
 
 fn sync(path: &Path) -> io::Result<()> {
@@ -250,11 +250,11 @@ fn sync(path: &Path) -> io::Result<()> {
 
 /// A private file that appears whole or not at all, and replaces nothing.
 pub fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    make_private(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    make_private(directory)?;
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
-    sync(folder)
+    sync(directory)
 }

@@ -103,7 +103,7 @@ pub struct Difference {
 
 impl Comparison {
     pub fn of(old: &Evidence, new: &Evidence) -> Self {
-        let pairs = facets(&old.receipt).into_iter().zip(facets(&new.receipt));
+        let pairs = compared_fields(&old.receipt).into_iter().zip(compared_fields(&new.receipt));
         let differing = pairs.filter(|(old, new)| old != new);
         let harness = |evidence: &Evidence| evidence.harness_text().unwrap_or_default();
         Self {
@@ -136,7 +136,7 @@ impl Comparison {
     }
 }
 
-fn facets(receipt: &Receipt) -> [(&'static str, String); 13] {
+fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 13] {
     let files = |files: &[Promoted]| joined(files.iter().map(file)).unwrap_or("none".into());
     let weaker = joined(receipt.proof.shortfalls().map(|control| control.name.to_string()));
     [

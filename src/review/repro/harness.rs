@@ -98,25 +98,29 @@ impl Harness {
         self.language.command
     }
 
-    fn in_folder(folder: &Path, fingerprint: UntrustedText) -> Option<Self> {
-        let language = LANGUAGES.iter().find(|language| folder.join(language.file_name()).is_file())?;
-        Some(Self { fingerprint, path: folder.join(language.file_name()), language })
+    fn in_directory(directory: &Path, fingerprint: UntrustedText) -> Option<Self> {
+        let language = LANGUAGES.iter().find(|language| directory.join(language.file_name()).is_file())?;
+        Some(Self { fingerprint, path: directory.join(language.file_name()), language })
     }
 }
 
 impl Archive {
     pub fn harness(&self, fingerprint: &UntrustedText) -> Option<Harness> {
-        self.folders().find_map(|(_, folder)| {
-            Harness::in_folder(&harness_folder(&folder, fingerprint), fingerprint.clone())
+        self.directories().find_map(|(_, directory)| {
+            Harness::in_directory(&harness_directory(&directory, fingerprint), fingerprint.clone())
         })
     }
 
     /// Every harness of the repository, by fingerprint.
     pub fn harnesses(&self) -> Vec<Harness> {
-        let folders =
-            self.folders().flat_map(|(_, folder)| fs::read_dir(folder.join(HARNESSES))).flatten().flatten();
-        let owners: BTreeSet<_> =
-            folders.filter_map(|folder| fs::read_to_string(folder.path().join(OWNER)).ok()).collect();
+        let directories = self
+            .directories()
+            .flat_map(|(_, directory)| fs::read_dir(directory.join(HARNESSES)))
+            .flatten()
+            .flatten();
+        let owners: BTreeSet<_> = directories
+            .filter_map(|directory| fs::read_to_string(directory.path().join(OWNER)).ok())
+            .collect();
         owners.into_iter().filter_map(|owner| self.harness(&owner.into())).collect()
     }
 
@@ -139,18 +143,18 @@ impl Archive {
         language: &'static Language,
         content: &[u8],
     ) -> Result<Harness> {
-        let folder = harness_folder(&self.folder, fingerprint);
-        let path = folder.join(language.file_name());
-        let _ = fs::remove_file(folder.join(OWNER));
+        let directory = harness_directory(&self.directory, fingerprint);
+        let path = directory.join(language.file_name());
+        let _ = fs::remove_file(directory.join(OWNER));
         self.register()
-            .and_then(|()| write_new(&folder.join(OWNER), fingerprint.raw().as_bytes()))
+            .and_then(|()| write_new(&directory.join(OWNER), fingerprint.raw().as_bytes()))
             .and_then(|()| write_new(&path, content))
             .with_context(|| format!("cannot write {}", text::path(&path)))?;
         Ok(Harness { fingerprint: fingerprint.clone(), path, language })
     }
 }
 
-fn harness_folder(archive: &Path, fingerprint: &UntrustedText) -> PathBuf {
+fn harness_directory(archive: &Path, fingerprint: &UntrustedText) -> PathBuf {
     archive.join(HARNESSES).join(key(fingerprint))
 }
 

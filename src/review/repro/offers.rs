@@ -89,8 +89,8 @@ fn test_line(dependencies: &Dependencies) -> String {
         Ecosystem::Go => "go test ./...",
     };
     match dependencies.locks.first().and_then(|lock| lock.path.parent()).map(text::path) {
-        Some(folder) if !folder.is_empty() => {
-            format!("cd {} && {command}", shell_words::quote(&format!("./{folder}")))
+        Some(directory) if !directory.is_empty() => {
+            format!("cd {} && {command}", shell_words::quote(&format!("./{directory}")))
         }
         _ => command.into(),
     }

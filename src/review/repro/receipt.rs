@@ -146,7 +146,7 @@ impl Receipt {
 
     /// For a rerun: `flags`, with this backend, image, toolchain and limits wherever they choose none.
     pub fn choices(&self, flags: Choices) -> Choices {
-        settings::like(&self.proof, flags)
+        settings::from_proof(&self.proof, flags)
     }
 }
 

@@ -71,7 +71,7 @@ pub struct Checkout {
     pub path: PathBuf,
     pub commit: Commit,
     pub submodules: usize,
-    _folder: Temporary,
+    _directory: Temporary,
 }
 
 impl Checkout {
@@ -87,18 +87,18 @@ impl Checkout {
         ensure!(!entries.is_empty(), "it holds no file of the target");
         let parent = env::temp_dir().canonicalize().context("cannot find the temporary directory")?;
         ensure!(!parent.starts_with(root), "TMPDIR lies in the target, where nothing is written");
-        let folder = Temporary::new(&parent).context("cannot make a temporary directory")?;
-        let path = folder.path().join("src");
+        let directory = Temporary::new(&parent).context("cannot make a temporary directory")?;
+        let path = directory.path().join("src");
 
         // Every directory exists before any link does, and no name is used twice, so nothing is written
         // through a link.
-        let mut folders = HashSet::new();
+        let mut directories = HashSet::new();
         for entry in &entries {
             let own = entry.path.ancestors().skip(usize::from(entry.kind != Kind::Submodule));
-            let new: Vec<_> = own.take_while(|it| folders.insert(*it)).map(|it| path.join(it)).collect();
-            for folder in new.iter().rev() {
-                fs::create_dir_all(folder)?;
-                fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+            let new: Vec<_> = own.take_while(|it| directories.insert(*it)).map(|it| path.join(it)).collect();
+            for directory in new.iter().rev() {
+                fs::create_dir_all(directory)?;
+                fs::set_permissions(directory, Permissions::from_mode(0o755))?;
             }
         }
         tree::each_blob(root, &entries, |entry, content| {
@@ -111,7 +111,7 @@ impl Checkout {
             file.set_permissions(Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
         })?;
         let submodules = entries.iter().filter(|entry| entry.kind == Kind::Submodule).count();
-        Ok(Self { path, commit, submodules, _folder: folder })
+        Ok(Self { path, commit, submodules, _directory: directory })
     }
 }
 

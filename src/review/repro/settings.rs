@@ -3,7 +3,7 @@
 use crate::sandbox::{Choices, LimitChoices, Proof, Toolchain};
 
 /// `flags`, with the backend, toolchain and limits of `proof` wherever they choose none.
-pub fn like(proof: &Proof, mut flags: Choices) -> Choices {
+pub fn from_proof(proof: &Proof, mut flags: Choices) -> Choices {
     if flags.wrapper.is_none() && flags.image.is_none() && flags.runtime.is_none() {
         flags.backend.get_or_insert(proof.backend);
     }

@@ -155,13 +155,13 @@ fn a_harness_is_kept_copied_and_never_replaced() {
 }
 
 #[test]
-fn only_abandoned_temporary_folders_are_swept() {
+fn only_abandoned_temporary_directories_are_swept() {
     let workspace = Workspace::new();
     let live = temporary::Temporary::new(&workspace.path).unwrap();
     let [abandoned, foreign] = ["auditdeck-repro-x", "other"].map(|name| workspace.path.join(name));
-    for folder in [live.path(), &abandoned, &foreign] {
-        fs::create_dir_all(folder).unwrap();
-        fs::File::open(folder).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    for directory in [live.path(), &abandoned, &foreign] {
+        fs::create_dir_all(directory).unwrap();
+        fs::File::open(directory).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     }
     temporary::Temporary::new(&workspace.path).unwrap();
     assert_eq!([live.path(), &abandoned, &foreign].map(|it| it.exists()), [true, false, true]);

@@ -40,9 +40,9 @@ pub enum Kind {
 /// The full id of `HEAD`, or of an abbreviated commit.
 pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
     ensure!(git::is_repository(target), GitError::NoRepository);
-    let question = format!("{name}^{{commit}}\n");
-    let answer = ask(target, &["cat-file", "--batch-check"], &question, git::TIMEOUT, whole)?;
-    let id = String::from_utf8_lossy(&answer).split(' ').next().unwrap_or_default().to_owned();
+    let input = format!("{name}^{{commit}}\n");
+    let output = run_git(target, &["cat-file", "--batch-check"], &input, git::TIMEOUT, read_all)?;
+    let id = String::from_utf8_lossy(&output).split(' ').next().unwrap_or_default().to_owned();
     // A branch may be named like an abbreviation, and would win.
     let commit = Commit::try_from(id).ok().filter(|it| name == "HEAD" || it.to_string().starts_with(name));
     Ok(commit.ok_or(GitError::NoCommit)?)
@@ -55,7 +55,8 @@ pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
 
 /// A partial clone may lack the content of the files that are left out.
 pub fn entries_except(target: &Path, commit: &Commit, left_out: &HashSet<&Path>) -> Result<Vec<Entry>> {
-    let listing = ask(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", LONG_TIMEOUT, whole)?;
+    let listing =
+        run_git(target, &["ls-tree", "-r", "-l", "-z", &commit.to_string()], "", LONG_TIMEOUT, read_all)?;
     let is_wanted = |record: &&[u8]| {
         memchr::memchr(b'\t', record).is_none_or(|tab| !left_out.contains(path_of(&record[tab + 1..])))
     };
@@ -79,8 +80,11 @@ pub struct Listed {
 
 /// Only names are read, so no filter runs.
 pub fn listed_files(target: &Path) -> Result<Vec<Listed>> {
-    let listing =
-        ask_as_user(target, &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"], b"")?;
+    let listing = run_git_as_user(
+        target,
+        &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"],
+        b"",
+    )?;
     let listed = |record: &[u8]| {
         let (tag, name) = record.split_at_checked(2).context("git's listing is damaged")?;
         Ok(Listed { path: path_of(name).into(), is_skipped: tag == b"S " })
@@ -91,7 +95,7 @@ pub fn listed_files(target: &Path) -> Result<Vec<Listed>> {
 /// A setting that is `true`, `false` or a word.
 pub fn setting(target: &Path, key: &str, default: bool) -> Result<String> {
     let arguments = ["config", "--type=bool-or-str", "--default", &default.to_string(), "--get", key];
-    Ok(String::from_utf8_lossy(&ask_as_user(target, &arguments, b"")?).trim().to_owned())
+    Ok(String::from_utf8_lossy(&run_git_as_user(target, &arguments, b"")?).trim().to_owned())
 }
 
 /// The values that `.gitattributes` and its like give, by path and attribute. Unspecified ones are left out.
@@ -100,9 +104,9 @@ pub fn attributes<'a>(
     paths: impl Iterator<Item = &'a Path>,
     names: &[&str],
 ) -> Result<HashMap<(PathBuf, String), String>> {
-    let question: Vec<u8> = paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-    let answer = ask_as_user(target, &[&["check-attr", "-z", "--stdin"], names].concat(), &question)?;
-    let fields: Vec<_> = answer.split(|byte| *byte == 0).collect();
+    let input: Vec<u8> = paths.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+    let output = run_git_as_user(target, &[&["check-attr", "-z", "--stdin"], names].concat(), &input)?;
+    let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
     let word = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let specified = fields.as_chunks().0.iter().filter(|[_, _, value]| *value != b"unspecified");
     Ok(specified.map(|[path, name, value]| ((path_of(path).into(), word(name)), word(value))).collect())
@@ -110,8 +114,8 @@ pub fn attributes<'a>(
 
 /// Absolute, or relative to `target`.
 pub fn index_path(target: &Path) -> Result<PathBuf> {
-    let answer = ask(target, &["rev-parse", "--git-path", "index"], "", git::TIMEOUT, whole)?;
-    Ok(path_of(answer.trim_ascii_end()).into())
+    let output = run_git(target, &["rev-parse", "--git-path", "index"], "", git::TIMEOUT, read_all)?;
+    Ok(path_of(output.trim_ascii_end()).into())
 }
 
 /// Calls `visit` with the content of each file and link, in order.
@@ -121,16 +125,16 @@ pub fn each_blob(
     mut visit: impl FnMut(&Entry, &mut dyn Read) -> io::Result<()>,
 ) -> Result<()> {
     let blobs = || entries.iter().filter(|entry| entry.kind != Kind::Submodule);
-    let question: String = blobs().map(|entry| format!("{}\n", entry.object)).collect();
-    ask(target, &["cat-file", "--batch"], &question, LONG_TIMEOUT, |answer| {
+    let input: String = blobs().map(|entry| format!("{}\n", entry.object)).collect();
+    run_git(target, &["cat-file", "--batch"], &input, LONG_TIMEOUT, |output| {
         blobs().try_for_each(|entry| {
             let (name, mut header) = (text::path(&entry.path), String::new());
-            Read::take(&mut *answer, 200).read_line(&mut header)?;
+            Read::take(&mut *output, 200).read_line(&mut header)?;
             ensure!(header == format!("{} blob {}\n", entry.object, entry.size), "git cannot read {name}");
-            let mut content = Read::take(&mut *answer, entry.size);
+            let mut content = Read::take(&mut *output, entry.size);
             visit(entry, &mut content).context(name)?;
             io::copy(&mut content, &mut io::sink())?;
-            Ok(answer.read_exact(&mut [0])?)
+            Ok(output.read_exact(&mut [0])?)
         })
     })
 }
@@ -161,35 +165,35 @@ fn entry(record: &[u8]) -> Result<Entry> {
     Ok(Entry { path, kind, size, object: object.into() })
 }
 
-fn whole(answer: &mut dyn BufRead) -> Result<Vec<u8>> {
+fn read_all(output: &mut dyn BufRead) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    answer.take(MAX_LISTING_BYTES + 1).read_to_end(&mut bytes)?;
+    output.take(MAX_LISTING_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_LISTING_BYTES, "its list of files is too long");
     Ok(bytes)
 }
 
-fn ask_as_user(target: &Path, arguments: &[&str], question: &[u8]) -> Result<Vec<u8>> {
-    run(git::command_with_user_settings(target).args(arguments), question, LONG_TIMEOUT, whole)
+fn run_git_as_user(target: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    run(git::command_with_user_settings(target).args(arguments), input, LONG_TIMEOUT, read_all)
 }
 
-fn ask<T>(
+fn run_git<T>(
     target: &Path,
     arguments: &[&str],
-    question: &str,
+    input: &str,
     timeout: Duration,
     read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
-    run(git::command(target).args(arguments), question.as_bytes(), timeout, read)
+    run(git::command(target).args(arguments), input.as_bytes(), timeout, read)
 }
 
 /// Runs git, and kills it if it takes too long or if `read` fails.
 fn run<T>(
     command: &mut Command,
-    question: &[u8],
+    input: &[u8],
     timeout: Duration,
     read: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
-    let output = child::stream(command, question, timeout, read).map_err(|error| {
+    let output = child::stream(command, input, timeout, read).map_err(|error| {
         error.downcast::<ChildError>().map_or_else(|other| other, |it| GitError::from(it).into())
     })?;
     ensure!(output.status.success(), "git cannot read the repository");

@@ -48,12 +48,13 @@ impl Session {
     }
 
     /// Whether a resolved directory lies in the run's target or in any run, where auditdeck does not write.
-    pub fn is_audited(&self, run: &Run, folder: &Path) -> bool {
-        self.target(run).is_ok_and(|target| folder.starts_with(target.root)) || folder.ancestors().any(is_run)
+    pub fn is_audited(&self, run: &Run, directory: &Path) -> bool {
+        self.target(run).is_ok_and(|target| directory.starts_with(target.root))
+            || directory.ancestors().any(is_run)
     }
 
     pub fn store(&self) -> Store {
-        Store::in_folder(self.data.clone())
+        Store::in_directory(self.data.clone())
     }
 
     pub fn archive(&self, repository: &Repository) -> anyhow::Result<Archive> {
@@ -87,7 +88,8 @@ impl Session {
         };
         let repository = &decisions.repository;
         let Listing { receipts, problems } = self.archive(repository).map(|it| it.list()).unwrap_or_default();
-        decisions.carried = carried::find(&decisions.by_fingerprint, run, || self.nearby_history(repository));
+        decisions.carried =
+            carried::find(&decisions.by_fingerprint, run, || self.history_in_known_directories(repository));
         Decisions { receipts, unreadable_receipts: problems, ..decisions }
     }
 }

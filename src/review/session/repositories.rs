@@ -19,8 +19,10 @@ impl Session {
     pub fn identity(&self, run: &Run) -> Identity {
         let with = |chosen| Identity::of_run(run, Target::of(run, chosen).ok().as_ref());
         let own = with(None);
-        let is_wanting = || own.directory.is_none() || run.commit().is_some_and(|commit| own.lacks(commit));
-        let chosen = self.chosen_target.as_deref().filter(|_| is_wanting()).map(|chosen| with(Some(chosen)));
+        let is_insufficient =
+            || own.directory.is_none() || run.commit().is_some_and(|commit| own.lacks(commit));
+        let chosen =
+            self.chosen_target.as_deref().filter(|_| is_insufficient()).map(|chosen| with(Some(chosen)));
         chosen.filter(|it| own.directory.is_none() || it.holds(run.commit())).unwrap_or(own)
     }
 
@@ -65,7 +67,7 @@ impl Session {
     }
 
     /// The repository's runs in the directories where it is known to have any, oldest first.
-    pub(super) fn nearby_history(&self, repository: &Repository) -> Vec<Run> {
+    pub(super) fn history_in_known_directories(&self, repository: &Repository) -> Vec<Run> {
         let directories: BTreeSet<_> =
             repository.members.iter().filter_map(|it| it.runs_directory.as_ref()).collect();
         let locations = directories.into_iter().flat_map(|it| self.finder.runs_in(Path::new(it.raw())));

@@ -43,7 +43,7 @@ pub fn find(
     others.retain(|other| other.location.path != run.location.path);
     // Numbers order runs only within one directory.
     let is_later = |other: &Run| {
-        other.location.folder_of_runs() == run.location.folder_of_runs()
+        other.location.runs_directory() == run.location.runs_directory()
             && other.number().zip(run.number()).is_some_and(|(theirs, ours)| theirs > ours)
     };
     let (later, earlier): (Vec<Run>, Vec<Run>) = others.into_iter().partition(is_later);

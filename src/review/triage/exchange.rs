@@ -73,11 +73,11 @@ pub fn write(store: &Store, repository: &Repository) -> anyhow::Result<String> {
 pub fn write_merged(store: &Store, repository: &Repository, path: &Path) -> anyhow::Result<String> {
     const OUTCOME: &str = "the file was left as it is";
     let text = if path.is_file() { read_text(path, OUTCOME)? } else { String::new() };
-    let mut verdicts = Verdicts::default();
+    let mut relations = RelationCache::default();
     let mut merged = each_line(&text, path, OUTCOME, |line| {
         let source: Source = parse(line)?;
         ensure!(
-            verdicts.relation(&source, repository) != Relation::Different,
+            relations.relation(&source, repository) != Relation::Different,
             "it is of another repository, {}",
             source.identity().describe()
         );
@@ -125,11 +125,11 @@ pub fn import(
 
     // One line that is shown to be ours speaks for the others from its source.
     let stored: HashSet<EntryId> = store.entries(repository)?.into_iter().map(|entry| entry.id).collect();
-    let (mut verdicts, mut accepted) = (Verdicts::default(), HashSet::new());
+    let (mut relations, mut accepted) = (RelationCache::default(), HashSet::new());
     let group = |source: &Source| serde_json::to_string(&(&source.repo, &source.git)).unwrap_or_default();
     for Line { source, entry, .. } in &lines {
         let commit = source.commit.clone().or_else(|| entry.act.basis()?.commit.clone());
-        let is_ours = match verdicts.relation(&Source { commit, ..source.clone() }, repository) {
+        let is_ours = match relations.relation(&Source { commit, ..source.clone() }, repository) {
             // By choosing the file the operator has said as much as a name can.
             Relation::Same | Relation::Unsure(Doubt::NoEvidence) => true,
             _ => also_known_as.contains(&source.repo) || stored.contains(&entry.id),
@@ -182,9 +182,9 @@ fn refusal(source: &Source, repository: &Repository) -> anyhow::Error {
 
 /// A file has many lines from few sources, and judging a source may ask git.
 #[derive(Default)]
-struct Verdicts(BTreeMap<UntrustedText, Relation>);
+struct RelationCache(BTreeMap<UntrustedText, Relation>);
 
-impl Verdicts {
+impl RelationCache {
     fn relation(&mut self, source: &Source, repository: &Repository) -> Relation {
         let identity = source.identity();
         *self.0.entry(identity.key()).or_insert_with(|| repository.relation(&identity))

@@ -79,9 +79,9 @@ pub fn unchecked(run: &Run, decisions: &Decisions) -> Vec<String> {
 }
 
 /// "7 units left unchecked: a; b; c; d; e; and 2 more". `None` for no items.
-fn listed(items: impl Iterator<Item = impl ToString>, noun: &str, fate: &str) -> Option<String> {
+fn listed(items: impl Iterator<Item = impl ToString>, noun: &str, outcome: &str) -> Option<String> {
     let items: Vec<_> = items.collect();
     let mut named: Vec<String> = items.iter().take(MAX_NAMED).map(ToString::to_string).collect();
     named.extend((items.len() > MAX_NAMED).then(|| format!("and {} more", items.len() - MAX_NAMED)));
-    (!items.is_empty()).then(|| format!("{} {fate}: {}", count(items.len(), noun), named.join("; ")))
+    (!items.is_empty()).then(|| format!("{} {outcome}: {}", count(items.len(), noun), named.join("; ")))
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::*;
 use crate::audit::run::json::{Kind, Node};
-use crate::audit::run::reading::{Fields, Names, Reader, member_or_object, one_or_many, prose, whole_number};
+use crate::audit::run::reading::{
+    Fields, Names, Reader, as_text, member_or_object, one_or_many, whole_number,
+};
 use crate::audit::run::schema::Key;
 use crate::base::text;
 
@@ -41,8 +43,8 @@ fn finding(reader: &mut Reader, node: Node) -> Option<Finding> {
     let description = fields.text(&[Key::Description]);
     let verdict = verdict(reader, &mut fields);
     let reason = if let Verdict::Rejected { reason } = &verdict { reason.as_ref() } else { None };
-    let stand_in = reason.or(description.as_ref()).or(fingerprint.as_ref());
-    let title = title.or_else(|| Some(text::shorten(stand_in?.raw(), 160).into()));
+    let fallback = reason.or(description.as_ref()).or(fingerprint.as_ref());
+    let title = title.or_else(|| Some(text::shorten(fallback?.raw(), 160).into()));
     let title = title.or_else(|| fields.label(&[Key::Id]))?;
     let mut record = Finding {
         fingerprint_derived: fingerprint.is_none(),
@@ -90,7 +92,7 @@ fn plan(node: Node) -> Plan {
     let mut fields = Fields::of(node);
     match (fields.text(&[Key::Local]), fields.text(&[Key::Deployment])) {
         (None, None) if node.kind() != Kind::Object || !fields.rest().is_empty() => {
-            Plan { local: Some(prose(node)).filter(|text| !text.is_blank()), deployment: None }
+            Plan { local: Some(as_text(node)).filter(|text| !text.is_blank()), deployment: None }
         }
         (local, deployment) => Plan { local, deployment },
     }
@@ -112,13 +114,13 @@ fn confirmation(reader: &mut Reader, fields: &mut Fields) -> Confirmation {
         intended_behavior: fields.text(&[Key::IntendedBehavior]),
         conditions: reader.list(fields, Key::Conditions, |_, node| {
             let mut fields = Fields::of(node);
-            let description = fields.text(&[Key::Description]).unwrap_or_else(|| prose(node));
+            let description = fields.text(&[Key::Description]).unwrap_or_else(|| as_text(node));
             Condition { kind: fields.label(&[Key::Kind]), description }
         }),
         execution: Execution {
             attacker_perspective: execution.text(&[Key::AttackerPerspective]),
             // An empty payload is still a payload.
-            payloads: execution.take(Key::Payloads).into_iter().flat_map(one_or_many).map(prose).collect(),
+            payloads: execution.take(Key::Payloads).into_iter().flat_map(one_or_many).map(as_text).collect(),
             instructions,
             observed_result: execution.text(&[Key::ObservedResult]),
             expected_result: execution.text(&[Key::ExpectedResult]),
@@ -127,7 +129,7 @@ fn confirmation(reader: &mut Reader, fields: &mut Fields) -> Confirmation {
             strategy: plain_remediation.or_else(|| remediation.text(&[Key::Strategy])),
             code_changes: reader.list(&mut remediation, Key::CodeChanges, |_, node| {
                 let mut fields = Fields::of(node);
-                let fixed_code = prose(fields.take(Key::FixedCode).unwrap_or(node));
+                let fixed_code = as_text(fields.take(Key::FixedCode).unwrap_or(node));
                 CodeChange { file_name: fields.label(&[Key::FileName]), fixed_code }
             }),
         },
@@ -137,14 +139,14 @@ fn confirmation(reader: &mut Reader, fields: &mut Fields) -> Confirmation {
 /// A member that should be an object, and is sometimes a bare word or sentence.
 fn text_or_fields<'a>(fields: &mut Fields<'a>, name: Key) -> (Option<UntrustedText>, Fields<'a>) {
     match fields.take(name) {
-        Some(node) => ((node.kind() != Kind::Object).then(|| prose(node)), Fields::of(node)),
+        Some(node) => ((node.kind() != Kind::Object).then(|| as_text(node)), Fields::of(node)),
         None => (None, Fields::default()),
     }
 }
 
 fn rating(node: Node) -> Rating {
     let mut fields = Fields::of(node);
-    let score = fields.text(&[Key::Score]).or_else(|| (node.kind() != Kind::Object).then(|| prose(node)));
+    let score = fields.text(&[Key::Score]).or_else(|| (node.kind() != Kind::Object).then(|| as_text(node)));
     Rating { score: score.map(Word::of), reason: fields.text(&[Key::Reason]) }
 }
 
@@ -166,7 +168,7 @@ fn citation(reader: &mut Reader, node: Node) -> Citation {
         kind: fields.word(Key::Kind).or_else(|| fields.word(Key::Role)),
         line: line(reader, &mut fields),
         scope: fields.label(&[Key::Scope]),
-        description: fields.text(&[Key::Description]).or_else(|| file.is_none().then(|| prose(node))),
+        description: fields.text(&[Key::Description]).or_else(|| file.is_none().then(|| as_text(node))),
         file,
     }
 }

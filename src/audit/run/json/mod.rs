@@ -51,15 +51,15 @@ enum Form {
 }
 
 impl Token {
-    fn new(start: usize, form: Form, reach: usize) -> Self {
-        Self { start: start as u32, rest: (form as u32) << 30 | reach as u32 }
+    fn new(start: usize, form: Form, end_index: usize) -> Self {
+        Self { start: start as u32, rest: (form as u32) << 30 | end_index as u32 }
     }
 
     fn is(self, form: Form) -> bool {
         self.rest >> 30 == form as u32
     }
 
-    fn reach(self) -> usize {
+    fn end_index(self) -> usize {
         (self.rest & (u32::MAX >> 2)) as usize
     }
 }
@@ -106,7 +106,7 @@ impl<'a> Node<'a> {
 
     /// The index of the first token after this one and all that it holds.
     fn next(self) -> usize {
-        if self.token().is(Form::Container) { self.token().reach() } else { self.index + 1 }
+        if self.token().is(Form::Container) { self.token().end_index() } else { self.index + 1 }
     }
 
     pub fn kind(self) -> Kind {
@@ -127,7 +127,7 @@ impl<'a> Node<'a> {
     /// A container ends at the first bracket after its last value.
     fn end(self) -> usize {
         if !self.token().is(Form::Container) {
-            return self.token().reach();
+            return self.token().end_index();
         }
         let inside = self.children(self.kind()).last().map_or(self.start() + 1, Self::end);
         let space =
@@ -150,27 +150,28 @@ impl<'a> Node<'a> {
     }
 
     /// The text from `offset` up to this value.
-    pub fn lead_from(self, offset: usize) -> &'a str {
+    pub fn text_since(self, offset: usize) -> &'a str {
         &self.document.text[offset..self.start()]
     }
 
     /// A string's characters. A lone surrogate becomes U+FFFD.
     #[inline]
     pub fn string(self) -> Option<Cow<'a, str>> {
-        let spelled = self.spelling()?;
-        Some(if self.token().is(Form::Plain) { spelled.into() } else { unescape(spelled).into() })
+        let raw = self.raw_string()?;
+        Some(if self.token().is(Form::Plain) { raw.into() } else { unescape(raw).into() })
     }
 
     /// What stands between a string's quotes.
     #[inline]
-    pub fn spelling(self) -> Option<&'a str> {
-        (self.kind() == Kind::String).then(|| &self.document.text[self.start() + 1..self.token().reach() - 1])
+    pub fn raw_string(self) -> Option<&'a str> {
+        (self.kind() == Kind::String)
+            .then(|| &self.document.text[self.start() + 1..self.token().end_index() - 1])
     }
 
     /// A string as JavaScript holds it, lone surrogates included; nothing for any other value.
     pub fn utf16(self) -> Vec<u16> {
         let mut units = Vec::new();
-        let mut rest = self.spelling().unwrap_or_default();
+        let mut rest = self.raw_string().unwrap_or_default();
         while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
             units.extend(rest[..at].encode_utf16());
             rest = &rest[at..];
@@ -185,7 +186,7 @@ impl<'a> Node<'a> {
         if !self.token().is(Form::Surrogates) {
             return false;
         }
-        let mut rest = self.spelling().unwrap_or_default();
+        let mut rest = self.raw_string().unwrap_or_default();
         while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
             rest = &rest[at..];
             if char::decode_utf16(std::iter::from_fn(|| take_escape(&mut rest))).any(|it| it.is_err()) {

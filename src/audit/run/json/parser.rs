@@ -79,7 +79,7 @@ struct Parser<'a> {
 }
 
 /// `byte`, eight times.
-const fn spread(byte: u8) -> u64 {
+const fn repeat_byte(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }
 
@@ -90,10 +90,11 @@ fn plain_length(bytes: &[u8]) -> usize {
     let (words, tail) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
         // The subtraction sets the high bit of the first byte below the bound, and of none before it.
-        let below = |word: u64, bound| word.wrapping_sub(spread(bound)) & !word;
-        let stops = below(word, b' ') | below(word ^ spread(b'"'), 1) | below(word ^ spread(b'\\'), 1);
-        if stops & spread(0x80) != 0 {
-            return index * 8 + (stops & spread(0x80)).trailing_zeros() as usize / 8;
+        let below = |word: u64, bound| word.wrapping_sub(repeat_byte(bound)) & !word;
+        let stops =
+            below(word, b' ') | below(word ^ repeat_byte(b'"'), 1) | below(word ^ repeat_byte(b'\\'), 1);
+        if stops & repeat_byte(0x80) != 0 {
+            return index * 8 + (stops & repeat_byte(0x80)).trailing_zeros() as usize / 8;
         }
     }
     words.len() * 8 + tail.iter().take_while(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).count()
@@ -170,7 +171,7 @@ impl Parser<'_> {
             return Err(Fault::TooDeep(self.limits.depth));
         }
         let (index, start, is_object) = (self.tokens.len(), self.at, close == b'}');
-        let most = match depth {
+        let max = match depth {
             _ if is_object => self.limits.members,
             1 => self.limits.records,
             _ => self.limits.items,
@@ -180,8 +181,8 @@ impl Parser<'_> {
         self.skip_space();
         let mut count = 0;
         while !self.eat(&[close]) {
-            if count == most {
-                return Err(if is_object { Fault::TooManyMembers(most) } else { Fault::TooManyItems(most) });
+            if count == max {
+                return Err(if is_object { Fault::TooManyMembers(max) } else { Fault::TooManyItems(max) });
             }
             count += 1;
             if is_object {

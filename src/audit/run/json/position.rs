@@ -42,11 +42,11 @@ impl Positions {
     const STRIDE: usize = 2048;
 
     pub fn of(text: &str) -> Self {
-        let mut milestones = vec![Position::START];
+        let mut checkpoints = vec![Position::START];
         for index in 0..text.len() / Self::STRIDE {
-            milestones.push(milestones[index].after(Self::since(index, (index + 1) * Self::STRIDE, text)));
+            checkpoints.push(checkpoints[index].after(Self::since(index, (index + 1) * Self::STRIDE, text)));
         }
-        Self(milestones)
+        Self(checkpoints)
     }
 
     /// `text` is the one that the milestones were set in.
@@ -55,7 +55,7 @@ impl Positions {
         self.0[index].after(Self::since(index, offset, text))
     }
 
-    fn since(milestone: usize, offset: usize, text: &str) -> &str {
-        &text[text.floor_char_boundary(milestone * Self::STRIDE)..text.floor_char_boundary(offset)]
+    fn since(checkpoint: usize, offset: usize, text: &str) -> &str {
+        &text[text.floor_char_boundary(checkpoint * Self::STRIDE)..text.floor_char_boundary(offset)]
     }
 }

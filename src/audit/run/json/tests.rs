@@ -52,7 +52,7 @@ fn a_container_spans_to_its_own_bracket() {
 
 #[test]
 fn a_surrogate_is_lone_without_its_partner_beside_it() {
-    let is_lone = |spelled| Document::parse(&format!("\"{spelled}\"")).unwrap().root().has_lone_surrogate();
+    let is_lone = |raw| Document::parse(&format!("\"{raw}\"")).unwrap().root().has_lone_surrogate();
     assert!(
         [r"\ud800", r"\uDFFF\n", r"\ud83d \ude00", r"\ude00\ud83d", r"\ud83d\ude00\ud83d"]
             .into_iter()

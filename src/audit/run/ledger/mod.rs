@@ -140,7 +140,7 @@ impl Ledger {
     }
 
     /// The first unit with the same five labels as `other`, which may be of another run.
-    pub fn unit_labelled_like(&self, other: &Unit) -> Option<&Unit> {
+    pub fn unit_with_same_labels(&self, other: &Unit) -> Option<&Unit> {
         let sorted = self.by_labels.get_or_init(|| {
             let mut sorted: Vec<_> =
                 (0..self.units.len()).filter(|at| self.units[*at].is_labelled()).collect();

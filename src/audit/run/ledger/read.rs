@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::audit::run::json::Node;
-use crate::audit::run::reading::{Fields, Names, Reader, member_or_object, prose, trimmed, whole_number};
+use crate::audit::run::reading::{Fields, Names, Reader, as_text, member_or_object, trimmed, whole_number};
 use crate::audit::run::schema::{DIMENSIONS, Key};
 
 impl Ledger {
@@ -14,7 +14,7 @@ impl Ledger {
         let wrappers = [Key::Units, Key::CoverageUnits, Key::Ledger, Key::Coverage];
         let records = reader.records(root, &wrappers, Key::CoverageId, |reader, node| {
             match by_text.get(node.source()) {
-                Some(same) if ids.admit(&same.id) => Some(same.found_again(reader, node)),
+                Some(same) if ids.admit(&same.id) => Some(same.reuse(reader, node)),
                 _ => Unit::read(reader, node, &mut ids),
             }
         })?;
@@ -35,7 +35,7 @@ impl Ledger {
 
 impl Unit {
     fn read(reader: &mut Reader, node: Node, ids: &mut Names) -> Option<Self> {
-        let (content, is_reusable) = reader.watching(|reader| {
+        let (content, is_reusable) = reader.without_new_problems(|reader| {
             let mut content = UnitContent::read(reader, node)?;
             if let Some(distinct) = ids.distinguish(&content.id) {
                 let id = member_or_object(node, Key::CoverageId);
@@ -47,8 +47,8 @@ impl Unit {
         Some(Self { content: Arc::new(content?), excerpt: reader.excerpt(node), is_reusable })
     }
 
-    fn found_again(&self, reader: &mut Reader, node: Node) -> Self {
-        let excerpt = reader.excerpt_spelled(node, Arc::clone(&self.excerpt.text));
+    fn reuse(&self, reader: &mut Reader, node: Node) -> Self {
+        let excerpt = reader.excerpt_with_text(node, Arc::clone(&self.excerpt.text));
         Self { excerpt, content: Arc::clone(&self.content), is_reusable: true }
     }
 }
@@ -128,7 +128,7 @@ impl Check {
         Self {
             agent: fields.label(&[Key::AgentId]),
             method: fields.word(Key::Method),
-            result: result.or_else(|| invariant.is_none().then(|| prose(node))),
+            result: result.or_else(|| invariant.is_none().then(|| as_text(node))),
             invariant,
             artifact: fields.label(&[Key::Artifact]),
         }
@@ -158,8 +158,8 @@ mod tests {
         let text = format!("[{}]", Vec::from_iter(picks.iter().map(|pick| UNITS[*pick])).join(", "));
         let mut reader = Reader::new("ledger");
         let ledger = Ledger::read(&mut reader, Document::parse(&text).unwrap().root(), earlier).unwrap();
-        let told = format!("{:?} {:?}", ledger.units, reader.problems);
-        (ledger, told)
+        let described = format!("{:?} {:?}", ledger.units, reader.problems);
+        (ledger, described)
     }
 
     #[test]

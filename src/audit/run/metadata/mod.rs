@@ -10,7 +10,7 @@ use self::spent::Spent;
 pub use self::state::RunState;
 use super::excerpt::Excerpt;
 use super::json::{Kind, Node};
-use super::reading::{Extra, Fields, Reader, Word, prose, whole_number};
+use super::reading::{Extra, Fields, Reader, Word, as_text, whole_number};
 use super::schema::Key;
 use super::source_ref::SourceRef;
 use crate::base::text::UntrustedText;
@@ -73,7 +73,7 @@ impl Metadata {
             source,
             profile: fields.word(Key::Profile),
             scope: fields.texts(&[Key::ScopePaths]),
-            budget: budget.and_then(allowance),
+            budget: budget.and_then(agent_budget),
             spent: total.map(|total| total.count),
             spent_is_lower_bound: total.is_some_and(|total| total.is_lower_bound),
             state: fields.word(Key::RunStatus).or_else(|| fields.word(Key::Status)),
@@ -84,7 +84,7 @@ impl Metadata {
         // One number does not tell all that an object or a sentence held.
         for (name, value) in [("budget", budget), ("agents_spent", spent)] {
             let detailed = value.filter(|value| whole_number(*value).is_none());
-            metadata.extras.extend(detailed.map(|value| Extra { name: name.into(), value: prose(value) }));
+            metadata.extras.extend(detailed.map(|value| Extra { name: name.into(), value: as_text(value) }));
         }
         Ok(metadata)
     }
@@ -105,7 +105,7 @@ fn repository_name(root: Node) -> Option<UntrustedText> {
     (!name.is_empty() && !name.starts_with(['/', '~', '.', '<'])).then(|| name.into())
 }
 
-fn allowance(budget: Node) -> Option<u32> {
+fn agent_budget(budget: Node) -> Option<u32> {
     let inner = Fields::of(budget).first(&[
         Key::MaxAgentInvocations,
         Key::MaxAgents,

@@ -18,13 +18,13 @@ pub enum RunState {
     Unknown,
 }
 
-const GOING: &str =
+const RUNNING: &str =
     "progress inprogress running started starting ongoing active underway pending paused resumed";
 const PHASES: &str =
     "phase wave recon reconnaissance hunting validating validation verifying verification reporting";
 const FINISHED: &str =
     "complete completed done finished final finalized finalised success successful succeeded";
-const CUT_SHORT: &str = "incomplete unfinished partial partially aborted abandoned cancelled canceled failed failure \
+const ENDED_EARLY: &str = "incomplete unfinished partial partially aborted abandoned cancelled canceled failed failure \
     error errored stopped halted interrupted terminated killed crashed timeout timed exhausted truncated";
 
 impl RunState {
@@ -48,14 +48,14 @@ impl FromStr for RunState {
         let is = |word: &str, list: &str| list.split_whitespace().any(|listed| listed == word);
         match words[..] {
             ["unknown"] => Ok(Self::Unknown),
-            [first, ..] if is(first, GOING) => Ok(Self::InProgress),
+            [first, ..] if is(first, RUNNING) => Ok(Self::InProgress),
             ["not", second, ..] if is(second, FINISHED) => Ok(Self::Incomplete),
-            _ if words.iter().any(|word| is(word, CUT_SHORT)) => Ok(Self::Incomplete),
+            _ if words.iter().any(|word| is(word, ENDED_EARLY)) => Ok(Self::Incomplete),
             [only] if is(only, PHASES) => Ok(Self::InProgress),
             [_, .., "progress"] => Ok(Self::InProgress),
             // "completed_recon" is about one phase.
             [_, second, ..] if is(second, PHASES) => Err(ParseError::VariantNotFound),
-            [first, ..] if is(first, FINISHED) && !words.iter().any(|word| is(word, GOING)) => {
+            [first, ..] if is(first, FINISHED) && !words.iter().any(|word| is(word, RUNNING)) => {
                 Ok(Self::Complete)
             }
             _ => Err(ParseError::VariantNotFound),

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::{Inquiry, named};
+use super::{CrossCheck, named};
 use crate::audit::run::Run;
 use crate::audit::run::excerpt::Step;
 use crate::audit::run::layout::{self, LEDGER};
@@ -21,7 +21,7 @@ enum Flaw {
     Unreadable(ReadError),
 }
 
-impl Inquiry<'_> {
+impl CrossCheck<'_> {
     pub(super) fn artifacts(&mut self) {
         for unit in self.ledger.into_iter().flat_map(|ledger| &ledger.units) {
             for (age, work) in unit.all_work().enumerate() {
@@ -35,7 +35,7 @@ impl Inquiry<'_> {
                         let (place, what) = (Place::within(LEDGER, &unit.excerpt, &steps), flaw.words());
                         let message = format!("the artifact {} {what}", named(path));
                         let item =
-                            Item::new(rule, Subject::Unit(unit.id.clone()), place, message, flaw.mend());
+                            Item::new(rule, Subject::Unit(unit.id.clone()), place, message, flaw.fix());
                         if matches!(flaw, Flaw::Unreadable(_)) { item.unevaluated() } else { item }
                     });
                 }
@@ -54,13 +54,13 @@ fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Optio
     // The inventory holds the regular files that lie behind no link, though not the hidden or the deep ones.
     let listed = run.inventory().file(path).map(|file| Ok((file.size, file.links)));
     let found = listed.unwrap_or_else(|| {
-        let about = Folder::open(&run.location.path)?.file(path)?.metadata()?;
-        Ok((about.len(), about.nlink()))
+        let info = Folder::open(&run.location.path)?.file(path)?.metadata()?;
+        Ok((info.len(), info.nlink()))
     });
     match found {
         Ok((0, _)) => Some(Flaw::Empty),
         Ok((_, links)) => (links > 1).then_some(Flaw::HardLink),
-        Err(ReadError::Missing | ReadError::NotFolder) => Some(Flaw::Missing),
+        Err(ReadError::Missing | ReadError::NotDirectory) => Some(Flaw::Missing),
         Err(ReadError::Link) => Some(Flaw::Link),
         Err(ReadError::NotRegular) => Some(Flaw::NotRegular),
         Err(error) => Some(Flaw::Unreadable(error)),
@@ -80,7 +80,7 @@ impl Flaw {
         }
     }
 
-    fn mend(&self) -> &'static str {
+    fn fix(&self) -> &'static str {
         match self {
             Self::Missing => {
                 "Copy agents/ along with the run, or have the check run again and its output promoted."

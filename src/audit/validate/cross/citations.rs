@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::{Inquiry, about_record, named, record_name};
+use super::{CrossCheck, about_record, named, record_name};
 use crate::audit::run::excerpt::Step;
 use crate::audit::run::findings::{Citation, Finding, VerdictKind};
 use crate::audit::run::schema::Key;
@@ -16,7 +16,7 @@ use crate::base::text::{self, UntrustedText};
 
 /// What one commit of one checkout holds, which never changes.
 #[derive(Default)]
-pub struct Memory {
+pub struct Cache {
     target: Option<Target>,
     extents: HashMap<UntrustedText, Extent>,
 }
@@ -28,8 +28,8 @@ struct Cited<'a> {
     line: Option<u32>,
 }
 
-impl Inquiry<'_> {
-    pub(super) fn citations(&mut self, target: &Result<Target, NoTarget>, memory: &mut Memory) {
+impl CrossCheck<'_> {
+    pub(super) fn citations(&mut self, target: &Result<Target, NoTarget>, cache: &mut Cache) {
         let cited: Vec<Cited> =
             self.findings.into_iter().flat_map(|it| &it.records).flat_map(cited_by).collect();
         let files = || cited.iter().map(|cited| cited.file);
@@ -64,22 +64,22 @@ impl Inquiry<'_> {
                 "Add the commit to source_ref in run-metadata.json.",
             );
         };
-        if memory.target.as_ref() != Some(target) {
-            *memory = Memory { target: Some(target.clone()), ..Memory::default() };
+        if cache.target.as_ref() != Some(target) {
+            *cache = Cache { target: Some(target.clone()), ..Cache::default() };
         }
         let new = Vec::from_iter(
-            files().filter(|file| !memory.extents.contains_key(*file)).collect::<BTreeSet<_>>(),
+            files().filter(|file| !cache.extents.contains_key(*file)).collect::<BTreeSet<_>>(),
         );
         match (!new.is_empty()).then(|| target.extents_at(commit, &new)).transpose() {
-            Ok(extents) => memory.extents.extend(new.into_iter().cloned().zip(extents.into_iter().flatten())),
+            Ok(extents) => cache.extents.extend(new.into_iter().cloned().zip(extents.into_iter().flatten())),
             Err(why) => {
-                let mend = "Fetch the commit, or give a clone that holds it with --target DIR.";
-                return self.unchecked(format_args!("{why} ({})", commit.short()), mend);
+                let fix = "Fetch the commit, or give a clone that holds it with --target DIR.";
+                return self.unchecked(format_args!("{why} ({})", commit.short()), fix);
             }
         }
         let at_commit = format!("at {}", commit.short());
         for cited in &cited {
-            let extent = memory.extents.get(cited.file).copied().unwrap_or(Extent::Missing);
+            let extent = cache.extents.get(cited.file).copied().unwrap_or(Extent::Missing);
             if !target.was_dirty || cited.fits(extent) {
                 self.citation(cited, extent, &at_commit);
             } else if cited.fits(today(cited.file)) {
@@ -94,13 +94,13 @@ impl Inquiry<'_> {
         }
     }
 
-    fn unchecked(&mut self, why: impl std::fmt::Display, mend: &str) {
-        self.skip(Rule::Citation, None, format_args!("cited files and lines were not checked: {why}"), mend);
+    fn unchecked(&mut self, why: impl std::fmt::Display, fix: &str) {
+        self.skip(Rule::Citation, None, format_args!("cited files and lines were not checked: {why}"), fix);
     }
 
-    fn citation(&mut self, cited: &Cited, extent: Extent, wherein: &str) {
+    fn citation(&mut self, cited: &Cited, extent: Extent, location: &str) {
         if !cited.fits(extent) {
-            self.note(Rule::Citation, |rule| cited.misfit(rule, extent, wherein));
+            self.note(Rule::Citation, |rule| cited.mismatch(rule, extent, location));
         }
     }
 }
@@ -129,30 +129,30 @@ impl Cited<'_> {
         match (extent, self.line) {
             // Line 1 may just mean "this file", even an empty one.
             (Extent::Lines(lines), Some(line)) => u64::from(line) <= lines.max(1),
-            (Extent::Lines(_) | Extent::Folder, None) => true,
+            (Extent::Lines(_) | Extent::Directory, None) => true,
             _ => false,
         }
     }
 
-    fn misfit(&self, rule: Rule, extent: Extent, wherein: &str) -> Item {
+    fn mismatch(&self, rule: Rule, extent: Extent, location: &str) -> Item {
         let (record, file) = (record_name(self.record), named(self.file));
-        let item = |key, fault: String, mend| {
+        let item = |key, fault: String, fix| {
             about_record(
                 rule,
                 self.record,
                 &[self.step, Step::Field(key)],
                 format_args!("{record} cites {fault}"),
-                mend,
+                fix,
             )
         };
-        let mend = "Have the record verified again, and its citation corrected.";
+        let fix = "Have the record verified again, and its citation corrected.";
         match extent {
             Extent::Lines(lines) => {
                 let (line, lines) = (self.line.unwrap_or_default(), text::count(lines as usize, "line"));
-                item(Key::Line, format!("line {line} of {file}, which has {lines} {wherein}"), mend)
+                item(Key::Line, format!("line {line} of {file}, which has {lines} {location}"), fix)
             }
-            Extent::Folder => item(Key::File, format!("{file}, which is a directory {wherein}"), mend),
-            Extent::Missing => item(Key::File, format!("{file}, which does not exist {wherein}"), mend),
+            Extent::Directory => item(Key::File, format!("{file}, which is a directory {location}"), fix),
+            Extent::Missing => item(Key::File, format!("{file}, which does not exist {location}"), fix),
             Extent::Unknown(why) => {
                 item(Key::File, format!("{file}, which {why}"), "Look the line up yourself.").unevaluated()
             }

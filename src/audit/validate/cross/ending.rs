@@ -1,6 +1,6 @@
 //! What the metadata claims, against what the run did: how it ended, and what it spent.
 
-use super::{Inquiry, named};
+use super::{CrossCheck, named};
 use crate::audit::run::excerpt::Step;
 use crate::audit::run::layout::{LEDGER, METADATA};
 use crate::audit::run::ledger::{Ledger, UnitStatus};
@@ -8,7 +8,7 @@ use crate::audit::run::metadata::{Metadata, RunState};
 use crate::audit::run::schema::Key;
 use crate::audit::validate::{Item, Place, Rule, Subject};
 
-impl Inquiry<'_> {
+impl CrossCheck<'_> {
     pub(super) fn ending(&mut self) {
         for problem in &self.run.contents.metadata.problems {
             let subject = Subject::Document(METADATA.into());
@@ -56,8 +56,8 @@ impl Inquiry<'_> {
                 let place = Place::within(LEDGER, &unit.excerpt, &[Step::Field(Key::Status)]);
                 let (name, status) = (named(&unit.name().into()), unit.status().label());
                 let message = format!("the run calls itself complete, but the unit {name} is still {status}");
-                let mend = "Finish the unit, defer it with a reason, or call the run incomplete.";
-                Item::new(rule, Subject::Unit(unit.id.clone()), place, message, mend)
+                let fix = "Finish the unit, defer it with a reason, or call the run incomplete.";
+                Item::new(rule, Subject::Unit(unit.id.clone()), place, message, fix)
             });
         }
     }
@@ -73,14 +73,8 @@ impl Inquiry<'_> {
                     "the run calls itself complete, but the candidate {} has no record",
                     named(fingerprint)
                 );
-                let mend = "Validate it and record the verdict, or call the run incomplete.";
-                Item::new(
-                    rule,
-                    Subject::Record(fingerprint.clone()),
-                    place.unwrap_or_default(),
-                    message,
-                    mend,
-                )
+                let fix = "Validate it and record the verdict, or call the run incomplete.";
+                Item::new(rule, Subject::Record(fingerprint.clone()), place.unwrap_or_default(), message, fix)
             });
         }
     }
@@ -114,12 +108,12 @@ impl Inquiry<'_> {
     }
 }
 
-fn about_metadata(rule: Rule, metadata: &Metadata, key: Key, message: impl ToString, mend: &str) -> Item {
+fn about_metadata(rule: Rule, metadata: &Metadata, key: Key, message: impl ToString, fix: &str) -> Item {
     Item::new(
         rule,
         Subject::Run,
         Place::within(METADATA, &metadata.excerpt, &[Step::Field(key)]),
         message,
-        mend,
+        fix,
     )
 }

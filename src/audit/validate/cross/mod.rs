@@ -22,13 +22,13 @@ use crate::base::text::{self, UntrustedText};
 
 /// What is slow to find out, from one check to the next.
 #[derive(Default)]
-pub struct Memory {
-    source: citations::Memory,
-    reports: reports::Memory,
+pub struct Cache {
+    source: citations::Cache,
+    reports: reports::Cache,
 }
 
 /// A run under examination. A file's last good content is not what is on disk, and does not count here.
-struct Inquiry<'a> {
+struct CrossCheck<'a> {
     run: &'a Run,
     ledger: Option<&'a Ledger>,
     findings: Option<&'a Findings>,
@@ -37,8 +37,8 @@ struct Inquiry<'a> {
     counts: HashMap<Rule, usize>,
 }
 
-pub fn check(run: &Run, target: &Result<Target, NoTarget>, memory: &mut Memory) -> Vec<Item> {
-    let mut inquiry = Inquiry {
+pub fn check(run: &Run, target: &Result<Target, NoTarget>, cache: &mut Cache) -> Vec<Item> {
+    let mut cross_check = CrossCheck {
         run,
         ledger: run.contents.ledger.current(),
         findings: run.contents.findings.current(),
@@ -46,16 +46,16 @@ pub fn check(run: &Run, target: &Result<Target, NoTarget>, memory: &mut Memory) 
         items: Vec::new(),
         counts: HashMap::default(),
     };
-    inquiry.inputs();
-    inquiry.provenance();
-    inquiry.ending();
-    inquiry.artifacts();
-    inquiry.citations(target, &mut memory.source);
-    inquiry.reports(&mut memory.reports);
-    inquiry.items
+    cross_check.inputs();
+    cross_check.provenance();
+    cross_check.ending();
+    cross_check.artifacts();
+    cross_check.citations(target, &mut cache.source);
+    cross_check.reports(&mut cache.reports);
+    cross_check.items
 }
 
-impl Inquiry<'_> {
+impl CrossCheck<'_> {
     /// Making an item finds its place, so that is left undone for those past the limit.
     fn note(&mut self, rule: Rule, item: impl FnOnce(Rule) -> Item) {
         let count = self.counts.entry(rule).or_default();
@@ -69,22 +69,23 @@ impl Inquiry<'_> {
     }
 
     /// Says that a check could not be made, perhaps for want of a `file`.
-    fn skip(&mut self, rule: Rule, file: Option<&str>, message: impl ToString, mend: &str) {
+    fn skip(&mut self, rule: Rule, file: Option<&str>, message: impl ToString, fix: &str) {
         let subject = file.map_or(Subject::Run, |file| Subject::Document(file.into()));
         let place = file.map(Place::file).unwrap_or_default();
-        self.items.push(Item::new(rule, subject, place, message, mend).unevaluated());
+        self.items.push(Item::new(rule, subject, place, message, fix).unevaluated());
     }
 
     /// Names the checks that a missing or unreadable file takes with it.
     fn inputs(&mut self) {
-        let (contents, is_young) = (&self.run.contents, self.state == Some(RunState::InProgress));
-        let ledger_is_due = !(is_young && contents.ledger.is_missing() && contents.findings.is_missing());
-        let findings_are_due = !(is_young && contents.findings.is_missing());
-        for (file, is_wanting, checks) in [
+        let (contents, is_in_progress) = (&self.run.contents, self.state == Some(RunState::InProgress));
+        let ledger_is_due =
+            !(is_in_progress && contents.ledger.is_missing() && contents.findings.is_missing());
+        let findings_are_due = !(is_in_progress && contents.findings.is_missing());
+        for (file, is_lacking, checks) in [
             (LEDGER, self.ledger.is_none() && ledger_is_due, "units, artifacts and the origin of records"),
             (FINDINGS, self.findings.is_none() && findings_are_due, "records, citations and reports"),
         ] {
-            if is_wanting {
+            if is_lacking {
                 let message = format!("{} were not checked: {}", checks, self.absence(file));
                 self.skip(Rule::File, Some(file), message, "Check again once it can be read.");
             }
@@ -98,9 +99,9 @@ impl Inquiry<'_> {
 }
 
 /// A warning about a record, placed in `findings.json`.
-fn about_record(rule: Rule, record: &Finding, steps: &[Step], message: impl ToString, mend: &str) -> Item {
+fn about_record(rule: Rule, record: &Finding, steps: &[Step], message: impl ToString, fix: &str) -> Item {
     let place = Place::within(FINDINGS, &record.excerpt, steps);
-    Item::new(rule, Subject::Record(record.fingerprint.clone()), place, message, mend)
+    Item::new(rule, Subject::Record(record.fingerprint.clone()), place, message, fix)
 }
 
 /// A record, for a message. A derived fingerprint is in no file, so it would tell the reader nothing.

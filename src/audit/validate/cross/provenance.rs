@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Inquiry, about_record, named};
+use super::{CrossCheck, about_record, named};
 use crate::audit::run::Run;
 use crate::audit::run::agents::Role;
 use crate::audit::run::excerpt::Step;
@@ -39,31 +39,31 @@ impl<'a> Checks<'a> {
     }
 }
 
-impl Inquiry<'_> {
+impl CrossCheck<'_> {
     pub(super) fn provenance(&mut self) {
         let (Some(ledger), Some(findings)) = (self.ledger, self.findings) else { return };
-        let productive =
+        let with_results =
             ledger.units.iter().flat_map(|unit| unit.all_work()).filter(|it| !it.fingerprints.is_empty());
-        let productive = Vec::from_iter(productive.map(|work| (work, Checks::of(work, self.run))));
-        let mut behind = HashMap::<&UntrustedText, Vec<&Checks>>::default();
-        for (work, checks) in &productive {
+        let with_results = Vec::from_iter(with_results.map(|work| (work, Checks::of(work, self.run))));
+        let mut checks_by_fingerprint = HashMap::<&UntrustedText, Vec<&Checks>>::default();
+        for (work, checks) in &with_results {
             work.fingerprints
                 .iter()
-                .for_each(|fingerprint| behind.entry(fingerprint).or_default().push(checks));
+                .for_each(|fingerprint| checks_by_fingerprint.entry(fingerprint).or_default().push(checks));
         }
         // A rejected candidate's unit may go back to covered, which leaves its record with no unit.
         let standing =
             findings.records.iter().filter(|it| it.is_lead() || it.kind() == VerdictKind::Confirmed);
         // A missing or repeated fingerprint is an error already, and no unit could name its stand-in.
         for record in standing.filter(|it| !it.fingerprint_derived && !it.fingerprint.raw().contains('~')) {
-            let work = behind.get(&record.fingerprint).map_or(&[][..], Vec::as_slice);
+            let work = checks_by_fingerprint.get(&record.fingerprint).map_or(&[][..], Vec::as_slice);
             if work.is_empty() {
                 self.note(Rule::OrphanRecord, |rule| {
                     let what = if record.is_lead() { "lead" } else { "confirmed finding" };
                     let message =
                         format!("no unit in the ledger produced the {what} {}", named(&record.fingerprint));
-                    let mend = "Add its fingerprint to the result_fingerprints of the unit that found it.";
-                    about_record(rule, record, &[Step::Field(Key::Fingerprint)], message, mend)
+                    let fix = "Add its fingerprint to the result_fingerprints of the unit that found it.";
+                    about_record(rule, record, &[Step::Field(Key::Fingerprint)], message, fix)
                 });
             } else if !record.is_lead() {
                 self.local_check(record, work);
@@ -74,12 +74,12 @@ impl Inquiry<'_> {
 
     fn local_check(&mut self, record: &Finding, work: &[&Checks]) {
         if !work.iter().any(|checks| checks.has_local) {
-            let mend = "It may rest on source alone. Read its observed_result, or reproduce it with `auditdeck repro`.";
+            let fix = "It may rest on source alone. Read its observed_result, or reproduce it with `auditdeck repro`.";
             self.note(Rule::NoLocalCheck, |rule| {
                 if work.iter().any(|checks| checks.lacks_method) {
                     unknown(rule, record, "its method")
                 } else {
-                    unshown(rule, record, "that anything was run for", mend)
+                    not_shown(rule, record, "that anything was run for", fix)
                 }
             });
         }
@@ -88,22 +88,22 @@ impl Inquiry<'_> {
     fn second_check(&mut self, record: &Finding, work: &[&Checks]) {
         let hunters: HashSet<&UntrustedText> = work.iter().filter_map(|checks| checks.hunter).collect();
         if work.iter().all(|checks| checks.agents.is_subset(&hunters)) {
-            let mend = "Have a fresh agent verify it, and add that check to its unit.";
+            let fix = "Have a fresh agent verify it, and add that check to its unit.";
             self.note(Rule::NoSecondCheck, |rule| {
                 if work.iter().any(|checks| checks.lacks_agent) {
                     unknown(rule, record, "its agent")
                 } else {
-                    unshown(rule, record, "that anyone but its hunter checked", mend)
+                    not_shown(rule, record, "that anyone but its hunter checked", fix)
                 }
             });
         }
     }
 }
 
-fn unshown(rule: Rule, record: &Finding, what: &str, mend: &str) -> Item {
+fn not_shown(rule: Rule, record: &Finding, what: &str, fix: &str) -> Item {
     let message =
         format!("the ledger does not show {what} the confirmed finding {}", named(&record.fingerprint));
-    about_record(rule, record, &[Step::Field(Key::Verdict)], message, mend)
+    about_record(rule, record, &[Step::Field(Key::Verdict)], message, fix)
 }
 
 fn unknown(rule: Rule, record: &Finding, what: &str) -> Item {

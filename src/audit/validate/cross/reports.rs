@@ -2,13 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Inquiry, mentions, record_name};
+use super::{CrossCheck, mentions, record_name};
 use crate::audit::run::Format;
 use crate::audit::run::findings::{Finding, Findings, Severity, VerdictKind};
 use crate::audit::run::inventory::RunFile;
 use crate::audit::run::layout::{FINDINGS, FINDINGS_DETAIL, NEEDS_VALIDATION, REPORT};
 use crate::audit::run::metadata::RunState;
-use crate::audit::run::phase::COPY_SPREAD;
+use crate::audit::run::phase::COPY_TIME_SPREAD;
 use crate::audit::validate::{Item, Place, Rule, Subject};
 use crate::base::files::{self, Folder};
 use crate::base::text;
@@ -21,9 +21,9 @@ const REWRITE: &str = "Have the agent write the reports again from findings.json
 
 /// For each report, which records it was found to name.
 #[derive(Default)]
-pub struct Memory([Option<Reading>; 3]);
+pub struct Cache([Option<Mentions>; 3]);
 
-struct Reading {
+struct Mentions {
     /// The digest of the findings, and the report as it was listed.
     of: (Option<u64>, RunFile),
     named: Vec<bool>,
@@ -39,20 +39,20 @@ fn belongs(record: &Finding, report: &str) -> bool {
     }
 }
 
-impl Inquiry<'_> {
-    pub(super) fn reports(&mut self, memory: &mut Memory) {
+impl CrossCheck<'_> {
+    pub(super) fn reports(&mut self, cache: &mut Cache) {
         // Until a run ends its records may change, and its reports are drafts.
         let Some(findings) = self.findings.filter(|_| self.state != Some(RunState::InProgress)) else {
             return;
         };
-        for (name, kept) in REPORTS.into_iter().zip(&mut memory.0) {
-            let is_owed = name == REPORT || findings.records.iter().any(|record| belongs(record, name));
+        for (name, kept) in REPORTS.into_iter().zip(&mut cache.0) {
+            let is_expected = name == REPORT || findings.records.iter().any(|record| belongs(record, name));
             match self.run.inventory().file(name) {
                 Some(report) => {
                     self.omissions(findings, name, report, kept);
                     self.age(name, report);
                 }
-                None if is_owed => self.unwritten(name),
+                None if is_expected => self.unwritten(name),
                 None => {}
             }
         }
@@ -75,26 +75,26 @@ impl Inquiry<'_> {
         }
     }
 
-    fn omissions(&mut self, findings: &Findings, name: &str, report: &RunFile, kept: &mut Option<Reading>) {
+    fn omissions(&mut self, findings: &Findings, name: &str, report: &RunFile, kept: &mut Option<Mentions>) {
         let of = (self.run.contents.findings.digest(), report.clone());
         let read = || -> anyhow::Result<_> {
             let text =
                 files::decode(Folder::open(&self.run.location.path)?.read(name, MAX_REPORT_BYTES)?).text;
             Ok(mentions::named(&findings.records, |record| belongs(record, name), &text))
         };
-        let reading = match kept.take().filter(|kept| kept.of == of).map_or_else(read, |kept| Ok(kept.named))
-        {
-            Ok(named) => kept.insert(Reading { of, named }),
-            Err(error) => {
-                return self.skip(
-                    Rule::ReportOmission,
-                    Some(name),
-                    format_args!("{name} was not checked: {error}"),
-                    "Check again once it can be read.",
-                );
-            }
-        };
-        let records = findings.records.iter().zip(&reading.named);
+        let mentioned =
+            match kept.take().filter(|kept| kept.of == of).map_or_else(read, |kept| Ok(kept.named)) {
+                Ok(named) => kept.insert(Mentions { of, named }),
+                Err(error) => {
+                    return self.skip(
+                        Rule::ReportOmission,
+                        Some(name),
+                        format_args!("{name} was not checked: {error}"),
+                        "Check again once it can be read.",
+                    );
+                }
+            };
+        let records = findings.records.iter().zip(&mentioned.named);
         for (record, _) in records.filter(|(record, is_named)| !**is_named && belongs(record, name)) {
             self.note(Rule::ReportOmission, |rule| {
                 let what = if record.is_lead() { "lead" } else { "confirmed finding" };
@@ -118,7 +118,7 @@ impl Inquiry<'_> {
         let lag =
             revised.zip(report.modified).and_then(|(revised, written)| revised.duration_since(written).ok());
         // The earlier format writes its reports first.
-        if let Some(lag) = lag.filter(|lag| *lag > COPY_SPREAD && self.run.format() == Format::Current) {
+        if let Some(lag) = lag.filter(|lag| *lag > COPY_TIME_SPREAD && self.run.format() == Format::Current) {
             let message = format!(
                 "{name} is {} older than {FINDINGS}, so it may tell of other records",
                 text::age(lag)

@@ -1,23 +1,24 @@
 //! The rules of `findings.json`.
 
-use super::judge::Others::Refused;
-use super::judge::{Field, Judge, Sequence, member};
+use super::validator::Others::Refused;
+use super::validator::{Field, Sequence, Validator, member};
 use super::{lexical, weight};
 use crate::audit::run::findings::{Severity, StepKind, VerdictKind};
 use crate::audit::run::json::{Kind, Node};
 use crate::audit::run::schema::{ConditionKind, Confidence, Key, Vocabulary};
 use crate::audit::validate::Rule;
 
-pub fn judge<'a>(judge: &mut Judge<'a>, root: Node<'a>) {
+pub fn validate<'a>(validator: &mut Validator<'a>, root: Node<'a>) {
     let mut fingerprints = Sequence::default();
-    for record in judge.items(Some(root)) {
-        if judge.has_had_enough() {
+    for record in validator.items(Some(root)) {
+        if validator.is_full() {
             break;
         }
-        let fingerprint = judge.record(record);
-        fingerprints.push(judge.string(fingerprint, Rule::Fingerprint, lexical::fingerprint), fingerprint);
+        let fingerprint = validator.record(record);
+        fingerprints
+            .push(validator.string(fingerprint, Rule::Fingerprint, lexical::fingerprint), fingerprint);
     }
-    fingerprints.judge(judge, Key::Fingerprint);
+    fingerprints.validate(validator, Key::Fingerprint);
 }
 
 /// The keys of every record, and then those of one verdict.
@@ -27,7 +28,7 @@ macro_rules! record_keys {
     };
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Validator<'a> {
     /// Gives the fingerprint, for the caller to judge.
     fn record(&mut self, record: Node<'a>) -> Field<'a> {
         let record = self.of_kind(Some(record), Kind::Object)?;
@@ -46,11 +47,11 @@ impl<'a> Judge<'a> {
         self.text(description);
         self.trace(trace);
         let evidence = self.filled(evidence);
-        self.weighed(evidence, |judge, item| {
+        self.weighed(evidence, |validator, item| {
             let [file, line, description] =
-                judge.fields(item, [Key::File, Key::Line, Key::Description], 0, Refused)?;
+                validator.fields(item, [Key::File, Key::Line, Key::Description], 0, Refused)?;
             let (file, line, description) =
-                (judge.path(file), judge.ordinal(line), judge.decoded_text(description));
+                (validator.path(file), validator.ordinal(line), validator.decoded_text(description));
             Some((line?.to_bits(), file?, description?))
         });
         fingerprint
@@ -60,20 +61,20 @@ impl<'a> Judge<'a> {
     fn weighed<T: Ord>(&mut self, list: Field<'a>, read: impl FnMut(&mut Self, Field<'a>) -> Option<T>) {
         let items = self.distinct(list, read);
         if let Some(list) = list {
-            weight::judge(self, list, items.iter().map(|(_, item)| *item));
+            weight::validate(self, list, items.iter().map(|(_, item)| *item));
         }
     }
 
     fn trace(&mut self, trace: Field<'a>) {
         let steps = self.filled(trace).into_iter().flat_map(Node::items).count();
         let mut number = 0;
-        self.weighed(trace, |judge, step| {
+        self.weighed(trace, |validator, step| {
             number += 1;
             let keys = [Key::Kind, Key::File, Key::Line, Key::Scope, Key::Description];
-            let [kind, file, line, scope, description] = judge.fields(step, keys, 0, Refused)?;
-            let kind = judge.step_kind(kind, number, steps);
-            let (file, line) = (judge.path(file), judge.ordinal(line));
-            let (scope, description) = (judge.decoded_text(scope), judge.decoded_text(description));
+            let [kind, file, line, scope, description] = validator.fields(step, keys, 0, Refused)?;
+            let kind = validator.step_kind(kind, number, steps);
+            let (file, line) = (validator.path(file), validator.ordinal(line));
+            let (scope, description) = (validator.decoded_text(scope), validator.decoded_text(description));
             Some((line?.to_bits(), kind?, file?, scope?, description?))
         });
     }
@@ -88,8 +89,8 @@ impl<'a> Judge<'a> {
         };
         if !wanted.contains(&kind) {
             let wanted: Vec<_> = wanted.iter().map(|kind| format!("\"{kind}\"")).collect();
-            let mend = format!("Make it {}, or reorder the trace.", wanted.join(" or "));
-            self.note(field?, Rule::TraceOrder, format_args!("{place} cannot be \"{kind}\""), mend);
+            let fix = format!("Make it {}, or reorder the trace.", wanted.join(" or "));
+            self.note(field?, Rule::TraceOrder, format_args!("{place} cannot be \"{kind}\""), fix);
         }
         Some(kind)
     }
@@ -108,9 +109,9 @@ impl<'a> Judge<'a> {
             self.fields(Some(record), keys, 0, Refused)?;
         self.text(cause);
         self.text(intended);
-        self.weighed(conditions, |judge, item| {
-            let [kind, description] = judge.fields(item, [Key::Kind, Key::Description], 0, Refused)?;
-            judge.word::<ConditionKind>(kind).zip(judge.decoded_text(description))
+        self.weighed(conditions, |validator, item| {
+            let [kind, description] = validator.fields(item, [Key::Kind, Key::Description], 0, Refused)?;
+            validator.word::<ConditionKind>(kind).zip(validator.decoded_text(description))
         });
         self.execution(execution);
         self.remediation(remediation);
@@ -126,8 +127,8 @@ impl<'a> Judge<'a> {
         };
         self.text(perspective);
         let payloads = self.filled(payloads);
-        self.weighed(payloads, |judge, item| {
-            let payload = judge.of_kind(item, Kind::String)?;
+        self.weighed(payloads, |validator, item| {
+            let payload = validator.of_kind(item, Kind::String)?;
             // Lone surrogates all decode to U+FFFD, yet differ.
             Some((payload.string()?, payload.has_lone_surrogate().then(|| payload.utf16())))
         });

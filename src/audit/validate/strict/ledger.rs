@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::judge::Others::{Allowed, Refused};
-use super::judge::{Field, Judge, Sequence, Text, quote};
 use super::lexical::{self, Flaw};
+use super::validator::Others::{Allowed, Refused};
+use super::validator::{Field, Sequence, Text, Validator, quote};
 use super::work::History;
 use crate::audit::run::json::{Kind, Node};
 use crate::audit::run::schema::{DIMENSIONS, Key, MAX_LEDGER_TEXT, MAX_REFERENCE, PriorStatus};
@@ -19,19 +19,19 @@ struct Identities<'a> {
     id: Vec<u8>,
 }
 
-pub fn judge<'a>(judge: &mut Judge<'a>, root: Node<'a>) {
+pub fn validate<'a>(validator: &mut Validator<'a>, root: Node<'a>) {
     let mut seen = Identities::default();
     seen.labels.reserve(root.items().count());
-    for unit in judge.items(Some(root)) {
-        if judge.has_had_enough() {
+    for unit in validator.items(Some(root)) {
+        if validator.is_full() {
             break;
         }
-        judge.unit(unit, &mut seen);
+        validator.unit(unit, &mut seen);
     }
-    seen.ids.judge(judge, Key::CoverageId);
+    seen.ids.validate(validator, Key::CoverageId);
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Validator<'a> {
     fn unit(&mut self, unit: Node<'a>, seen: &mut Identities<'a>) {
         #[rustfmt::skip]
         let keys = [
@@ -51,8 +51,8 @@ impl<'a> Judge<'a> {
         if let Some([.., reference]) = references
             && let (Some(lone), None) | (None, Some(lone)) = (lifecycle, reference)
         {
-            let mend = "Give the unit both lifecycle and canonical_refs.lifecycle, or neither.";
-            self.note(lone, Rule::Lifecycle, "a lifecycle needs both its label and its reference", mend);
+            let fix = "Give the unit both lifecycle and canonical_refs.lifecycle, or neither.";
+            self.note(lone, Rule::Lifecycle, "a lifecycle needs both its label and its reference", fix);
         }
         self.coverage_id(id, references, seen);
         let paths = self.filled(paths);
@@ -60,7 +60,7 @@ impl<'a> Judge<'a> {
         self.short_text(ordinary.filter(|block| block.kind() != Kind::Null));
         self.blocks(selected, excluded);
         self.word::<PriorStatus>(prior);
-        History::judge(self, attempts, work);
+        History::validate(self, attempts, work);
     }
 
     /// Text in the ledger is also trimmed, and limited in length.
@@ -71,21 +71,21 @@ impl<'a> Judge<'a> {
     pub(super) fn limited(
         &mut self,
         field: Field<'a>,
-        most: usize,
+        max: usize,
         rule: Rule,
         flaw: impl Fn(&str) -> Option<Flaw>,
     ) -> Option<Text<'a>> {
         let text = self.string(field, rule, |text| {
             lexical::blank(text).or_else(|| lexical::padded(text)).or_else(|| flaw(text))
         })?;
-        let Some(length) = lexical::excess(&text, most) else { return Some(text) };
-        let message = format!("the text is {length} UTF-16 units long, over the limit of {most}");
-        self.refuse(field?, Rule::Limit, message, "Shorten it.")
+        let Some(length) = lexical::excess(&text, max) else { return Some(text) };
+        let message = format!("the text is {length} UTF-16 units long, over the limit of {max}");
+        self.reject(field?, Rule::Limit, message, "Shorten it.")
     }
 
     fn labels(&mut self, unit: Node<'a>, fields: [Field<'a>; 5], seen: &mut Identities<'a>) {
         let labels = fields.map(|field| self.short_text(field));
-        if are_sound(&labels, fields)
+        if are_valid(&labels, fields)
             && let Some(earlier) = seen.labels.insert(labels, unit)
         {
             let message = format!("the unit has the same labels as {}", earlier.path());
@@ -103,7 +103,7 @@ impl<'a> Judge<'a> {
         let fields = references.unwrap_or_default();
         let references =
             fields.map(|it| self.limited(it, MAX_REFERENCE, Rule::Reference, lexical::reference));
-        let (Some(node), Some(id), true) = (field, &stated, are_sound(&references, fields)) else { return };
+        let (Some(node), Some(id), true) = (field, &stated, are_valid(&references, fields)) else { return };
         seen.id.clear();
         for reference in references.iter().flatten() {
             if !seen.id.is_empty() {
@@ -114,25 +114,25 @@ impl<'a> Judge<'a> {
         if id.as_bytes() == seen.id {
             seen.ids.push(stated, field);
         } else {
-            let mend = format!("Write \"{}\".", text::shorten(&String::from_utf8_lossy(&seen.id), 1000));
+            let fix = format!("Write \"{}\".", text::shorten(&String::from_utf8_lossy(&seen.id), 1000));
             self.note(
                 node,
                 Rule::CoverageId,
                 "the id is not the unit's canonical_refs, percent-encoded and joined by ::",
-                mend,
+                fix,
             );
         }
     }
 
     fn blocks(&mut self, selected: Field<'a>, excluded: Field<'a>) {
         let selected = self.distinct(selected, Self::short_text);
-        self.distinct(excluded, |judge, item| {
-            let [field, reason] = judge.fields(item, [Key::Block, Key::Reason], 0, Allowed)?;
-            judge.short_text(reason);
-            let block = judge.short_text(field)?;
+        self.distinct(excluded, |validator, item| {
+            let [field, reason] = validator.fields(item, [Key::Block, Key::Reason], 0, Allowed)?;
+            validator.short_text(reason);
+            let block = validator.short_text(field)?;
             if selected.binary_search_by(|(other, _)| other.cmp(&block)).is_ok() {
                 let message = format!("{} is both selected and excluded", quote(field?));
-                judge.note(field?, Rule::Blocks, message, "Keep it in one of the two lists.");
+                validator.note(field?, Rule::Blocks, message, "Keep it in one of the two lists.");
             }
             Some(block)
         });
@@ -140,6 +140,6 @@ impl<'a> Judge<'a> {
 }
 
 /// Whether the four required dimensions passed, and the fifth if it is there.
-fn are_sound(texts: &[Option<Text>; 5], fields: [Field; 5]) -> bool {
+fn are_valid(texts: &[Option<Text>; 5], fields: [Field; 5]) -> bool {
     texts[..4].iter().all(Option::is_some) && texts[4].is_some() == fields[4].is_some()
 }

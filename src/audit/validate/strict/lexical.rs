@@ -37,9 +37,9 @@ fn hidden(text: &str) -> Option<Flaw> {
         .then_some(("holds a control or invisible character", "Remove it."))
 }
 
-/// The length in UTF-16 units, if it is over `most`.
-pub fn excess(text: &str, most: usize) -> Option<usize> {
-    (text.len() > most).then(|| text.encode_utf16().count()).filter(|length| *length > most)
+/// The length in UTF-16 units, if it is over `max`.
+pub fn excess(text: &str, max: usize) -> Option<usize> {
+    (text.len() > max).then(|| text.encode_utf16().count()).filter(|length| *length > max)
 }
 
 /// The normaliser knows these as combining marks. To the skill's Unicode 17 they are unassigned, so
@@ -105,8 +105,8 @@ pub fn fingerprint(text: &str) -> Option<Flaw> {
     };
     let is_valid =
         text.starts_with(|first: char| first.is_ascii_alphanumeric()) && text.bytes().all(is_allowed);
-    let mend = "Start with a letter or a digit, and go on with those and . _ : / @ + - only.";
-    (!is_valid).then_some(("is not a fingerprint", mend))
+    let fix = "Start with a letter or a digit, and go on with those and . _ : / @ + - only.";
+    (!is_valid).then_some(("is not a fingerprint", fix))
 }
 
 pub fn agent_id(text: &str) -> Option<Flaw> {

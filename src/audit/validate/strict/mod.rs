@@ -1,19 +1,19 @@
 //! One file against the skill's rules. It accepts and refuses exactly what the skill's validators do.
 
 mod findings;
-mod judge;
 mod ledger;
 mod lexical;
 #[cfg(test)]
 mod tests;
+mod validator;
 mod weight;
 mod work;
 
 use std::fs::File;
 use std::path::Path;
 
-use judge::{Judge, member};
 use rustix::fs::{Mode, OFlags};
+use validator::{Validator, member};
 
 use super::{Item, Place, Rule, Standing, Subject};
 use crate::audit::run::json::{Document, Fault, Limits, Node, Position, Positions, SyntaxError};
@@ -83,17 +83,17 @@ impl FileKind {
     }
 }
 
-/// Judges the file at `path`, which the items call `name`, and stops after `most` errors.
-pub fn judge_file(kind: FileKind, path: &Path, name: &UntrustedText, most: usize) -> Outcome {
+/// Judges the file at `path`, which the items call `name`, and stops after `max` errors.
+pub fn check_path(kind: FileKind, path: &Path, name: &UntrustedText, max: usize) -> Outcome {
     match read(path, kind.limits().bytes) {
-        Ok(bytes) => judge_bytes(kind, &bytes, name, most),
+        Ok(bytes) => check_bytes(kind, &bytes, name, max),
         Err(error) => {
-            let (rule, mend) = match error {
+            let (rule, fix) = match error {
                 ReadError::TooLarge { .. } => (Rule::Limit, "Shorten it, or write it without indentation."),
                 ReadError::Link | ReadError::NotRegular => (Rule::File, "Give the regular file itself."),
                 _ => (Rule::File, "Check its path and its permissions."),
             };
-            unusable(rule, error, mend, name, None)
+            unusable(rule, error, fix, name, None)
         }
     }
 }
@@ -107,11 +107,11 @@ fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY;
     let file =
         path.is_file().then(|| rustix::fs::open(path, flags, Mode::empty())).transpose()?.map(File::from);
-    let file = file.filter(|file| file.metadata().is_ok_and(|about| about.is_file()));
+    let file = file.filter(|file| file.metadata().is_ok_and(|info| info.is_file()));
     files::read_capped(&file.ok_or(ReadError::NotRegular)?, limit)
 }
 
-pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, most: usize) -> Outcome {
+pub fn check_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, max: usize) -> Outcome {
     const RESAVE: &str = "Save it as UTF-8 without a byte order mark.";
     let text = match simdutf8::compat::from_utf8(bytes) {
         Ok(text) if text.starts_with('\u{feff}') => {
@@ -125,20 +125,20 @@ pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, most: usi
         }
         Ok(text) => text,
         Err(error) => {
-            let sound = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
+            let valid = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
             return unusable(
                 Rule::Encoding,
                 "the file is not UTF-8",
                 RESAVE,
                 name,
-                Some(Position::of(sound.len(), &sound)),
+                Some(Position::of(valid.len(), &valid)),
             );
         }
     };
     let document = match Document::parse_within(text, kind.limits()) {
         Ok(document) => document,
         Err(SyntaxError { position, fault }) => {
-            let (rule, mend) = match fault {
+            let (rule, fix) = match fault {
                 Fault::TooDeep(_) => (Rule::Limit, "Flatten the value."),
                 Fault::TooManyItems(_) | Fault::TooManyMembers(_) | Fault::TooManyValues(_) => {
                     (Rule::Limit, "Drop or merge some.")
@@ -147,30 +147,33 @@ pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, most: usi
                 Fault::CutOff => (Rule::Syntax, "Wait for its writer, or write it again."),
                 _ => (Rule::Syntax, "Make it strict JSON."),
             };
-            return unusable(rule, fault, mend, name, Some(position));
+            return unusable(rule, fault, fix, name, Some(position));
         }
     };
-    let (root, mut judge) = (document.root(), Judge::new(most));
+    let (root, mut validator) = (document.root(), Validator::new(max));
     match kind {
-        FileKind::Findings => findings::judge(&mut judge, root),
-        FileKind::Ledger => ledger::judge(&mut judge, root),
+        FileKind::Findings => findings::validate(&mut validator, root),
+        FileKind::Ledger => ledger::validate(&mut validator, root),
     }
-    if judge.breaches.is_empty() {
+    if validator.violations.is_empty() {
         return Outcome::Valid { records: root.items().count() };
     }
-    judge.breaches.sort_by_key(|breach| breach.node.start());
+    validator.violations.sort_by_key(|violation| violation.node.start());
     let positions = Positions::of(text);
-    let located = judge.breaches.into_iter().map(|breach| {
-        let offset = breach.node.start();
-        let record = root.items().enumerate().find(|(_, record)| record.holds(breach.node));
+    let located = validator.violations.into_iter().map(|violation| {
+        let offset = violation.node.start();
+        let record = root.items().enumerate().find(|(_, record)| record.holds(violation.node));
         let subject = record.and_then(|(_, record)| kind.subject(record));
         let place = Place {
             file: Some(name.clone()),
-            path: Some(breach.node.path()),
+            path: Some(violation.node.path()),
             position: Some(positions.at(offset, text)),
         };
         let subject = subject.unwrap_or_else(|| Subject::Document(name.clone()));
-        (Item::new(breach.rule, subject, place, breach.message, breach.mend), record.map(|(index, _)| index))
+        (
+            Item::new(violation.rule, subject, place, violation.message, violation.fix),
+            record.map(|(index, _)| index),
+        )
     });
     Outcome::Invalid(located.collect())
 }
@@ -178,10 +181,10 @@ pub fn judge_bytes(kind: FileKind, bytes: &[u8], name: &UntrustedText, most: usi
 fn unusable(
     rule: Rule,
     cause: impl ToString,
-    mend: &str,
+    fix: &str,
     name: &UntrustedText,
     position: Option<Position>,
 ) -> Outcome {
     let place = Place { position, ..Place::file(name.clone()) };
-    Outcome::Unusable(Box::new(Item::new(rule, Subject::Document(name.clone()), place, cause, mend)))
+    Outcome::Unusable(Box::new(Item::new(rule, Subject::Document(name.clone()), place, cause, fix)))
 }

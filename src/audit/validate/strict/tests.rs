@@ -22,7 +22,7 @@ fn cases(kind: FileKind) -> Vec<Case> {
 }
 
 fn errors(kind: FileKind, document: impl AsRef<[u8]>) -> Vec<Item> {
-    let (_, errors) = judge_bytes(kind, document.as_ref(), &"file".into(), 100).into_parts();
+    let (_, errors) = check_bytes(kind, document.as_ref(), &"file".into(), 100).into_parts();
     errors.into_iter().map(|(item, _)| item).collect()
 }
 
@@ -54,9 +54,9 @@ fn confirmed_with(pointer: &str, spelled: &str) -> String {
 }
 
 #[track_caller]
-fn assert_limit(kind: FileKind, most: usize, document: impl Fn(usize) -> String) {
-    assert_eq!(rules(kind, document(most)), []);
-    assert_eq!(rules(kind, document(most + 1)), [Rule::Limit]);
+fn assert_limit(kind: FileKind, max: usize, document: impl Fn(usize) -> String) {
+    assert_eq!(rules(kind, document(max)), []);
+    assert_eq!(rules(kind, document(max + 1)), [Rule::Limit]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn every_conformance_document_gets_its_recorded_verdict() {
             let errors = errors(kind, &case.document);
             assert_eq!(errors.is_empty(), case.valid, "{}: {errors:#?}", case.name);
             assert!(
-                errors.iter().all(|it| it.place.position.is_some() && it.mend.raw().ends_with('.')),
+                errors.iter().all(|it| it.place.position.is_some() && it.fix.raw().ends_with('.')),
                 "{errors:#?}"
             );
         }
@@ -85,18 +85,18 @@ fn an_error_gives_its_path_its_position_its_rule_and_the_way_out() {
     assert_eq!(error.place.path.as_deref(), Some("$[0].trace[1].line"));
     assert_eq!((error.rule, &error.subject), (Rule::Type, &Subject::Record("authz:recipe-read".into())));
     assert_eq!(error.message.raw(), "expected a number, found \"19\"");
-    assert_eq!(error.mend.raw(), "Write one number, without quotes.");
+    assert_eq!(error.fix.raw(), "Write one number, without quotes.");
 }
 
 #[test]
 fn a_slip_of_spelling_is_told_what_was_meant() {
-    let mends =
-        |document: String| errors(Findings, document).into_iter().map(|it| it.mend).collect::<Vec<_>>();
-    assert_eq!(mends(confirmed_with("/0/verdict", "\"Confirmed\"")), ["Write \"confirmed\" exactly.".into()]);
-    let renamed = mends(confirmed().to_string().replace("root_cause", "rootCause"));
+    let fixes =
+        |document: String| errors(Findings, document).into_iter().map(|it| it.fix).collect::<Vec<_>>();
+    assert_eq!(fixes(confirmed_with("/0/verdict", "\"Confirmed\"")), ["Write \"confirmed\" exactly.".into()]);
+    let renamed = fixes(confirmed().to_string().replace("root_cause", "rootCause"));
     assert_eq!(renamed[0].raw(), "Rename \"rootCause\" to \"root_cause\".");
     let misnamed = errors(Ledger, json!([planned("a b", "a+b")]).to_string());
-    assert_eq!(misnamed[0].mend.raw(), "Write \"a%20b::b::s::c\".");
+    assert_eq!(misnamed[0].fix.raw(), "Write \"a%20b::b::s::c\".");
 }
 
 #[test]
@@ -222,7 +222,7 @@ proptest! {
         let spelled = json!(text).to_string();
         let document = confirmed_with("/0/trace/0", &format!("{{{spelled}: 1, \"file\": {spelled}, \"kind\": {spelled}}}"));
         for error in errors(Findings, document) {
-            let shown = format!("{}{}{}", error.message.raw(), error.mend.raw(), error.place.path.unwrap());
+            let shown = format!("{}{}{}", error.message.raw(), error.fix.raw(), error.place.path.unwrap());
             prop_assert!(!shown.chars().any(crate::base::text::is_hidden), "{shown:?}");
         }
     }

@@ -4,31 +4,31 @@
 
 use foldhash::HashMap;
 
-use super::judge::Judge;
+use super::validator::Validator;
 use crate::audit::run::json::{Kind, Node};
-use crate::audit::run::schema::{HEAVIEST_ITEM, HEAVIEST_LIST};
+use crate::audit::run::schema::{MAX_ITEM_WEIGHT, MAX_LIST_WEIGHT};
 use crate::audit::validate::Rule;
 
-const SURCHARGE: usize = 7;
+const OVERHEAD: usize = 7;
 
 /// `items` are those of `list` that break no other rule.
-pub fn judge<'a>(judge: &mut Judge<'a>, list: Node<'a>, items: impl Iterator<Item = Node<'a>>) {
+pub fn validate<'a>(validator: &mut Validator<'a>, list: Node<'a>, items: impl Iterator<Item = Node<'a>>) {
     // No string grows, and the surcharges and the number of a sound item add under 70 bytes.
-    if list.span().len() < HEAVIEST_ITEM / 2 {
+    if list.span().len() < MAX_ITEM_WEIGHT / 2 {
         return;
     }
     let mut total = 0;
     for item in items {
         let weight = weigh(item);
         total += weight;
-        if weight > HEAVIEST_ITEM {
-            let message = format!("the item weighs {weight} bytes, over the limit of {HEAVIEST_ITEM}");
-            judge.note(item, Rule::Limit, message, "Shorten it.");
+        if weight > MAX_ITEM_WEIGHT {
+            let message = format!("the item weighs {weight} bytes, over the limit of {MAX_ITEM_WEIGHT}");
+            validator.note(item, Rule::Limit, message, "Shorten it.");
         }
     }
-    if total > HEAVIEST_LIST {
-        let message = format!("the list weighs {total} bytes, over the limit of {HEAVIEST_LIST}");
-        judge.note(list, Rule::Limit, message, "Shorten or drop some items.");
+    if total > MAX_LIST_WEIGHT {
+        let message = format!("the list weighs {total} bytes, over the limit of {MAX_LIST_WEIGHT}");
+        validator.note(list, Rule::Limit, message, "Shorten or drop some items.");
     }
 }
 
@@ -45,7 +45,7 @@ pub fn weigh(node: Node) -> usize {
         }
         _ => node.number().map_or(0, digits),
     };
-    SURCHARGE + size
+    OVERHEAD + size
 }
 
 fn escaped_size(character: char) -> usize {

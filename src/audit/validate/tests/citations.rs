@@ -60,7 +60,7 @@ fn a_file_must_exist_at_the_commit() {
 }
 
 #[test]
-fn the_target_may_be_a_folder_of_its_repository() {
+fn the_target_may_be_a_directory_of_its_repository() {
     let mut shop = Shop::new();
     shop.write_source("sub/only.py", "a\n");
     shop.commit();

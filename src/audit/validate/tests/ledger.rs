@@ -95,14 +95,14 @@ fn an_artifact_is_a_regular_file_with_content_and_one_name() {
     fs::write(&artifact, "x").unwrap();
     assert_eq!(shop.found(), NOTHING);
 
-    let (folder, moved) = (artifact.parent().unwrap(), shop.path("agents/verifier-04/scratch"));
-    fs::rename(folder, &moved).unwrap();
-    symlink(moved, folder).unwrap();
+    let (directory, moved) = (artifact.parent().unwrap(), shop.path("agents/verifier-04/scratch"));
+    fs::rename(directory, &moved).unwrap();
+    symlink(moved, directory).unwrap();
     shop.only("warning artifact-file", "behind one");
 }
 
 #[test]
-fn an_artifact_may_lie_anywhere_below_its_agents_folder_and_nowhere_else() {
+fn an_artifact_may_lie_anywhere_below_its_agents_directory_and_nowhere_else() {
     let (mut shop, deep) = (Shop::new(), "agents/verifier-04/artifacts/1/2/3/4/5/6/.cart.txt");
     shop.workspace.write(&format!("{RUN}/{deep}"), "x");
     shop.edit_units(CART, |unit| rename(unit, ARTIFACT, deep));

@@ -111,7 +111,7 @@ fn a_complete_run_gets_time_to_write_its_reports() {
     }
     assert_eq!(shop.found(), ["unevaluated report-omission"; 3]);
     let inventory = shop.workspace.run(RUN).contents.inventory;
-    for path in inventory.files.iter().map(|file| &file.path).chain(&inventory.folders) {
+    for path in inventory.files.iter().map(|file| &file.path).chain(&inventory.directories) {
         shop.backdate(path.to_str().unwrap(), 16 * 60);
     }
     assert_eq!(shop.found(), ["warning report-omission"; 3]);

@@ -14,7 +14,7 @@ use crate::audit::compare::Change;
 use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::ledger::UnitStatus;
-use crate::audit::run::locate::subfolders;
+use crate::audit::run::locate::subdirectories;
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::status::Status;
 use crate::base::text::{self, count};
@@ -184,5 +184,5 @@ fn is_scoped(export: &Export, scope: &[&str]) -> bool {
         || identity
             .directory
             .as_ref()
-            .is_none_or(|it| subfolders(Path::new(it.path.raw())).iter().any(is_left_out))
+            .is_none_or(|it| subdirectories(Path::new(it.path.raw())).iter().any(is_left_out))
 }

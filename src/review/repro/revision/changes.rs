@@ -75,14 +75,15 @@ fn change(root: &Path, head: &Commit) -> Option<Change> {
     }
     let attributes = tree::attributes(root, differing.iter().map(|(path, _)| path.as_path()), &ATTRIBUTES)
         .or_log("read git attributes")?;
-    let judged = differing.iter().map(|(path, comparison)| worktree.judge(path, comparison, &attributes));
-    Some(judged.fold(change, Change::max))
+    let explained =
+        differing.iter().map(|(path, comparison)| worktree.explain(path, comparison, &attributes));
+    Some(explained.fold(change, Change::max))
 }
 
 /// A working tree, with the settings that say how git writes files into it.
 struct Worktree<'a> {
     root: &'a Path,
-    folder: Folder,
+    directory: Folder,
     converts_line_ends: bool,
     keeps_modes: bool,
     keeps_symlinks: bool,
@@ -96,7 +97,7 @@ impl<'a> Worktree<'a> {
         };
         Some(Self {
             root,
-            folder: Folder::open(root).ok()?,
+            directory: Folder::open(root).ok()?,
             converts_line_ends: is_on("core.autocrlf", false)?,
             keeps_modes: is_on("core.fileMode", true)?,
             keeps_symlinks: is_on("core.symlinks", true)?,
@@ -108,25 +109,25 @@ impl<'a> Worktree<'a> {
     fn compare(&self, entry: &Entry, content: &mut dyn Read) -> Option<Comparison> {
         let settled = |differs| Some(Comparison::Settled(if differs { Change::Yes } else { Change::No }));
         let place = self.root.join(&entry.path);
-        let about = match place.symlink_metadata() {
+        let info = match place.symlink_metadata() {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return None,
             Err(_) => return settled(true),
-            Ok(about) => about,
+            Ok(info) => info,
         };
         let committed = super::bytes((entry.size <= MAX_COMPARED_BYTES).then_some(content)?).ok()?;
-        let is_executable = about.permissions().mode() & 0o100 != 0;
+        let is_executable = info.permissions().mode() & 0o100 != 0;
         match entry.kind {
-            Kind::Link if about.is_symlink() => {
+            Kind::Link if info.is_symlink() => {
                 return settled(place.read_link().ok()?.into_os_string().into_vec() != committed);
             }
             Kind::Link if self.keeps_symlinks => return settled(true),
             Kind::File { executable } if self.keeps_modes && executable != is_executable => {
                 return settled(true);
             }
-            _ if !about.is_file() => return settled(true),
+            _ if !info.is_file() => return settled(true),
             _ => {}
         }
-        let present = self.folder.read(&entry.path, MAX_COMPARED_BYTES).ok()?;
+        let present = self.directory.read(&entry.path, MAX_COMPARED_BYTES).ok()?;
         if present == committed {
             return settled(false);
         }
@@ -143,7 +144,7 @@ impl<'a> Worktree<'a> {
     }
 
     /// Whether the checkout's conversions explain a difference.
-    fn judge(
+    fn explain(
         &self,
         path: &Path,
         comparison: &Comparison,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
-use super::{Fault, Store, StoreError};
+use super::{Cause, Store, StoreError};
 use crate::base::text;
 
 /// "audk".
@@ -45,10 +45,10 @@ impl Store {
     /// Reads one state of the database, in whichever format it has. Reading creates and migrates nothing.
     pub(super) fn read<T: Default>(
         &self,
-        query: impl FnOnce(&Connection, i32) -> Result<T, Fault>,
+        query: impl FnOnce(&Connection, i32) -> Result<T, Cause>,
     ) -> Result<T, StoreError> {
-        self.attempt(|path| {
-            if !path.try_exists().map_err(|error| Fault::Other(error.to_string()))? {
+        self.with_path(|path| {
+            if !path.try_exists().map_err(|error| Cause::Other(error.to_string()))? {
                 return Ok(T::default());
             }
             let mut connection = connect(path)?;
@@ -60,21 +60,21 @@ impl Store {
         })
     }
 
-    pub(super) fn attempt<T>(
+    pub(super) fn with_path<T>(
         &self,
-        operation: impl FnOnce(&Path) -> Result<T, Fault>,
+        operation: impl FnOnce(&Path) -> Result<T, Cause>,
     ) -> Result<T, StoreError> {
-        let outcome = self.path.as_deref().ok_or(Fault::NoHome).and_then(operation);
+        let outcome = self.path.as_deref().ok_or(Cause::NoHome).and_then(operation);
         outcome
-            .map_err(|fault| StoreError { path: self.path.clone(), fault })
+            .map_err(|cause| StoreError { path: self.path.clone(), cause })
             .inspect_err(|error| tracing::debug!("{error}"))
     }
 
     pub(super) fn write<T>(
         &self,
-        change: impl FnOnce(&Connection) -> Result<T, Fault>,
+        change: impl FnOnce(&Connection) -> Result<T, Cause>,
     ) -> Result<T, StoreError> {
-        self.attempt(|path| {
+        self.with_path(|path| {
             create_private(path)?;
             let mut connection = connect(path)?;
             // Unlike WAL, the rollback journal lets a read-only directory be read. EXTRA also syncs its removal,
@@ -84,7 +84,7 @@ impl Store {
             let verdict: String = transaction.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
             let version = version(&transaction)?;
             if verdict != "ok" {
-                return Err(Fault::Damaged(text::one_line(&verdict).into_owned()));
+                return Err(Cause::Damaged(text::one_line(&verdict).into_owned()));
             }
             if version < VERSION {
                 tracing::debug!("migrating the decision store from format {version} to {VERSION}");
@@ -107,7 +107,8 @@ impl Store {
 
 /// SQLite would create the file for all to read. Its journal takes the file's mode.
 fn create_private(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))?;
+    path.parent()
+        .map_or(Ok(()), |directory| DirBuilder::new().recursive(true).mode(0o700).create(directory))?;
     match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
@@ -115,10 +116,10 @@ fn create_private(path: &Path) -> io::Result<()> {
 }
 
 /// Even a reader asks for write access, to roll back what a killed writer left half done.
-fn connect(path: &Path) -> Result<Connection, Fault> {
+fn connect(path: &Path) -> Result<Connection, Cause> {
     // SQLite takes a file of one byte for an empty database, and would write over it.
-    if path.metadata().is_ok_and(|about| !about.is_file() || about.len() == 1) {
-        return Err(Fault::Damaged("it is not a database".into()));
+    if path.metadata().is_ok_and(|info| !info.is_file() || info.len() == 1) {
+        return Err(Cause::Damaged("it is not a database".into()));
     }
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     connection.busy_timeout(LOCK_TIMEOUT)?;
@@ -126,12 +127,12 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
 }
 
 /// 0 for an empty database.
-fn version(connection: &Connection) -> Result<i32, Fault> {
+fn version(connection: &Connection) -> Result<i32, Cause> {
     let number = |query| connection.query_row(query, [], |row| row.get::<_, i32>(0));
     match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
         (APPLICATION_ID, version @ 1..=VERSION) => Ok(version),
-        (APPLICATION_ID, version) if version > VERSION => Err(Fault::Newer(version)),
+        (APPLICATION_ID, version) if version > VERSION => Err(Cause::Newer(version)),
         (0, 0) if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(0),
-        _ => Err(Fault::Damaged("it is not an auditdeck database".into())),
+        _ => Err(Cause::Damaged("it is not an auditdeck database".into())),
     }
 }

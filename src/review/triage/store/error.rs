@@ -11,14 +11,14 @@ use crate::base::text;
 use crate::review::triage::entry::EntryId;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {fault}", .path.as_deref().map_or("the decision store".into(), text::path))]
+#[error("{}: {cause}", .path.as_deref().map_or("the decision store".into(), text::path))]
 pub struct StoreError {
     pub(super) path: Option<PathBuf>,
-    pub(super) fault: Fault,
+    pub(super) cause: Cause,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum Cause {
     #[error("there is no home directory to keep it in; set HOME or XDG_DATA_HOME")]
     NoHome,
     #[error("it is format {0}, from a newer auditdeck, and was left as it is; upgrade to use it")]
@@ -41,7 +41,7 @@ pub(super) enum Fault {
     Other(String),
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for Cause {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full,
@@ -58,7 +58,7 @@ impl From<rusqlite::Error> for Fault {
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for Cause {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,

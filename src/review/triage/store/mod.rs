@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use jiff::{Timestamp, Unit};
 use rusqlite::Row;
 
-use self::error::Fault;
+use self::error::Cause;
 pub use self::error::StoreError;
 use self::rows::{history, insert, read_json, register, to_json};
 use super::conflict;
@@ -31,14 +31,14 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn in_folder(folder: Option<PathBuf>) -> Self {
-        Self { path: folder.map(|folder| folder.join("auditdeck.db")) }
+    pub fn in_directory(directory: Option<PathBuf>) -> Self {
+        Self { path: directory.map(|directory| directory.join("auditdeck.db")) }
     }
 
     /// Changes whenever anyone writes.
     pub fn stamp(&self) -> Option<(SystemTime, u64)> {
-        let about = self.path.as_ref()?.metadata().ok()?;
-        Some((about.modified().ok()?, about.len()))
+        let info = self.path.as_ref()?.metadata().ok()?;
+        Some((info.modified().ok()?, info.len()))
     }
 
     /// Every owner that has entries, and every link.
@@ -78,7 +78,7 @@ impl Store {
         acts: Vec<(UntrustedText, Act)>,
     ) -> Result<Vec<Entry>, StoreError> {
         if !run.knows_repository() {
-            return self.attempt(|_| Err(Fault::UnknownRepository(run.why_no(layout::METADATA))));
+            return self.with_path(|_| Err(Cause::UnknownRepository(run.why_no(layout::METADATA))));
         }
         self.write(|connection| {
             let (now, who, key) = (Timestamp::now(), entry::operator(), register(connection, repository)?);
@@ -115,7 +115,7 @@ impl Store {
             for entry in entries {
                 match known.insert(&entry.id, entry) {
                     Some(known) if known.is_copy_of(entry) => {}
-                    Some(_) => return Err(Fault::Conflict(entry.id.clone())),
+                    Some(_) => return Err(Cause::Conflict(entry.id.clone())),
                     None => {
                         insert(connection, &key, entry)?;
                         added += 1;

@@ -2,31 +2,31 @@
 
 use rusqlite::{Connection, Row, params};
 
-use super::{Fault, MAX_TEXT_BYTES};
+use super::{Cause, MAX_TEXT_BYTES};
 use crate::audit::repository::{Owner, Repository};
 use crate::base::text::{self, UntrustedText};
 use crate::review::triage::entry::{Act, Entry, EntryId};
 
 const SELECT: &str = "SELECT id, fingerprint, position, at, who, run, act FROM entries WHERE repo = ?1";
 
-pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String, Fault> {
-    serde_json::to_string(value).map_err(|error| Fault::Other(error.to_string()))
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String, Cause> {
+    serde_json::to_string(value).map_err(|error| Cause::Other(error.to_string()))
 }
 
 /// The rows of a query for one column of JSON.
 pub(super) fn read_json<T: serde::de::DeserializeOwned>(
     connection: &Connection,
     query: &str,
-) -> Result<Vec<T>, Fault> {
+) -> Result<Vec<T>, Cause> {
     let read = |row: &Row| {
         let json: String = row.get(0)?;
-        serde_json::from_str(&json).map_err(|error| Fault::Damaged(text::one_line(&error.to_string()).into()))
+        serde_json::from_str(&json).map_err(|error| Cause::Damaged(text::one_line(&error.to_string()).into()))
     };
     connection.prepare(query)?.query_and_then([], read)?.collect()
 }
 
 /// Stores the identity that new entries go under, and returns its key.
-pub(super) fn register(connection: &Connection, repository: &Repository) -> Result<UntrustedText, Fault> {
+pub(super) fn register(connection: &Connection, repository: &Repository) -> Result<UntrustedText, Cause> {
     let (key, identity) = (repository.identity.key(), to_json(&repository.identity)?);
     connection.execute("INSERT OR IGNORE INTO identities VALUES (?1, ?2)", [key.raw(), &identity])?;
     Ok(key)
@@ -36,7 +36,7 @@ pub(super) fn register(connection: &Connection, repository: &Repository) -> Resu
 pub(super) fn history(
     connection: &Connection,
     repository: &Repository,
-) -> Result<Vec<(Owner, Entry)>, Fault> {
+) -> Result<Vec<(Owner, Entry)>, Cause> {
     let mut query = connection.prepare(&format!("{SELECT} ORDER BY fingerprint, position, id"))?;
     let mut history = Vec::new();
     for owner in repository.owners() {
@@ -60,13 +60,13 @@ pub(super) fn history(
     Ok(history)
 }
 
-pub(super) fn insert(connection: &Connection, repo: &UntrustedText, entry: &Entry) -> Result<(), Fault> {
+pub(super) fn insert(connection: &Connection, repo: &UntrustedText, entry: &Entry) -> Result<(), Cause> {
     if let Act::Decide { note: Some(words), .. }
     | Act::Note { note: words }
     | Act::Answer { answer: words, .. } = &entry.act
         && words.raw().len() > MAX_TEXT_BYTES
     {
-        return Err(Fault::TooLong);
+        return Err(Cause::TooLong);
     }
     let Entry { id, fingerprint, position, at, who, run, act } = entry;
     let act = to_json(act)?;
@@ -84,11 +84,11 @@ pub(super) fn insert(connection: &Connection, repo: &UntrustedText, entry: &Entr
     Ok(())
 }
 
-fn read_entry(row: &Row) -> Result<Entry, Fault> {
+fn read_entry(row: &Row) -> Result<Entry, Cause> {
     let column = |index: usize| row.get::<_, String>(index).map(UntrustedText::from);
     let id = column(0)?;
     let damaged = |error: &dyn std::fmt::Display| {
-        Fault::Damaged(format!("entry {id}: {}", text::one_line(&error.to_string())))
+        Cause::Damaged(format!("entry {id}: {}", text::one_line(&error.to_string())))
     };
     Ok(Entry {
         fingerprint: column(1)?,

@@ -12,16 +12,16 @@ use crate::base::text;
 pub type Field<'a> = Option<Node<'a>>;
 pub type Text<'a> = Cow<'a, str>;
 
-pub struct Breach<'a> {
+pub struct Violation<'a> {
     pub node: Node<'a>,
     pub rule: Rule,
     pub message: String,
-    pub mend: String,
+    pub fix: String,
 }
 
-pub struct Judge<'a> {
-    pub breaches: Vec<Breach<'a>>,
-    most: usize,
+pub struct Validator<'a> {
+    pub violations: Vec<Violation<'a>>,
+    max: usize,
 }
 
 /// Whether an object may have fields beyond those that the format names.
@@ -44,32 +44,37 @@ pub fn member(object: Node, key: Key) -> Field {
     object.members().filter(|(name, _)| name == key.name()).last().map(|(_, value)| value)
 }
 
-impl<'a> Judge<'a> {
-    /// One that stops noting after `most` breaches.
-    pub fn new(most: usize) -> Self {
-        Self { breaches: Vec::new(), most }
+impl<'a> Validator<'a> {
+    /// One that stops noting after `max` breaches.
+    pub fn new(max: usize) -> Self {
+        Self { violations: Vec::new(), max }
     }
 
-    pub fn has_had_enough(&self) -> bool {
-        self.breaches.len() >= self.most
+    pub fn is_full(&self) -> bool {
+        self.violations.len() >= self.max
     }
 
     #[cold]
-    pub fn refuse<T>(
+    pub fn reject<T>(
         &mut self,
         node: Node<'a>,
         rule: Rule,
         message: impl ToString,
-        mend: impl ToString,
+        fix: impl ToString,
     ) -> Option<T> {
-        if !self.has_had_enough() {
-            self.breaches.push(Breach { node, rule, message: message.to_string(), mend: mend.to_string() });
+        if !self.is_full() {
+            self.violations.push(Violation {
+                node,
+                rule,
+                message: message.to_string(),
+                fix: fix.to_string(),
+            });
         }
         None
     }
 
-    pub fn note(&mut self, node: Node<'a>, rule: Rule, message: impl ToString, mend: impl ToString) {
-        self.refuse::<()>(node, rule, message, mend);
+    pub fn note(&mut self, node: Node<'a>, rule: Rule, message: impl ToString, fix: impl ToString) {
+        self.reject::<()>(node, rule, message, fix);
     }
 
     #[inline]
@@ -80,14 +85,14 @@ impl<'a> Judge<'a> {
 
     #[cold]
     fn wrong_kind(&mut self, node: Node<'a>, kind: Kind) -> Field<'a> {
-        let mend = match (kind, node.kind()) {
+        let fix = match (kind, node.kind()) {
             (Kind::Number, Kind::String) => "Write one number, without quotes.".into(),
             (Kind::Array, Kind::Null) => "Write a list, even an empty one: [].".into(),
             (Kind::Array, Kind::String) => "Put it in square brackets.".into(),
             (_, Kind::Null) => format!("Write {kind}. An optional field is left out, never null."),
             _ => format!("Write {kind} here."),
         };
-        self.refuse(node, Rule::Type, format_args!("expected {kind}, found {}", quote(node)), mend)
+        self.reject(node, Rule::Type, format_args!("expected {kind}, found {}", quote(node)), fix)
     }
 
     /// The values of `keys`, of which the last `optional` may be absent. Of two equal keys the last counts.
@@ -116,21 +121,21 @@ impl<'a> Judge<'a> {
 
     #[cold]
     pub fn missing(&mut self, object: Node<'a>, key: Key) {
-        if self.has_had_enough() {
+        if self.is_full() {
             return;
         }
-        let mend = match object.members().find(|(name, _)| Key::loosely(name) == Some(key)) {
+        let fix = match object.members().find(|(name, _)| Key::loosely(name) == Some(key)) {
             Some((name, _)) => {
                 format!("Rename \"{}\" to \"{key}\".", text::one_line(&text::shorten(&name, 60)))
             }
             None => format!("Add \"{key}\"."),
         };
-        self.note(object, Rule::MissingField, format_args!("the field \"{key}\" is missing"), mend);
+        self.note(object, Rule::MissingField, format_args!("the field \"{key}\" is missing"), fix);
     }
 
     #[cold]
     fn unexpected(&mut self, value: Node<'a>, name: &str, allowed: &[&str]) {
-        if self.has_had_enough() {
+        if self.is_full() {
             return;
         }
         let message =
@@ -157,7 +162,7 @@ impl<'a> Judge<'a> {
             ("holds half of a surrogate pair", "Remove the \\uD800 to \\uDFFF escape, or complete it.");
         match node.has_lone_surrogate().then_some(half).or_else(|| flaw(&text)) {
             None => Some(text),
-            Some((what, mend)) => self.refuse(node, rule, format_args!("{} {what}", quote(node)), mend),
+            Some((what, fix)) => self.reject(node, rule, format_args!("{} {what}", quote(node)), fix),
         }
     }
 
@@ -170,7 +175,7 @@ impl<'a> Judge<'a> {
         let starts_visibly =
             |text: &str| text.starts_with(|first: char| first.is_alphanumeric() && !text::is_hidden(first));
         if !field
-            .is_some_and(|node| node.spelling().is_some_and(starts_visibly) && !node.has_lone_surrogate())
+            .is_some_and(|node| node.raw_string().is_some_and(starts_visibly) && !node.has_lone_surrogate())
         {
             self.decoded_text(field);
         }
@@ -186,7 +191,7 @@ impl<'a> Judge<'a> {
         // The fraction of an infinity is NaN.
         node.number().filter(|number| *number >= 1.0 && number.fract() == 0.0).or_else(|| {
             let message = format!("{} is not a positive integer", quote(node));
-            self.refuse(node, Rule::Integer, message, "Write a whole number, counting from 1.")
+            self.reject(node, Rule::Integer, message, "Write a whole number, counting from 1.")
         })
     }
 
@@ -195,11 +200,11 @@ impl<'a> Judge<'a> {
         let (written, words) = (node.string()?, || T::iter().filter(|word| word.is_defined()));
         words().find(|word| (*word).into() == written).or_else(|| {
             let words: Vec<&str> = words().map(Into::into).collect();
-            let mend = match text::keyword(&written) {
+            let fix = match text::keyword(&written) {
                 meant if words.contains(&&*meant) => format!("Write \"{meant}\" exactly."),
                 _ => format!("Write one of {}.", words.join(", ")),
             };
-            self.refuse(node, Rule::Word, format_args!("{} is not an allowed value", quote(node)), mend)
+            self.reject(node, Rule::Word, format_args!("{} is not an allowed value", quote(node)), fix)
         })
     }
 
@@ -225,7 +230,7 @@ impl<'a> Judge<'a> {
             self.items(field).filter_map(|item| Some((read(self, Some(item))?, item))).collect();
         items.sort_by(|a, b| a.0.cmp(&b.0));
         for pair in items.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            if !self.has_had_enough() {
+            if !self.is_full() {
                 self.note(
                     pair[1].1,
                     Rule::Duplicate,
@@ -248,10 +253,10 @@ impl<'a> Sequence<'a> {
     }
 
     /// Sound names are ASCII, so the order of their bytes is that of their UTF-16 units.
-    pub fn judge(mut self, judge: &mut Judge<'a>, key: Key) {
-        for pair in self.0.windows(2).filter(|pair| pair[0].0 > pair[1].0).take(judge.most) {
+    pub fn validate(mut self, validator: &mut Validator<'a>, key: Key) {
+        for pair in self.0.windows(2).filter(|pair| pair[0].0 > pair[1].0).take(validator.max) {
             let message = format!("it belongs before {}", pair[0].1.path());
-            judge.note(
+            validator.note(
                 pair[1].1,
                 Rule::Order,
                 message,
@@ -260,9 +265,14 @@ impl<'a> Sequence<'a> {
         }
         self.0.sort_by(|a, b| a.0.cmp(&b.0));
         for pair in self.0.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            if !judge.has_had_enough() {
-                let mend = format!("Merge the two, or give each its own {key}.");
-                judge.note(pair[1].1, Rule::Duplicate, format_args!("it repeats {}", pair[0].1.path()), mend);
+            if !validator.is_full() {
+                let fix = format!("Merge the two, or give each its own {key}.");
+                validator.note(
+                    pair[1].1,
+                    Rule::Duplicate,
+                    format_args!("it repeats {}", pair[0].1.path()),
+                    fix,
+                );
             }
         }
     }
