@@ -102,25 +102,33 @@ fn print_json(report: &Report, run: Option<&Run>, arguments: &Arguments) -> io::
         standing: Standing,
     }
     #[derive(Serialize)]
+    struct ItemJson<'a> {
+        #[serde(flatten)]
+        item: &'a Item,
+        /// The name that `fix` had in the first release.
+        mend: &'a text::UntrustedText,
+    }
+    #[derive(Serialize)]
     struct Json<'a> {
         run: Option<String>,
         passed: bool,
         valid: Option<bool>,
         in_progress: bool,
         files: Vec<File>,
-        errors: Vec<&'a Item>,
-        warnings: Vec<&'a Item>,
-        unevaluated: Vec<&'a Item>,
+        errors: Vec<ItemJson<'a>>,
+        warnings: Vec<ItemJson<'a>>,
+        unevaluated: Vec<ItemJson<'a>>,
     }
+    let items = |level| report.at(level).map(|item| ItemJson { item, mend: &item.fix }).collect();
     output::json(&Json {
         run: run.map(|run| run.location.path.to_string_lossy().into()),
         passed: !fails(report, arguments),
         valid: report.is_valid(),
         in_progress: report.is_provisional,
         files: report.files.iter().map(|&(kind, standing)| File { kind, standing }).collect(),
-        errors: report.at(Level::Error).collect(),
-        warnings: report.at(Level::Warning).collect(),
-        unevaluated: report.at(Level::Unevaluated).collect(),
+        errors: items(Level::Error),
+        warnings: items(Level::Warning),
+        unevaluated: items(Level::Unevaluated),
     })
 }
 

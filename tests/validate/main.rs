@@ -70,7 +70,7 @@ fn what_the_skill_cannot_read_is_one_line_and_status_1() {
             ("bom", "byte order mark"),
             ("latin", "line 1, column 3: the file is not UTF-8"),
             ("cut", "line 2, column 2"),
-            ("link", "a link"),
+            ("link", "a symlink"),
             ("fifo", "not a regular file"),
             ("folder", "not a regular file"),
             ("folder/findings.json/", "Not a directory"),
@@ -148,6 +148,7 @@ fn json_holds_the_whole_report() {
             "key": null, "level": "warning", "rule": "over-budget", "subject": {"kind": "run"},
             "file": "run-metadata.json", "path": "$.budget", "line": 13, "column": 13,
             "message": "the run says that it spent 35 agents, and the budget allowed 34",
+            "fix": "Ask the agent why, or raise the next run's budget.",
             "mend": "Ask the agent why, or raise the next run's budget.",
         }],
     });
