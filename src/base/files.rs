@@ -1,4 +1,4 @@
-//! Reading from directories that someone else controls: regular files only, no links, no waiting.
+//! Reading from directories that someone else controls: regular files only, no symlinks, and nothing that blocks.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -14,7 +14,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 pub enum ReadError {
     #[error("it does not exist")]
     Missing,
-    #[error("it is a link or lies behind one, and links are not followed")]
+    #[error("it is a symlink or lies behind one, and symlinks are not followed")]
     Link,
     #[error("it is not a regular file")]
     NotRegular,
@@ -40,13 +40,13 @@ impl From<rustix::io::Errno> for ReadError {
     }
 }
 
-/// An open directory. Paths are walked from its descriptor, so swapping a parent for a link gains nothing.
+/// An open directory. Paths are walked from its descriptor, so swapping a parent for a symlink gains nothing.
 pub struct Folder(OwnedFd);
 
 const READ_ONLY: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
 impl Folder {
-    /// Opens a directory that the user chose. Links on the way to it are theirs, and are followed.
+    /// Opens a directory that the user chose. Symlinks on the way to it are the user's own, and are followed.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         Ok(Self(rustix::fs::open(path, READ_ONLY | OFlags::DIRECTORY, Mode::empty())?))
     }

@@ -1,5 +1,5 @@
-//! Plumbing that any program could use: safe text, careful file reads, paths, signals, TOML files, quoting, PTYs
-//! and the log.
+//! Plumbing that any program could use: safe text, careful file reads, paths, signals, child processes, TOML files,
+//! quoting, PTYs and the log.
 //!
 //! Nothing here knows what an audit is.
 

@@ -48,7 +48,7 @@ impl Outline {
         self.optional(label, (!values.is_empty()).then_some(joined));
     }
 
-    /// A heading over whatever `fill` adds, unless that is nothing.
+    /// Adds a heading and whatever `fill` adds. An empty section is left out.
     pub fn section(&mut self, heading: &str, fill: impl FnOnce(&mut Self)) {
         let start = self.0.len();
         fill(self);

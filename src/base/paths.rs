@@ -1,4 +1,4 @@
-//! Where auditdeck keeps its own files, and the directories that no run may point it at.
+//! Where auditdeck keeps its own files, and the directories that may never be a target.
 
 use std::env;
 use std::ffi::{CStr, OsStr, OsString};
@@ -155,7 +155,7 @@ pub enum OffLimits {
     OwnData,
 }
 
-/// Judges a directory whose links are already resolved.
+/// Checks a directory whose symlinks are already resolved.
 pub fn off_limits(directory: &Path) -> Option<OffLimits> {
     let resolved = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let overlaps = |other: PathBuf| {

@@ -11,8 +11,8 @@ use unicode_width::UnicodeWidthStr;
 
 /// Text from an agent or a target.
 ///
-/// It keeps its original characters for JSON and for comparisons. `Display` gives one safe line, so
-/// the careless way to print it is the safe way.
+/// It keeps its original characters for JSON and for comparisons. `Display` gives one safe line, so printing it
+/// with `{}` is safe.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct UntrustedText(Box<str>);
@@ -45,7 +45,7 @@ impl fmt::Display for UntrustedText {
     }
 }
 
-/// Spells out control, bidi and other hidden characters. Line feeds and tabs stay.
+/// Replaces control, bidi and other hidden characters with escapes such as `\x1b`. Line feeds and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return Cow::Borrowed(text);
@@ -99,7 +99,7 @@ pub fn is_hidden(character: char) -> bool {
         | 0x1D173..=0x1D17A | 0xE0000..=0xE0FFF)
 }
 
-/// Emoji and some scripts are spelled with joiners and selectors. After ASCII they only hide things.
+/// Emoji and some scripts need joiners and variation selectors. After an ASCII character they are only invisible.
 fn is_needed_for_shaping(previous: char, character: char) -> bool {
     let follows_a_glyph = !previous.is_ascii() && !is_hidden(previous);
     match character {
@@ -127,7 +127,7 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// "12s", "5m", "3h 20m", "4d": no finer than a glance needs, so the text seldom changes.
+/// "12s", "5m", "3h 20m", "4d": coarse, so that the text seldom changes.
 pub fn age(duration: Duration) -> String {
     match duration.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),

@@ -1,4 +1,4 @@
-//! Keeping background work from costing the user anything that they would notice.
+//! Keeps background work cheap: polling with back-off, thread priority and allocator settings.
 
 use std::time::{Duration, Instant};
 
@@ -56,14 +56,15 @@ impl Backoff {
     }
 }
 
-/// Has the calling thread yield the processor to the one that answers keys. Only Linux ranks threads.
+/// Lowers the calling thread's priority below that of the thread that handles keys. Only Linux has priorities for
+/// single threads.
 pub fn give_way() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(5);
 }
 
-/// Has the memory of a file's text go back to the system when it is freed. glibc would otherwise keep one
-/// for every thread that has ever read a file.
+/// Makes glibc return large freed blocks to the system. It would otherwise keep a file-sized block for every thread
+/// that has ever read a file.
 pub fn return_large_blocks() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[expect(unsafe_code, reason = "mallopt has no safe wrapper")]

@@ -1,4 +1,4 @@
-//! A TOML file as entries that know their line, and files that inherit from one another.
+//! Reads a TOML file as entries with line numbers for error messages, and resolves `inherits` between files.
 
 use std::path::Path;
 
@@ -37,7 +37,7 @@ pub struct Family {
 impl TomlFile {
     /// `None` if the file is absent or, with a mistake noted, unreadable.
     pub fn open(path: &Path, mistakes: &mut Mistakes) -> Option<Self> {
-        // The user's own links, as dotfile managers make them, are followed.
+        // The user's own symlinks, as dotfile managers make them, are followed.
         let read = path.canonicalize().map_err(ReadError::from).and_then(|real| {
             let (directory, name) = real.parent().zip(real.file_name()).ok_or(ReadError::NotRegular)?;
             Folder::open(directory)?.read(name, MAX_BYTES)

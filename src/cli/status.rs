@@ -66,7 +66,7 @@ pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> any
                 let run = if run.stale_files().is_empty() { run } else { Run::load(&run.location).into() };
                 apply_gate(&run, &decisions_or_warn(session, &run), threshold)
             }
-            // A gate whose reader left has judged nothing, so it may not pass.
+            // If the output was closed early, the gate was never evaluated, so it may not pass.
             (Err(error), Some(_)) => bail!("the run was not judged: {error}"),
             (ended, _) => Ok(ended?.err().unwrap_or(0).into()),
         };

@@ -17,7 +17,7 @@ use crate::audit::run::locate::{self, Finder, Location};
 use crate::audit::run::{Run, layout};
 use crate::base::throttle::{self, Backoff};
 
-/// Lets a truncation and the write behind it arrive as one change.
+/// The wait after an event, so that a truncation and the write that follows it count as one change.
 const DEBOUNCE: Duration = Duration::from_millis(8);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Network and container file systems accept a watch and then stay silent, so events are not relied on.
@@ -39,17 +39,17 @@ pub enum Method {
 
 #[derive(Debug)]
 pub enum Update {
-    /// With what has changed in it.
+    /// The reloaded run, and what has changed in it.
     Run(Arc<Run>, Vec<News>),
     /// A run appeared beside the one being followed.
     NewRun(Location),
-    /// Events are not to be had, for this reason.
+    /// File events do not work, for this reason.
     Polling(String),
 }
 
 /// Follows `run`, or waits for a first run to appear, until the receiver is dropped.
 pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Receiver<Update> {
-    // With room for one, a slow consumer skips readings instead of queueing them.
+    // The channel holds one update, so a slow consumer delays the next reload instead of building a queue.
     let (sender, receiver) = mpsc::channel(1);
     std::thread::spawn(move || {
         throttle::give_way();
@@ -80,7 +80,7 @@ struct Follower {
     siblings: BTreeSet<PathBuf>,
     watches: Option<Watches>,
     wake: SyncSender<()>,
-    /// As of the last full look.
+    /// The main files' times and sizes at the last reload.
     stamps: Option<Stamps>,
     backoff: Backoff,
     misses: u8,

@@ -7,10 +7,10 @@ use std::time::SystemTime;
 use foldhash::HashMap;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-/// One watch a directory. A recursive watch would walk `scratch/`, which may hold a whole source tree.
+/// One watch for each directory. A recursive watch would walk `scratch/`, which may hold a whole source tree.
 pub struct Watches {
     watcher: RecommendedWatcher,
-    /// A directory that is replaced needs a new watch, so each is known by its inode and birth.
+    /// A directory that is replaced needs a new watch, so each is known by its inode and creation time.
     watched: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
 
@@ -28,7 +28,8 @@ impl Watches {
         Ok(Self { watcher: RecommendedWatcher::new(on_event, config)?, watched: HashMap::default() })
     }
 
-    /// Returns whether a watch has begun. What was written before it has no event.
+    /// Watches exactly these directories. Returns whether a watch is new: what was written before it began has no
+    /// event, so the caller must reload.
     pub fn cover(&mut self, directories: impl IntoIterator<Item = PathBuf>) -> notify::Result<bool> {
         let identified = |directory: PathBuf| {
             let info = directory.symlink_metadata().ok().filter(std::fs::Metadata::is_dir)?;

@@ -12,7 +12,8 @@ use crate::audit::source::{Target, checkout};
 use crate::base::text;
 
 /// The newest run of the checkout that the user is in, whatever its directory under the root is called.
-/// Without one, the newest of all, unless that only has this checkout's name.
+/// If it has none, the newest run of all. It is an error if the only runs under this checkout's name audited
+/// another repository.
 pub fn default_run(finder: &Finder) -> anyhow::Result<Option<Location>> {
     let newest = finder.resolve(None)?;
     let Some(here) = finder.checkout() else { return Ok(newest) };
@@ -41,7 +42,7 @@ fn is_named_like(run: &Location, here: &Path) -> bool {
     run.path.parent().and_then(Path::file_name) == here.file_name()
 }
 
-/// How the checkout that holds the run's target stands to `here`. `None` if there is no such checkout.
+/// Compares the checkout that holds the run's target with `here`. `None` if there is no such checkout.
 fn relation(run: &Run, here: &Path) -> Option<Relation> {
     let top = crate::audit::run::locate::checkout_of(&Target::of(run, None).ok()?.root)?;
     Some(Identity::of_directory(&top).relation(&Identity::of_directory(here)))

@@ -1,4 +1,4 @@
-//! Sorting a list of runs by the repository that each audited.
+//! Groups a list of runs by the repository that each audited.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use crate::audit::run::Run;
 use crate::audit::run::catalogue::Listing;
 use crate::audit::source::Target;
 
-/// Gives the listings of one repository one label, and those of namesakes different ones.
+/// Gives the listings of one repository one label, and different labels to different repositories with the same
+/// name.
 pub fn label(listings: &mut [Listing], registry: &Registry, root: &Path) {
     let mut repositories: Vec<Repository> = Vec::new();
     let mut groups = Vec::new();

@@ -49,9 +49,9 @@ pub struct Git {
 pub enum Relation {
     Same,
     Unsure(Doubt),
-    /// Nothing suggests that they are one.
+    /// Nothing suggests that they are the same repository.
     Unrelated,
-    /// git shows that they are not.
+    /// git shows that they are different repositories.
     Different,
 }
 
@@ -115,14 +115,14 @@ impl Identity {
         self.relation_by_git(other).unwrap_or_else(|| self.relation_by_place(other))
     }
 
-    /// Runs of one commit, in one directory, that recorded one target.
+    /// Whether both runs audited the same commit, lie in the same directory and recorded the same target.
     pub(super) fn is_same_audit(&self, other: &Self) -> bool {
         self.shares_commit(other)
             && both_equal(&self.runs_directory, &other.runs_directory)
             && self.recorded_target == other.recorded_target
     }
 
-    /// `None` unless both have a remote or both have a first commit.
+    /// Compares remotes and first commits. `None` unless both have a remote or both have a first commit.
     pub(super) fn relation_by_git(&self, other: &Self) -> Option<Relation> {
         let (ours, theirs) = self.git.as_ref().zip(other.git.as_ref())?;
         let remotes = ours.remote.as_ref().zip(theirs.remote.as_ref());
@@ -148,6 +148,7 @@ impl Identity {
         })
     }
 
+    /// For when git cannot say: compares directories, audited commits, recorded targets and names.
     fn relation_by_place(&self, other: &Self) -> Relation {
         let same_name = plain_name(self.name.raw()) == plain_name(other.name.raw());
         let side_by_side = both_equal(&self.runs_directory, &other.runs_directory);
@@ -207,6 +208,7 @@ impl Identity {
         self.git.as_ref().and(self.directory.as_ref()).map(|directory| Path::new(directory.path.raw()))
     }
 
+    /// Whether the checkout has this commit.
     pub fn holds(&self, commit: Option<&Commit>) -> bool {
         self.checkout().zip(commit).is_some_and(|(path, commit)| checkout::holds(path, commit))
     }
@@ -254,7 +256,8 @@ pub(super) fn plain_name(name: &str) -> String {
     last.strip_suffix(".git").unwrap_or(last).to_lowercase()
 }
 
-/// A checkout may merely store other projects' runs, and `/app` on this machine is not a container's `/app`.
+/// Whether `directory` really is what the run audited. A checkout may merely store other projects' runs, and `/app`
+/// on this machine is not a container's `/app`.
 fn is_source_of(directory: &Path, run: &Run) -> bool {
     let name = plain_name(&directory.file_name().unwrap_or_default().to_string_lossy());
     let recorded = run.metadata().and_then(|it| it.target.as_ref());

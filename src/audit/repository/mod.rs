@@ -22,13 +22,13 @@ use crate::base::text::{self, UntrustedText};
 
 #[derive(Clone, Debug, Default)]
 pub struct Repository {
-    /// The run's own, under which anything new is stored.
+    /// The open run's identity, under which anything new is stored.
     pub identity: Identity,
     /// A name that stays the same however the metadata spells it.
     pub name: UntrustedText,
     /// The identities that are this repository, the run's own first.
     pub members: Vec<Identity>,
-    /// The names of format 1 that are this repository.
+    /// The names under which format 1 stored things for this repository.
     names: Vec<names::Name>,
     /// Owners that may be this repository. What they have stored is not applied.
     pub undecided: Vec<(Owner, Doubt)>,
@@ -81,7 +81,7 @@ impl Repository {
                         || start.relation_by_git(stored).is_none_or(|it| it == Relation::Same))
             });
             let joined = registry.links.iter().filter_map(|link| link.joined_to(&member));
-            // The operator's word starts a new chain.
+            // An identity that the operator joined starts a new chain.
             let joined = joined.map(|identity| (identity, identity));
             let found: Vec<_> = matching.map(|stored| (stored, &start)).chain(joined).collect();
             for (stored, start) in found {
@@ -99,7 +99,7 @@ impl Repository {
         }
     }
 
-    /// The operator's latest word on two places.
+    /// The operator's latest `triage join` or `triage part` of the two.
     fn link_between(&self, identity: &Identity, owner: &Owner) -> Option<LinkKind> {
         self.links.iter().rev().find(|link| link.connects(identity, owner)).map(|link| link.kind)
     }
@@ -108,12 +108,12 @@ impl Repository {
         self.link_between(&self.identity, owner) == Some(LinkKind::Parted)
     }
 
-    /// Whether this was worked out for that very run.
+    /// Whether this value was built for `run`.
     pub fn is_of(&self, run: &Run) -> bool {
         Path::new(self.run_path.raw()) == run.location.path
     }
 
-    /// How another run's identity, stored or not, stands to this repository.
+    /// Whether another run's identity, stored or not, is this repository.
     pub fn relation(&self, other: &Identity) -> Relation {
         let is_same_as = |member: &Identity| member.relation(other) == Relation::Same;
         match self.identity.relation(other) {
@@ -159,7 +159,8 @@ impl Repository {
     }
 }
 
-/// The directory's name under the root. Elsewhere the metadata's `repo` drifts, so git's name comes first.
+/// For a run under the root, the name of its repository's directory there. Otherwise the name that git gives, if
+/// any, since the metadata's `repo` is spelled differently from run to run.
 fn stable_name(run: &Run, identity: &Identity) -> UntrustedText {
     let last_part = |name: &str| name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_owned();
     match identity.git.as_ref().zip(identity.directory.as_ref()) {

@@ -1,4 +1,5 @@
-//! What format 1 stored under a repository's name, where namesakes were mixed.
+//! Format 1 stored everything under the repository's name alone, which mixed repositories of the same name. This
+//! works out which of those decisions and receipts belong to the open run's repository.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ pub struct StoredByName {
 #[derive(Clone, Debug)]
 pub(super) struct Name {
     pub name: UntrustedText,
-    /// The commits for which things were stored under this name for what seems to be a namesake.
+    /// Commits, stored under this name, that seem to be those of another repository with the same name.
     foreign: Vec<Commit>,
     /// The operator has said that all of it is this repository's.
     is_joined: bool,
@@ -62,8 +63,9 @@ impl Repository {
         }
     }
 
-    /// A receipt names its checkout. A decision has only its commit, which a checkout that is known to be the
-    /// audited one must have had, or else a run beside this one must show to be ours.
+    /// Whether `stored` seems to belong to another repository. A receipt names its checkout, which is compared with
+    /// ours. A decision has only a commit: it is foreign if the audited checkout lacks that commit, and no run in
+    /// the same directory audited this repository at it.
     fn seems_foreign(&self, stored: &StoredByName, run: &Run) -> bool {
         let is_missing = |commit: &Commit| {
             self.identity.lacks(commit)
@@ -81,7 +83,8 @@ impl Repository {
             && self.identity.relation(&Identity::of_directory(directory)) == Relation::Different
     }
 
-    /// A commit leaves the history when its branch is squashed or rebased.
+    /// Whether a run in the same directory audited this repository at `commit`. The checkout may no longer have it,
+    /// since a commit leaves the history when its branch is squashed or rebased.
     fn has_sibling_run_at(&self, run: &Run, commit: &Commit) -> bool {
         let siblings = run.location.runs_directory().map(subdirectories).unwrap_or_default();
         siblings.into_iter().map(|path| Run::load_metadata(&run.location.beside(path))).any(|sibling| {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Identity, StoredByName};
 use crate::base::text::{self, UntrustedText};
 
-/// What something is stored under. The serde form is stored.
+/// The key under which decisions and receipts are stored. The serde form is stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {
@@ -14,7 +14,7 @@ pub enum Owner {
     Name(UntrustedText),
 }
 
-/// The operator's word on whether two owners are one repository.
+/// The operator's `triage join` or `triage part`: whether two owners are one repository.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub one: Identity,

@@ -1,4 +1,4 @@
-//! Records as their file spells them, so that nothing the typed model leaves out is lost.
+//! The original JSON text of a record, so that nothing the typed model leaves out is lost.
 
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +7,8 @@ use super::reading::is_entry;
 use super::schema::Key;
 use crate::base::text::UntrustedText;
 
-/// The places in a record take many times its size, so every place in a larger one is its start.
+/// The index of positions takes many times the record's size. In a larger record, every position is reported as its
+/// start.
 const MAX_SEARCHED: usize = 128 << 10;
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use super::phase::Phase;
 use super::{Run, layout};
 use crate::base::text::{self, UntrustedText, count};
 
-/// A burst of one kind of change is told as one line past this many.
+/// A burst of one kind of change is reported as one line past this many.
 const MAX_LISTED_SINGLY: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,7 +97,8 @@ fn advance<T>(last: &mut Option<Arc<T>>, now: &Option<Arc<T>>) -> Option<(Option
     Some((last.replace(Arc::clone(now)), Arc::clone(now)))
 }
 
-/// Confirmed findings are always told singly: they are what the operator is waiting for.
+/// Replaces each long burst of one kind with a count. Confirmed findings are always listed one by one: they are
+/// what the operator is waiting for.
 fn summarize_bursts(news: Vec<News>, noun: &str) -> Vec<News> {
     let mut groups: Vec<Vec<News>> = Vec::new();
     for item in news {

@@ -1,4 +1,4 @@
-//! The files that a run directory holds. `scratch/` is never entered and no link is followed.
+//! The files that a run directory holds. `scratch/` is never entered and no symlink is followed.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
@@ -33,7 +33,7 @@ pub struct RunFile {
     /// Relative to the run directory.
     pub path: PathBuf,
     pub size: u64,
-    /// How many names the file has.
+    /// The number of hard links.
     pub links: u64,
     pub created: Option<SystemTime>,
     pub modified: Option<SystemTime>,
@@ -167,7 +167,7 @@ impl Walk<'_> {
     fn enter(&mut self, parent: &Folder, path: PathBuf, name: &OsStr, place: Place) {
         if let (Place::Agent, Some(agents)) = (place, &mut self.inventory.agent_directories) {
             let info = self.run.join(&path).symlink_metadata().ok();
-            // A copy that keeps its times is born now, but was last changed long ago.
+            // A copy that preserves times has a new creation time and the old modification time.
             let created = info.and_then(|info| [info.created(), info.modified()].into_iter().flatten().min());
             agents.push(AgentDirectory { id: name.to_string_lossy().into(), created });
         }

@@ -1,4 +1,4 @@
-//! Reading a run directory, again and again: unchanged files are not parsed twice, and a file that is
+//! Loading and reloading a run directory: unchanged files are not parsed twice, and a file that is
 //! broken for the moment keeps its last good content.
 
 use std::fs::File;
@@ -139,7 +139,7 @@ impl Run {
         Self::assemble(location, Contents { metadata, ..Contents::default() })
     }
 
-    /// A run that lies nowhere, with these three files.
+    /// A run made from these three files, with no directory on disk.
     #[cfg(any(test, fuzzing))]
     pub fn from_bytes(location: &Location, findings: &[u8], ledger: &[u8], metadata: &[u8]) -> Self {
         let contents = Contents {

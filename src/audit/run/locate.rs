@@ -19,11 +19,11 @@ const MAX_DIRECTORY_ENTRIES: usize = 10_000;
 /// Where a run lies, and what that says about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
-    /// Absolute, with links resolved.
+    /// Absolute, with symlinks resolved.
     pub path: PathBuf,
     /// The directory's name, for a run under the root.
     name_under_root: Option<UntrustedText>,
-    /// The project that the run is kept in, or the one of its name that auditdeck was started in.
+    /// The project that the run is kept in, or the checkout of the same name that auditdeck was started in.
     pub checkout: Option<PathBuf>,
 }
 
@@ -38,7 +38,8 @@ pub struct Finder {
 }
 
 impl Location {
-    /// Where the next run would appear. The neighbours of a bare run are other things, not later runs.
+    /// The directory in which the next run would appear. `None` for a run that stands alone, whose parent holds
+    /// unrelated things.
     pub fn runs_directory(&self) -> Option<&Path> {
         let parent = self.path.parent()?;
         let holds_runs = self.name_under_root.is_some()
@@ -270,7 +271,7 @@ fn runs_in(directory: &Path) -> Vec<PathBuf> {
     subdirectories(directory).into_iter().chain([directory.to_owned()]).filter(|path| is_run(path)).collect()
 }
 
-/// Among siblings the number decides, since a copy or a checkout resets every time.
+/// Among siblings the number decides, since copying or checking out resets the modification times.
 fn newest_in(directory: &Path) -> Option<PathBuf> {
     runs_in(directory).into_iter().max_by_key(|run| (layout::run_number(run), last_write(run)))
 }

@@ -43,7 +43,7 @@ use crate::base::text::{self, UntrustedText};
 #[derive(Clone, Debug)]
 pub struct Run {
     pub location: Location,
-    /// The repository's name, for people. Other repositories may have it too.
+    /// The repository's display name. Other repositories may have it too.
     pub repo: UntrustedText,
     pub contents: Contents,
     agents: Option<Arc<[Agent]>>,
@@ -239,7 +239,7 @@ impl Run {
             .map_or_else(|| self.absence(file), ToString::to_string)
     }
 
-    /// Why a file's content is unknown, in words for a count that cannot be given.
+    /// Why a file's content is unknown, to show in place of a count.
     pub fn absence(&self, file: &str) -> String {
         if self.problems().any(|problem| problem.file == file) {
             format!("{file} cannot be read")

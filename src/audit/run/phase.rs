@@ -11,7 +11,7 @@ use super::metadata::RunState;
 use super::{Format, Run, layout};
 use crate::base::text::count;
 
-/// Files that were copied together are born within this of each other, in no telling order.
+/// Files that were copied together are created within this time of each other, in no meaningful order.
 pub const COPY_TIME_SPREAD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter, strum::Display, Serialize)]

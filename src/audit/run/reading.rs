@@ -1,4 +1,4 @@
-//! Generous reading of JSON that a model wrote: the slips that all three files share are absorbed here.
+//! Lenient reading of JSON that a model wrote. It handles the mistakes that occur in all three files.
 
 use std::fmt;
 use std::str::FromStr;
@@ -77,7 +77,7 @@ impl<T: fmt::Display> fmt::Display for Word<T> {
     }
 }
 
-/// The reading of one file, and the problems met so far.
+/// The state of reading one file, with the problems found so far.
 pub struct Reader {
     file: &'static str,
     /// The list's path and the index of the record that is being read.
@@ -87,7 +87,7 @@ pub struct Reader {
     pub problems: Vec<Problem>,
 }
 
-/// The records of a file, and how many of its items were none.
+/// The records of a file, and how many of its items were not records.
 pub struct Records<T> {
     pub read: Vec<T>,
     pub lost: usize,
@@ -117,7 +117,7 @@ impl Reader {
         self.excerpt_with_text(node, node.source().into())
     }
 
-    /// With an earlier copy of the node's text.
+    /// Like [`Reader::excerpt`], but shares an existing copy of the node's text.
     pub fn excerpt_with_text(&mut self, node: Node, text: Arc<str>) -> Excerpt {
         let (offset, position) = self.counted;
         self.counted = (node.start(), position.after(node.text_since(offset)));
@@ -235,12 +235,12 @@ impl<'a> Fields<'a> {
         self.take(name).map(Self::of).unwrap_or_default()
     }
 
-    /// The first of these members that says anything.
+    /// The first of these members that is not blank.
     pub fn text(&mut self, names: &[Key]) -> Option<UntrustedText> {
         names.iter().find_map(|name| self.take(*name).map(as_text).filter(|text| !text.is_blank()))
     }
 
-    /// Like [`Fields::text`], for an identifier or a label: padding means nothing.
+    /// Like [`Fields::text`], for an identifier or a label: surrounding white space is trimmed.
     pub fn label(&mut self, names: &[Key]) -> Option<UntrustedText> {
         self.text(names).map(trimmed)
     }

@@ -1,4 +1,4 @@
-//! The skill's format: its field names, its vocabularies and its limits. The generous readers and the
+//! The skill's format: its field names, its vocabularies and its limits. The lenient readers and the
 //! strict validator both take them from here.
 
 use std::sync::LazyLock;

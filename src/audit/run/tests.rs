@@ -161,7 +161,7 @@ fn limits_links_and_fifos_are_refused_by_name() {
         problems(&run),
         [
             "run-metadata.json: it is larger than the limit of 64 MiB",
-            "coverage-ledger.json: it is a link or lies behind one, and links are not followed",
+            "coverage-ledger.json: it is a symlink or lies behind one, and symlinks are not followed",
             "findings.json: it is not a regular file",
         ]
     );

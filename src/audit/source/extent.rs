@@ -107,7 +107,8 @@ impl Target {
         output.status.success().then_some(output.stdout).ok_or(GitError::Failed)
     }
 
-    /// git also calls a file missing that lies in a submodule, or that a partial clone has not fetched.
+    /// Why git called some of `paths` missing although the commit has them: they lie in a submodule, or a partial
+    /// clone has not fetched them.
     fn absence_reasons(
         &self,
         commit: &Commit,
@@ -129,7 +130,7 @@ impl Target {
     }
 }
 
-/// One answer of `git cat-file --batch`.
+/// Reads one entry of the output of `git cat-file --batch`.
 fn read_batch_entry(output: &mut impl BufRead) -> Option<Extent> {
     let mut header = Vec::new();
     output.read_until(b'\n', &mut header).ok()?;
@@ -145,7 +146,7 @@ fn read_batch_entry(output: &mut impl BufRead) -> Option<Extent> {
         "tree" => Extent::Directory,
         "notdir" => Extent::Missing,
         "commit" => IN_SUBMODULE,
-        _ => Extent::Unknown("lies behind a link that leads to no file of the commit"),
+        _ => Extent::Unknown("lies behind a symlink that leads to no file of the commit"),
     })
 }
 

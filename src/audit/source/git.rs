@@ -1,7 +1,7 @@
 //! Reading a file at a commit without running anything that the repository configures.
 //!
 //! `cat-file blob` touches no index, hook, filter or pager. Its one way to run a program is a partial
-//! clone's fetch, which is closed twice below.
+//! clone's fetch, which two environment variables below forbid.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;

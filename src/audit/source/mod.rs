@@ -1,4 +1,4 @@
-//! The audited source. A run chooses what is read here, so it is trusted with as little as possible.
+//! The audited source. An untrusted run names the directory and the files, so every path is checked.
 
 pub mod checkout;
 pub mod extent;
@@ -19,7 +19,7 @@ const MAX_SOURCE_BYTES: u64 = 8 << 20;
 /// A directory that may be read as the audited source, and the commit to read it at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
-    /// Absolute, with links resolved.
+    /// Absolute, with symlinks resolved.
     pub root: PathBuf,
     pub commit: Option<Commit>,
     /// The audit saw changes that the commit does not hold.
@@ -95,7 +95,7 @@ impl Target {
         Ok(SourceFile { text, commit: Some(commit.clone()), warnings })
     }
 
-    /// The absolute path of a cited regular file in the working tree. A link may not lead outside.
+    /// The absolute path of a cited regular file in the working tree. A symlink may not lead outside.
     pub fn resolve(&self, cited: &UntrustedText) -> Result<PathBuf, ReadError> {
         let path = self.root.join(self.relative(cited)?).canonicalize()?;
         match (path.starts_with(&self.root), path.is_file()) {
@@ -114,7 +114,8 @@ impl Target {
     }
 }
 
-/// The audited directory of the checkout that holds the run, or of the namesake that auditdeck was started in.
+/// The audited directory of the checkout that holds the run, or of the checkout of the same name that auditdeck was
+/// started in.
 fn in_checkout(run: &Run) -> Option<PathBuf> {
     let top = run.location.checkout.as_deref()?;
     let is_only_a_namesake = !run.location.path.starts_with(top)

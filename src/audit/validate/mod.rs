@@ -23,16 +23,16 @@ pub const MAX_ERRORS: usize = 100;
 /// In a run, of one file's errors or of one rule's warnings. It lets every record of a usual run have its mark.
 const MAX_LISTED: usize = 1000;
 
-/// Checks a run again and again, and repeats only the slow work whose input changed. A check reads files
+/// Checks a run repeatedly, and repeats only the slow work whose input changed. A check reads files
 /// and waits for git, so the deck keeps its checker on a worker thread.
 #[derive(Default)]
 pub struct Checker {
-    /// With the digest of the bytes that were judged.
+    /// With the digest of the bytes that were checked.
     outcomes: [Option<(u64, Outcome)>; 2],
     cache: cross::Cache,
 }
 
-/// One file alone, as the skill's validator would judge it.
+/// One file alone, as the skill's validator would check it.
 pub fn check_file(kind: FileKind, path: &Path) -> (Report, Outcome) {
     let outcome = strict::check_path(kind, path, &path.to_string_lossy().into(), MAX_ERRORS);
     let (standing, errors) = outcome.clone().into_parts();
@@ -104,7 +104,8 @@ impl Checker {
     }
 }
 
-/// What the readers call each record of a file, which for a broken one is not what it calls itself.
+/// The name that the readers gave each record, by its index in the file. It differs from the record's own if that
+/// is missing or repeated.
 fn subjects(run: &Run, kind: FileKind) -> HashMap<usize, Subject> {
     match kind {
         FileKind::Findings => (run.contents.findings.current().iter().flat_map(|it| &it.records))

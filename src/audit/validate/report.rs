@@ -1,4 +1,4 @@
-//! What a check of a run comes to, as plain values.
+//! The result of checking a run: its errors and warnings, each with a place and a fix.
 
 use serde::Serialize;
 use strum::Display;
@@ -27,7 +27,7 @@ pub enum Standing {
         records: usize,
     },
     Fail,
-    /// The file does not exist, and the run does not owe it.
+    /// The file does not exist, and is not expected yet.
     Unwritten,
 }
 
@@ -42,7 +42,7 @@ pub struct Item {
     pub place: Place,
     /// A clause, without a capital or a full stop.
     pub message: UntrustedText,
-    /// A sentence or two.
+    /// How to fix it, in a sentence or two.
     pub fix: UntrustedText,
 }
 

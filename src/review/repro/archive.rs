@@ -70,7 +70,7 @@ impl Archive {
         repository.members.contains(&self.repository.identity)
     }
 
-    /// Adds whoever has receipts or harnesses.
+    /// Adds every owner that has receipts or harnesses to `registry`.
     pub fn add_owners(data: Option<&Path>, registry: &mut Registry) {
         for directory in base(data).into_iter().flat_map(|base| subdirectories(&base)) {
             let identity = fs::read(directory.join(IDENTITY)).ok().and_then(|json| {
@@ -137,7 +137,7 @@ impl Archive {
         listing
     }
 
-    /// Writes down whose directory this is, before anything else goes into it.
+    /// Writes `identity.json`, which says whose directory this is, before anything else is stored there.
     pub(super) fn register(&self) -> io::Result<()> {
         let (path, identity) = (self.directory.join(IDENTITY), &self.repository.identity);
         if path.exists() || !self.directory.ends_with(key(&identity.key())) {
@@ -149,7 +149,7 @@ impl Archive {
         }
     }
 
-    /// A directory that becomes a receipt in one step, or vanishes.
+    /// A temporary directory that is either renamed into a receipt or removed.
     pub(super) fn draft(&self) -> Result<Temporary> {
         let directory = self.directory.join(RECEIPTS);
         let draft =

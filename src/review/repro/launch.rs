@@ -83,7 +83,7 @@ pub(super) fn payload_name(number: usize) -> String {
     format!("payload-{number}")
 }
 
-/// A file of the user's own, so links are followed. A FIFO is not waited for.
+/// A file of the user's own, so symlinks are followed. A FIFO is not waited for.
 pub(super) fn read_input(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let read = || {
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
@@ -105,7 +105,7 @@ impl Evidence {
 }
 
 impl Prepared {
-    /// Blocks while the mounts are surveyed and a working tree is compared with its HEAD again.
+    /// Blocks while the mounts are scanned and a working tree is compared with its HEAD again.
     pub fn launch(&self, mut order: Order, streams: Streams) -> Result<Reproduction> {
         let sandbox = if order.accept_weaker_limits {
             self.proven.accept_weaker_limits()

@@ -64,7 +64,7 @@ impl fmt::Display for Revision {
     }
 }
 
-/// The audited commit's files, in a directory that goes with this value.
+/// The audited commit's files, in a directory that is removed when this is dropped.
 #[derive(Debug)]
 pub struct Checkout {
     /// Open to the sandbox's user, inside a directory that is closed to the host's other users.
@@ -90,8 +90,8 @@ impl Checkout {
         let directory = Temporary::new(&parent).context("cannot make a temporary directory")?;
         let path = directory.path().join("src");
 
-        // Every directory exists before any link does, and no name is used twice, so nothing is written
-        // through a link.
+        // Every directory exists before any symlink does, and no name is used twice, so nothing is written
+        // through a symlink.
         let mut directories = HashSet::new();
         for entry in &entries {
             let own = entry.path.ancestors().skip(usize::from(entry.kind != Kind::Submodule));

@@ -1,4 +1,5 @@
-//! Private directories that go when they are dropped or, if their process was killed, when the next is made.
+//! Private temporary directories. They are removed when they are dropped or, if their process was killed, when the
+//! next is made.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -25,7 +26,7 @@ impl Temporary {
         let private = Permissions::from_mode(0o700);
         let directory = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
         let lock = File::open(&directory)?;
-        // Where directories cannot be locked, the sweep cannot lock them either.
+        // Where directories cannot be locked, `remove_abandoned` cannot lock them either.
         let _ = lock.try_lock();
         Ok(Self { directory, _lock: lock })
     }

@@ -1,4 +1,5 @@
-//! A commit's files, read with plumbing that runs nothing of the repository's. The tree may be hostile.
+//! A commit's files, read with git commands that run none of the repository's hooks or filters. The tree may be
+//! hostile.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -118,7 +119,7 @@ pub fn index_path(target: &Path) -> Result<PathBuf> {
     Ok(path_of(output.trim_ascii_end()).into())
 }
 
-/// Calls `visit` with the content of each file and link, in order.
+/// Calls `visit` with the content of each file and symlink, in order.
 pub fn each_blob(
     target: &Path,
     entries: &[Entry],

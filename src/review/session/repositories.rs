@@ -44,7 +44,8 @@ impl Session {
         Repository::of(run, self.identity(run), registry, &self.finder.root)
     }
 
-    /// How another run stands to the repository of `run`. An unreadable store only hides the operator's links.
+    /// Whether `other` audited the same repository as `run`. If the store is unreadable, joins and parts are
+    /// ignored.
     pub fn relation(&self, run: &Run, other: &Run) -> Relation {
         let repository = self.repository_in(run, &self.registry().unwrap_or_default());
         repository.relation(&self.without_chosen_target().identity(other))

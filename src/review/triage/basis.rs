@@ -1,4 +1,4 @@
-//! What a decision was made on, and whether that has since changed against it.
+//! A snapshot of the record that a decision was made on, to tell later whether the decision is stale.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
@@ -13,7 +13,8 @@ use crate::audit::source::Target;
 use crate::base::files::ReadError;
 use crate::base::text::{self, UntrustedText};
 
-/// The substance of a record. Texts are kept as digests, so a shared history quotes no source code.
+/// The parts of a record that matter to a decision. Texts are kept as digests, so a shared history quotes no source
+/// code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Basis {
     verdict: VerdictKind,
@@ -44,7 +45,7 @@ struct Summary {
 
 const MAX_TITLE_CHARACTERS: usize = 300;
 
-/// Of a text with its white space folded. Digests are stored, so the recipe must never change.
+/// A short hash of a text with its white space collapsed. Digests are stored, so the recipe must never change.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Digest(String);
 
@@ -93,7 +94,7 @@ impl Basis {
         Self { audit: None, summary: None, ..self }
     }
 
-    /// One record with what is remembered of the original.
+    /// Rebuilds a minimal record from this snapshot, for when its run is not on this machine.
     pub(super) fn remembered_record(&self, fingerprint: &UntrustedText) -> Option<Findings> {
         let summary = self.summary.as_ref();
         let file = summary.and_then(|it| it.file.as_ref()).or(self.files.first());
@@ -151,6 +152,7 @@ impl Basis {
             })
     }
 
+    /// Why a decision of `state`, made on this snapshot, is stale for `record` as it is now. Empty if it is not.
     pub fn changes(&self, state: State, record: &Finding, run: &Run, code: &mut CitedCode) -> Vec<Staleness> {
         let now = Self::without_code(record, run);
         let agrees = matches!(
@@ -186,7 +188,8 @@ impl Basis {
     }
 }
 
-/// Of what a second audit words differently, and a copy of the first does not. The recipe must never change.
+/// Hashes the texts that differ between two audits but stay the same in a copy of one. The recipe must never
+/// change.
 fn audit_digest(record: &Finding, run: &Run) -> Digest {
     let metadata = run.metadata();
     let run_id = metadata.and_then(|it| it.extras.iter().find(|extra| extra.name.raw() == "run_id"));
@@ -214,7 +217,7 @@ impl CitedCode {
         }
     }
 
-    /// `None` where nothing can be said. A file that is gone has no lines.
+    /// The hash of each line, or `None` if the file cannot be read. A file that is gone has no lines.
     fn lines(&mut self, file: &UntrustedText) -> Option<&[Digest]> {
         let target = self.target.as_ref()?;
         let modified = target.resolve(file).ok().and_then(|path| path.metadata().ok()?.modified().ok());

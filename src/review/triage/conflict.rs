@@ -39,7 +39,7 @@ fn disagree_on_fact(one: State, other: State) -> bool {
     (one == State::Refuted && is_real(other)) || (other == State::Refuted && is_real(one))
 }
 
-/// How much work a conclusion leaves. `None` for a state that concludes nothing.
+/// Ranks a conclusion by how much work it leaves to do. `None` for a state that concludes nothing.
 fn strictness(state: State) -> Option<u8> {
     match state {
         State::Open | State::Investigating | State::AskOwner => None,
@@ -61,8 +61,8 @@ pub fn opposed<'a>(current: &[&'a Entry]) -> Vec<&'a Entry> {
     if is_conflict { conclusions } else { Vec::new() }
 }
 
-/// The stricter side of a conflict. Otherwise the latest, though a reproduction gives way only to a decision
-/// that was made with knowledge of it.
+/// The decision that counts: in a conflict the stricter side, else a `reproduced` that nothing has replaced, else
+/// the latest.
 pub fn prevailing<'a>(current: &[&'a Entry]) -> Option<&'a Entry> {
     let strictest = opposed(current).into_iter().max_by_key(|entry| entry.act.state().and_then(strictness));
     let reproduced = || current.iter().copied().rfind(|entry| entry.act.state() == Some(State::Reproduced));

@@ -40,7 +40,7 @@ struct Source {
     commit: Option<Commit>,
 }
 
-/// What sorts a line, in every format.
+/// The sort key of a line, in every format.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct Order {
     fingerprint: UntrustedText,
@@ -123,14 +123,14 @@ pub fn import(
     let text = read_text(path, OUTCOME)?;
     let lines = each_line(&text, path, OUTCOME, read_line)?;
 
-    // One line that is shown to be ours speaks for the others from its source.
+    // If one line is shown to be of this repository, all lines from the same source are accepted.
     let stored: HashSet<EntryId> = store.entries(repository)?.into_iter().map(|entry| entry.id).collect();
     let (mut relations, mut accepted) = (RelationCache::default(), HashSet::new());
     let group = |source: &Source| serde_json::to_string(&(&source.repo, &source.git)).unwrap_or_default();
     for Line { source, entry, .. } in &lines {
         let commit = source.commit.clone().or_else(|| entry.act.basis()?.commit.clone());
         let is_ours = match relations.relation(&Source { commit, ..source.clone() }, repository) {
-            // By choosing the file the operator has said as much as a name can.
+            // A matching name is enough here, because the operator chose the file.
             Relation::Same | Relation::Unsure(Doubt::NoEvidence) => true,
             _ => also_known_as.contains(&source.repo) || stored.contains(&entry.id),
         };
@@ -180,7 +180,7 @@ fn refusal(source: &Source, repository: &Repository) -> anyhow::Error {
     )
 }
 
-/// A file has many lines from few sources, and judging a source may ask git.
+/// A file has many lines from few sources, and comparing a source may run git.
 #[derive(Default)]
 struct RelationCache(BTreeMap<UntrustedText, Relation>);
 

@@ -1,6 +1,6 @@
 //! The operator's decisions. They are facts of their own and never change the skill's verdict.
 //!
-//! The store holds an append-only history of entries; where a record stands is a fold over them.
+//! The store holds an append-only history of entries; a record's current decision is computed by replaying them.
 
 pub mod basis;
 pub mod carried;

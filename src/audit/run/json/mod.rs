@@ -33,7 +33,8 @@ pub enum Kind {
     Object,
 }
 
-/// A key or a value, in eight bytes, since a file may hold one in every two. Its first byte tells its kind.
+/// A key or a value, in eight bytes, since a file may hold a token in every two bytes. Its first byte tells its
+/// kind.
 #[derive(Clone, Copy)]
 struct Token {
     start: u32,
@@ -144,7 +145,7 @@ impl<'a> Node<'a> {
         (self.index..self.next()).contains(&other.index)
     }
 
-    /// The value as the file spells it.
+    /// The value's original text.
     pub fn source(self) -> &'a str {
         &self.document.text[self.span()]
     }

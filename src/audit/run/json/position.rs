@@ -34,7 +34,7 @@ impl fmt::Display for Position {
     }
 }
 
-/// Milestones through a text, for when many positions are wanted. They also serve a file of one line.
+/// Positions at regular offsets of a text, which make many look-ups fast, even in a file of one long line.
 #[derive(Debug)]
 pub struct Positions(Vec<Position>);
 
@@ -49,7 +49,7 @@ impl Positions {
         Self(checkpoints)
     }
 
-    /// `text` is the one that the milestones were set in.
+    /// `text` is the one that the checkpoints were computed for.
     pub fn at(&self, offset: usize, text: &str) -> Position {
         let index = offset.min(text.len()) / Self::STRIDE;
         self.0[index].after(Self::since(index, offset, text))

@@ -28,11 +28,11 @@ pub struct Ledger {
 pub struct Unit {
     pub excerpt: Excerpt,
     content: Arc<UnitContent>,
-    /// Its text alone gave its content, and no problem.
+    /// It was read without a problem, so the next reload can reuse it if its text is unchanged.
     is_reusable: bool,
 }
 
-/// What a unit says. A ledger is rewritten for one unit at a time, so its readings share all the others.
+/// What a unit says. A ledger is rewritten for one unit at a time, so reloads share the unchanged ones.
 #[derive(Debug)]
 pub struct UnitContent {
     pub id: UntrustedText,

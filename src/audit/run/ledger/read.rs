@@ -6,7 +6,7 @@ use crate::audit::run::reading::{Fields, Names, Reader, as_text, member_or_objec
 use crate::audit::run::schema::{DIMENSIONS, Key};
 
 impl Ledger {
-    /// A unit that is spelled as in `earlier` is not read again.
+    /// A unit whose text is the same as in `earlier` is not parsed again.
     pub fn read(reader: &mut Reader, root: Node, earlier: Option<&Self>) -> anyhow::Result<Self> {
         let reusable = earlier.into_iter().flat_map(|it| &it.units).filter(|unit| unit.is_reusable);
         let by_text: HashMap<&str, &Unit> = reusable.map(|unit| (&*unit.excerpt.text, unit)).collect();

@@ -27,9 +27,9 @@ pub struct Metadata {
     pub scope: Vec<UntrustedText>,
     /// Agent invocations allowed.
     pub budget: Option<u32>,
-    /// Agent invocations made, by the run's own account.
+    /// Agent invocations made, as the run itself states.
     pub spent: Option<u32>,
-    /// The account leaves out some roles, or gives them in words.
+    /// The stated figure leaves out some roles, or gives them in words.
     pub spent_is_lower_bound: bool,
     pub state: Option<Word<RunState>>,
     pub incomplete_reason: Option<UntrustedText>,

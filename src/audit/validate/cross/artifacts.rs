@@ -51,7 +51,7 @@ fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Optio
     if !layout::is_artifact_of(agent, path) || path.split('/').any(|name| name == "..") {
         return Some(Flaw::Outside);
     }
-    // The inventory holds the regular files that lie behind no link, though not the hidden or the deep ones.
+    // The inventory holds the regular files that lie behind no symlink, though not the hidden or the deep ones.
     let listed = run.inventory().file(path).map(|file| Ok((file.size, file.links)));
     let found = listed.unwrap_or_else(|| {
         let info = Folder::open(&run.location.path)?.file(path)?.metadata()?;
@@ -73,7 +73,7 @@ impl Flaw {
             Self::Outside => "is outside its agent's artifacts directory".into(),
             Self::Missing => "is missing".into(),
             Self::Empty => "is empty".into(),
-            Self::Link => "is a link, or lies behind one".into(),
+            Self::Link => "is a symlink, or lies behind one".into(),
             Self::HardLink => "is a hard link, so it can be changed under another name".into(),
             Self::NotRegular => "is not a regular file".into(),
             Self::Unreadable(error) => format!("could not be looked at: {error}"),

@@ -31,7 +31,8 @@ pub fn named(records: &[Finding], wanted: impl Fn(&Finding) -> bool, report: &st
             closest.into_iter().for_each(|title| shares[title] = shares[title].max(share));
         }
     }
-    // Where a report gives the fingerprints of a verdict's records, it has lost one that it only seems to name.
+    // If a report gives fingerprints for the records of a verdict, a merely similar title does not count for that
+    // verdict.
     let exact: BTreeSet<_> = found().map(|index| records[index].kind()).collect();
     let by_place = by_place(records, report);
     let is_named = |(index, record): (usize, &Finding)| {

@@ -1,4 +1,5 @@
-//! What neither of the skill's validators can see. A check whose input is missing says so, unless the
+//! Checks across files and against the source, which the skill's validators do not make. A check whose input is
+//! missing says so, unless the
 //! run has simply not got that far.
 
 mod artifacts;
@@ -20,14 +21,14 @@ use crate::audit::run::metadata::RunState;
 use crate::audit::source::{NoTarget, Target};
 use crate::base::text::{self, UntrustedText};
 
-/// What is slow to find out, from one check to the next.
+/// Slow results, kept from one check to the next.
 #[derive(Default)]
 pub struct Cache {
     source: citations::Cache,
     reports: reports::Cache,
 }
 
-/// A run under examination. A file's last good content is not what is on disk, and does not count here.
+/// One check of a run. A file that is broken now counts as unreadable, even if the run holds its last good content.
 struct CrossCheck<'a> {
     run: &'a Run,
     ledger: Option<&'a Ledger>,
@@ -56,7 +57,7 @@ pub fn check(run: &Run, target: &Result<Target, NoTarget>, cache: &mut Cache) ->
 }
 
 impl CrossCheck<'_> {
-    /// Making an item finds its place, so that is left undone for those past the limit.
+    /// Adds an item, up to the limit for its rule. `item` is a closure because finding its position is slow.
     fn note(&mut self, rule: Rule, item: impl FnOnce(Rule) -> Item) {
         let count = self.counts.entry(rule).or_default();
         *count += 1;
@@ -68,14 +69,14 @@ impl CrossCheck<'_> {
         }
     }
 
-    /// Says that a check could not be made, perhaps for want of a `file`.
+    /// Says that a check could not be made, perhaps because `file` is missing.
     fn skip(&mut self, rule: Rule, file: Option<&str>, message: impl ToString, fix: &str) {
         let subject = file.map_or(Subject::Run, |file| Subject::Document(file.into()));
         let place = file.map(Place::file).unwrap_or_default();
         self.items.push(Item::new(rule, subject, place, message, fix).unevaluated());
     }
 
-    /// Names the checks that a missing or unreadable file takes with it.
+    /// Reports the checks that cannot be made because a file is missing or unreadable.
     fn inputs(&mut self) {
         let (contents, is_in_progress) = (&self.run.contents, self.state == Some(RunState::InProgress));
         let ledger_is_due =

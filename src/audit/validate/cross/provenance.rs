@@ -54,7 +54,8 @@ impl CrossCheck<'_> {
         // A rejected candidate's unit may go back to covered, which leaves its record with no unit.
         let standing =
             findings.records.iter().filter(|it| it.is_lead() || it.kind() == VerdictKind::Confirmed);
-        // A missing or repeated fingerprint is an error already, and no unit could name its stand-in.
+        // A missing or repeated fingerprint is an error already, and no unit could name the one that was made up
+        // for it.
         for record in standing.filter(|it| !it.fingerprint_derived && !it.fingerprint.raw().contains('~')) {
             let work = checks_by_fingerprint.get(&record.fingerprint).map_or(&[][..], Vec::as_slice);
             if work.is_empty() {

@@ -29,7 +29,7 @@ macro_rules! record_keys {
 }
 
 impl<'a> Validator<'a> {
-    /// Gives the fingerprint, for the caller to judge.
+    /// Gives the fingerprint, for the caller to check.
     fn record(&mut self, record: Node<'a>) -> Field<'a> {
         let record = self.of_kind(Some(record), Kind::Object)?;
         let verdict = member(record, Key::Verdict);

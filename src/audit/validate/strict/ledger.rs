@@ -11,7 +11,7 @@ use crate::audit::run::schema::{DIMENSIONS, Key, MAX_LEDGER_TEXT, MAX_REFERENCE,
 use crate::audit::validate::Rule;
 use crate::base::text;
 
-/// What no two units may share, and room to build an id in.
+/// What no two units may share, and a buffer for building ids.
 #[derive(Default)]
 struct Identities<'a> {
     ids: Sequence<'a>,

@@ -83,7 +83,7 @@ impl FileKind {
     }
 }
 
-/// Judges the file at `path`, which the items call `name`, and stops after `max` errors.
+/// Checks the file at `path`, which the items call `name`, and stops after `max` errors.
 pub fn check_path(kind: FileKind, path: &Path, name: &UntrustedText, max: usize) -> Outcome {
     match read(path, kind.limits().bytes) {
         Ok(bytes) => check_bytes(kind, &bytes, name, max),
@@ -98,7 +98,7 @@ pub fn check_path(kind: FileKind, path: &Path, name: &UntrustedText, max: usize)
     }
 }
 
-/// A directory on the way may be a link, and the file itself may not.
+/// A directory on the way may be a symlink, and the file itself may not.
 fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     // Merely opening a device or a FIFO has effects, so look first. The flags cover the race.
     if path.symlink_metadata()?.is_symlink() {

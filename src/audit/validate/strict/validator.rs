@@ -45,7 +45,7 @@ pub fn member(object: Node, key: Key) -> Field {
 }
 
 impl<'a> Validator<'a> {
-    /// One that stops noting after `max` breaches.
+    /// It records at most `max` violations.
     pub fn new(max: usize) -> Self {
         Self { violations: Vec::new(), max }
     }
@@ -170,7 +170,8 @@ impl<'a> Validator<'a> {
         self.string(field, Rule::Text, lexical::blank)
     }
 
-    /// For a text that nothing is compared with. Most show by their first letter that they need no decoding.
+    /// For a text that nothing is compared with. If it starts with a letter or a digit it is not blank, and need
+    /// not be decoded.
     pub fn text(&mut self, field: Field<'a>) {
         let starts_visibly =
             |text: &str| text.starts_with(|first: char| first.is_alphanumeric() && !text::is_hidden(first));
@@ -220,7 +221,7 @@ impl<'a> Validator<'a> {
         self.of_kind(field, Kind::Array).into_iter().flat_map(Node::items)
     }
 
-    /// The sound items of a list in which none may repeat, sorted by what `read` makes of them.
+    /// The valid items of a list in which none may repeat, sorted by what `read` makes of them.
     pub fn distinct<T: Ord>(
         &mut self,
         field: Field<'a>,
@@ -243,7 +244,7 @@ impl<'a> Validator<'a> {
     }
 }
 
-/// The fingerprints or ids of a file, which must rise.
+/// The fingerprints or ids of a file, which must be in ascending order.
 #[derive(Default)]
 pub struct Sequence<'a>(Vec<(Text<'a>, Node<'a>)>);
 
@@ -252,7 +253,7 @@ impl<'a> Sequence<'a> {
         self.0.extend(name.zip(field));
     }
 
-    /// Sound names are ASCII, so the order of their bytes is that of their UTF-16 units.
+    /// Valid names are ASCII, so the order of their bytes is that of their UTF-16 units.
     pub fn validate(mut self, validator: &mut Validator<'a>, key: Key) {
         for pair in self.0.windows(2).filter(|pair| pair[0].0 > pair[1].0).take(validator.max) {
             let message = format!("it belongs before {}", pair[0].1.path());

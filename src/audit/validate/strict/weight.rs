@@ -13,7 +13,7 @@ const OVERHEAD: usize = 7;
 
 /// `items` are those of `list` that break no other rule.
 pub fn validate<'a>(validator: &mut Validator<'a>, list: Node<'a>, items: impl Iterator<Item = Node<'a>>) {
-    // No string grows, and the surcharges and the number of a sound item add under 70 bytes.
+    // No string grows, and the overhead and the number of a valid item add under 70 bytes.
     if list.span().len() < MAX_ITEM_WEIGHT / 2 {
         return;
     }

@@ -20,7 +20,7 @@ enum Age {
     Present,
 }
 
-/// What a unit's attempts so far have used up.
+/// The wave, owners and artifacts of a unit's earlier attempts, which a later one may not repeat.
 #[derive(Default)]
 pub struct History<'a> {
     wave: f64,

@@ -85,7 +85,7 @@ fn an_artifact_is_a_regular_file_with_content_and_one_name() {
     let item = shop.only("warning artifact-file", "is missing");
     assert_eq!(shop.text_at(&item), format!("{ARTIFACT:?}"));
     symlink(&elsewhere, &artifact).unwrap();
-    shop.only("warning artifact-file", "is a link");
+    shop.only("warning artifact-file", "is a symlink");
     fs::remove_file(&artifact).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(&artifact).status().unwrap().success());
     shop.only("warning artifact-file", "not a regular file");
