@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use crate::audit::run::layout;
+use crate::base::log::LogError;
 use crate::base::text;
 use crate::review::triage::exchange;
 
@@ -71,7 +72,9 @@ fn resolve_parent(path: &Path) -> Option<PathBuf> {
 fn start_of(path: &Path) -> String {
     let mut bytes = Vec::new();
     if path.is_file() {
-        let _ = File::open(path).and_then(|file| file.take(START_BYTES).read_to_end(&mut bytes));
+        File::open(path)
+            .and_then(|file| file.take(START_BYTES).read_to_end(&mut bytes))
+            .or_log("read the file that the export would replace");
     }
     crate::base::files::decode(bytes).text
 }

@@ -1,4 +1,4 @@
-//! Documents to hand on. Text from a run stays text in each, and equal input gives equal bytes.
+//! Exports: reports, SARIF, CSV and JSON. Text from a run stays text in each, and equal input gives equal bytes.
 
 mod csv;
 pub mod destination;
@@ -52,7 +52,7 @@ pub struct Export<'a> {
     pub baseline: Option<&'a Comparison>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub filter: Filter,
     /// If there are any, only these records.
@@ -70,23 +70,8 @@ pub struct Options {
 
 pub struct Document {
     pub content: String,
-    /// What the user should know before handing it on.
+    /// What the user should know before sharing it.
     pub remarks: Vec<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let (filter, fingerprints, payloads) = (Filter::default(), Vec::new(), Payloads::Withheld);
-        Self {
-            filter,
-            fingerprints,
-            payloads,
-            all: false,
-            keep_unchecked: false,
-            absent: false,
-            scope: Vec::new(),
-        }
-    }
 }
 
 impl Format {

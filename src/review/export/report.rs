@@ -9,7 +9,7 @@ use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::status::Status;
 use crate::base::outline::Outline;
 use crate::base::text::count;
-use crate::review::outline::{self};
+use crate::review::outline;
 
 pub fn report(export: &Export) -> String {
     let (run, records) = (export.run, export.records());

@@ -11,10 +11,11 @@ pub use unit::{change, unit, unit_checks};
 use crate::audit::run::reading::Extra;
 use crate::base::outline::Outline;
 
-/// Whether to include working payloads, which a file that is handed on would spread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whether to include working payloads, which a file that is shared would spread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Payloads {
     Shown,
+    #[default]
     Withheld,
 }
 

@@ -63,14 +63,6 @@ impl FromStr for RunState {
     }
 }
 
-impl TryFrom<&str> for RunState {
-    type Error = ParseError;
-
-    fn try_from(status: &str) -> Result<Self, ParseError> {
-        status.parse()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -22,7 +22,7 @@ use crate::base::text::{self, count};
 const SCHEMA_URI: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-/// A record on its way out.
+/// A record that goes into the log.
 struct Chosen<'a> {
     record: &'a Finding,
     baseline_state: Option<BaselineState>,
@@ -56,12 +56,13 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
     if results.iter().any(|result| result.suppressions.is_some()) {
         results.iter_mut().for_each(|result| _ = result.suppressions.get_or_insert_default());
     }
-    let placeless = chosen.iter().filter(|it| result::primary_location(export, it.record).is_none()).count();
-    if placeless > 0 {
+    let without_file =
+        chosen.iter().filter(|it| result::primary_location(export, it.record).is_none()).count();
+    if without_file > 0 {
         remarks.push(format!(
             "{} without a file inside the repository, placed at {} since GitHub requires one",
-            count(placeless, "result"),
-            result::STAND_IN
+            count(without_file, "result"),
+            result::FALLBACK_FILE
         ));
     }
     let notify = |why: &String| Notification { level: Level::Warning, message: result::message(why) };
@@ -85,7 +86,7 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
     super::json::pretty(&Log { schema: SCHEMA_URI, version: "2.1.0", runs: [analysis] })
 }
 
-/// The title, saying so where the record is no proven finding.
+/// The title, with a prefix unless the record is a confirmed finding.
 pub fn headline(record: &Finding) -> String {
     let prefix = match record.kind() {
         VerdictKind::Confirmed => "",
@@ -97,14 +98,14 @@ pub fn headline(record: &Finding) -> String {
 }
 
 fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
-    let essence =
+    let compared_fields =
         |it: &'a Finding| (it.kind(), it.severity(), it.place().and_then(|place| place.file.as_ref()));
     let current = export.records().into_iter().map(|record| {
         let kept_from = export.decisions.carried.get(&record.fingerprint).map(|it| it.since.to_string());
         let baseline_state = export.baseline.map(|baseline| match baseline.old.record(&record.fingerprint) {
             _ if kept_from.is_some() => BaselineState::Unchanged,
             None => BaselineState::New,
-            Some(earlier) if essence(earlier) == essence(record) => BaselineState::Unchanged,
+            Some(earlier) if compared_fields(earlier) == compared_fields(record) => BaselineState::Unchanged,
             Some(_) => BaselineState::Updated,
         });
         Chosen { record, baseline_state, kept_from }

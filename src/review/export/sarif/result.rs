@@ -16,7 +16,7 @@ const MAX_DESCRIPTION: usize = 1024;
 const MAX_LOCATIONS: usize = 100;
 
 /// For a result that cites no file of the repository. GitHub refuses a whole upload for one result without a place.
-pub const STAND_IN: &str = "SECURITY.md";
+pub const FALLBACK_FILE: &str = "SECURITY.md";
 
 /// No more than a URI needs: SARIF Explorer does not decode relative ones.
 #[rustfmt::skip]
@@ -84,7 +84,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         kind,
         level,
         message: summary,
-        locations: vec![primary_location(export, record).unwrap_or_else(stand_in)],
+        locations: vec![primary_location(export, record).unwrap_or_else(fallback_location)],
         related_locations,
         code_flows: (!steps.is_empty())
             .then_some([CodeFlow { thread_flows: [ThreadFlow { locations: steps }] }]),
@@ -149,10 +149,10 @@ pub fn primary_location(export: &Export, record: &Finding) -> Option<Location> {
     record.trace.iter().rev().chain(&record.evidence).find_map(|citation| location(export, citation))
 }
 
-fn stand_in() -> Location {
+fn fallback_location() -> Location {
     Location {
         id: None,
-        physical_location: physical_location(STAND_IN, 1),
+        physical_location: physical_location(FALLBACK_FILE, 1),
         logical_locations: None,
         message: Some(message("The audit cites no file of the repository for this result.")),
     }
