@@ -27,7 +27,7 @@ pub fn readers(input: &[u8]) {
     }
     let named = cross::mentions::named(run.records(), |_| true, &String::from_utf8_lossy(report));
     assert_eq!(named.len(), run.records().len());
-    let items = cross::check(&run, &Err(NoTarget::Unrecorded), &mut cross::Memory::default());
+    let items = cross::check(&run, &Err(NoTarget::Unrecorded), &mut cross::Cache::default());
     let mut keys: Vec<_> =
         Report::new(Vec::new(), items, false).items.into_iter().map(|item| item.key).collect();
     keys.sort();

@@ -3,7 +3,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::basis::Basis;
+use super::basis::Staleness;
 use super::basis::Staleness::{Blockers, Recurred, RootCause, Severity, Verdict};
+use super::entry::Act;
 use super::entry::State::*;
 use super::*;
 use crate::audit::source::Target;

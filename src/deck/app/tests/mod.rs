@@ -86,9 +86,11 @@ impl Deck {
                     session.label(&mut listings);
                     self.send(Event::Listed(listings));
                 }
-                Effect::Compare { old, new } => {
-                    self.send(Event::Compared(Comparison::of(Run::load(&old), Run::load(&new)).map(Arc::new)))
-                }
+                Effect::Compare { old, new } => self.send(Event::Compared(
+                    Comparison::of(Run::load(&old), Run::load(&new))
+                        .map(Arc::new)
+                        .map_err(|error| error.to_string()),
+                )),
                 Effect::Unite(_) => self.send(Event::United(Arc::new(Union::of(session.history(&run).runs)))),
                 Effect::Store(StoreJob::Record(requests)) => self.record(&run, requests),
                 other => self.effects.push(other),
