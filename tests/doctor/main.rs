@@ -80,7 +80,7 @@ fn the_text_fits_80_columns_and_shows_the_paths() {
 }
 
 #[test]
-fn the_target_is_named_or_is_the_current_folder_but_never_the_home() {
+fn the_target_is_named_or_is_the_current_directory_but_never_the_home() {
     let rig = Rig::bare();
     let at_home = Report::of(Outcome::of(&mut doctor(&rig, &["--json"])));
     assert!(at_home.has("target_hooks", "unevaluated", "no target").0["paths"]["target"].is_null());

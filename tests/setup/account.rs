@@ -11,7 +11,7 @@ mkdir layers
 mount -t tmpfs tmpfs layers
 mkdir layers/upper layers/work
 mount -t overlay -o lowerdir=/etc,upperdir=layers/upper,workdir=layers/work overlay /etc
-for directory in /home /root /run /var/log /var/mail; do mount -t tmpfs -o mode=755 tmpfs "$folder"; done
+for directory in /home /root /run /var/log /var/mail; do mount -t tmpfs -o mode=755 tmpfs "$directory"; done
 mkdir /run/sshd
 busybox ip link set lo up
 for key in host laptop backup; do ssh-keygen -q -t ed25519 -N '' -C "$key" -f "$key"; done
@@ -33,7 +33,7 @@ login backup true || echo "the restricted key is refused"
 "#;
 
 #[test]
-fn the_new_user_can_log_in_and_owns_its_ssh_folder() {
+fn the_new_user_can_log_in_and_owns_its_ssh_directory() {
     let has_tools =
         ["/usr/sbin/sshd", "/usr/sbin/adduser"].iter().all(|it| std::path::Path::new(it).exists());
     let Some(()) = need(is_root() && has_tools, "root, sshd and adduser") else { return };

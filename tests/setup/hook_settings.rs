@@ -61,7 +61,7 @@ fn install_and_remove_give_back_the_same_bytes() {
 }
 
 #[test]
-fn each_target_has_an_entry_that_works_and_outlives_its_folder() {
+fn each_target_has_an_entry_that_works_and_outlives_its_directory() {
     let home = home();
     home.ok(&["hook", "install", "shop", "--yes"]);
     home.ok(&["hook", "install", "it's {a,b}", "--yes"]);

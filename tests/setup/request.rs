@@ -157,7 +157,7 @@ fn the_follow_up_is_from_the_targets_own_newest_run() {
 }
 
 #[test]
-fn earlier_runs_follow_the_repository_and_not_its_folders_name() {
+fn earlier_runs_follow_the_repository_and_not_its_directory_name() {
     let home = without_sandbox(Home::with(&["shop"]));
     let script = "commit() { git init -q $1 && git -C $1 -c user.name=a -c user.email=a@example.invalid \\
             commit -q --allow-empty -m $1; }

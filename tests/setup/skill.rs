@@ -128,7 +128,7 @@ fn nothing_of_the_repository_runs_and_no_link_is_followed() {
     upstream.git(&["config", "uploadpack.packObjectsHook", &touch]);
     home.write(".gitconfig", format!("[filter \"mark\"]\nsmudge = {touch}\n"));
 
-    assert_has(&upstream.install(&home, &commit, &["--yes"]).stderr, &["link is a link"]);
+    assert_has(&upstream.install(&home, &commit, &["--yes"]).stderr, &["link is a symlink"]);
     assert_eq!(names(home.path.join(SKILL)), [".gitattributes", "SKILL.md", "guides"]);
     let from = format!("ext::{touch}");
     assert_refused(&home.run(&["skill", "install", "--yes", "--from", &from]), "not allowed");
@@ -156,7 +156,7 @@ fn what_is_no_full_commit_of_a_skill_changes_nothing() {
 }
 
 #[test]
-fn each_agent_has_its_own_folder() {
+fn each_agent_has_its_own_directory() {
     let (home, upstream) = (Home::new(), Upstream::new());
     let commit = upstream.commit();
     home.write(".codex/config.toml", "");

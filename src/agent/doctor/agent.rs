@@ -36,7 +36,7 @@ pub fn node(target: Option<&Path>) -> Outcome {
     let version = host_program("node", target).map(|mut node| output_of(node.arg("--version")));
     let problem = match version {
         Some(Ok(version)) => return Outcome::pass(text::shorten(&version, 60)),
-        Some(Err(stderr)) => format!("node does not start: {stderr}"),
+        Some(Err(error)) => format!("node does not start: {error:#}"),
         None => "node is not on PATH".to_owned(),
     };
     Outcome::fail(problem, "The skill's validators need it:").run("sudo apt-get install nodejs")

@@ -7,9 +7,9 @@ use serde::de::IgnoredAny;
 
 use super::{Outcome, Target, abbreviated_list, quoted};
 use crate::base::{files, text};
-use crate::sandbox::dependencies::Stock;
+use crate::sandbox::dependencies::Prepared;
 use crate::sandbox::network::routes::Routes;
-use crate::sandbox::prepare::{Change, Plan, Wishes};
+use crate::sandbox::prepare::{Change, Plan, PlanOptions};
 use crate::sandbox::{AGENT_HOOKS, Ecosystem, Proof};
 
 const MAX_ENTRIES: usize = 100;
@@ -20,20 +20,20 @@ const DANGEROUS_KEYS: &[&str] =
     &["hooks", "disableAllHooks", "mcpServers", "apiKeyHelper", "statusLine", "env", "permissions"];
 
 pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
-    let plan = match Plan::of(&target.root, &Wishes::default(), &Routes::default(), None) {
+    let plan = match Plan::of(&target.root, &PlanOptions::default(), &Routes::default(), None) {
         Ok(plan) => plan,
         Err(error) => return Outcome::unevaluated(format!("{error:#}"), "Fix that."),
     };
     let (mut good, mut lacking, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
     for (ecosystem, change) in &plan.changes {
         let is_withheld = proof.is_some_and(|it| it.dependencies.iter().all(|it| it.ecosystem != *ecosystem));
-        match (Stock::find(&target.root, *ecosystem), change) {
-            (Some(Ok(stock)), _) => match stock.changed_in(&target.root).first() {
+        match (Prepared::load(&target.root, *ecosystem), change) {
+            (Some(Ok(prepared)), _) => match prepared.changed_in(&target.root).first() {
                 Some(lock) => lacking.push(format!("{} has changed since it was prepared", text::path(lock))),
                 None if is_withheld => unknown.push(format!("{ecosystem} is prepared, but not mounted")),
                 None => good.push(format!("{ecosystem} is prepared")),
             },
-            (Some(Err(cause)), _) => lacking.push(cause),
+            (Some(Err(cause)), _) => lacking.push(format!("{cause:#}")),
             (None, Change::Fetch { recipe, .. }) if !recipe.has_packages => {
                 good.push(format!("{ecosystem} needs nothing"));
             }
@@ -54,20 +54,17 @@ pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
         let fix = "See docs/prepare.md, or put what the tests need in the sandbox's toolchain.";
         Outcome::unevaluated(unknown.join("; "), fix)
     } else if good.is_empty() {
-        Outcome::pass("it has no manifest of Cargo, npm, pip or Go")
+        Outcome::pass(format!("it has no manifest of {}", Ecosystem::titles()))
     } else {
         Outcome::pass(good.join("; "))
     }
 }
 
 fn is_vendored(target: &Target, ecosystem: Ecosystem, lock: &Path) -> bool {
-    let directory = match ecosystem {
-        Ecosystem::Npm => "node_modules",
-        Ecosystem::Go => "vendor",
-        // Neither tool looks in the target unless it is told to.
-        Ecosystem::Cargo | Ecosystem::Pip => return false,
-    };
-    target.directory.folder(lock.with_file_name(directory)).is_ok()
+    ecosystem
+        .definition()
+        .vendor_dir
+        .is_some_and(|name| target.directory.folder(lock.with_file_name(name)).is_ok())
 }
 
 pub fn agent_files(target: &Target) -> Outcome {

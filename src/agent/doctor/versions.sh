@@ -1,10 +1,10 @@
-# Asks each program for its version, in a folder where no file of the target can steer it.
+# Asks each program for its version, in a directory where no file of the target can steer it.
 # Each argument is a command. A line says: its number, its status, and the first line that has a digit.
 cd /scratch || exit
 kept=
 IFS=:
-for folder in $PATH; do
-    case $folder in /src | /src/* | /node_modules/* | /deps/*) ;; /*) kept=$kept:$folder ;; esac
+for directory in $PATH; do
+    case $directory in /src | /src/* | /node_modules/* | /deps/*) ;; /*) kept=$kept:$directory ;; esac
 done
 unset IFS
 PATH=${kept#:}

@@ -58,7 +58,7 @@ impl Location {
         self.inside(command.as_deref().unwrap_or("COMMAND"), &directory)
     }
 
-    /// The wrapper's arguments that run the shell line `command` in `folder`.
+    /// The wrapper's arguments that run the shell line `command` in `directory`.
     fn inside(&self, command: &str, directory: &Path) -> String {
         let command = self.mounted(command);
         let below = directory.strip_prefix(&self.target).ok().filter(|below| !below.as_os_str().is_empty());

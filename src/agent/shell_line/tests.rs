@@ -76,7 +76,7 @@ fn a_long_document_is_data_unless_something_runs_it() {
 #[test]
 fn the_first_command_outside_is_reported() {
     let line = Line::parse("ls; cd api && timeout 5 npm test -- 'a b' | tail; make");
-    let host_command = line.host_command().expect("a culprit");
+    let host_command = line.host_command().expect("a host command");
     assert_eq!(
         (host_command.words.join(","), host_command.directory.as_str()),
         ("npm,test,--,a b".into(), "api")

@@ -29,7 +29,7 @@ impl Pin {
         Self { schema: SCHEMA, source, commit, files: tree.hashes() }
     }
 
-    /// Where the record for the skill in `folder` is kept.
+    /// Where the record for the skill in `directory` is kept.
     pub fn path(directory: &Path) -> anyhow::Result<PathBuf> {
         let key = text::sha256(directory.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
         Ok(paths::data_dir().context("there is no home directory")?.join(format!("skills/{key:.16}.json")))

@@ -108,7 +108,7 @@ impl RunPaths {
         })
     }
 
-    /// `folder` is where a relative path starts.
+    /// `directory` is where a relative path starts.
     pub fn target(&self, directory: &str, path: &str) -> Option<WriteTarget> {
         let start = if path.starts_with(['/', '~', shell_line::UNKNOWN]) { "" } else { directory };
         let mut segments = Vec::new();

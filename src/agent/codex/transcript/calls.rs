@@ -20,7 +20,7 @@ const REFUSALS: [&str; 4] =
     ["exec command rejected by user", "approval policy is ", HOOK_DENIAL, NOT_STARTED];
 const PATCHED_FILES: [&str; 3] = ["*** Add File:", "*** Update File:", "*** Move to:"];
 
-/// `folder` is the thread's working directory.
+/// `directory` is the thread's working directory.
 pub fn call(recorder: &mut Recorder, payload: &Payload, directory: &str, scripts: &mut Scripts) {
     let key =
         Key::of_text(payload.call).unwrap_or_else(|| Key::of((recorder.log.now, payload.arguments.text())));

@@ -118,12 +118,12 @@ fn a_thread_is_one_wherever_it_lies_and_however_it_is_packed() {
     let (longer, level) = (child.count(6, 4).text(), || ruzstd::encoding::CompressionLevel::Fastest);
     let frames = [&longer[..99], &longer[99..]]
         .map(|part| ruzstd::encoding::compress_to_vec(part.as_bytes(), level()));
-    let (packed, skippable) =
+    let (compressed, skippable) =
         (format!("codex/archived_sessions/rollout-x-{}.jsonl.zst", id(20)), b"\x50\x2a\x4d\x18\x01\0\0\0!");
-    let usage = machine.write(&packed, [&frames[0][..], skippable, &frames[1]].concat()).usage();
+    let usage = machine.write(&compressed, [&frames[0][..], skippable, &frames[1]].concat()).usage();
     assert_eq!((machine.output(), machine.states().len(), usage.unread.len()), (7, 1, 0));
-    let usage = machine.write(&packed, &frames[0][..30]).usage();
-    assert_eq!((machine.output(), &usage.unread[0].path), (3, &machine.path(&packed)));
+    let usage = machine.write(&compressed, &frames[0][..30]).usage();
+    assert_eq!((machine.output(), &usage.unread[0].path), (3, &machine.path(&compressed)));
 }
 
 #[test]

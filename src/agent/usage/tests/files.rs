@@ -36,16 +36,16 @@ fn a_damaged_line_costs_only_itself() {
 }
 
 #[test]
-fn a_giant_line_counts_if_it_is_whole() {
-    let giant =
+fn an_oversized_line_counts_if_it_is_whole() {
+    let oversized =
         |output| Script::conversation("s").reply(output).with(json!({"a": "x".repeat(4_300_000)})).text();
-    let (machine, whole) = (Machine::new(), giant(1));
+    let (machine, whole) = (Machine::new(), oversized(1));
     let mut reader = machine.write(FILE, Script::audit().text() + &whole[..4_250_000]).reader();
     reader.refresh();
     append(
         &machine,
         FILE,
-        [&whole[4_250_000..], &reply(2), &giant(4).replace("x\"", "\x01\""), &reply(8)].concat(),
+        [&whole[4_250_000..], &reply(2), &oversized(4).replace("x\"", "\x01\""), &reply(8)].concat(),
     );
     reader.refresh();
     let account = machine.usage_of(&reader).account.unwrap();

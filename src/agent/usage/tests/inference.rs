@@ -15,7 +15,7 @@ impl Machine {
     }
 
     /// Agents that start ten seconds apart, each with its description, prompt and output. With no output it still runs.
-    fn cast(&self, mut script: Script, agents: &[(&str, &str, u64)]) -> Script {
+    fn with_subagents(&self, mut script: Script, agents: &[(&str, &str, u64)]) -> Script {
         for (description, prompt, output) in agents {
             let (second, id) = (script.second + 10, format!("{description}{}", script.second));
             script = script.at(second).call(
@@ -47,7 +47,7 @@ fn a_ledger_id_comes_from_the_scratch_path_or_a_whole_word() {
     let verifier = format!(
         "See {RUN}/agents/h1/artifacts/ and {NEXT_RUN}/agents/old/scratch/. Yours: {RUN}/agents/verify-2/scratch/"
     );
-    machine.cast(
+    machine.with_subagents(
         Script::audit(),
         &[
             ("Take web.", "", 10),
@@ -81,15 +81,16 @@ fn a_ledger_id_comes_from_the_scratch_path_or_a_whole_word() {
 fn phases_follow_the_launches_and_the_records() {
     let (machine, findings) = (Machine::new(), format!("{RUN}/findings.json"));
     machine.workspace.write("shop/run-1/findings.json", "[]");
-    let script = machine.cast(Script::audit().write(1, &findings), &[("Recon", "", 2), ("Hunt", "", 0)]);
+    let script =
+        machine.with_subagents(Script::audit().write(1, &findings), &[("Recon", "", 2), ("Hunt", "", 0)]);
     let phase = |now| machine.account().phase(&machine.run(), time(now), TIMEOUT);
     assert_eq!(
         (phase(60).phase, &*phase(60).basis, phase(5000).phase),
         (Phase::Hunting, "1 hunter running", Phase::Output)
     );
 
-    let script = machine.cast(script.reply(4), &[("Verify", "", 8)]).write(16, &findings);
-    let script = machine.cast(script, &[("Verify", "", 32)]).write(64, &format!("{RUN}/REPORT.md"));
+    let script = machine.with_subagents(script.reply(4), &[("Verify", "", 8)]).write(16, &findings);
+    let script = machine.with_subagents(script, &[("Verify", "", 32)]).write(64, &format!("{RUN}/REPORT.md"));
     let account = machine.claude("s", &script).account();
     assert_eq!(
         Vec::from_iter(account.by_phase.iter().map(|(phase, it)| (phase.unwrap() as u8, it.tokens.output))),
@@ -106,9 +107,9 @@ fn an_estimate_needs_finished_agents_and_gives_their_range() {
     let machine = Machine::new();
     let done = ["h1", "h2", "h3"].map(|id| (id, "covered", Some(id)));
     machine.ledger(&[&done[..], &[("a", "planned", None), ("b", "in_progress", Some("h4"))]].concat());
-    let script = machine.cast(Script::audit(), &[("h1", "", 1000), ("h2", "", 3000)]);
+    let script = machine.with_subagents(Script::audit(), &[("h1", "", 1000), ("h2", "", 3000)]);
     assert_eq!(machine.account().estimate, None);
-    machine.cast(script, &[("h3", "", 2000)]);
+    machine.with_subagents(script, &[("h3", "", 2000)]);
     let estimate = machine.account().estimate.unwrap();
     assert_eq!((estimate.tokens, estimate.dollars), (2000..=6000, Some(0.02..=0.06)));
     assert!(estimate.basis.starts_with("2 open units") && estimate.basis.contains("3 finished hunters"));
@@ -125,7 +126,7 @@ fn the_burn_rate_is_that_of_the_last_ten_minutes() {
 #[test]
 fn concurrency_counts_the_agents_at_work() {
     let machine = Machine::new();
-    machine.cast(Script::audit(), &[("a", "", 0), ("b", "", 1), ("c", "", 0), ("d", "", 0)]);
+    machine.with_subagents(Script::audit(), &[("a", "", 0), ("b", "", 1), ("c", "", 0), ("d", "", 0)]);
     let concurrency = machine.account().concurrency;
     let columns =
         [0, 10, 20, 30, 40, 50].map(|start| concurrency.peak_between(time(start), time(start + 10)));
