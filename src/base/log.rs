@@ -26,7 +26,7 @@ pub struct Options {
 
 /// `None` without a home directory.
 pub fn file() -> Option<PathBuf> {
-    paths::own_folder("XDG_STATE_HOME", ".local/state").map(|directory| directory.join("auditdeck.log"))
+    paths::state_dir().map(|directory| directory.join("auditdeck.log"))
 }
 
 /// The file is made only when there is something to write.

@@ -96,15 +96,20 @@ pub fn home() -> Option<PathBuf> {
 }
 
 pub fn config_dir() -> Option<PathBuf> {
-    own_folder("XDG_CONFIG_HOME", ".config")
+    own_directory("XDG_CONFIG_HOME", ".config")
 }
 
 pub fn data_dir() -> Option<PathBuf> {
-    own_folder("XDG_DATA_HOME", ".local/share")
+    own_directory("XDG_DATA_HOME", ".local/share")
 }
 
 pub fn cache_dir() -> Option<PathBuf> {
-    own_folder("XDG_CACHE_HOME", ".cache")
+    own_directory("XDG_CACHE_HOME", ".cache")
+}
+
+/// Where the log is.
+pub fn state_dir() -> Option<PathBuf> {
+    own_directory("XDG_STATE_HOME", ".local/state")
 }
 
 /// Claude Code's settings, skills and transcripts.
@@ -123,7 +128,7 @@ fn agent_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
 }
 
 /// The XDG layout applies on macOS too, as it does for most terminal programs.
-pub fn own_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
+fn own_directory(variable: &str, under_home: &str) -> Option<PathBuf> {
     let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     Some(chosen.or_else(|| Some(home()?.join(under_home)))?.join("auditdeck"))
 }
@@ -180,7 +185,7 @@ pub fn off_limits(directory: &Path) -> Option<OffLimits> {
         || [claude_dir(), codex_dir()].into_iter().flatten().any(overlaps)
     {
         Some(OffLimits::Credentials)
-    } else if [config_dir(), data_dir(), cache_dir()].into_iter().flatten().any(overlaps) {
+    } else if [config_dir(), data_dir(), cache_dir(), state_dir()].into_iter().flatten().any(overlaps) {
         Some(OffLimits::OwnData)
     } else {
         None

@@ -135,6 +135,17 @@ fn a_warning_fails_only_under_strict_and_what_is_unevaluated_never_does() {
 }
 
 #[test]
+fn none_of_auditdecks_own_directories_is_read_as_a_target() {
+    let home = overspent();
+    for parent in [".config", ".local/share", ".cache", ".local/state"] {
+        let own = home.path.join(parent).join("auditdeck");
+        fs::create_dir_all(&own).unwrap();
+        let report = home.ok(&["validate", "--target", own.to_str().unwrap(), "shop/run-1"]).stdout;
+        assert!(report.contains("is refused: it holds auditdeck's own data"), "{parent}: {report}");
+    }
+}
+
+#[test]
 fn json_holds_the_whole_report() {
     let home = overspent();
     let mut report = home.run(&["validate", "--json", "--strict", "shop/run-1"]).json();

@@ -6,8 +6,7 @@ use super::{Harness, Receipt, ReceiptId};
 use crate::audit::run::findings::Finding;
 use crate::audit::run::findings::commands::commands_in;
 use crate::base::quoting::{parse_command, show_command};
-use crate::base::text;
-use crate::sandbox::{Dependencies, Ecosystem, Proof};
+use crate::sandbox::{Dependencies, Proof};
 
 const MAX_PER_SOURCE: usize = 12;
 const MAX_LINE_BYTES: usize = 4096;
@@ -74,24 +73,9 @@ pub fn offers(record: &Finding, receipts: &[Receipt], harness: Option<&Harness>)
 /// Puts the tests that `proof`'s dependencies make possible before the shell, in place of any earlier ones.
 pub fn offer_tests(offers: &mut Vec<Offer>, proof: &Proof) {
     offers.retain(|offer| offer.origin != Origin::Prepared);
-    for line in proof.dependencies.iter().map(test_line) {
+    for line in proof.dependencies.iter().map(Dependencies::test_line) {
         if offers.iter().all(|offer| offer.line != line) {
             offers.insert(offers.len().saturating_sub(1), Offer { line, origin: Origin::Prepared });
         }
-    }
-}
-
-fn test_line(dependencies: &Dependencies) -> String {
-    let command = match dependencies.ecosystem {
-        Ecosystem::Cargo => "cargo test --locked",
-        Ecosystem::Npm => "npm test",
-        Ecosystem::Pip => return "python3 -m pytest -p no:cacheprovider".into(),
-        Ecosystem::Go => "go test ./...",
-    };
-    match dependencies.locks.first().and_then(|lock| lock.path.parent()).map(text::path) {
-        Some(directory) if !directory.is_empty() => {
-            format!("cd {} && {command}", shell_words::quote(&format!("./{directory}")))
-        }
-        _ => command.into(),
     }
 }
