@@ -75,6 +75,7 @@ struct Shown<'a> {
     receipt: &'a Receipt,
     output: &'a UntrustedText,
     harness: Option<UntrustedText>,
+    #[serde(rename = "files_folder")]
     files_directory: String,
 }
 
