@@ -15,7 +15,7 @@ use crate::base::paths;
 use crate::base::toml_file::Mistakes;
 use crate::cli::demo;
 use crate::deck::app::Setup;
-use crate::deck::config::keymap::Keymap;
+use crate::deck::app::keymap::Keymap;
 use crate::deck::config::theme::Theme;
 use crate::deck::config::{Alarm, Settings};
 use crate::deck::runtime;

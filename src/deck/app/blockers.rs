@@ -6,7 +6,8 @@ use super::App;
 use super::event::Request;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use crate::audit::run::blocker::{Blocker, BlockerKind};
-use crate::base::text::{self, UntrustedText};
+use crate::base::text;
+use crate::base::text::UntrustedText;
 use crate::review::triage::entry::Act;
 
 impl App {
@@ -15,12 +16,12 @@ impl App {
             Request::Other(Act::Tick { blocker, cleared }) if blocker == text => Some(*cleared),
             _ => None,
         });
-        pending.unwrap_or_else(|| self.decisions.of(lead).cleared.contains(text))
+        pending.unwrap_or_else(|| self.open.decisions.of(lead).cleared.contains(text))
     }
 
     fn blocker_entries(&self, lead: &UntrustedText) -> Vec<Entry> {
-        let decision = self.decisions.of(lead);
-        let blockers = self.own_record(lead).map_or(&[][..], |record| record.blockers());
+        let decision = self.open.decisions.of(lead);
+        let blockers = self.open.own_record(lead).map_or(&[][..], |record| record.blockers());
         let entry = |(blocker, number): (&Blocker, usize)| Entry {
             aside: decision
                 .answers
@@ -66,7 +67,7 @@ impl App {
             Act::Answer { blocker, answer } if *blocker == text => Some(answer),
             _ => None,
         });
-        let draft = refused.or(self.decisions.of(&lead).answers.get(&text)).cloned().unwrap_or_default();
+        let draft = refused.or(self.open.decisions.of(&lead).answers.get(&text)).cloned().unwrap_or_default();
         self.overlay =
             Some(Overlay::Prompt(Prompt::new(draft.raw(), Question::Answer { lead, blocker: text })));
     }
@@ -74,7 +75,7 @@ impl App {
     /// Asks which blocker first, where there are several.
     pub(super) fn correct_kind(&mut self) {
         let Some(lead) = self.current_record() else { return };
-        let decision = self.decisions.of(&lead.fingerprint);
+        let decision = self.open.decisions.of(&lead.fingerprint);
         let entry = |(blocker, number): (&Blocker, usize)| {
             let choice = Choice::KindOf { lead: lead.fingerprint.clone(), blocker: blocker.text.clone() };
             Entry::new(
@@ -101,7 +102,7 @@ impl App {
         let title = format!("Kind of: {}", text::shorten(&blocker.to_string(), 200));
         let mut menu = Menu::keyed(title, BlockerKind::iter().map(entry).chain([guess]).collect());
         // Enter alone changes nothing.
-        let present = self.decisions.of(&lead).kinds.get(&blocker);
+        let present = self.open.decisions.of(&lead).kinds.get(&blocker);
         menu.cursor = BlockerKind::iter().take_while(|kind| Some(kind) != present).count();
         self.overlay = Some(Overlay::Menu(menu));
     }
@@ -112,7 +113,7 @@ impl App {
         blocker: UntrustedText,
         kind: Option<BlockerKind>,
     ) {
-        if self.decisions.of(&lead).kinds.get(&blocker) != kind.as_ref() {
+        if self.open.decisions.of(&lead).kinds.get(&blocker) != kind.as_ref() {
             self.request(vec![lead], Request::Other(Act::Classify { blocker, kind }));
         }
     }

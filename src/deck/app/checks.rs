@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 
 use super::App;
-use super::list::{Group, Key};
-use super::view::View;
 use crate::audit::validate::{Item, Level, Report, Rule, Subject};
-use crate::base::outline::Outline;
 use crate::base::text::{UntrustedText, count};
+use crate::deck::list::Key;
 
 #[derive(Debug)]
 pub struct Checks {
@@ -22,11 +20,25 @@ impl Checks {
         let (mut by_key, mut by_subject) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (index, item) in report.items.iter().enumerate() {
             by_key.insert(item.key.clone(), index);
-            if let Some(subject) = subject(item).filter(|_| item.level != Level::Unevaluated) {
+            if let Some(subject) = Self::row_of(item).filter(|_| item.level != Level::Unevaluated) {
                 by_subject.entry(subject).or_default().push(index);
             }
         }
         Self { report, by_key, by_subject }
+    }
+
+    /// The row that an item is about.
+    pub fn row_of(item: &Item) -> Option<Key> {
+        match &item.subject {
+            Subject::Record(fingerprint) => Some(Key::Record(fingerprint.clone())),
+            Subject::Unit(id) => Some(Key::Unit(id.clone())),
+            Subject::Document(path) => Some(Key::File(path.raw().into())),
+            Subject::Run => None,
+        }
+    }
+
+    pub fn item(&self, key: &UntrustedText) -> Option<&Item> {
+        self.report.items.get(*self.by_key.get(key)?)
     }
 
     /// "2 errors", for a level that has any.
@@ -42,52 +54,12 @@ impl Checks {
     pub(super) fn waits_for_the_clock(&self) -> bool {
         self.report.at(Level::Unevaluated).any(|item| item.rule == Rule::ReportOmission)
     }
-
-    pub(super) fn groups(&self) -> Vec<Group> {
-        let group = |(level, heading): (Level, &str)| Group {
-            heading: Some(heading.into()),
-            keys: self.report.at(level).map(|item| Key::Check(item.key.clone())).collect(),
-        };
-        [
-            (Level::Error, "errors: the skill's validators refuse these"),
-            (Level::Warning, "warnings"),
-            (Level::Unevaluated, "unevaluated"),
-        ]
-        .map(group)
-        .into()
-    }
-}
-
-/// The row that an item is about.
-pub fn subject(item: &Item) -> Option<Key> {
-    match &item.subject {
-        Subject::Record(fingerprint) => Some(Key::Record(fingerprint.clone())),
-        Subject::Unit(id) => Some(Key::Unit(id.clone())),
-        Subject::Document(path) => Some(Key::File(path.raw().into())),
-        Subject::Run => None,
-    }
-}
-
-pub fn outline(item: &Item) -> Outline {
-    let mut outline = Outline::default();
-    outline.field("Rule", format!("{} ({})", item.rule, item.level));
-    outline.field("Fault", item.message.clone());
-    outline.optional("File", item.place.file.clone());
-    outline.optional("At", item.place.position.map(|position| position.to_string()));
-    outline.optional("Path", item.place.path.clone());
-    outline.field("To fix", item.fix.clone());
-    outline
 }
 
 impl App {
-    pub fn check(&self, key: &UntrustedText) -> Option<&Item> {
-        let checks = self.checks.as_ref()?;
-        checks.report.items.get(*checks.by_key.get(key)?)
-    }
-
     /// The errors and warnings about a row of the open run, the worst first.
     pub fn faults(&self, key: &Key) -> impl Iterator<Item = &Item> {
-        let checks = self.checks.as_ref().filter(|_| !matches!(self.view, View::Compare | View::Union));
+        let checks = self.open.checks.as_ref().filter(|_| self.view().other_runs.is_none());
         let indexed = checks.and_then(|checks| Some((&checks.report.items, checks.by_subject.get(key)?)));
         indexed.into_iter().flat_map(|(items, indexes)| indexes.iter().map(|index| &items[*index]))
     }

@@ -4,13 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use crossterm::event::KeyCode;
 
+use super::event::Effect;
 use super::launcher::Launcher;
-use super::list::Key;
 use super::overlay::{Overlay, Prompt, Question};
-use super::view::View;
+use super::views::View;
 use super::{App, Focus};
 use crate::base::text::UntrustedText;
 use crate::deck::config::key::Press;
+use crate::deck::list::Key;
 
 /// Everything that Esc can close, clear or leave.
 pub(super) struct BeforeEscape {
@@ -34,32 +35,35 @@ impl App {
         BeforeEscape {
             overlay: self.overlay.clone(),
             launcher: self.launcher.clone(),
-            pending_keys: self.pending_keys.clone(),
-            view: self.view,
-            trail: self.trail.clone(),
-            focus: self.focus,
-            zoomed: self.zoomed,
-            raw: self.raw,
-            marks: self.marks.clone(),
-            marked_in: self.marked_in,
+            pending_keys: self.keyboard.pending_keys.clone(),
+            view: self.nav.view,
+            trail: self.nav.trail.clone(),
+            focus: self.nav.focus,
+            zoomed: self.nav.zoomed,
+            raw: self.nav.raw,
+            marks: self.nav.marks.clone(),
+            marked_in: self.nav.marked_in,
             filter: self.list().filter_text.clone(),
             pinned: self.list().pinned.clone(),
-            selected: self.list().selected().cloned(),
+            selected: self.selected().cloned(),
         }
     }
 
     pub(super) fn withdraw_escape(&mut self) {
-        let Some(before) = self.undo_escape.take() else { return };
-        (self.overlay, self.launcher, self.pending_keys) =
+        let Some(before) = self.keyboard.undo_escape.take() else { return };
+        (self.overlay, self.launcher, self.keyboard.pending_keys) =
             (before.overlay, before.launcher, before.pending_keys);
-        (self.view, self.trail, self.focus) = (before.view, before.trail, before.focus);
-        (self.zoomed, self.raw) = (before.zoomed, before.raw);
-        (self.marks, self.marked_in) = (before.marks, before.marked_in);
+        (self.nav.view, self.nav.trail, self.nav.focus) = (before.view, before.trail, before.focus);
+        (self.nav.zoomed, self.nav.raw) = (before.zoomed, before.raw);
+        (self.nav.marks, self.nav.marked_in) = (before.marks, before.marked_in);
         self.list_mut().set_filter(&before.filter);
         self.list_mut().pinned = before.pinned;
         self.relist();
         before.selected.iter().for_each(|key| _ = self.list_mut().select(key));
-        // The answer to its preparation may have come while it was closed.
+        // The workers may have answered while the launcher was closed.
+        if self.launcher.as_ref().is_some_and(|launcher| launcher.awaits_harnesses) {
+            self.effects.push(Effect::ListHarnesses);
+        }
         if self.launcher.as_ref().is_some_and(|launcher| launcher.prepared.is_none()) {
             self.prepare();
         }
@@ -67,7 +71,7 @@ impl App {
 
     /// Whether the last Esc threw typed words away, and this key is one that shells edit with after Alt.
     pub(super) fn continues_typing(&self, press: Press) -> bool {
-        let overlay = self.undo_escape.as_ref().and_then(|before| before.overlay.as_ref());
+        let overlay = self.keyboard.undo_escape.as_ref().and_then(|before| before.overlay.as_ref());
         let Some(Overlay::Prompt(Prompt { question, input })) = overlay else { return false };
         matches!(question, Question::Note { .. } | Question::Answer { .. })
             && !input.text().is_empty()

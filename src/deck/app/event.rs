@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::action::Action;
 use super::checks::Checks;
 use super::launcher::Confirmed;
-use super::panes::{PaneId, Stage};
+use super::panes::Stage;
 use crate::agent::usage::Usage;
 use crate::audit::compare::{Comparison, Union};
 use crate::audit::run::Run;
@@ -18,7 +19,7 @@ use crate::audit::source::highlight::Tokens;
 use crate::audit::source::{NoTarget, SourceFile, Target};
 use crate::base::outline::Outline;
 use crate::base::text::UntrustedText;
-use crate::deck::action::Action;
+use crate::deck::list::PaneId;
 use crate::review::export;
 use crate::review::repro::{At, Harness, Prepared, ReceiptId};
 use crate::review::triage::Decisions;
@@ -40,24 +41,26 @@ pub enum Event {
     NewRun(Location),
     Polling(String),
     Listed(Vec<Listing>),
-    Compared(Result<Arc<Comparison>, String>),
+    Compared(anyhow::Result<Arc<Comparison>>),
     United(Arc<Union>),
-    Fetched(Want, Result<Content, String>),
+    Fetched(FileRequest, anyhow::Result<Content>),
     /// This and the next two are about the run at this path.
     Decisions(PathBuf, Arc<Decisions>),
     Checked(PathBuf, Arc<Checks>),
     Usage(PathBuf, Arc<Usage>),
-    /// The answer to [`StoreJob::Record`], which comes only once the change is on disk.
-    Recorded(Result<String, String>),
-    /// The answer to [`StoreJob::Undo`], with a record that it concerned.
-    Undone(Result<(String, UntrustedText), String>),
+    /// The answer to [`StoreRequest::Record`], which comes only once the change is on disk.
+    Recorded(anyhow::Result<String>),
+    /// The answer to [`StoreRequest::Undo`], with a record that it concerned.
+    Undone(anyhow::Result<(String, UntrustedText)>),
     NoteWritten(Vec<UntrustedText>, String),
     /// The target that was checked, and its proof.
-    Proved(Option<PathBuf>, Result<Box<Proof>, String>),
+    Proved(Option<PathBuf>, anyhow::Result<Box<Proof>>),
     /// The answer to the [`Effect::Prepare`] of this serial.
-    Prepared(u64, Result<Box<Prepared>, String>),
+    Prepared(u64, anyhow::Result<Box<Prepared>>),
     Harnesses(Vec<Harness>),
     HarnessEdited,
+    /// An export that is to go to the clipboard.
+    Exported(String),
     Pane(PaneId, Stage),
     /// What became of a clipboard write or a selection.
     PaneNotice(PaneId, String),
@@ -65,7 +68,7 @@ pub enum Event {
     /// Asked for from a pane's own keys.
     Action(Action),
     /// The outcome of any other effect, for the user.
-    Told(Result<String, String>),
+    Told(anyhow::Result<String>),
 }
 
 impl From<decoder::Input> for Event {
@@ -93,7 +96,7 @@ pub enum Effect {
         records: Vec<UntrustedText>,
         draft: String,
     },
-    Fetch(Want),
+    Fetch(FileRequest),
     Open(Location),
     ListRuns(Urgency),
     Check,
@@ -102,7 +105,7 @@ pub enum Effect {
         new: Location,
     },
     Unite(Location),
-    Store(StoreJob),
+    Store(StoreRequest),
     Prove(Freshness),
     /// `like` is a receipt whose backend and limits are to be used.
     Prepare {
@@ -112,7 +115,7 @@ pub enum Effect {
         like: Option<ReceiptId>,
     },
     ListHarnesses,
-    ListReceipts,
+
     EditHarness {
         fingerprint: UntrustedText,
         copy_of: Option<Harness>,
@@ -135,10 +138,21 @@ pub enum Urgency {
 
 /// What needs the decision store, and has to happen in order.
 #[derive(Debug)]
-pub enum StoreJob {
+pub enum StoreRequest {
+    /// The open run as it is now, with its target.
+    Follow(Arc<Run>, Option<Target>),
+    /// `--target` no longer applies.
+    ForgetTarget,
+    /// Reads decisions and receipts again if anyone has written to them.
+    ReloadIfChanged,
+    Reload,
     Record(Vec<(UntrustedText, Request)>),
     Undo,
-    Export { what: Exportable, options: export::Options, to: Destination },
+    Export {
+        what: Exportable,
+        options: export::Options,
+        to: Destination,
+    },
     Import(PathBuf),
 }
 
@@ -164,7 +178,7 @@ pub enum Destination {
 
 /// A file that the detail panel needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Want {
+pub enum FileRequest {
     Source(Target, UntrustedText),
     /// With its size and time, so that a changed file is a new want.
     RunFile(RunFile),

@@ -2,12 +2,24 @@
 
 use crossterm::event::KeyCode;
 
-use super::event::{Effect, StoreJob};
+use super::action::Action;
+use super::escape::BeforeEscape;
+use super::event::{Effect, StoreRequest};
+use super::keymap::Lookup;
 use super::overlay::{Choice, Menu, Overlay, Prompt, Question};
 use super::{App, Tone};
-use crate::deck::action::Action;
 use crate::deck::config::key::Press;
-use crate::deck::config::keymap::Lookup;
+
+/// What earlier keys mean for the next one.
+#[derive(Default)]
+pub struct Keyboard {
+    /// The start of a sequence, such as the first `g` of `g g`.
+    pub pending_keys: Vec<Press>,
+    /// Kept from an Esc until the next key.
+    pub(super) undo_escape: Option<BeforeEscape>,
+    /// The next key follows an Esc so closely that it must not store or run anything.
+    pub(super) may_be_alt: bool,
+}
 
 pub(super) fn cancels(press: Press) -> bool {
     press.code == KeyCode::Esc || matches!(press.control(), Some('c' | 'g'))
@@ -27,7 +39,7 @@ fn stride(press: Press) -> Option<isize> {
 impl App {
     pub(super) fn press(&mut self, mut press: Press) {
         self.notice = None;
-        let may_be_alt = std::mem::take(&mut self.may_be_alt);
+        let may_be_alt = std::mem::take(&mut self.keyboard.may_be_alt);
         if may_be_alt && self.continues_typing(press) {
             self.withdraw_escape();
             press.alt = true;
@@ -35,10 +47,10 @@ impl App {
         // Over a slow link, Esc and the key after it arrive together and read as Alt.
         if press.alt && !self.means_alt(press) {
             self.press(Press { code: KeyCode::Esc, ctrl: false, alt: false });
-            self.may_be_alt = true;
+            self.keyboard.may_be_alt = true;
             return self.press(Press { alt: false, ..press });
         }
-        self.undo_escape = (press.code == KeyCode::Esc).then(|| self.before_escape());
+        self.keyboard.undo_escape = (press.code == KeyCode::Esc).then(|| self.before_escape());
         match self.overlay.take() {
             Some(Overlay::Help { scroll }) => self.press_in_help(scroll, press),
             Some(Overlay::Menu(menu)) => self.press_in_menu(menu, press),
@@ -58,21 +70,21 @@ impl App {
 
     /// In a prompt, Alt with a letter is a habit from the shell, and must not throw the text away.
     fn means_alt(&self, press: Press) -> bool {
-        let presses = [self.pending_keys.as_slice(), &[press]].concat();
+        let presses = [self.keyboard.pending_keys.as_slice(), &[press]].concat();
         matches!(self.overlay, Some(Overlay::Prompt(_)))
-            || self.setup.keymap.lookup(self.view.scopes(), &presses) != Lookup::Unbound
+            || self.setup.keymap.lookup(self.nav.view.scopes(), &presses) != Lookup::Unbound
     }
 
     fn look_up(&mut self, press: Press) -> Option<Action> {
-        self.pending_keys.push(press);
-        match self.setup.keymap.lookup(self.view.scopes(), &self.pending_keys) {
+        self.keyboard.pending_keys.push(press);
+        match self.setup.keymap.lookup(self.nav.view.scopes(), &self.keyboard.pending_keys) {
             Lookup::Pending => None,
             Lookup::Unbound => {
-                self.pending_keys.clear();
+                self.keyboard.pending_keys.clear();
                 None
             }
             Lookup::Action(action) => {
-                self.pending_keys.clear();
+                self.keyboard.pending_keys.clear();
                 Some(action)
             }
         }
@@ -190,7 +202,9 @@ impl App {
                 Err(why) => self.tell(Tone::Refused, why.to_string()),
             },
             Question::ImportFrom if text.trim().is_empty() => {}
-            Question::ImportFrom => self.effects.push(Effect::Store(StoreJob::Import(text.trim().into()))),
+            Question::ImportFrom => {
+                self.effects.push(Effect::Store(StoreRequest::Import(text.trim().into())))
+            }
         }
     }
 }

@@ -1,14 +1,17 @@
 //! Choosing what to run for a record. Nothing runs until the whole order has been on the screen.
 
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
 use crossterm::event::KeyCode;
 
 use super::event::Effect;
-use super::list::Key;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
 use super::{App, Tone};
 use crate::base::quoting::{parse_command, show_command};
 use crate::base::text::UntrustedText;
 use crate::deck::config::key::Press;
+use crate::deck::list::Key;
 use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
 
 #[derive(Clone)]
@@ -21,10 +24,12 @@ pub struct Launcher {
     pub harness: Option<Harness>,
     /// Other records' harnesses, to start from.
     others: Vec<Harness>,
+    /// `harness`, `others` and `offers` may be out of date until the worker answers.
+    pub(super) awaits_harnesses: bool,
     /// The receipt whose stored harness and payloads are used instead of today's.
     pub stored: Option<ReceiptId>,
     /// `None` while the checkout and the proof are being made.
-    pub prepared: Option<Result<Box<Prepared>, String>>,
+    pub prepared: Option<Result<Box<Prepared>, Arc<anyhow::Error>>>,
     /// `None` takes the commit where there is one.
     at: Option<At>,
     pub scroll: usize,
@@ -61,7 +66,7 @@ impl App {
         let Some(fingerprint) = self.current_record().map(|record| record.fingerprint.clone()) else {
             return;
         };
-        let earlier = match (self.selected_pane(), self.list().selected()) {
+        let earlier = match (self.selected_pane(), self.selected()) {
             (Some(pane), _) => Some((
                 &pane.order.command,
                 &pane.order.keep,
@@ -69,7 +74,7 @@ impl App {
                 pane.order.stored.clone(),
             )),
             (_, Some(Key::Receipt(id))) => {
-                self.receipt(id).map(|it| (&it.command, &it.keep, it.revision.at(), Some(id.clone())))
+                self.open.receipt(id).map(|it| (&it.command, &it.keep, it.revision.at(), Some(id.clone())))
             }
             _ => None,
         };
@@ -83,6 +88,7 @@ impl App {
             keep,
             offers,
             harness: None,
+            awaits_harnesses: true,
             others,
             stored,
             prepared: None,
@@ -98,21 +104,22 @@ impl App {
     pub(super) fn prepare(&mut self) {
         let Some(launcher) = &mut self.launcher else { return };
         launcher.prepared = None;
-        self.preparation += 1;
+        self.panes.preparation += 1;
         let Launcher { fingerprint, at, stored, .. } = &*launcher;
         self.effects.push(Effect::Prepare {
-            serial: self.preparation,
+            serial: self.panes.preparation,
             fingerprint: fingerprint.clone(),
             at: *at,
             like: stored.clone(),
         });
     }
 
-    pub(super) fn prepared(&mut self, serial: u64, prepared: Result<Box<Prepared>, String>) {
-        if serial == self.preparation {
-            self.proof = prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.proof.take());
+    pub(super) fn prepared(&mut self, serial: u64, prepared: anyhow::Result<Box<Prepared>>) {
+        if serial == self.panes.preparation {
+            self.panes.proof =
+                prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.panes.proof.take());
             self.amend_launcher(|launcher| {
-                launcher.prepared = Some(prepared);
+                launcher.prepared = Some(prepared.map_err(Arc::new));
                 launcher.offer_tests();
             });
         }
@@ -120,12 +127,13 @@ impl App {
 
     pub(super) fn harnesses_listed(&mut self, harnesses: Vec<Harness>) {
         let Some(launcher) = &mut self.launcher else { return };
-        let Some(record) = self.decisions.record(&self.run, &launcher.fingerprint) else { return };
+        launcher.awaits_harnesses = false;
+        let Some(record) = self.open.decisions.record(&self.open.run, &launcher.fingerprint) else { return };
         let (own, others): (Vec<_>, Vec<_>) =
             harnesses.into_iter().partition(|it| it.fingerprint == launcher.fingerprint);
         (launcher.harness, launcher.others) = (own.into_iter().next(), others);
         (launcher.is_seen, launcher.scroll) = (false, 0);
-        launcher.offers = offers(record, &self.decisions.receipts, launcher.harness.as_ref());
+        launcher.offers = offers(record, &self.open.decisions.receipts, launcher.harness.as_ref());
         launcher.offer_tests();
         if launcher.line.is_empty() {
             launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
@@ -140,7 +148,7 @@ impl App {
             if launcher.harness.is_none() || launcher.offers.iter().any(is_an_offer) {
                 launcher.line.clear();
             }
-            launcher.stored = None;
+            (launcher.stored, launcher.awaits_harnesses) = (None, true);
             self.effects.push(Effect::ListHarnesses);
         } else if let Some(order) = self.selected_pane().map(|pane| pane.order.clone()) {
             // The command, target, backend and limits are those already confirmed.
@@ -223,7 +231,7 @@ impl App {
     fn confirm(&mut self) {
         let Some(launcher) = &self.launcher else { return };
         match launcher.order() {
-            Err(why) => self.tell(Tone::Refused, why),
+            Err(why) => self.tell(Tone::Refused, format!("{why:#}")),
             Ok(order) if order.prepared.clearance == Clearance::NeedsConsent => {
                 let weaker: Vec<String> =
                     order.prepared.proof().shortfalls().map(|it| it.name.to_string()).collect();
@@ -251,15 +259,18 @@ impl Launcher {
         self.offers.get(index).into_iter().for_each(|offer| self.line = offer.line.clone());
     }
 
-    fn order(&self) -> Result<Confirmed, String> {
-        let prepared = self.prepared.clone().ok_or("the sandbox is still being checked")??;
+    fn order(&self) -> anyhow::Result<Confirmed> {
+        let prepared = match &self.prepared {
+            Some(Ok(prepared)) => prepared.clone(),
+            Some(Err(why)) => bail!("{why:#}"),
+            None => bail!("the sandbox is still being checked"),
+        };
         if let Clearance::Refused(why) = &prepared.clearance {
-            return Err(why.raw().into());
+            bail!("{}", why.raw());
         }
-        let command = parse_command(&self.line).map_err(|error| error.to_string())?;
-        if !self.is_seen {
-            return Err("read the whole order first (J scrolls), then press enter".into());
-        }
+        ensure!(!self.awaits_harnesses, "the harnesses are still being listed");
+        let command = parse_command(&self.line)?;
+        ensure!(self.is_seen, "read the whole order first (J scrolls), then press enter");
         let (keep, stored) = (self.keep.clone(), self.stored.clone());
         Ok(Confirmed {
             prepared,

@@ -3,11 +3,12 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
-use super::list::Key;
+use super::action::Action;
 use super::navigation::Stride;
 use super::overlay::Overlay;
+use super::views::map;
 use super::{App, Focus};
-use crate::deck::action::Action;
+use crate::deck::list::Key;
 
 #[derive(Debug, Default)]
 pub struct Geometry {
@@ -105,15 +106,15 @@ impl App {
             (None, Some(Spot::Action(action))) => self.perform(action),
             (None, Some(Spot::Link(key))) => self.jump(&key),
             (None, Some(Spot::Cell(key, column))) => {
-                if column != self.map.column() {
-                    self.select_column(column);
-                    self.focus = Focus::Detail;
+                if column != self.views.map.column() {
+                    map::select_column(self, column);
+                    self.nav.focus = Focus::Detail;
                 }
                 self.click_row(&key);
             }
             (None, Some(Spot::Row(key))) => self.click_row(&key),
-            (None, None) if self.geometry.list.contains(at) => self.focus = Focus::List,
-            (None, None) if self.geometry.detail.contains(at) => self.focus = Focus::Detail,
+            (None, None) if self.geometry.list.contains(at) => self.nav.focus = Focus::List,
+            (None, None) if self.geometry.detail.contains(at) => self.nav.focus = Focus::Detail,
             (None, None) => {}
         }
     }
@@ -122,10 +123,10 @@ impl App {
     fn click_row(&mut self, key: &Key) {
         let Some(index) = self.list().position(key) else { return };
         let was_there =
-            std::mem::replace(&mut self.focus, Focus::List) == Focus::List && index == self.list().cursor;
+            std::mem::replace(&mut self.nav.focus, Focus::List) == Focus::List && index == self.list().cursor;
         match key {
             Key::Group(_) => self.fold(index),
-            _ if was_there => self.open(),
+            _ if was_there => self.perform(Action::Open),
             _ => self.list_mut().go_to(index),
         }
     }

@@ -1,14 +1,103 @@
 //! Moving within a view, between views, and back.
 
-use super::event::{Effect, Urgency};
-use super::list::Key;
-use super::view::{TABS, View};
+use std::collections::BTreeSet;
+
+use strum::EnumCount;
+
+use super::action::Action;
+use super::views::{Sort, View};
 use super::{App, Focus, Tone};
 use crate::audit::run::findings::Finding;
-use crate::deck::action::Action;
-use crate::sandbox::Freshness;
+use crate::base::text::UntrustedText;
+use crate::deck::list::{Key, List};
 
 const MAX_TRAIL: usize = 100;
+
+/// Where the user is: the current view, each view's list, and the way back.
+pub struct Navigation {
+    pub view: View,
+    pub focus: Focus,
+    pub zoomed: bool,
+    pub raw: bool,
+    pub marks: BTreeSet<UntrustedText>,
+    pub(super) marked_in: View,
+    /// Where each jump came from.
+    pub(super) trail: Vec<(View, Option<Key>)>,
+    lists: [List; View::COUNT],
+    /// For a tab that has several views, the one that it shows.
+    chosen: [Option<View>; View::COUNT],
+    /// A summary belongs to no row, so it does not move when the list beside it does.
+    summary_scroll: Option<usize>,
+}
+
+impl Default for Navigation {
+    fn default() -> Self {
+        Self {
+            view: View::Overview,
+            focus: View::Overview.first_focus(),
+            zoomed: false,
+            raw: false,
+            marks: BTreeSet::new(),
+            marked_in: View::Leads,
+            trail: Vec::new(),
+            lists: Default::default(),
+            chosen: Default::default(),
+            summary_scroll: None,
+        }
+    }
+}
+
+impl Navigation {
+    pub fn list(&self) -> &List {
+        &self.lists[self.view as usize]
+    }
+
+    pub fn list_of(&mut self, view: View) -> &mut List {
+        &mut self.lists[view as usize]
+    }
+
+    /// The tab that is highlighted.
+    pub fn tab(&self) -> Option<View> {
+        self.view.tab().or_else(|| self.trail.iter().rev().find_map(|(view, _)| view.tab()))
+    }
+
+    /// Makes `view` the one that its tab shows.
+    pub fn choose_for_tab(&mut self, view: View) {
+        self.chosen[view.tab().unwrap_or(view) as usize] = Some(view);
+    }
+
+    pub fn sort(&self) -> Option<Sort> {
+        self.view.definition().sorts.get(self.list().sort).copied()
+    }
+
+    /// How far the user has scrolled the detail, if at all.
+    pub fn scroll(&self) -> Option<usize> {
+        if self.view.definition().summary.is_some() { self.summary_scroll } else { self.list().scroll }
+    }
+
+    fn scroll_to(&mut self, line: usize) {
+        match self.view.definition().summary {
+            Some(_) => self.summary_scroll = Some(line),
+            None => self.list_of(self.view).scroll = Some(line),
+        }
+    }
+
+    fn switch_to(&mut self, view: View) {
+        // Marks that cannot be seen must not be decided on.
+        if view.definition().has_marks && std::mem::replace(&mut self.marked_in, view) != view {
+            self.marks.clear();
+        }
+        (self.view, self.focus, self.zoomed, self.raw) = (view, view.first_focus(), false, false);
+    }
+
+    /// Drops what belonged to the run that was open.
+    pub fn forget_run(&mut self) {
+        self.choose_for_tab(View::Agents);
+        self.trail.clear();
+        self.marks.clear();
+        self.lists.iter_mut().for_each(List::reset);
+    }
+}
 
 /// A distance, in rows of a list or lines of a detail.
 #[derive(Clone, Copy)]
@@ -27,66 +116,73 @@ impl Stride {
 }
 
 impl App {
-    /// The tab that is lit.
-    pub fn tab(&self) -> Option<Action> {
-        self.view.tab().or_else(|| self.trail.iter().rev().find_map(|(view, _)| view.tab()))
+    /// Lists the present view afresh. The other views do so when they are shown.
+    pub(super) fn relist(&mut self) {
+        let view = self.view();
+        (view.before_listing)(self);
+        let mut groups = (view.groups)(self);
+        let total = groups.iter().map(|group| group.keys.len()).sum();
+        let list = self.list();
+        if !list.filter.is_empty() && !view.is_grid {
+            let stays = |key: &Key| {
+                list.pinned.contains(key)
+                    || list.filter.matches(|field| (view.filter_values)(self, key, field))
+            };
+            groups.iter_mut().for_each(|group| group.keys.retain(stays));
+        }
+        self.list_mut().total = total;
+        self.list_mut().replace(groups);
+        self.revision += 1;
     }
 
-    pub(super) fn show_tab(&mut self, tab: Action) {
-        let view = match tab {
-            Action::Coverage => Some(self.coverage_view),
-            Action::Agents => Some(self.agents_view),
-            _ => <View as strum::IntoEnumIterator>::iter().find(|view| view.tab() == Some(tab)),
-        };
-        self.trail.clear();
-        view.into_iter().for_each(|view| self.show(view));
+    /// After a change that may show in any detail, but in the rows of only some views.
+    pub(super) fn refresh(&mut self, concerns_rows: bool) {
+        if concerns_rows { self.relist() } else { self.revision += 1 }
+    }
+
+    pub(super) fn show_tab(&mut self, tab: View) {
+        self.nav.trail.clear();
+        self.show(self.nav.chosen[tab as usize].unwrap_or(tab));
     }
 
     pub(super) fn turn_tab(&mut self, by: isize) {
-        let index = TABS.iter().position(|(tab, _)| Some(*tab) == self.tab()).unwrap_or(0);
-        self.show_tab(TABS[(index as isize + by).rem_euclid(TABS.len() as isize) as usize].0);
+        let tabs: Vec<View> = View::tabs().map(|(tab, _)| tab).collect();
+        let index = tabs.iter().position(|tab| Some(*tab) == self.nav.tab()).unwrap_or(0);
+        self.show_tab(tabs[(index as isize + by).rem_euclid(tabs.len() as isize) as usize]);
     }
 
     pub(super) fn show(&mut self, view: View) {
-        // Marks that cannot be seen must not be decided on.
-        if matches!(view, View::Findings | View::Leads)
-            && std::mem::replace(&mut self.marked_in, view) != view
-        {
-            self.marks.clear();
-        }
-        (self.view, self.zoomed, self.raw) = (view, false, false);
-        self.focus = if view == View::Overview { Focus::Detail } else { Focus::List };
+        self.nav.switch_to(view);
         self.relist();
-        match view {
-            View::Overview => self.list_mut().go_to(0),
-            View::Runs => self.effects.push(Effect::ListRuns(Urgency::Now)),
-            View::Sandbox => {
-                self.effects.push(Effect::ListReceipts);
-                if self.proof.is_none() {
-                    self.check_sandbox(Freshness::Cached);
-                }
-            }
-            _ => {}
-        }
+        (view.definition().on_show)(self);
     }
 
-    pub(super) fn check_sandbox(&mut self, freshness: Freshness) {
-        if !std::mem::replace(&mut self.is_proving, true) {
-            self.effects.push(Effect::Prove(freshness));
+    /// Switches to another view of the same tab.
+    pub(super) fn switch_keeping_filter(&mut self, view: View) {
+        let filter = self.list().filter_text.clone();
+        self.nav.choose_for_tab(view);
+        self.show_tab(view);
+        self.set_filter(&filter);
+    }
+
+    pub(super) fn open_selection(&mut self) {
+        match (self.selected(), self.nav.focus) {
+            (Some(Key::Group(_)), _) => self.fold(self.list().cursor),
+            (_, Focus::Detail) => self.perform(Action::Related),
+            (_, Focus::List) => self.nav.focus = Focus::Detail,
         }
-        self.revision += 1;
     }
 
     /// Shows a view such that Esc returns here.
     pub(super) fn enter(&mut self, view: View) {
-        self.trail.push((self.view, self.list().selected().cloned()));
-        self.trail.drain(..self.trail.len().saturating_sub(MAX_TRAIL));
+        self.nav.trail.push((self.nav.view, self.selected().cloned()));
+        self.nav.trail.drain(..self.nav.trail.len().saturating_sub(MAX_TRAIL));
         self.show(view);
     }
 
     pub(super) fn jump(&mut self, key: &Key) {
         self.enter(match key {
-            Key::Record(fingerprint) if self.run.record(fingerprint).is_some_and(Finding::is_lead) => {
+            Key::Record(fingerprint) if self.open.run.record(fingerprint).is_some_and(Finding::is_lead) => {
                 View::Leads
             }
             Key::Record(_) => View::Findings,
@@ -111,23 +207,23 @@ impl App {
     }
 
     pub(super) fn retrace(&mut self) {
-        if let Some((view, key)) = self.trail.pop() {
+        if let Some((view, key)) = self.nav.trail.pop() {
             self.show(view);
-            self.focus = Focus::List;
+            self.nav.focus = Focus::List;
             key.iter().for_each(|key| self.reveal(key));
         }
     }
 
     /// Undoes the innermost thing first.
     pub(super) fn back(&mut self) {
-        let home = if self.view == View::Overview { Focus::Detail } else { Focus::List };
-        if self.zoomed || self.raw {
-            (self.zoomed, self.raw) = (false, false);
-        } else if self.focus != home {
-            self.focus = home;
-        } else if !self.marks.is_empty() && self.shows_marks() {
-            self.marks.clear();
-        } else if !self.trail.is_empty() {
+        let home = self.nav.view.first_focus();
+        if self.nav.zoomed || self.nav.raw {
+            (self.nav.zoomed, self.nav.raw) = (false, false);
+        } else if self.nav.focus != home {
+            self.nav.focus = home;
+        } else if !self.nav.marks.is_empty() && self.shows_marks() {
+            self.nav.marks.clear();
+        } else if !self.nav.trail.is_empty() {
             self.retrace();
         } else if !self.list().filter_text.is_empty() {
             self.set_filter("");
@@ -137,23 +233,6 @@ impl App {
     pub(super) fn set_filter(&mut self, text: &str) {
         self.list_mut().set_filter(text);
         self.relist();
-    }
-
-    pub(super) fn open(&mut self) {
-        match (self.list().selected(), self.focus) {
-            (_, Focus::Detail) if self.view == View::Overview => self.focus = Focus::List,
-            (Some(Key::Group(_)), _) => self.fold(self.list().cursor),
-            (Some(Key::Run(path)), _) if *path == self.run.location.path => self.show_tab(Action::Overview),
-            (Some(Key::Run(_)), _) => {
-                let location = self.selected_listing().map(|listing| listing.location.clone());
-                self.effects.extend(location.map(Effect::Open));
-            }
-            (Some(Key::Pane(_)), Focus::Detail) => self.perform(Action::Decide),
-            (Some(Key::Step(_)), Focus::Detail) => self.perform(Action::Edit),
-            (Some(Key::Check(_)), _) if !self.links().is_empty() => self.perform(Action::Related),
-            (Some(Key::News(_) | Key::MapRow(_)), _) | (_, Focus::Detail) => self.perform(Action::Related),
-            (_, Focus::List) => self.focus = Focus::Detail,
-        }
     }
 
     pub(super) fn fold(&mut self, row: usize) {
@@ -166,18 +245,9 @@ impl App {
     }
 
     pub(super) fn next_sort(&mut self) {
-        self.list_mut().sort = (self.list().sort + 1) % self.view.sorts().len().max(1);
+        self.list_mut().sort = (self.list().sort + 1) % self.view().sorts.len().max(1);
         self.relist();
-        self.sort().into_iter().for_each(|sort| self.tell(Tone::Done, format!("by {sort}")));
-    }
-
-    pub(super) fn toggle_map(&mut self) {
-        let (filter, unit) =
-            (self.list().filter_text.clone(), self.selected_cell().first().map(|unit| unit.id.clone()));
-        self.coverage_view = if self.view == View::Map { View::Units } else { View::Map };
-        self.show_tab(Action::Coverage);
-        self.set_filter(&filter);
-        unit.into_iter().for_each(|id| self.reveal(&Key::Unit(id)));
+        self.nav.sort().into_iter().for_each(|sort| self.tell(Tone::Done, format!("by {sort}")));
     }
 
     pub(super) fn travel(&mut self, panel: Focus, stride: Stride) {
@@ -186,36 +256,10 @@ impl App {
             return self.list_mut().step(rows);
         }
         let extent = self.geometry.detail_extent;
-        let from = self.scroll().or(extent.map(|extent| extent.scroll)).unwrap_or(0);
+        let from = self.nav.scroll().or(extent.map(|extent| extent.scroll)).unwrap_or(0);
         let last = extent.map_or(usize::MAX, |extent| extent.last);
         let to =
             from.min(last).saturating_add_signed(stride.over(self.geometry.detail.height.into())).min(last);
-        *self.scroll_mut() = Some(to);
-    }
-
-    /// The Overview's summary belongs to no row, so news in the feed beside it does not move it.
-    pub fn scroll(&self) -> Option<usize> {
-        if self.view == View::Overview { self.summary_scroll } else { self.list().scroll }
-    }
-
-    fn scroll_mut(&mut self) -> &mut Option<usize> {
-        if self.view == View::Overview { &mut self.summary_scroll } else { &mut self.list_mut().scroll }
-    }
-
-    pub(super) fn sidestep(&mut self, by: isize) {
-        match (self.view, self.focus) {
-            (View::Map, Focus::List) => self.select_column(self.map.column().saturating_add_signed(by)),
-            (View::Trace, _) => self.list_mut().step(by),
-            // The Overview has its list on the right.
-            _ => {
-                self.focus =
-                    if (by < 0) != (self.view == View::Overview) { Focus::List } else { Focus::Detail }
-            }
-        }
-    }
-
-    pub(super) fn select_column(&mut self, column: usize) {
-        self.map.selected_column = self.map.columns.get(column).or(self.map.columns.last()).cloned();
-        self.revision += 1;
+        self.nav.scroll_to(to);
     }
 }

@@ -14,13 +14,13 @@ impl App {
         let Some(first) = records.first() else { return String::new() };
         let refused =
             self.refused(first).find_map(|act| if let Act::Note { note } = act { Some(note) } else { None });
-        let stored = self.decisions.of(first).note.as_ref().filter(|_| records.len() == 1);
+        let stored = self.open.decisions.of(first).note.as_ref().filter(|_| records.len() == 1);
         refused.or(stored).map(|note| note.raw().to_owned()).unwrap_or_default()
     }
 
     pub(super) fn ask_for_note(&mut self) {
         let records = self.chosen_records();
-        let (draft, subject) = (self.note_draft(&records), self.describe(&records));
+        let (draft, subject) = (self.note_draft(&records), self.open.describe(&records));
         self.overlay = Some(Overlay::Prompt(Prompt::new(&draft, Question::Note { records, subject })));
     }
 
@@ -33,7 +33,7 @@ impl App {
         let note = note.trim();
         if records
             .iter()
-            .all(|record| self.decisions.of(record).note.as_ref().map_or("", UntrustedText::raw) == note)
+            .all(|record| self.open.decisions.of(record).note.as_ref().map_or("", UntrustedText::raw) == note)
         {
             return self.tell(Tone::Done, "the note is unchanged");
         }
@@ -47,8 +47,10 @@ impl App {
             Entry::new(&label[..1], &label, Choice::Priority(records.clone(), priority))
         };
         let entries = Severity::iter().rev().map(Some).chain([None]).map(entry).collect();
-        self.overlay =
-            Some(Overlay::Menu(Menu::keyed(format!("Your priority: {}", self.describe(&records)), entries)));
+        self.overlay = Some(Overlay::Menu(Menu::keyed(
+            format!("Your priority: {}", self.open.describe(&records)),
+            entries,
+        )));
     }
 
     pub(super) fn prioritize(&mut self, records: Vec<UntrustedText>, priority: Option<Severity>) {

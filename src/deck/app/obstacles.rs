@@ -1,17 +1,17 @@
 //! Why an action cannot run now, in words for the hint bar and the palette.
 
 use super::App;
-use super::list::Key;
-use super::view::View;
-use crate::deck::action::Action;
+use super::action::Action;
+use super::views::View;
+use crate::deck::list::Key;
 
 impl App {
     pub fn obstacle(&self, action: Action) -> Option<String> {
         use Action::*;
         let unless = |holds: bool, reason: &str| (!holds).then(|| reason.to_owned());
-        let selected = self.list().selected();
+        let selected = self.selected();
         match action {
-            Trace if self.view == View::Trace => Some("this is the trace".into()),
+            Trace if self.nav.view == View::Trace => Some("this is the trace".into()),
             Trace => self
                 .without_record()
                 .or_else(|| unless(self.current_record()?.place().is_some(), "the record cites no file")),
@@ -19,9 +19,9 @@ impl App {
             | DecideInvestigating | DecideOpen | Note | NoteInEditor | Priority => self
                 .without_record()
                 .filter(|_| self.chosen_records().is_empty())
-                .or(self.decisions.unavailable.clone()),
+                .or(self.open.decisions.unavailable.clone()),
             Reproduce => {
-                self.without_record().or_else(|| self.target.as_ref().err().map(ToString::to_string))
+                self.without_record().or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
             }
             ClosePane => unless(self.selected_pane().is_some(), "select a pane in Sandbox first"),
             CompareReceipts => {
@@ -34,23 +34,31 @@ impl App {
                 .or_else(|| {
                     unless(!self.current_record()?.blockers().is_empty(), "the record has no blockers")
                 })
-                .or(self.decisions.unavailable.clone()),
+                .or(self.open.decisions.unavailable.clone()),
             NextUndecided | MarkAll => unless(self.shows_marks(), "only in Findings and Leads"),
             Mark => {
                 unless(self.shows_marks(), "only in Findings and Leads").or_else(|| self.without_record())
             }
-            Undo | ImportDecisions => self.decisions.unavailable.clone(),
-            ToggleMap => unless(matches!(self.view, View::Map | View::Units), "only in Coverage"),
-            AgentsLayout => unless(self.view.tab() == Some(Agents), "only in Agents").or_else(|| {
-                unless(self.account().is_some(), "the tree and the timeline need the run's transcripts")
-            }),
-            MapAxis => unless(self.view == View::Map, "only on the coverage map"),
+            Undo | ImportDecisions => self.open.decisions.unavailable.clone(),
+            ToggleMap => unless(matches!(self.nav.view, View::Map | View::Units), "only in Coverage"),
+            AgentsLayout => {
+                unless(self.nav.view.tab() == Some(View::Agents), "only in Agents").or_else(|| {
+                    unless(
+                        self.open.account().is_some(),
+                        "the tree and the timeline need the run's transcripts",
+                    )
+                })
+            }
+            MapAxis => unless(self.nav.view == View::Map, "only on the coverage map"),
             Compare | Union if self.selected_listing().is_none() => Some("select a run in Runs first".into()),
-            Compare => unless(!self.comparable_runs().is_empty(), "this repository has no other run"),
-            SwitchRun => unless(self.offered_run.is_some(), "no new run has appeared"),
+            Compare => unless(
+                !self.runs.others_like(self.selected_listing()?).is_empty(),
+                "this repository has no other run",
+            ),
+            SwitchRun => unless(self.runs.offered_run.is_some(), "no new run has appeared"),
             Open => unless(selected.is_some(), "the list is empty"),
             Related => unless(!self.links().is_empty(), "nothing in this run is linked to the selection"),
-            Sort => unless(!self.view.sorts().is_empty(), "this list has one order"),
+            Sort => unless(!self.view().sorts.is_empty(), "this list has one order"),
             Fold => unless(self.list().heading_of(self.list().cursor).is_some(), "this list has no groups"),
             Raw => match selected {
                 Some(Key::Record(_)) if self.shows_marks() => self.without_record(),
@@ -59,14 +67,14 @@ impl App {
                     "select a record, a unit or a file first",
                 ),
             },
-            Copy => unless(self.can_copy(), "there is no text here to copy"),
-            Edit => self.place_to_edit().err(),
+            Copy => unless((self.view().can_copy)(self), "there is no text here to copy"),
+            Edit => (self.view().edit)(self).err().map(|why| why.to_string()),
             _ => None,
         }
     }
 
     fn without_record(&self) -> Option<String> {
-        let reason = match self.list().selected() {
+        let reason = match self.selected() {
             _ if self.current_record().is_some() => return None,
             Some(Key::Record(_)) if self.shows_marks() => "this candidate has no record yet",
             _ if self.shows_marks() => "select a record first",

@@ -3,15 +3,15 @@
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
+use super::action::Action;
 use super::event::Exportable;
 use super::input::Input;
 use super::launcher::Confirmed;
-use super::list::Key;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::locate::Location;
 use crate::base::text::UntrustedText;
-use crate::deck::action::Action;
+use crate::deck::list::Key;
 use crate::review::export::Options;
 use crate::review::repro::Harness;
 use crate::review::triage::entry::State;

@@ -2,19 +2,55 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::action::Action;
 use super::event::Effect;
 use super::launcher::Confirmed;
-use super::list::Key;
 use super::overlay::{Choice, Entry, Menu, Overlay};
-use super::view::View;
+use super::views::View;
 use super::{App, Focus, Tone};
 use crate::base::text;
-use crate::deck::action::Action;
-use crate::review::repro::{Receipt, ReceiptId};
+use crate::deck::list::{Key, PaneId};
+use crate::review::repro::Receipt;
+use crate::sandbox::{Freshness, Proof};
 
-/// Counts from 1, and is shown to the user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PaneId(pub u32);
+/// The panes, and the state of the sandbox that they run in.
+#[derive(Default)]
+pub struct Panes {
+    pub all: Vec<PaneInfo>,
+    opened: u32,
+    /// The last proof of the sandbox, for the open run's target.
+    pub proof: Option<anyhow::Result<Proof>>,
+    pub is_proving: bool,
+    /// The serial of the preparation that the launcher is waiting for.
+    pub(super) preparation: u64,
+}
+
+impl Panes {
+    pub fn get(&self, id: PaneId) -> Option<&PaneInfo> {
+        self.all.iter().find(|pane| pane.id == id)
+    }
+
+    fn get_mut(&mut self, id: PaneId) -> Option<&mut PaneInfo> {
+        self.all.iter_mut().find(|pane| pane.id == id)
+    }
+
+    pub fn live_count(&self) -> usize {
+        self.all.iter().filter(|pane| pane.is_live()).count()
+    }
+
+    fn add(&mut self, order: Confirmed) -> PaneId {
+        self.opened += 1;
+        let id = PaneId(self.opened);
+        self.all.push(PaneInfo { id, order, stage: Stage::Starting, notice: None });
+        id
+    }
+
+    /// Drops the proof, and the answers still to come about the old target.
+    pub(super) fn forget_target(&mut self) {
+        (self.proof, self.is_proving) = (None, false);
+        self.preparation += 1;
+    }
+}
 
 pub struct PaneInfo {
     pub id: PaneId,
@@ -32,7 +68,7 @@ pub enum Stage {
     /// The command has ended, and a clipboard write may still be held.
     Ending,
     Ended(Box<Receipt>),
-    Failed(String),
+    Failed(anyhow::Error),
 }
 
 impl PaneInfo {
@@ -56,57 +92,48 @@ impl PaneInfo {
 }
 
 impl App {
-    pub fn pane(&self, id: PaneId) -> Option<&PaneInfo> {
-        self.panes.iter().find(|pane| pane.id == id)
-    }
-
     pub fn selected_pane(&self) -> Option<&PaneInfo> {
-        if let Key::Pane(id) = self.list().selected()? { self.pane(*id) } else { None }
+        if let Key::Pane(id) = self.selected()? { self.panes.get(*id) } else { None }
     }
 
     /// The pane that keys go to: one that is on the screen with nothing over it.
     pub fn focused_pane(&self) -> Option<&PaneInfo> {
-        let is_on_top = self.overlay.is_none() && self.launcher.is_none() && self.pending_keys.is_empty();
-        self.selected_pane().filter(|_| self.focus == Focus::Detail && is_on_top)
-    }
-
-    pub fn receipt(&self, id: &ReceiptId) -> Option<&Receipt> {
-        self.decisions.receipts.iter().find(|receipt| receipt.id == *id)
+        let is_on_top =
+            self.overlay.is_none() && self.launcher.is_none() && self.keyboard.pending_keys.is_empty();
+        self.selected_pane().filter(|_| self.nav.focus == Focus::Detail && is_on_top)
     }
 
     /// The receipt that a decision made here rests on.
     pub fn selected_receipt(&self) -> Option<&Receipt> {
-        match (self.list().selected()?, self.selected_pane().map(|pane| &pane.stage)) {
-            (Key::Receipt(id), _) => self.receipt(id),
+        match (self.selected()?, self.selected_pane().map(|pane| &pane.stage)) {
+            (Key::Receipt(id), _) => self.open.receipt(id),
             (_, Some(Stage::Ended(receipt))) => Some(receipt),
             _ => None,
         }
     }
 
     pub(super) fn launch(&mut self, order: Confirmed) {
-        self.panes_opened += 1;
-        let id = PaneId(self.panes_opened);
         // A rerun takes the place of the ended pane that it came from; its receipt stays.
         if self.selected_pane().is_some_and(|pane| matches!(pane.stage, Stage::Ended(_) | Stage::Failed(_))) {
             self.close_pane();
         }
-        self.effects.push(Effect::Launch(id, order.clone()));
-        self.panes.push(PaneInfo { id, order, stage: Stage::Starting, notice: None });
+        let id = self.panes.add(order.clone());
+        self.effects.push(Effect::Launch(id, order));
         self.launcher = None;
-        if self.view != View::Sandbox {
+        if self.nav.view != View::Sandbox {
             self.enter(View::Sandbox);
         }
         self.relist();
         self.reveal(&Key::Pane(id));
-        self.focus = Focus::Detail;
+        self.nav.focus = Focus::Detail;
     }
 
     pub(super) fn pane_advanced(&mut self, id: PaneId, stage: Stage) {
         let is_watched = self.focused_pane().is_some_and(|pane| pane.id == id);
         match &stage {
-            Stage::Failed(why) => self.tell(Tone::Failed, format!("pane {}: {why}", id.0)),
+            Stage::Failed(why) => self.tell(Tone::Failed, format!("pane {}: {why:#}", id.0)),
             Stage::Ended(receipt) if !is_watched => {
-                let way = self.way_to(Action::Sandbox);
+                let way = self.way_to(Action::Show(View::Sandbox));
                 self.tell(
                     Tone::Done,
                     format!(
@@ -118,7 +145,7 @@ impl App {
             }
             _ => {}
         }
-        if let Some(pane) = self.panes.iter_mut().find(|pane| pane.id == id) {
+        if let Some(pane) = self.panes.get_mut(id) {
             pane.stage = stage;
         }
         self.revision += 1;
@@ -132,10 +159,9 @@ impl App {
         {
             self.tell(Tone::Refused, format!("pane {}: {notice}", id.0));
         }
-        self.panes
-            .iter_mut()
-            .filter(|pane| pane.id == id)
-            .for_each(|pane| pane.notice = Some(notice.clone()));
+        if let Some(pane) = self.panes.get_mut(id) {
+            pane.notice = Some(notice);
+        }
     }
 
     /// Ends a pane that runs, and removes one that has ended.
@@ -143,15 +169,15 @@ impl App {
         let Some(pane) = self.selected_pane() else { return };
         let id = pane.id;
         if matches!(pane.stage, Stage::Ended(_) | Stage::Failed(_)) {
-            self.panes.retain(|pane| pane.id != id);
-            self.focus = Focus::List;
+            self.panes.all.retain(|pane| pane.id != id);
+            self.nav.focus = Focus::List;
             self.relist();
         }
         self.effects.push(Effect::ClosePane(id));
     }
 
     pub(super) fn quit(&mut self) {
-        match self.panes.iter().filter(|pane| pane.is_live()).count() {
+        match self.panes.live_count() {
             0 => self.effects.push(Effect::Quit),
             live => {
                 let entries = vec![
@@ -170,7 +196,14 @@ impl App {
     pub fn earlier_receipt(&self) -> Option<&Receipt> {
         let selected = self.selected_receipt()?;
         let mut earlier =
-            self.decisions.receipts.iter().skip_while(|receipt| receipt.id != selected.id).skip(1);
+            self.open.decisions.receipts.iter().skip_while(|receipt| receipt.id != selected.id).skip(1);
         earlier.find(|receipt| receipt.fingerprint == selected.fingerprint)
+    }
+
+    pub(super) fn check_sandbox(&mut self, freshness: Freshness) {
+        if !std::mem::replace(&mut self.panes.is_proving, true) {
+            self.effects.push(Effect::Prove(freshness));
+        }
+        self.revision += 1;
     }
 }

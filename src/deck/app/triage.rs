@@ -3,14 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::event::{Effect, Request, StoreJob};
-use super::list::Key;
+use strum::IntoEnumIterator;
+
+use super::action::Action;
+use super::event::{Effect, Request, StoreRequest};
 use super::overlay::{Choice, Entry, Menu, Overlay};
-use super::view::View;
+use super::views::View;
 use super::{App, Focus};
 use crate::audit::run::findings::VerdictKind;
-use crate::base::text::{self, UntrustedText};
-use crate::deck::action::Action;
+use crate::base::text::UntrustedText;
+use crate::deck::list::Key;
 use crate::review::triage::Decisions;
 use crate::review::triage::entry::{Act, State};
 
@@ -35,8 +37,8 @@ pub(super) struct InFlight {
 impl App {
     pub(super) fn request(&mut self, records: Vec<UntrustedText>, request: Request) {
         let batch: Vec<_> = records.into_iter().map(|record| (record, request.clone())).collect();
-        for view in [View::Findings, View::Leads] {
-            let list = &mut self.lists[view as usize];
+        for view in View::iter().filter(|view| view.definition().has_marks) {
+            let list = self.nav.list_of(view);
             // Otherwise `decision:open` would pull each row away as it is decided.
             let listed = batch
                 .iter()
@@ -45,10 +47,10 @@ impl App {
             list.pinned.extend(listed.collect::<Vec<_>>());
         }
         self.triage.batches.push_back(batch.clone());
-        self.effects.push(Effect::Store(StoreJob::Record(batch)));
+        self.effects.push(Effect::Store(StoreRequest::Record(batch)));
     }
 
-    pub(super) fn recorded(&mut self, outcome: Result<String, String>) {
+    pub(super) fn recorded(&mut self, outcome: anyhow::Result<String>) {
         let batch = self.triage.batches.pop_front().unwrap_or_default();
         match &outcome {
             Ok(_) => {
@@ -60,7 +62,7 @@ impl App {
         self.refresh_blocker_menu();
     }
 
-    pub(super) fn undone(&mut self, outcome: Result<(String, UntrustedText), String>) {
+    pub(super) fn undone(&mut self, outcome: anyhow::Result<(String, UntrustedText)>) {
         if let (Ok((_, record)), true) = (&outcome, self.shows_marks()) {
             self.list_mut().select(&Key::Record(record.clone()));
         }
@@ -68,17 +70,9 @@ impl App {
     }
 
     pub(super) fn decisions_changed(&mut self, decisions: Arc<Decisions>) {
-        self.decisions = decisions;
+        self.open.decisions = decisions;
         self.relist();
         self.refresh_blocker_menu();
-    }
-
-    /// "3 records", or the one record's title.
-    pub(super) fn describe(&self, records: &[UntrustedText]) -> String {
-        match records {
-            [only] => self.own_record(only).map_or(only, |record| &record.title).to_string(),
-            _ => text::count(records.len(), "marked record"),
-        }
     }
 
     pub(super) fn offer_decisions(&mut self) {
@@ -89,10 +83,10 @@ impl App {
                 .map_or(meaning.into(), |direct| format!("{meaning} ({direct} in the list)")),
             ..Entry::new(key, format!("{:13}", state.to_string()), Choice::Decide(records.clone(), state))
         });
-        let mut menu = Menu::keyed(format!("Decide: {}", self.describe(&records)), entries.into());
+        let mut menu = Menu::keyed(format!("Decide: {}", self.open.describe(&records)), entries.into());
         // One Enter too many, as after a pane has ended, must not decide anything.
         let present =
-            if let [only] = records.as_slice() { self.decisions.of(only).state } else { State::Open };
+            if let [only] = records.as_slice() { self.open.decisions.of(only).state } else { State::Open };
         menu.cursor = DECISIONS.iter().position(|(_, state, ..)| *state == present).unwrap_or(0);
         self.overlay = Some(Overlay::Menu(menu));
     }
@@ -104,10 +98,10 @@ impl App {
     pub(super) fn decide_records(&mut self, records: Vec<UntrustedText>, state: State) {
         let receipt =
             self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]).map(|it| it.id.clone());
-        if matches!(self.view, View::Trace | View::Sandbox) {
-            self.retrace();
+        if self.shows_marks() {
+            self.nav.marks.clear();
         } else {
-            self.marks.clear();
+            self.retrace();
         }
         let stays = !self
             .current_record()
@@ -127,16 +121,17 @@ impl App {
         let pending = self
             .pending(record)
             .find_map(|it| if let Request::Decide(state, _) = it { Some(*state) } else { None });
-        pending.map_or(self.decisions.of(record).is_decided(), |state| state != State::Open)
+        pending.map_or(self.open.decisions.of(record).is_decided(), |state| state != State::Open)
     }
 
     /// Wraps around, and passes over what the audit itself rejected. Returns whether there was one.
     pub(super) fn go_to_next_undecided(&mut self) -> bool {
         let list = self.list();
         let awaits = |index: &usize| match &list.rows[*index].key {
-            Key::Record(fingerprint) => self.own_record(fingerprint).is_some_and(|record| {
+            Key::Record(fingerprint) => self.open.own_record(fingerprint).is_some_and(|record| {
                 let is_rejected = record.kind() == VerdictKind::Rejected;
-                !self.is_settled(fingerprint) && (!is_rejected || self.decisions.of(fingerprint).is_stale())
+                !self.is_settled(fingerprint)
+                    && (!is_rejected || self.open.decisions.of(fingerprint).is_stale())
             }),
             _ => false,
         };
@@ -154,19 +149,19 @@ impl App {
 
     pub(super) fn mark(&mut self) {
         if let Some(fingerprint) = self.current_record().map(|record| record.fingerprint.clone())
-            && !self.marks.remove(&fingerprint)
+            && !self.nav.marks.remove(&fingerprint)
         {
-            self.marks.insert(fingerprint);
+            self.nav.marks.insert(fingerprint);
         }
-        self.focus = Focus::List;
+        self.nav.focus = Focus::List;
         self.list_mut().step(1);
     }
 
     pub(super) fn mark_all(&mut self) {
         let listed = self.list().rows.iter().filter_map(|row| match &row.key {
-            Key::Record(fingerprint) => self.own_record(fingerprint).map(|_| fingerprint.clone()),
+            Key::Record(fingerprint) => self.open.own_record(fingerprint).map(|_| fingerprint.clone()),
             _ => None,
         });
-        self.marks = listed.filter(|_| self.marks.is_empty()).collect();
+        self.nav.marks = listed.filter(|_| self.nav.marks.is_empty()).collect();
     }
 }

@@ -6,31 +6,30 @@ use std::time::SystemTime;
 
 use crossterm::event::{Event as Input, KeyEventKind};
 
-use super::event::{Effect, Event, Urgency, Want};
-use super::list::{Key, List};
-use super::view::View;
-use super::{App, FeedItem, Focus, Tone};
+use super::action::Action;
+use super::event::{Effect, Event, FileRequest};
+use super::open_run::OpenRun;
+use super::views::View;
+use super::{App, Focus, Tone, views};
 use crate::audit::run::Run;
 use crate::audit::run::feed::{News, NewsKind};
 use crate::audit::run::findings::VerdictKind;
 use crate::audit::source::{NoTarget, Target};
 use crate::base::text;
-use crate::deck::action::Action;
 use crate::deck::config::Alarm;
+use crate::review::triage::Decisions;
 use crate::sandbox::Freshness;
-
-const MAX_FEED_ITEMS: usize = 1000;
 
 impl App {
     pub fn update(&mut self, event: Event) -> Vec<Effect> {
-        let looked_at = (self.view, self.list().selected().cloned());
+        let looked_at = (self.nav.view, self.selected().cloned());
         match event {
             Event::Input(Input::Key(key)) if key.kind != KeyEventKind::Release => self.press(key.into()),
             Event::Input(Input::Mouse(mouse)) => self.point(mouse),
             Event::Input(Input::Paste(text)) => self.paste(&text),
             Event::Input(_) => {}
             Event::EscapeWithdrawn => self.withdraw_escape(),
-            Event::NextMayBeAlt => self.may_be_alt = true,
+            Event::NextMayBeAlt => self.keyboard.may_be_alt = true,
             Event::Tick(now) => self.tick(now),
             Event::Reloaded(run, target, news) => {
                 self.set_target(target);
@@ -38,36 +37,19 @@ impl App {
             }
             Event::Opened(run, target, decisions) => {
                 self.set_target(target);
-                self.decisions = decisions;
-                self.opened(run);
+                self.opened(run, decisions);
             }
             Event::NewRun(location) => {
                 let name = text::path(location.path.file_name().unwrap_or_default().as_ref());
                 let text = format!("{name} has appeared; {} switches to it", self.way_to(Action::SwitchRun));
                 self.publish(vec![News::general(NewsKind::Phase, text)]);
-                self.offered_run = Some(location);
+                self.runs.offered_run = Some(location);
             }
-            Event::Polling(reason) => self.polling = Some(reason),
-            Event::Listed(listings) => {
-                let is_first = self.listings.replace(listings).is_none();
-                self.relist();
-                if is_first {
-                    let open = Key::Run(self.run.location.path.clone());
-                    self.lists[View::Runs as usize].select(&open);
-                }
-            }
-            Event::Compared(Ok(comparison)) => {
-                self.comparison = Some(comparison);
-                self.relist();
-            }
-            Event::Compared(Err(reason)) => {
-                if self.view == View::Compare && self.comparison.is_none() {
-                    self.retrace();
-                }
-                self.tell(Tone::Failed, reason);
-            }
+            Event::Polling(reason) => self.open.polling = Some(reason),
+            Event::Listed(listings) => views::runs::listed(self, listings),
+            Event::Compared(comparison) => views::compare::finished(self, comparison),
             Event::United(union) => {
-                self.union = Some(union);
+                self.views.union = Some(union);
                 self.relist();
             }
             Event::Fetched(want, content) if self.viewer.wanted.as_ref() == Some(&want) => {
@@ -75,33 +57,34 @@ impl App {
                 self.viewer.revision += 1;
                 self.revision += 1;
             }
-            Event::Decisions(run, decisions) if run == self.run.location.path => {
+            Event::Decisions(run, decisions) if run == self.open.run.location.path => {
                 self.decisions_changed(decisions)
             }
-            Event::Checked(run, checks) if run == self.run.location.path => {
-                self.checks = Some(checks);
-                self.refresh(self.view == View::Checks);
+            Event::Checked(run, checks) if run == self.open.run.location.path => {
+                self.open.checks = Some(checks);
+                self.refresh(self.nav.view == View::Checks);
             }
-            Event::Usage(run, usage) if run == self.run.location.path => self.usage_changed(usage),
+            Event::Usage(run, usage) if run == self.open.run.location.path => self.usage_changed(usage),
             Event::Fetched(..) | Event::Decisions(..) | Event::Checked(..) | Event::Usage(..) => {}
             Event::Recorded(outcome) => self.recorded(outcome),
             Event::Undone(outcome) => self.undone(outcome),
             Event::NoteWritten(records, note) => self.save_note(records, &note),
-            Event::Proved(target, _) if target.as_deref() != self.target_root() => {}
+            Event::Proved(target, _) if target.as_deref() != self.open.target_root() => {}
             Event::Proved(_, proof) => {
-                (self.proof, self.is_proving) = (Some(proof.map(|proof| *proof)), false);
+                (self.panes.proof, self.panes.is_proving) = (Some(proof.map(|proof| *proof)), false);
                 self.revision += 1;
             }
             Event::Prepared(serial, prepared) => self.prepared(serial, prepared),
             Event::Harnesses(harnesses) => self.harnesses_listed(harnesses),
+            Event::Exported(text) => self.effects.push(Effect::Copy(text)),
             Event::HarnessEdited => self.harness_edited(),
             Event::Pane(id, stage) => self.pane_advanced(id, stage),
             Event::PaneNotice(id, notice) => self.pane_noticed(id, notice),
-            Event::TypedInPane => (self.notice, self.undo_escape) = (None, None),
+            Event::TypedInPane => (self.notice, self.keyboard.undo_escape) = (None, None),
             Event::Action(action) => self.perform(action),
             Event::Told(outcome) => self.tell_outcome(outcome),
         }
-        if looked_at != (self.view, self.list().selected().cloned()) {
+        if looked_at != (self.nav.view, self.selected().cloned()) {
             self.geometry.forget_detail();
         }
         self.fetch_what_is_shown();
@@ -110,7 +93,7 @@ impl App {
 
     /// The age of the last change, as the header shows it.
     pub fn age(&self) -> Option<String> {
-        self.run.quiet_for(self.now).map(text::age)
+        self.open.run.quiet_for(self.now).map(text::age)
     }
 
     /// All else that a tick can change on the screen. While it stays the same, no frame is needed.
@@ -120,9 +103,9 @@ impl App {
                 .and_then(|it| self.now.duration_since(it.last_change?).ok())
                 .map(|age| age.as_secs() / 60),
             self.notice.is_some(),
-            (self.was_stalled, self.stalled_for().map(text::age)),
+            (self.open.was_stalled, self.stalled_for().map(text::age)),
             self.usage_face(),
-            (self.view == View::Sandbox && !self.panes.is_empty()).then_some(self.now),
+            (self.nav.view == View::Sandbox && !self.panes.all.is_empty()).then_some(self.now),
         )
     }
 
@@ -131,76 +114,60 @@ impl App {
         let minute =
             |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).map(|it| it.as_secs() / 60).ok();
         let is_new_minute = minute(std::mem::replace(&mut self.now, now)) != minute(now);
-        if is_new_minute && self.checks.as_ref().is_some_and(|checks| checks.waits_for_the_clock()) {
+        if is_new_minute && self.open.checks.as_ref().is_some_and(|checks| checks.waits_for_the_clock()) {
             self.effects.push(Effect::Check);
         }
         if face != self.usage_face() {
-            self.refresh(self.tab() == Some(Action::Agents));
+            self.refresh(self.nav.tab() == Some(View::Agents));
         }
         self.notice.take_if(|notice| notice.has_expired(now));
         let stalled = self.stalled_for();
-        if let (Some(quiet), false) = (stalled, std::mem::replace(&mut self.was_stalled, stalled.is_some()))
-            && self.limit().is_none()
+        if let (Some(quiet), false) =
+            (stalled, std::mem::replace(&mut self.open.was_stalled, stalled.is_some()))
+            && self.open.limit().is_none()
         {
             self.publish(vec![News::general(
                 NewsKind::Stalled,
                 format!("no change for {}", text::age(quiet)),
             )]);
         }
-        if self.view == View::Runs {
-            self.effects.push(Effect::ListRuns(Urgency::Routine));
-        }
-    }
-
-    pub fn target_root(&self) -> Option<&Path> {
-        self.target.as_ref().ok().map(|target| target.root.as_path())
+        (self.view().on_tick)(self);
     }
 
     /// A proof, and one that is still being made, is about one target only.
     fn set_target(&mut self, target: Result<Target, NoTarget>) {
-        let before = self.target_root().map(Path::to_owned);
-        self.target = target;
-        if before.as_deref() != self.target_root() {
-            (self.proof, self.is_proving, self.launcher) = (None, false, None);
-            self.preparation += 1;
-            if self.view == View::Sandbox {
+        let before = self.open.target_root().map(Path::to_owned);
+        self.open.target = target;
+        if before.as_deref() != self.open.target_root() {
+            self.panes.forget_target();
+            self.launcher = None;
+            if self.nav.view == View::Sandbox {
                 self.check_sandbox(Freshness::Cached);
             }
         }
     }
 
     fn reloaded(&mut self, run: Arc<Run>, news: Vec<News>) {
-        self.run = run;
+        self.open.run = run;
         self.publish(news);
-        self.was_stalled &= self.stalled_for().is_some();
+        self.open.was_stalled &= self.stalled_for().is_some();
         self.relist();
         self.refresh_blocker_menu();
-        match (self.view, &self.comparison) {
-            (View::Runs, _) => self.effects.push(Effect::ListRuns(Urgency::Now)),
-            (View::Compare, Some(it)) => {
-                self.effects
-                    .push(Effect::Compare { old: it.old.location.clone(), new: it.new.location.clone() });
-            }
-            (View::Union, _) => self.effects.extend(
-                self.union.iter().filter_map(|it| Some(Effect::Unite(it.runs.last()?.location.clone()))),
-            ),
-            _ => {}
-        }
+        (self.view().on_reload)(self);
     }
 
-    fn opened(&mut self, run: Arc<Run>) {
-        self.offered_run.take_if(|offered| offered.path == run.location.path || run.repo != self.run.repo);
-        (self.run, self.checks, self.usage, self.agents_view) = (run, None, None, View::Agents);
-        self.was_stalled = self.stalled_for().is_some();
-        (self.proof, self.launcher) = (None, None);
-        self.undo_escape = None;
-        self.feed.clear();
-        self.trail.clear();
-        self.marks.clear();
-        (self.overlay, self.viewer.wanted, self.polling) = (None, None, None);
-        self.lists.iter_mut().for_each(List::reset);
-        self.show_tab(self.view.tab().filter(|tab| *tab != Action::Runs).unwrap_or(Action::Overview));
-        self.tell(Tone::Done, format!("opened {}", self.run.name()));
+    fn opened(&mut self, run: Arc<Run>, decisions: Arc<Decisions>) {
+        self.runs
+            .offered_run
+            .take_if(|offered| offered.path == run.location.path || run.repo != self.open.run.repo);
+        self.open = OpenRun::new(run, self.open.target.clone(), decisions);
+        self.open.was_stalled = self.stalled_for().is_some();
+        (self.panes.proof, self.launcher) = (None, None);
+        self.keyboard.undo_escape = None;
+        (self.overlay, self.viewer.wanted) = (None, None);
+        self.nav.forget_run();
+        self.show_tab(self.nav.view.tab().filter(|tab| *tab != View::Runs).unwrap_or(View::Overview));
+        self.tell(Tone::Done, format!("opened {}", self.open.run.name()));
     }
 
     pub(super) fn publish(&mut self, news: Vec<News>) {
@@ -213,36 +180,21 @@ impl App {
         if news.iter().filter_map(alarm).any(|alarm| self.setup.settings.bell.contains(&alarm)) {
             self.effects.push(Effect::Bell);
         }
-        for news in news {
-            let serial = self.feed.back().map_or(0, |last| last.serial + 1);
-            self.feed.push_back(FeedItem { serial, at: self.now, news });
-        }
-        self.feed.drain(..self.feed.len().saturating_sub(MAX_FEED_ITEMS));
-        if self.view == View::Overview {
+        self.open.add_news(news, self.now);
+        if self.nav.view == View::Overview {
             self.relist();
             // The feed shows its newest line unless the user is reading in it.
-            if self.focus != Focus::List {
+            if self.nav.focus != Focus::List {
                 self.list_mut().go_to(0);
             }
         }
     }
 
     fn fetch_what_is_shown(&mut self) {
-        let wanted = match self.list().selected() {
-            Some(Key::File(path)) => self.run.inventory().file(path).cloned().map(Want::RunFile),
-            Some(key @ Key::Receipt(id)) => {
-                let since = self.earlier_receipt().filter(|_| self.compared_receipt.as_ref() == Some(key));
-                Some(Want::Receipt { id: id.clone(), since: since.map(|receipt| receipt.id.clone()) })
-            }
-            Some(Key::Step(index)) => {
-                let file = self.step(*index).and_then(|step| step.file.clone());
-                self.target.clone().ok().zip(file).map(|(target, file)| Want::Source(target, file))
-            }
-            _ => None,
-        };
+        let wanted = (self.view().file)(self);
         if wanted != self.viewer.wanted {
             // While a file that has grown is read again, its earlier text holds the reader's place.
-            let is_same_file = matches!((&wanted, &self.viewer.wanted), (Some(Want::RunFile(a)), Some(Want::RunFile(b))) if a.path == b.path);
+            let is_same_file = matches!((&wanted, &self.viewer.wanted), (Some(FileRequest::RunFile(a)), Some(FileRequest::RunFile(b))) if a.path == b.path);
             self.viewer.content.take_if(|_| !is_same_file);
             self.effects.extend(wanted.clone().map(Effect::Fetch));
             self.viewer.wanted = wanted;

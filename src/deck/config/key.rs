@@ -52,9 +52,9 @@ impl From<KeyEvent> for Press {
 }
 
 impl FromStr for Press {
-    type Err = String;
+    type Err = anyhow::Error;
 
-    fn from_str(spelling: &str) -> Result<Self, String> {
+    fn from_str(spelling: &str) -> anyhow::Result<Self> {
         let (mut name, mut ctrl, mut alt) = (spelling, false, false);
         while let Some((modifier, rest)) = name.split_once(['-', '+']).filter(|(_, rest)| !rest.is_empty()) {
             match modifier.to_ascii_lowercase().as_str() {
@@ -75,7 +75,11 @@ impl FromStr for Press {
                 _ => match NAMES.iter().find(|(known, _)| *known == lower) {
                     Some((_, code)) => *code,
                     None => {
-                        return Err(crate::base::text::unknown("key", spelling, NAMES.map(|(name, _)| name)));
+                        anyhow::bail!(crate::base::text::unknown(
+                            "key",
+                            spelling,
+                            NAMES.map(|(name, _)| name)
+                        ));
                     }
                 },
             };

@@ -2,7 +2,7 @@
 //! mistake in it costs the entry, not the file.
 
 pub mod key;
-pub mod keymap;
+
 #[cfg(test)]
 mod tests;
 pub mod theme;
@@ -10,6 +10,7 @@ pub mod theme;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Context, anyhow};
 use serde::Deserialize;
 use strum::{IntoEnumIterator, VariantNames};
 
@@ -82,7 +83,7 @@ impl Settings {
         if let Some(file) = folder.and_then(|folder| TomlFile::open(&folder.join("config.toml"), mistakes)) {
             for entry in file.entries(mistakes) {
                 if let Err(cause) = settings.set(&entry) {
-                    mistakes.push(entry.mistake(cause));
+                    mistakes.push(entry.mistake(format!("{cause:#}")));
                 }
             }
         }
@@ -97,23 +98,23 @@ impl Settings {
         if self.poll { Method::Polling } else { Method::Events }
     }
 
-    fn set(&mut self, entry: &crate::base::toml_file::Entry) -> Result<(), String> {
-        let unknown = |_| text::unknown("setting", &entry.key, Setting::VARIANTS.iter().copied());
+    fn set(&mut self, entry: &crate::base::toml_file::Entry) -> anyhow::Result<()> {
+        let unknown = |_| anyhow!(text::unknown("setting", &entry.key, Setting::VARIANTS.iter().copied()));
         match text::keyword(&entry.key).parse().map_err(unknown)? {
-            Setting::Theme => self.theme = Some(entry.parse()?),
-            Setting::Keymap => self.keymap = entry.parse()?,
-            Setting::Mouse => self.mouse = entry.parse()?,
-            Setting::Ascii => self.ascii = Some(entry.parse()?),
-            Setting::Bell => self.bell = entry.parse::<Bell>()?.alarms()?,
+            Setting::Theme => self.theme = Some(entry.value()?),
+            Setting::Keymap => self.keymap = entry.value()?,
+            Setting::Mouse => self.mouse = entry.value()?,
+            Setting::Ascii => self.ascii = Some(entry.value()?),
+            Setting::Bell => self.bell = entry.value::<Bell>()?.alarms()?,
             Setting::StallMinutes => {
                 let span =
-                    Duration::try_from_secs_f64(entry.parse::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
-                self.stall_after = span.ok_or("stall_minutes must be above zero")?;
+                    Duration::try_from_secs_f64(entry.value::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
+                self.stall_after = span.context("stall_minutes must be above zero")?;
             }
-            Setting::Poll => self.poll = entry.parse()?,
-            Setting::Root => self.root = Some(crate::base::paths::expand_home(&entry.parse::<PathBuf>()?)),
-            Setting::Clipboard => self.clipboard = Some(entry.parse()?),
-            Setting::LinkKbits => self.link_kbits = Some(entry.parse()?),
+            Setting::Poll => self.poll = entry.value()?,
+            Setting::Root => self.root = Some(crate::base::paths::expand_home(&entry.value::<PathBuf>()?)),
+            Setting::Clipboard => self.clipboard = Some(entry.value()?),
+            Setting::LinkKbits => self.link_kbits = Some(entry.value()?),
         }
         Ok(())
     }
@@ -127,9 +128,9 @@ enum Bell {
 }
 
 impl Bell {
-    fn alarms(self) -> Result<Vec<Alarm>, String> {
+    fn alarms(self) -> anyhow::Result<Vec<Alarm>> {
         let parse = |name: &String| {
-            name.parse().map_err(|_| text::unknown("bell", name, Alarm::VARIANTS.iter().copied()))
+            name.parse().map_err(|_| anyhow!(text::unknown("bell", name, Alarm::VARIANTS.iter().copied())))
         };
         match self {
             Self::All(rings) => Ok(Alarm::iter().filter(|_| rings).collect()),

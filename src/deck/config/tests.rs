@@ -1,9 +1,9 @@
 use ratatui::style::Color;
 
-use super::keymap::{KEYMAPS, Keymap, Lookup, Scope};
 use super::theme::{THEMES, Theme};
 use super::*;
-use crate::deck::action::Action;
+use crate::deck::app::action::Action;
+use crate::deck::app::keymap::{KEYMAPS, Keymap, Lookup};
 use crate::testing::Workspace;
 
 /// What `load` makes of a configuration directory with these files, and its mistakes without the directory.
@@ -16,7 +16,7 @@ fn load<T>(files: &[(&str, &str)], load: impl Fn(Option<&Path>, &mut Mistakes) -
 
 fn bound(keymap: &Keymap, keys: &str) -> Lookup {
     let presses: Vec<_> = keys.split(' ').map(|key| key.parse().unwrap()).collect();
-    keymap.lookup(&[Scope::Records, Scope::Global], &presses)
+    keymap.lookup(&["records"], &presses)
 }
 
 #[test]
@@ -82,10 +82,10 @@ fn settings_survive_each_others_mistakes() {
 
 #[test]
 fn the_keys_page_is_current() {
-    use crate::deck::app::view::View;
+    use crate::deck::app::views::View;
     let keymaps = ["default", "emacs"].map(|name| Keymap::load(name, None, &mut Mistakes::new()));
     let mut page = "# Keys\n\nGenerated from the actions and the shipped keymaps. The emacs keymap adds to the default one.\n".to_owned();
-    for group in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
+    for group in Action::all().chunk_by(|a, b| a.group() == b.group()) {
         page +=
             &format!("\n## {}\n\n| Action | Keys | Emacs | Does |\n|---|---|---|---|\n", group[0].group());
         for action in group {

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use anyhow::anyhow;
 use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::Span;
 use serde::Deserialize;
 
 use crate::base::text;
@@ -51,9 +53,9 @@ impl Theme {
         // The whole palette comes first, so that a later file recolours the styles of an earlier one.
         let mut palette = Palette::new();
         for entry in entries().filter(|entry| entry.key == "palette").filter_map(Entry::entries).flatten() {
-            match entry.parse::<Paint>().and_then(|paint| paint.color(&Palette::new())) {
+            match entry.value::<Paint>().and_then(|paint| paint.color(&Palette::new())) {
                 Ok(color) => drop(palette.insert(entry.key.clone(), color)),
-                Err(cause) => mistakes.push(entry.mistake(cause)),
+                Err(cause) => mistakes.push(entry.mistake(format!("{cause:#}"))),
             }
         }
         let known: Vec<&str> = layers[0].iter().map(|entry| entry.key.as_str()).collect();
@@ -72,14 +74,20 @@ impl Theme {
             return inner.iter().for_each(|inner| self.set(&path(inner), inner, known, palette, mistakes));
         }
         let look = match entry.entries() {
-            _ if !known.contains(&key) => Err(text::unknown("theme key", key, known.iter().copied())),
-            Some(_) => entry.parse::<Look>(),
-            None => entry.parse().map(|paint| Look { fg: Some(paint), ..Look::default() }),
+            _ if !known.contains(&key) => {
+                Err(anyhow!(text::unknown("theme key", key, known.iter().copied())))
+            }
+            Some(_) => entry.value::<Look>(),
+            None => entry.value().map(|paint| Look { fg: Some(paint), ..Look::default() }),
         };
         match look.and_then(|look| look.style(palette)) {
             Ok(style) => drop(self.0.insert(key.into(), style)),
-            Err(cause) => mistakes.push(entry.mistake(cause)),
+            Err(cause) => mistakes.push(entry.mistake(format!("{cause:#}"))),
         }
+    }
+
+    pub fn span(&self, key: &str, text: impl Into<String>) -> Span<'static> {
+        Span::styled(text.into(), self.style(key))
     }
 
     pub fn style(&self, key: &str) -> Style {
@@ -90,7 +98,7 @@ impl Theme {
 }
 
 impl Look {
-    fn style(self, palette: &Palette) -> Result<Style, String> {
+    fn style(self, palette: &Palette) -> anyhow::Result<Style> {
         let color = |paint: Option<Paint>| paint.map(|paint| paint.color(palette)).transpose();
         let modifiers = [
             (self.bold, Modifier::BOLD),
@@ -106,12 +114,12 @@ impl Look {
 }
 
 impl Paint {
-    fn color(&self, palette: &Palette) -> Result<Color, String> {
+    fn color(&self, palette: &Palette) -> anyhow::Result<Color> {
         match self {
             Self::Index(index) => Ok(Color::Indexed(*index)),
             Self::Name(name) => palette.get(name).copied().or_else(|| name.parse().ok()).ok_or_else(|| {
                 let basic = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white", "reset"];
-                text::unknown("colour", name, palette.keys().map(String::as_str).chain(basic))
+                anyhow!(text::unknown("colour", name, palette.keys().map(String::as_str).chain(basic)))
             }),
         }
     }

@@ -2,18 +2,53 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
+use anyhow::{Context, anyhow};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Deck, take_terminal};
+use super::{Deck, Message, take_terminal};
 use crate::base::{files, signals};
+use crate::deck::app::event::Event;
+
+pub enum EditorFile {
+    Harness,
+    Other { line: Option<u32> },
+}
 
 impl Deck {
+    /// Has a worker find or create the file. Keys typed meanwhile are not read, so that they cannot change what
+    /// the edit is for.
+    pub(super) fn edit_when_found(
+        &mut self,
+        file: EditorFile,
+        find: impl FnOnce() -> anyhow::Result<PathBuf> + Send + 'static,
+    ) {
+        self.awaits_editor = true;
+        self.outbox.spawn(move || Message::Edit(file, find()));
+    }
+
+    pub(super) async fn edit_found(
+        &mut self,
+        file: EditorFile,
+        path: anyhow::Result<PathBuf>,
+    ) -> io::Result<Option<Event>> {
+        self.awaits_editor = false;
+        let line = if let EditorFile::Other { line } = file { line } else { None };
+        let outcome = match path {
+            Ok(path) => self.edit(&path, line).await?,
+            Err(error) => Err(error),
+        };
+        Ok(match outcome {
+            Ok(()) => matches!(file, EditorFile::Harness).then_some(Event::HarnessEdited),
+            Err(error) => Some(Event::Told(Err(error))),
+        })
+    }
+
     /// `path` is absolute, so no editor can take it for an option or a command.
-    pub(super) async fn edit(&mut self, path: &Path, line: Option<u32>) -> io::Result<Result<(), String>> {
+    async fn edit(&mut self, path: &Path, line: Option<u32>) -> io::Result<anyhow::Result<()>> {
         let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
         let editor = named.into_iter().find(|editor| !editor.trim().is_empty()).unwrap_or("vi".into());
         let mut command = match command(&editor, path, line) {
@@ -28,8 +63,8 @@ impl Deck {
         self.terminal = Some(take_terminal(&self.app.setup.settings)?);
         Ok(match status {
             Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(format!("{editor} ended with {status}")),
-            Err(error) => Err(format!("cannot start {editor}: {error}; set VISUAL or EDITOR")),
+            Ok(status) => Err(anyhow!("{editor} ended with {status}")),
+            Err(error) => Err(anyhow!("cannot start {editor}: {error}; set VISUAL or EDITOR")),
         })
     }
 
@@ -58,8 +93,8 @@ impl Deck {
         }
     }
 
-    pub(super) async fn edit_text(&mut self, draft: &str) -> io::Result<Result<String, String>> {
-        let cannot = |error: io::Error| format!("cannot use a temporary file for the note: {error}");
+    pub(super) async fn edit_text(&mut self, draft: &str) -> io::Result<anyhow::Result<String>> {
+        let cannot = |error: io::Error| anyhow!("cannot use a temporary file for the note: {error}");
         let file = tempfile::Builder::new().prefix("auditdeck-note-").suffix(".md").tempfile();
         let file = match file.and_then(|file| std::fs::write(file.path(), draft).map(|()| file)) {
             Ok(file) => file,
@@ -83,10 +118,10 @@ fn follow_suspension(editor: &Child) -> io::Result<()> {
     }
 }
 
-fn command(editor: &str, path: &Path, line: Option<u32>) -> Result<Command, String> {
+fn command(editor: &str, path: &Path, line: Option<u32>) -> anyhow::Result<Command> {
     let words = shell_words::split(editor)
-        .map_err(|error| format!("cannot read the editor command {editor}: {error}"))?;
-    let (program, arguments) = words.split_first().ok_or("the editor command is empty")?;
+        .map_err(|error| anyhow!("cannot read the editor command {editor}: {error}"))?;
+    let (program, arguments) = words.split_first().context("the editor command is empty")?;
     let mut command = Command::new(program);
     command.args(arguments);
     let with_line = |line: u32| OsString::from_iter([path.as_os_str(), format!(":{line}").as_ref()]);

@@ -1,16 +1,21 @@
 //! The deck's loop: the real terminal, the clock, the watcher and the workers around the app.
+//!
+//! After the first frame, the thread that runs the loop reads no file and waits for no process, except while
+//! an editor has the terminal.
 
+mod copier;
 mod editor;
 mod effects;
-pub mod files;
+pub mod jobs;
 mod panes;
-mod reproduce;
-mod store_worker;
+pub mod store_worker;
 mod transcripts;
 mod waiting;
+mod watch;
 mod worker;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -20,16 +25,17 @@ use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
 pub use transcripts::Accounting;
 
-use crate::audit::follow::{self, Update};
 use crate::audit::run::Run;
+use crate::audit::source::{NoTarget, Target};
 use crate::base::signals::{self, Stops};
-use crate::deck::app::event::Event;
-use crate::deck::app::panes::PaneId;
+use crate::deck::app::event::{Event, StoreRequest};
 use crate::deck::app::{App, Setup};
 use crate::deck::config::Settings;
+use crate::deck::list::PaneId;
 use crate::deck::ui::Screen;
 use crate::review::session::Session;
-use crate::terminal::clipboard::Clipboard;
+use crate::review::triage::Decisions;
+use crate::terminal::clipboard::Route;
 use crate::terminal::tty::decoder::{self, LateBytes};
 use crate::terminal::tty::{self, Terminal};
 
@@ -47,10 +53,16 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 /// What workers hand back. Each message answers a request, so the queue cannot run away.
 enum Message {
     Event(Event),
-    Copy(String),
+    Copied(copier::CopyRequest, Option<Route>),
+    Edit(editor::EditorFile, anyhow::Result<PathBuf>),
     Pane(PaneId, panes::Report),
-    /// With what `--target` is from now on.
-    Open(Arc<Run>, Arc<crate::review::triage::Decisions>, Option<std::path::PathBuf>),
+    Opened {
+        run: Arc<Run>,
+        target: Result<Target, NoTarget>,
+        decisions: Arc<Decisions>,
+        /// What `--target` is from now on.
+        chosen_target: Option<PathBuf>,
+    },
 }
 
 impl Message {
@@ -59,7 +71,28 @@ impl Message {
     }
 }
 
-type Outbox = mpsc::UnboundedSender<Message>;
+impl From<Event> for Message {
+    fn from(event: Event) -> Self {
+        Self::Event(event)
+    }
+}
+
+/// The way from any thread back to the loop.
+#[derive(Clone)]
+struct Outbox(mpsc::UnboundedSender<Message>);
+
+impl Outbox {
+    /// Sending fails only after the loop has ended, when nobody needs the message.
+    fn send(&self, message: impl Into<Message>) {
+        let _ = self.0.send(message.into());
+    }
+
+    /// Runs `job` on a new thread, and sends its result.
+    fn spawn<T: Into<Message>>(&self, job: impl FnOnce() -> T + Send + 'static) {
+        let outbox = self.clone();
+        std::thread::spawn(move || outbox.send(job()));
+    }
+}
 
 struct Deck {
     app: App,
@@ -69,12 +102,14 @@ struct Deck {
     terminal: Option<Terminal>,
     stops: Stops,
     suspensions: Signal,
-    updates: mpsc::Receiver<Update>,
-    clipboard: Clipboard,
+    updates: mpsc::Receiver<Event>,
+    copier: copier::Copier,
     panes: panes::Panes,
-    store_worker: store_worker::StoreHandle,
+    store: store_worker::StoreHandle,
     workers: effects::Workers,
     outbox: Outbox,
+    /// A worker is finding the file that the editor is to open.
+    awaits_editor: bool,
     exit: Option<u8>,
 }
 
@@ -91,7 +126,7 @@ pub fn show(
         let mut stops = Stops::listen()?;
         let mut terminal = take_terminal(&setup.settings)?;
         let run = run.map(Arc::new);
-        let mut updates = follow::follow(session.finder.clone(), run.clone(), setup.settings.method());
+        let mut updates = watch::watch(&session, run.clone(), setup.settings.method());
         let run = match run {
             Some(run) => run,
             None => match waiting::wait(&session, &screen, &mut terminal, &mut updates, &mut stops).await? {
@@ -99,17 +134,21 @@ pub fn show(
                 std::ops::ControlFlow::Break(status) => return Ok(status),
             },
         };
-        let (outbox, inbox) = mpsc::unbounded_channel();
-        let (store_worker, decisions) =
-            store_worker::StoreHandle::open(session.clone(), Arc::clone(&run), outbox.clone());
+        let (sender, inbox) = mpsc::unbounded_channel();
+        let outbox = Outbox(sender);
+        // The first frame needs these two, so they are read here, before any key is.
         let target = session.target(&run);
+        let mut store =
+            store_worker::StoreWorker::new(session.clone(), Arc::clone(&run), target.clone().ok());
+        let decisions = store.load();
         let deck = Deck {
-            store_worker,
+            store: store_worker::StoreHandle::start(store, outbox.clone()),
             panes: panes::Panes::new(setup.clipboard),
             workers: effects::Workers::start(&session, accounting, &outbox),
             app: App::new(setup, run, target, decisions, SystemTime::now()),
             terminal: Some(terminal),
-            clipboard: Clipboard::default(),
+            copier: copier::Copier::start(outbox.clone()),
+            awaits_editor: false,
             suspensions: signal(SignalKind::from_raw(libc::SIGTSTP))?,
             exit: None,
             screen,
@@ -136,15 +175,15 @@ fn take_terminal(settings: &Settings) -> io::Result<Terminal> {
 
 impl Deck {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
-        self.study();
+        self.share_run();
         let outcome = self.turn_until_exit(&mut inbox).await;
         self.terminal = None;
         let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await;
         // The last keys before quitting may still be on their way to the disk.
-        self.store_worker.close();
+        self.store.close();
         while let Ok(message) = inbox.try_recv() {
             if let Message::Event(Event::Recorded(Err(failure))) = message {
-                return Err(io::Error::other(failure));
+                return Err(io::Error::other(format!("{failure:#}")));
             }
         }
         outcome
@@ -164,7 +203,7 @@ impl Deck {
                 },
             }
         }
-        others.into_iter().for_each(|message| drop(self.outbox.send(message)));
+        others.into_iter().for_each(|message| self.outbox.send(message));
     }
 
     async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
@@ -172,7 +211,7 @@ impl Deck {
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut undrawn, mut news, mut typing_until) = (1, 0, None);
         loop {
-            if let Some(status) = self.exit {
+            if let Some(status) = self.exit.filter(|_| self.copier.pending == 0 || self.terminal.is_none()) {
                 return Ok(status);
             }
             let late = if self.is_typing_in_pane() { LateBytes::PassOn } else { LateBytes::Join };
@@ -184,6 +223,7 @@ impl Deck {
                 }
             };
             let has_room = undrawn < MAX_EVENTS_PER_FRAME;
+            let reads_keys = has_room && !self.awaits_editor && self.exit.is_none();
             tokio::select! {
                 biased;
                 signal = self.stops.next() => return Ok(signals::status(signal)),
@@ -195,7 +235,7 @@ impl Deck {
                     news += usize::from(message.is_news_of_the_run());
                     self.receive(message).await?;
                 }
-                input = terminal.next_deck_input(late), if has_room => {
+                input = terminal.next_deck_input(late), if reads_keys => {
                     typing_until = Some(Instant::now() + TYPING_PAUSE);
                     match input? {
                         decoder::Input::Event(input) => self.take_input(input).await?,
@@ -204,7 +244,11 @@ impl Deck {
                 }
                 Some(update) = self.updates.recv(), if has_room => {
                     news += 1;
-                    self.follow(update).await?;
+                    if matches!(update, Event::Reloaded(..)) {
+                        // Its news gets the present time.
+                        self.dispatch(Event::Tick(SystemTime::now())).await?;
+                    }
+                    self.dispatch(update).await?;
                 }
                 () = frame_is_due, if undrawn > 0 => {
                     self.draw().await?;
@@ -224,8 +268,8 @@ impl Deck {
     /// Returns whether a frame is needed.
     async fn tick(&mut self, is_drawn: bool) -> io::Result<bool> {
         let (age, face) = (self.app.age(), self.app.clock_face());
-        self.store_worker.send(store_worker::StoreRequest::Refresh);
-        self.workers.transcripts.request(Arc::clone(&self.app.run));
+        self.store.send(StoreRequest::ReloadIfChanged);
+        self.workers.transcripts.request(Arc::clone(&self.app.open.run));
         self.dispatch(Event::Tick(SystemTime::now())).await?;
         let needs_frame = face != self.app.clock_face();
         if let Some(terminal) =
@@ -275,39 +319,25 @@ impl Deck {
         self.fit_pane()
     }
 
-    async fn follow(&mut self, update: Update) -> io::Result<()> {
-        let event = match update {
-            Update::Run(run, news) => {
-                self.dispatch(Event::Tick(SystemTime::now())).await?;
-                Event::Reloaded(Arc::clone(&run), self.session.target(&run), news)
-            }
-            Update::NewRun(location) => Event::NewRun(location),
-            Update::Polling(reason) => Event::Polling(reason),
-        };
-        self.dispatch(event).await
-    }
-
     async fn receive(&mut self, message: Message) -> io::Result<()> {
         let event = match message {
-            Message::Event(event) => event,
-            Message::Copy(text) => self.copy(&text),
-            Message::Pane(id, report) => match self.pane_reported(id, report) {
-                Some(event) => event,
-                None => return Ok(()),
-            },
-            Message::Open(run, decisions, chosen_target) => {
+            Message::Event(event) => Some(event),
+            Message::Copied(request, route) => Some(self.finish_copy(request, route)),
+            Message::Edit(file, path) => self.edit_found(file, path).await?,
+            Message::Pane(id, report) => self.pane_reported(id, report),
+            Message::Opened { run, target, decisions, chosen_target } => {
                 if self.session.chosen_target.take_if(|_| chosen_target.is_none()).is_some() {
-                    self.store_worker.send(store_worker::StoreRequest::ForgetTarget);
+                    self.store.send(StoreRequest::ForgetTarget);
                 }
-                self.updates = follow::follow(
-                    self.session.finder.clone(),
-                    Some(Arc::clone(&run)),
-                    self.app.setup.settings.method(),
-                );
-                Event::Opened(Arc::clone(&run), self.session.target(&run), decisions)
+                self.updates =
+                    watch::watch(&self.session, Some(Arc::clone(&run)), self.app.setup.settings.method());
+                Some(Event::Opened(run, target, decisions))
             }
         };
-        self.dispatch(event).await
+        match event {
+            Some(event) => self.dispatch(event).await,
+            None => Ok(()),
+        }
     }
 
     /// An effect's outcome, where it has one at once, returns as the next event.
@@ -317,7 +347,7 @@ impl Deck {
             let brings_a_run = matches!(event, Event::Reloaded(..) | Event::Opened(..));
             let effects = self.app.update(event);
             if brings_a_run {
-                self.study();
+                self.share_run();
             }
             for effect in effects {
                 events.extend(self.perform(effect).await?);

@@ -10,16 +10,15 @@ use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseEve
 use ratatui::layout::{Position, Size};
 use tokio::sync::Notify;
 
-use super::store_worker::StoreRequest;
 use super::{Deck, Message};
-use crate::deck::action::Action;
-use crate::deck::app::event::Event;
+use crate::deck::app::action::Action;
+use crate::deck::app::event::{Event, StoreRequest};
 use crate::deck::app::launcher::Confirmed;
-use crate::deck::app::panes::{PaneId, Stage};
+use crate::deck::app::panes::Stage;
 use crate::deck::config::key::Press;
-use crate::review::repro::{Finished, Inputs, Order};
-use crate::review::session::find_record;
-use crate::sandbox::{BackendKind, Stopper, Streams};
+use crate::deck::list::PaneId;
+use crate::review::repro::Finished;
+use crate::sandbox::{Stopper, Streams};
 use crate::terminal::pane::{ClipboardMode, Outcome, Pane};
 
 /// Longer than any write is held.
@@ -95,8 +94,7 @@ impl Panes {
 }
 
 impl Deck {
-    pub(super) fn launch(&mut self, id: PaneId, confirmed: &Confirmed) -> anyhow::Result<()> {
-        let order = self.order(confirmed)?;
+    pub(super) fn launch(&mut self, id: PaneId, confirmed: Confirmed) -> anyhow::Result<()> {
         let (woken, size) = (
             Arc::clone(&self.panes.woken),
             self.app.geometry.pane.map_or(Size::new(80, 24), |area| area.as_size()),
@@ -105,36 +103,20 @@ impl Deck {
         let streams = Streams::terminal(slave.try_clone()?, "xterm-256color")?;
         self.panes.terminals.insert(id, pane);
         self.panes.jobs.insert(id, Job { slave: Some(slave), ..Job::default() });
-        let (prepared, outbox) = (confirmed.prepared.clone(), self.outbox.clone());
-        std::thread::spawn(move || {
-            let report = |report| drop(outbox.send(Message::Pane(id, report)));
-            let finished = prepared.launch(order, streams).and_then(|running| {
-                report(Report::Started(running.stopper(), running.wall_clock()));
-                running.wait()
-            });
-            drop(prepared);
-            report(finished.map_or_else(failure, |finished| Report::Finished(Box::new(finished))));
+        let (snapshot, outbox) = (self.snapshot(), self.outbox.clone());
+        self.outbox.spawn(move || {
+            tracing::info!("launching pane {} for {}", id.0, confirmed.prepared.subject.fingerprint);
+            let order = snapshot.order(&confirmed);
+            drop(snapshot);
+            let finished =
+                order.and_then(|order| confirmed.prepared.launch(order, streams)).and_then(|running| {
+                    outbox.send(Message::Pane(id, Report::Started(running.stopper(), running.wall_clock())));
+                    running.wait()
+                });
+            drop(confirmed);
+            Message::Pane(id, finished.map_or_else(failure, |finished| Report::Finished(Box::new(finished))))
         });
         Ok(())
-    }
-
-    fn order(&self, confirmed: &Confirmed) -> anyhow::Result<Order> {
-        let subject = &confirmed.prepared.subject;
-        let inputs = match &confirmed.stored {
-            Some(receipt) => self.session.evidence(receipt)?.order().inputs,
-            None => {
-                let takes_files = confirmed.prepared.proof().backend != BackendKind::Wrapper;
-                let harness = subject.archive.harness(&subject.fingerprint);
-                let harness =
-                    harness.filter(|_| takes_files && confirmed.has_harness).map(|harness| harness.path);
-                Inputs::of(
-                    find_record(&self.app.run, &self.app.decisions, subject.fingerprint.raw())?,
-                    harness.as_deref(),
-                )?
-            }
-        };
-        let Confirmed { command, keep, accepts_weaker_limits, .. } = confirmed.clone();
-        Ok(Order { command, inputs, keep, accept_weaker_limits: accepts_weaker_limits })
     }
 
     pub(super) fn pane_reported(&mut self, id: PaneId, report: Report) -> Option<Event> {
@@ -156,7 +138,7 @@ impl Deck {
             Report::Settled(stage) => {
                 pane.finish();
                 self.panes.jobs.remove(&id);
-                self.store_worker.send(StoreRequest::Publish);
+                self.store.send(StoreRequest::Reload);
                 stage
             }
         };
@@ -174,12 +156,12 @@ impl Deck {
             if let Some(finished) =
                 job.filter(|_| pane.held(now).is_none()).and_then(|job| job.finished.take())
             {
-                let (transcript, counts, outbox) = (pane.transcript(), pane.counts(), self.outbox.clone());
-                std::thread::spawn(move || {
+                let (transcript, counts) = (pane.transcript(), pane.counts());
+                self.outbox.spawn(move || {
                     let stored = finished.store(&transcript, Some(counts));
                     let report = stored
                         .map_or_else(failure, |receipt| Report::Settled(Stage::Ended(Box::new(receipt))));
-                    let _ = outbox.send(Message::Pane(id, report));
+                    Message::Pane(id, report)
                 });
             }
         }
@@ -190,10 +172,13 @@ impl Deck {
 
     fn outcome(&mut self, id: PaneId, outcome: Outcome) -> Option<Event> {
         Some(match outcome {
-            Outcome::Copy { text, notice } => match self.send_to_clipboard(&text) {
-                Ok(route) => Event::PaneNotice(id, notice.sent_by(route).to_string()),
-                Err(error) => Event::Told(Err(error.to_string())),
-            },
+            Outcome::Copy { text, notice } => {
+                // Once the deck has given up the terminal to exit, nothing more is copied.
+                if self.terminal.is_some() {
+                    self.copier.copy(text, Some((id, notice)));
+                }
+                return None;
+            }
             Outcome::Notice(notice) => Event::PaneNotice(id, notice.to_string()),
             Outcome::Leave => Event::Action(Action::SwitchPanel),
             Outcome::Key(key) => {
@@ -269,5 +254,5 @@ impl Deck {
 }
 
 fn failure(error: anyhow::Error) -> Report {
-    Report::Settled(Stage::Failed(format!("{error:#}")))
+    Report::Settled(Stage::Failed(error))
 }

@@ -1,4 +1,4 @@
-//! The thread that talks to the decision store. Errands run in order, so an undo or an export sees every
+//! The thread that talks to the decision store. Requests run in order, so an undo or an export sees every
 //! decision made before it, and a lock or a slow disk never holds up a key.
 
 use std::fs::OpenOptions;
@@ -10,28 +10,19 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 
-use super::{Message, Outbox};
+use super::Outbox;
 use crate::audit::repository::Relation;
 use crate::audit::run::Run;
+use crate::audit::source::Target;
+use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText, count};
-use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreJob};
+use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreRequest};
 use crate::review::export::{self, Document, Export};
 use crate::review::repro::Archive;
 use crate::review::session::Session;
 use crate::review::triage::basis::{Basis, CitedCode};
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::{Decisions, exchange};
-
-pub enum StoreRequest {
-    /// The open run as it is now.
-    Follow(Arc<Run>),
-    ForgetTarget,
-    /// Looks whether someone else has written.
-    Refresh,
-    /// Reads decisions and receipts again, regardless.
-    Publish,
-    Job(StoreJob),
-}
 
 /// Changes whenever anyone stores a decision or a receipt.
 type Stamp = (Option<(SystemTime, u64)>, Option<SystemTime>);
@@ -41,93 +32,81 @@ pub struct StoreHandle {
     thread: JoinHandle<()>,
 }
 
-struct StoreWorker {
+pub struct StoreWorker {
     session: Session,
     run: Arc<Run>,
     code: CitedCode,
-    /// As last published.
+    /// As last sent to the app.
     decisions: Arc<Decisions>,
     stamp: Stamp,
     /// This deck's changes to the open repository, oldest first.
     undoable: Vec<Vec<Entry>>,
-    outbox: Outbox,
 }
 
 impl StoreHandle {
-    /// With the decisions as they stand, for the first frame.
-    pub fn open(session: Session, run: Arc<Run>, outbox: Outbox) -> (Self, Arc<Decisions>) {
+    pub(super) fn start(mut worker: StoreWorker, outbox: Outbox) -> Self {
         let (requests, queue) = mpsc::channel();
-        let code = session.cited_code(&run);
-        let mut worker = StoreWorker {
-            session,
-            run,
-            code,
-            decisions: Arc::default(),
-            stamp: (None, None),
-            undoable: Vec::new(),
-            outbox,
-        };
-        let decisions = worker.read_afresh();
-        let thread = std::thread::spawn(move || queue.into_iter().for_each(|request| worker.run(request)));
-        (Self { requests, thread }, decisions)
+        let events = queue.into_iter().flat_map(move |request| worker.handle(request));
+        Self { requests, thread: std::thread::spawn(move || events.for_each(|event| outbox.send(event))) }
     }
 
     pub fn send(&self, request: StoreRequest) {
-        let _ = self.requests.send(request);
+        self.requests.send(request).or_log("reach the decision store's thread");
     }
 
     /// Waits for the requests that are still queued.
     pub fn close(self) {
         drop(self.requests);
-        let _ = self.thread.join();
+        if self.thread.join().is_err() {
+            tracing::warn!("the decision store's thread panicked");
+        }
     }
-}
-
-fn for_user<T>(outcome: anyhow::Result<T>) -> Result<T, String> {
-    outcome.map_err(|error| format!("{error:#}"))
 }
 
 impl StoreWorker {
-    fn run(&mut self, request: StoreRequest) {
-        match request {
-            StoreRequest::Follow(run) => self.follow(run),
-            StoreRequest::ForgetTarget => self.session.chosen_target = None,
-            StoreRequest::Refresh if self.stamp == self.stamp() => {}
-            StoreRequest::Refresh | StoreRequest::Publish => self.publish(),
-            StoreRequest::Job(job) => self.perform(job),
-        }
+    pub fn new(session: Session, run: Arc<Run>, target: Option<Target>) -> Self {
+        let code = CitedCode::new(target);
+        Self { session, run, code, decisions: Arc::default(), stamp: (None, None), undoable: Vec::new() }
     }
 
-    fn perform(&mut self, job: StoreJob) {
-        let answer = match job {
-            StoreJob::Record(requests) => Event::Recorded(for_user(self.record(requests))),
-            StoreJob::Undo => Event::Undone(for_user(self.undo())),
-            StoreJob::Import(path) => Event::Told(for_user(self.import(&path))),
-            StoreJob::Export { what, options, to } => match (self.compose(what, &options), to) {
-                (Ok(document), Destination::Clipboard) => {
-                    return drop(self.outbox.send(Message::Copy(document.content)));
-                }
-                (Ok(document), Destination::File(path)) => Event::Told(for_user(self.save(&document, &path))),
-                (Err(error), _) => Event::Told(for_user(Err(error))),
+    /// A change is answered after the decisions that include it.
+    pub fn handle(&mut self, request: StoreRequest) -> Vec<Event> {
+        let answer = match request {
+            StoreRequest::Follow(run, target) => return Vec::from_iter(self.follow(run, target)),
+            StoreRequest::ForgetTarget => {
+                self.session.chosen_target = None;
+                return Vec::new();
+            }
+            StoreRequest::ReloadIfChanged if self.stamp == self.stamp() => return Vec::new(),
+            StoreRequest::ReloadIfChanged | StoreRequest::Reload => return vec![self.reload()],
+            StoreRequest::Record(requests) => Event::Recorded(self.record(requests)),
+            StoreRequest::Undo => Event::Undone(self.undo()),
+            StoreRequest::Import(path) => Event::Told(self.import(&path)),
+            StoreRequest::Export { what, options, to } => match (self.compose(what, &options), to) {
+                (Ok(document), Destination::Clipboard) => return vec![Event::Exported(document.content)],
+                (Ok(document), Destination::File(path)) => Event::Told(self.save(&document, &path)),
+                (Err(error), _) => Event::Told(Err(error)),
             },
         };
-        self.publish();
-        let _ = self.outbox.send(Message::Event(answer));
+        vec![self.reload(), answer]
     }
 
-    fn follow(&mut self, run: Arc<Run>) {
+    fn reload(&mut self) -> Event {
+        Event::Decisions(self.run.location.path.clone(), self.load())
+    }
+
+    fn follow(&mut self, run: Arc<Run>, target: Option<Target>) -> Option<Event> {
         let is_same = run.location == self.run.location
             && run.contents.findings.is_same(&self.run.contents.findings)
             && run.contents.metadata.is_same(&self.run.contents.metadata);
         let before = self.decisions.repository.identity.clone();
-        self.code.aim_at(self.session.target(&run).ok());
+        self.code.aim_at(target);
         self.run = run;
-        if !is_same {
-            self.publish();
-        }
+        let event = (!is_same).then(|| self.reload());
         if self.decisions.repository.relation(&before) != Relation::Same {
             self.undoable.clear();
         }
+        event
     }
 
     fn stamp(&self) -> Stamp {
@@ -138,15 +117,10 @@ impl StoreWorker {
         self.session.decisions_with(&self.run, &mut self.code)
     }
 
-    fn read_afresh(&mut self) -> Arc<Decisions> {
+    pub fn load(&mut self) -> Arc<Decisions> {
         self.stamp = self.stamp();
         self.decisions = Arc::new(self.decisions());
         Arc::clone(&self.decisions)
-    }
-
-    fn publish(&mut self) {
-        let decisions = self.read_afresh();
-        let _ = self.outbox.send(Message::Event(Event::Decisions(self.run.location.path.clone(), decisions)));
     }
 
     fn record(&mut self, requests: Vec<(UntrustedText, Request)>) -> anyhow::Result<String> {
@@ -163,9 +137,9 @@ impl StoreWorker {
         };
         let acts = requests.into_iter().map(act).collect::<anyhow::Result<_>>()?;
         let entries = self.session.store().append(&self.run, &self.session.repository(&self.run)?, acts)?;
-        let told = describe(&entries);
+        let message = describe(&entries);
         self.undoable.push(entries);
-        Ok(told)
+        Ok(message)
     }
 
     fn undo(&mut self) -> anyhow::Result<(String, UntrustedText)> {
@@ -177,9 +151,9 @@ impl StoreWorker {
         let undoing =
             entries.iter().map(|entry| (entry.fingerprint.clone(), Act::Undo { undoes: entry.id.clone() }));
         self.session.store().append(&self.run, &self.session.repository(&self.run)?, undoing.collect())?;
-        let told = (format!("undone: {}", describe(entries)), first.fingerprint.clone());
+        let message = (format!("undone: {}", describe(entries)), first.fingerprint.clone());
         self.undoable.pop();
-        Ok(told)
+        Ok(message)
     }
 
     fn import(&self, path: &Path) -> anyhow::Result<String> {
@@ -215,7 +189,9 @@ impl StoreWorker {
         let mut file =
             OpenOptions::new().write(true).create_new(true).open(&path).with_context(|| name.clone())?;
         let written = file.write_all(document.content.as_bytes());
-        written.inspect_err(|_| drop(std::fs::remove_file(&path))).with_context(|| name.clone())?;
+        written
+            .inspect_err(|_| _ = std::fs::remove_file(&path).or_log("remove a partial export"))
+            .with_context(|| name.clone())?;
         Ok([format!("wrote {name}")].iter().chain(&document.remarks).cloned().collect::<Vec<_>>().join("; "))
     }
 }

@@ -4,12 +4,12 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use crossterm::event::Event;
+use crossterm::event::Event as Input;
 use tokio::sync::mpsc;
 
-use crate::audit::follow::Update;
 use crate::audit::run::Run;
 use crate::base::signals::{self, Stops};
+use crate::deck::app::event::Event;
 use crate::deck::config::key::Press;
 use crate::deck::ui::Screen;
 use crate::review::session::Session;
@@ -20,7 +20,7 @@ pub async fn wait(
     session: &Session,
     screen: &Screen,
     terminal: &mut Terminal,
-    updates: &mut mpsc::Receiver<Update>,
+    updates: &mut mpsc::Receiver<Event>,
     stops: &mut Stops,
 ) -> io::Result<ControlFlow<u8, Arc<Run>>> {
     loop {
@@ -30,10 +30,10 @@ pub async fn wait(
         })?;
         tokio::select! {
             signal = stops.next() => return Ok(ControlFlow::Break(signals::status(signal))),
-            Some(update) = updates.recv() => if let Update::Run(run, _) = update {
+            Some(update) = updates.recv() => if let Event::Reloaded(run, ..) = update {
                 return Ok(ControlFlow::Continue(run));
             },
-            input = terminal.next_input() => if let Event::Key(key) = input? {
+            input = terminal.next_input() => if let Input::Key(key) = input? {
                 let press = Press::from(key);
                 if press.typed() == Some('q') || press.control() == Some('c') {
                     return Ok(ControlFlow::Break(0));

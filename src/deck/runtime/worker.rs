@@ -3,10 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
+use super::Outbox;
 use crate::base::throttle;
-
-const REST_PER_WORK: u32 = 20;
-const MAX_REST: Duration = Duration::from_secs(1);
+use crate::deck::app::event::Event;
 
 pub struct Worker<Job> {
     /// One slot, since a job may hold a whole run.
@@ -16,28 +15,30 @@ pub struct Worker<Job> {
 
 impl<Job: Send + 'static> Worker<Job> {
     /// The thread ends when the worker is dropped.
-    pub fn start(work: impl FnMut(Job) + Send + 'static) -> Self {
-        Self::spawn(Duration::ZERO, 0, work)
+    pub(super) fn start(outbox: &Outbox, work: impl FnMut(Job) -> Option<Event> + Send + 'static) -> Self {
+        Self::start_paced(outbox, Duration::ZERO, Duration::ZERO, work)
     }
 
-    /// For work that the user is not waiting for. It waits for `delay` before each job, so that a burst of
-    /// requests costs one, and rests after it, so that endless requests leave the processor to the keys.
-    pub fn start_unhurried(delay: Duration, work: impl FnMut(Job) + Send + 'static) -> Self {
-        Self::spawn(delay, REST_PER_WORK, work)
-    }
-
-    fn spawn(delay: Duration, rest_per_work: u32, mut work: impl FnMut(Job) + Send + 'static) -> Self {
+    /// For work that the user is not waiting for. A job starts `delay` after its request, so that a burst of
+    /// requests costs one job, and at least `interval` after the previous job ended.
+    pub(super) fn start_paced(
+        outbox: &Outbox,
+        delay: Duration,
+        interval: Duration,
+        mut work: impl FnMut(Job) -> Option<Event> + Send + 'static,
+    ) -> Self {
         let (waiting, (wake, woken)) = (Arc::new(Mutex::new(None)), mpsc::sync_channel(1));
-        let slot = Arc::clone(&waiting);
+        let (slot, outbox) = (Arc::clone(&waiting), outbox.clone());
         std::thread::spawn(move || {
             throttle::give_way();
-            let mut rested = Instant::now();
+            let mut due = Instant::now();
             for () in woken {
-                // Only what is left of the rest is slept, since every waking counts against an idle deck.
-                std::thread::sleep(delay.max(rested.saturating_duration_since(Instant::now())));
+                std::thread::sleep(delay.max(due.saturating_duration_since(Instant::now())));
                 let job = slot.lock().unwrap_or_else(PoisonError::into_inner).take();
-                let ((), cost) = throttle::cost_of(|| job.into_iter().for_each(&mut work));
-                rested = Instant::now() + (cost * rest_per_work).min(MAX_REST);
+                if let Some(event) = job.and_then(&mut work) {
+                    outbox.send(event);
+                }
+                due = Instant::now() + interval;
             }
         });
         Self { waiting, wake }

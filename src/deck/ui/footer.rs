@@ -3,15 +3,16 @@
 use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
-use super::wrap::{self, Flow};
-use super::{Canvas, split_left, split_top};
 use crate::base::text;
-use crate::deck::action::Action;
 use crate::deck::app::Tone;
+use crate::deck::app::action::Action;
+use crate::deck::app::canvas::Canvas;
 use crate::deck::app::input::Input;
 use crate::deck::app::mouse::Spot;
 use crate::deck::app::overlay::{Choice, Overlay, Prompt, Question};
 use crate::deck::config::key;
+use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::{split_left, split_top, wrap};
 
 const MAX_NOTICE_LINES: usize = 4;
 
@@ -36,7 +37,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
     let (rest, own) = split_top(area, area.height.saturating_sub(1));
     match &app.overlay {
         Some(Overlay::Prompt(Prompt { input, question: Question::Filter { .. } })) => {
-            let example = if input.text().is_empty() { app.view.filter_example() } else { "" };
+            let example = if input.text().is_empty() { app.view().filter_example } else { "" };
             let aside = app.list().filter.doubt.as_deref().unwrap_or(example);
             input_line(canvas, own, " /", input, aside);
         }
@@ -63,19 +64,19 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
             bound(canvas, own, &[Action::Down, Action::Up, Action::PageDown, Action::Back])
         }
         None if app.launcher.is_some() => fixed(canvas, own, &crate::deck::app::launcher::KEYS),
-        None if app.pending_keys.is_empty() => match super::sandbox::pane_hints(canvas) {
+        None if app.keyboard.pending_keys.is_empty() => match super::pane::hints(canvas) {
             Some((question, hints)) => {
                 let asked = canvas
                     .line(own, (!question.is_empty()).then(|| theme.span("warning", format!(" {question}"))));
                 let hints: Vec<_> = hints.iter().map(|(keys, label)| (keys.as_str(), *label)).collect();
                 fixed(canvas, split_left(own, asked.width).1, &hints);
             }
-            None => bound(canvas, own, app.view.hints()),
+            None => bound(canvas, own, app.view().hints),
         },
         None => {
-            let next = app.setup.keymap.continuations(app.view.scopes(), &app.pending_keys);
+            let next = app.setup.keymap.continuations(app.nav.view.scopes(), &app.keyboard.pending_keys);
             let next = next.iter().flat_map(|(keys, action)| hint(canvas, keys, action.hint()));
-            let so_far = theme.span("title", format!(" {} then", key::spell(&app.pending_keys)));
+            let so_far = theme.span("title", format!(" {} then", key::spell(&app.keyboard.pending_keys)));
             canvas.line(own, [so_far].into_iter().chain(next).collect::<Vec<_>>());
         }
     }

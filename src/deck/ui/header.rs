@@ -4,15 +4,16 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use strum::IntoEnumIterator;
 
-use super::{Canvas, badges, split_left, split_top, wrap};
 use crate::agent::usage;
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::phase::{Inference, Phase};
 use crate::audit::validate::Level;
 use crate::base::text;
-use crate::deck::action::Action;
+use crate::deck::app::action::Action;
+use crate::deck::app::canvas::Canvas;
 use crate::deck::app::mouse::Spot;
-use crate::deck::app::view::TABS;
+use crate::deck::app::views::{View, sandbox};
+use crate::deck::widgets::{badges, split_left, split_top, wrap};
 
 /// In a shorter terminal the phase moves into the first line.
 const PHASE_LINE_FROM: u16 = 18;
@@ -43,7 +44,7 @@ fn phase_name(phase: Phase, inference: &Inference) -> String {
 
 fn identity(canvas: &mut Canvas, area: Rect, phase: Option<&Inference>) {
     let (app, theme) = (canvas.app, canvas.theme);
-    let (run, metadata) = (&app.run, app.run.metadata());
+    let (run, metadata) = (&app.open.run, app.open.run.metadata());
     let state_style = match run.state() {
         Some(RunState::InProgress) => "phase.current",
         Some(RunState::Complete) => "good",
@@ -97,17 +98,17 @@ fn width(notes: &[Note]) -> usize {
 }
 
 fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
-    let (app, theme, run) = (canvas.app, canvas.theme, &canvas.app.run);
+    let (app, theme, run) = (canvas.app, canvas.theme, &canvas.app.open.run);
     let mut notes = Vec::new();
-    notes.extend(app.limit().map(|hit| {
+    notes.extend(app.open.limit().map(|hit| {
         let words = match (hit.resets.map(|resets| (resets > app.now, app.clock().time(resets))), length) {
             (Some((false, time)), _) => format!("limit reset at {time}"),
             (Some((true, time)), Length::Glyphs) => format!("limit until {time}"),
             _ => usage::outline::limit(hit, &app.clock()),
         };
-        (theme.span("error", words), Action::Overview)
+        (theme.span("error", words), Action::Show(View::Overview))
     }));
-    let has_errors = app.checks.as_ref().is_some_and(|checks| checks.tally(Level::Error).is_some());
+    let has_errors = app.open.checks.as_ref().is_some_and(|checks| checks.tally(Level::Error).is_some());
     let damage = match run.problems().count() {
         _ if run.contents.lost.is_some() => Some(theme.span("error", "run is gone")),
         _ if !run.stale_files().is_empty() => Some(theme.span("warning", "stale")),
@@ -115,31 +116,36 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
         problems @ 1.. if !has_errors => Some(theme.span("warning", text::count(problems, "problem"))),
         _ => None,
     };
-    notes.extend(damage.map(|note| (note, Action::Overview)));
+    notes.extend(damage.map(|note| (note, Action::Show(View::Overview))));
     notes.extend([Level::Error, Level::Warning].into_iter().filter_map(|level| {
-        let checks = app.checks.as_ref()?;
+        let checks = app.open.checks.as_ref()?;
         let words = checks.tally(level)?;
         let glyphs = format!("{}{}", badges::check_glyph(level), checks.report.at(level).count());
         Some((
             badges::check(theme, level, if length == Length::Glyphs { glyphs } else { words }),
-            Action::Checks,
+            Action::Show(View::Checks),
         ))
     }));
-    if app.offered_run.is_some() {
+    if app.runs.offered_run.is_some() {
         notes.push((
             theme.span("key", format!("new run: {}", app.way_to(Action::SwitchRun))),
             Action::SwitchRun,
         ));
     }
-    let live = app.panes.iter().filter(|pane| pane.is_live()).count();
+    let live = app.panes.live_count();
     notes.extend(
-        (live > 0).then(|| (theme.span("unit.in_progress", text::count(live, "pane")), Action::Sandbox)),
+        (live > 0).then(|| {
+            (theme.span("unit.in_progress", text::count(live, "pane")), Action::Show(View::Sandbox))
+        }),
     );
     if width >= 100 && length == Length::Long {
-        let standing = super::sandbox::standing(app, theme);
-        notes.push((Span::styled(format!("sandbox: {}", standing.content), standing.style), Action::Sandbox));
+        let standing = sandbox::standing(app, theme);
+        notes.push((
+            Span::styled(format!("sandbox: {}", standing.content), standing.style),
+            Action::Show(View::Sandbox),
+        ));
     }
-    let age = match (app.age(), app.stalled_for().filter(|_| app.limit().is_none())) {
+    let age = match (app.age(), app.stalled_for().filter(|_| app.open.limit().is_none())) {
         (_, Some(quiet)) if length == Length::Glyphs => {
             theme.span("warning", format!("stalled? {}", text::age(quiet)))
         }
@@ -148,16 +154,16 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
         (Some(age), None) => theme.span("muted", format!("{age} ago")),
         (None, None) => theme.span("muted", "no files yet"),
     };
-    notes.push((age, Action::Overview));
+    notes.push((age, Action::Show(View::Overview)));
     notes
 }
 
 fn phases(canvas: &mut Canvas, area: Rect, inference: &Inference) {
-    let (theme, state) = (canvas.theme, canvas.app.run.state());
+    let (theme, state) = (canvas.theme, canvas.app.open.run.state());
     let step = |phase: Phase| {
         let (style, glyph) = match (phase.cmp(&inference.phase), state) {
             (std::cmp::Ordering::Greater, _) => ("phase.ahead", '○'),
-            _ if canvas.app.run.has_reported() => ("phase.done", '✓'),
+            _ if canvas.app.open.run.has_reported() => ("phase.done", '✓'),
             (std::cmp::Ordering::Equal, Some(RunState::Incomplete)) => ("warning", '✗'),
             (std::cmp::Ordering::Equal, _) => ("phase.current", '●'),
             _ => ("phase.done", '✓'),
@@ -183,29 +189,31 @@ fn phases(canvas: &mut Canvas, area: Rect, inference: &Inference) {
 fn tabs(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
     let labels = |margin: &str, letters: usize| {
-        TABS.map(|(action, name)| {
-            let is_active = app.tab() == Some(action);
-            let name = if is_active { name } else { &name[..letters.min(name.len())] };
-            let label = format!("{} {name}", app.key_for(action).unwrap_or_default());
-            match is_active {
-                true => theme.span("tab.active", format!(" {} ", label.trim())),
-                false => theme.span("tab", format!("{margin}{}{margin}", label.trim())),
-            }
-        })
+        View::tabs()
+            .map(|(tab, name)| {
+                let is_active = app.nav.tab() == Some(tab);
+                let name = if is_active { name } else { &name[..letters.min(name.len())] };
+                let label = format!("{} {name}", app.key_for(Action::Show(tab)).unwrap_or_default());
+                match is_active {
+                    true => theme.span("tab.active", format!(" {} ", label.trim())),
+                    false => theme.span("tab", format!("{margin}{}{margin}", label.trim())),
+                }
+            })
+            .collect::<Vec<_>>()
     };
-    let fits = |(labels, gap): &([Span; TABS.len()], u16)| {
-        wrap::width(labels) + gap * (TABS.len() as u16 - 2) <= area.width
+    let fits = |(labels, gap): &(Vec<Span>, u16)| {
+        wrap::width(labels) + gap * (labels.len() as u16 - 2) <= area.width
     };
     let styles = [(" ", usize::MAX, 0), ("", usize::MAX, 1), ("", 4, 1), ("", 0, 1)];
     let fitting = styles.into_iter().map(|(margin, letters, gap)| (labels(margin, letters), gap)).find(fits);
     let (labels, gap) = fitting.unwrap_or_else(|| (labels("", 0), 0));
     let (mut rest, mut follows_active) = (area, false);
-    for (label, (action, _)) in labels.into_iter().zip(TABS) {
+    for (label, (tab, _)) in labels.into_iter().zip(View::tabs()) {
         // The active tab brings its own margins.
-        let is_active = app.tab() == Some(action);
+        let is_active = app.nav.tab() == Some(tab);
         let gap = if std::mem::replace(&mut follows_active, is_active) || is_active { 0 } else { gap };
         let taken = canvas.line(split_left(rest, gap).1, [label]);
-        canvas.spot(taken, Spot::Action(action));
+        canvas.spot(taken, Spot::Action(Action::Show(tab)));
         rest = split_left(rest, taken.width + gap).1;
     }
 }

@@ -2,20 +2,21 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use super::detail_page::DetailPage;
-use super::{Canvas, panels};
 use crate::audit::run::findings::Finding;
 use crate::base::outline::{Outline, Part};
 use crate::base::quoting::parse_command;
 use crate::base::text;
+use crate::deck::app::canvas;
+use crate::deck::app::canvas::Canvas;
 use crate::deck::app::launcher::Launcher;
-use crate::review::outline::{self};
+use crate::deck::widgets::detail_page::DetailPage;
+use crate::review::outline;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     let (app, inner) = (canvas.app, area.inner(Margin::new(2, 1)));
-    let record = app.own_record(&launcher.fingerprint);
-    panels::border(canvas, area, true);
-    panels::title(
+    let record = app.open.own_record(&launcher.fingerprint);
+    canvas::border(canvas, area, true);
+    canvas::title(
         canvas,
         area,
         &format!("Reproduce: {}", record.map_or(&launcher.fingerprint, |it| &it.title)),
@@ -26,7 +27,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     let mut setting = Outline::default();
     match &launcher.prepared {
         None => setting.field("Sandbox", "being checked…"),
-        Some(Err(why)) => setting.warning(format!("Nothing can run: {why}")),
+        Some(Err(why)) => setting.warning(format!("Nothing can run: {why:#}")),
         Some(Ok(prepared)) => setting = prepared.outline(),
     }
     let proof = Outline(setting.0.split_off(
@@ -58,15 +59,16 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
         );
     }
     page.blank();
-    let grounds = record
-        .map(|it| outline::plan(it).then(outline::execution(it)).then(outline::blockers(it, &app.decisions)));
+    let grounds = record.map(|it| {
+        outline::plan(it).then(outline::execution(it)).then(outline::blockers(it, &app.open.decisions))
+    });
     page.beside(&grounds.unwrap_or_default(), &proof);
 
     let height = usize::from(inner.height);
     let last = page.lines.len().saturating_sub(height);
     let scroll = launcher.scroll.min(last);
     canvas.lines(inner, &page.lines[scroll..]);
-    panels::scrollbar(canvas, inner.right() + 1, inner, scroll..scroll + height, page.lines.len());
+    canvas::scrollbar(canvas, inner.right() + 1, inner, scroll..scroll + height, page.lines.len());
     canvas.geometry.overlay_last = last;
     canvas.geometry.shows_whole_order =
         !inner.is_empty() && scroll + height >= order_end && app.overlay.is_none();

@@ -1,60 +1,36 @@
-//! State to cells. Nothing here does I/O or reads a clock, and all text passes through [`wrap`].
+//! Draws a frame: the header, the current view's panels, the hint bar and any popup.
+//!
+//! Nothing here does I/O or reads a clock, and all text passes through [`wrap`].
 
-mod badges;
-mod cells;
 mod detail;
-mod detail_page;
-mod document;
 mod footer;
 mod header;
 mod launcher;
-mod list;
-mod map;
-mod markdown;
-mod overview;
+mod pane;
 mod panels;
 mod popup;
-mod results;
-mod row;
-mod sandbox;
-mod source;
-mod spending;
-mod subagents;
-mod timeline;
-mod wrap;
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-pub use cells::Repertoire;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Style;
-use ratatui::text::{Line, Span};
 
 use crate::deck::app::App;
-use crate::deck::app::mouse::{Geometry, Spot};
-use crate::deck::app::panes::PaneId;
+use crate::deck::app::canvas::Canvas;
 use crate::deck::config::theme::Theme;
+use crate::deck::list::PaneId;
+use crate::deck::widgets::cells;
+use crate::deck::widgets::detail_page::DetailPage;
 use crate::terminal::pane::Pane;
+
+pub use crate::deck::widgets::cells::Repertoire;
 
 /// How the deck looks, and what is kept between frames to draw them faster.
 pub struct Screen {
     theme: Theme,
     repertoire: Repertoire,
     detail: detail::Cache,
-}
-
-/// One frame being drawn.
-struct Canvas<'a> {
-    app: &'a App,
-    theme: &'a Theme,
-    terminals: &'a BTreeMap<PaneId, Pane>,
-    /// For the countdown of a held clipboard write.
-    instant: Instant,
-    buffer: &'a mut Buffer,
-    geometry: Geometry,
-    cursor: Option<Position>,
 }
 
 impl Screen {
@@ -95,7 +71,7 @@ impl Screen {
     pub fn draw_waiting(&self, root: &std::path::Path, buffer: &mut Buffer) {
         let area = buffer.area;
         buffer.set_style(area, self.theme.style("text"));
-        let mut page = detail_page::DetailPage::new(area.width.saturating_sub(4).min(72), &self.theme);
+        let mut page = DetailPage::new(area.width.saturating_sub(4).min(72), &self.theme);
         page.styled("heading", "Waiting for a run");
         page.blank();
         page.text(format!(
@@ -117,58 +93,4 @@ impl Screen {
         }
         cells::finish(buffer, self.repertoire);
     }
-}
-
-impl Theme {
-    fn span(&self, key: &str, text: impl Into<String>) -> Span<'static> {
-        Span::styled(text.into(), self.style(key))
-    }
-}
-
-impl<'a> Canvas<'a> {
-    fn new(
-        app: &'a App,
-        theme: &'a Theme,
-        terminals: &'a BTreeMap<PaneId, Pane>,
-        instant: Instant,
-        buffer: &'a mut Buffer,
-    ) -> Self {
-        buffer.set_style(buffer.area, theme.style("text"));
-        Self { app, theme, terminals, instant, buffer, geometry: Geometry::default(), cursor: None }
-    }
-
-    /// Draws wrapped lines from the top of `area`, as far as they fit.
-    fn lines<'l>(&mut self, area: Rect, lines: impl IntoIterator<Item = &'l Line<'static>>) {
-        for (line, row) in lines.into_iter().zip(area.intersection(self.buffer.area).rows()) {
-            self.buffer.set_style(row, line.style);
-            self.buffer.set_line(row.x, row.y, line, row.width);
-        }
-    }
-
-    /// Draws spans on one line, cut to fit, and returns the cells that they took.
-    fn line(&mut self, area: Rect, spans: impl IntoIterator<Item = Span<'static>>) -> Rect {
-        let line = wrap::clip(spans, area.width);
-        self.lines(area, [&line]);
-        Rect { width: (line.width() as u16).min(area.width), height: area.height.min(1), ..area }
-    }
-
-    fn fill(&mut self, area: Rect, style: Style) {
-        self.buffer.set_style(area, style);
-    }
-
-    fn spot(&mut self, area: Rect, spot: Spot) {
-        self.geometry.spots.push((area, spot));
-    }
-}
-
-/// The first `height` rows of `area`, and the rest.
-fn split_top(area: Rect, height: u16) -> (Rect, Rect) {
-    let height = height.min(area.height);
-    (Rect { height, ..area }, Rect { y: area.y + height, height: area.height - height, ..area })
-}
-
-/// The first `width` columns of `area`, and the rest.
-fn split_left(area: Rect, width: u16) -> (Rect, Rect) {
-    let width = width.min(area.width);
-    (Rect { width, ..area }, Rect { x: area.x + width, width: area.width - width, ..area })
 }

@@ -4,14 +4,16 @@ use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
-use super::detail_page::DetailPage;
-use super::wrap::{self, Flow};
-use super::{Canvas, footer, list, panels, split_top};
+use super::footer;
 use crate::base::text;
-use crate::deck::action::Action;
-use crate::deck::app::App;
+use crate::deck::app::action::Action;
+use crate::deck::app::canvas::Canvas;
 use crate::deck::app::mouse::Spot;
 use crate::deck::app::overlay::{Entry, Menu, Overlay, Prompt, Question};
+use crate::deck::app::{App, canvas};
+use crate::deck::widgets::detail_page::DetailPage;
+use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::{split_top, wrap};
 use crate::review::filter;
 
 const MAX_WIDTH: u16 = 96;
@@ -42,8 +44,8 @@ fn frame(canvas: &mut Canvas, body: Rect, title: &str, lines: usize) -> Rect {
     }
     Clear.render(area, canvas.buffer);
     canvas.fill(area, canvas.theme.style("text"));
-    panels::border(canvas, area, true);
-    panels::title(canvas, area, title, true);
+    canvas::border(canvas, area, true);
+    canvas::title(canvas, area, title, true);
     canvas.geometry.overlay = area;
     area.inner(Margin::new(2, 1))
 }
@@ -57,7 +59,7 @@ fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
     let last = page.lines.len().saturating_sub(inner.height.into());
     let scroll = scroll.min(last);
     canvas.lines(inner, &page.lines[scroll..]);
-    panels::scrollbar(
+    canvas::scrollbar(
         canvas,
         inner.right() + 1,
         inner,
@@ -68,9 +70,9 @@ fn help(canvas: &mut Canvas, body: Rect, scroll: usize) {
 }
 
 fn keys(page: &mut DetailPage, app: &App) {
-    for group in Action::ALL.chunk_by(|a, b| a.group() == b.group()) {
+    for group in Action::all().chunk_by(|a, b| a.group() == b.group()) {
         let bound = |action: &Action| {
-            let keys = app.setup.keymap.keys(app.view.scopes(), *action);
+            let keys = app.setup.keymap.keys(app.nav.view.scopes(), *action);
             (!keys.is_empty()).then(|| (format!("{:16}", keys.join(", ")), action.description().into()))
         };
         let rows: Vec<_> = group.iter().filter_map(bound).collect();
@@ -122,10 +124,10 @@ fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
         canvas.lines(row, [line]);
         canvas.spot(row, Spot::MenuEntry(*index));
         if *index == menu.cursor {
-            list::highlight(canvas, row, true);
+            canvas::highlight(canvas, row, true);
         }
     }
-    panels::scrollbar(canvas, area.right() + 1, area, scroll..scroll + usize::from(area.height), lines.len());
+    canvas::scrollbar(canvas, area.right() + 1, area, scroll..scroll + usize::from(area.height), lines.len());
 }
 
 fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {

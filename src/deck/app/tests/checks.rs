@@ -24,14 +24,14 @@ fn a_fault_is_counted_marked_and_leads_to_its_record_until_it_is_mended() {
     let findings = std::fs::read_to_string(deck.workspace.at("shop/run-1/findings.json")).unwrap();
     assert_eq!(findings.lines().nth(line as usize - 1).unwrap().trim(), r#""line": 0,"#);
     deck.keys("enter").shows(">✗");
-    assert_eq!((deck.app.view, deck.selected()), (View::Leads, LEAD));
+    assert_eq!((deck.app.nav.view, deck.selected()), (View::Leads, LEAD));
 
     deck.workspace.write("shop/run-1/findings.json", sound);
     deck.reload();
     deck.check();
     assert!(!deck.text().contains(">✗") && !deck.text().contains("1 error"));
     deck.keys("esc");
-    assert_eq!(deck.app.view, View::Checks);
+    assert_eq!(deck.app.nav.view, View::Checks);
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn no_single_cut_of_any_sequence_or_alt_key_stores_anything() {
         for (start, rest) in (1..=sequence.len()).map(|at| sequence.as_bytes().split_at(at)) {
             type_pieces(&mut deck, [(start, 0), (rest, 1000)]);
             assert!(has_stored_nothing(&deck), "{start:?} then {rest:?}");
-            assert_eq!(deck.app.view, View::Leads, "{start:?} then {rest:?}");
+            assert_eq!(deck.app.nav.view, View::Leads, "{start:?} then {rest:?}");
         }
     }
 }

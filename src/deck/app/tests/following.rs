@@ -39,7 +39,7 @@ fn a_half_written_or_replaced_file_keeps_the_place() {
     assert_eq!(deck.selected(), lead);
     assert_eq!(deck.keys("3").selected(), selected);
     assert_eq!(
-        deck.app.feed.iter().map(|item| item.news.text.as_str()).collect::<Vec<_>>(),
+        deck.app.open.feed.iter().map(|item| item.news.text.as_str()).collect::<Vec<_>>(),
         ["findings.json removed", "findings.json written"]
     );
 }
@@ -76,15 +76,16 @@ fn only_a_run_in_progress_stalls_and_it_rings_once() {
 #[test]
 fn a_proof_is_shown_only_for_the_target_that_it_was_made_for() {
     let mut deck = Deck::open("shop/run-1");
-    let (run, first) = (Arc::clone(&deck.app.run), deck.app.target.clone().unwrap());
+    let (run, first) = (Arc::clone(&deck.app.open.run), deck.app.open.target.clone().unwrap());
     let second = Target { root: "/elsewhere".into(), ..first.clone() };
-    let proved = |target: &Target| Event::Proved(Some(target.root.clone()), Err("no engine".into()));
+    let proved =
+        |target: &Target| Event::Proved(Some(target.root.clone()), Err(anyhow::anyhow!("no engine")));
     deck.app.show(View::Sandbox);
     deck.send(Event::Opened(Arc::clone(&run), Ok(second.clone()), Arc::default()));
     deck.send(proved(&first));
-    assert!(deck.app.proof.is_none() && deck.app.is_proving);
+    assert!(deck.app.panes.proof.is_none() && deck.app.panes.is_proving);
     deck.send(proved(&second));
-    assert!(deck.app.proof.is_some());
+    assert!(deck.app.panes.proof.is_some());
     deck.send(Event::Reloaded(run, Ok(first), Vec::new()));
-    assert!(deck.app.proof.is_none() && deck.app.is_proving);
+    assert!(deck.app.panes.proof.is_none() && deck.app.panes.is_proving);
 }

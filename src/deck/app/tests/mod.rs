@@ -14,26 +14,31 @@ use crossterm::event::{self as input, KeyEvent, KeyModifiers, MouseButton, Mouse
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::event::{Event, Request, StoreJob};
+use super::event::{Event, StoreRequest};
+use super::overlay::Overlay;
 use super::*;
 use crate::agent::Agent;
 use crate::agent::usage::{Prices, Reader, Sources};
-use crate::audit::run::catalogue::Catalogue;
 use crate::audit::run::feed::Reporter;
-use crate::audit::validate::Checker;
+use crate::deck::app::views::View;
+use crate::deck::config::key::Press;
 use crate::deck::config::theme::Theme;
+use crate::deck::list::Key;
+use crate::deck::runtime::jobs::{self, RunChecker, RunLister};
+use crate::deck::runtime::store_worker::StoreWorker;
 use crate::deck::ui::{Repertoire, Screen};
-use crate::review::triage::basis::{Basis, CitedCode};
-use crate::review::triage::entry::Act;
 use crate::testing::Workspace;
 
 struct Deck {
     workspace: Workspace,
     app: App,
     reporter: Reporter,
+    store: StoreWorker,
+    lister: RunLister,
+    checker: RunChecker,
     screen: Screen,
     buffer: Buffer,
-    /// Those that the runtime would show to the outside world.
+    /// Those that reach outside the workspace, which are kept instead of performed, and each undo.
     effects: Vec<Effect>,
 }
 
@@ -59,8 +64,21 @@ impl Deck {
             Repertoire { ascii: false, colour: true },
         );
         let reporter = Reporter::new(&run);
+        let store = StoreWorker::new(workspace.session(), Arc::clone(&run), target.clone().ok());
+        let (lister, checker) = (RunLister::new(&workspace.session()), RunChecker::default());
         let app = App::new(setup, run, target, Arc::default(), now);
-        Self { workspace, app, reporter, screen, buffer: Buffer::default(), effects: Vec::new() }.size(80, 24)
+        Self {
+            workspace,
+            app,
+            reporter,
+            store,
+            lister,
+            checker,
+            screen,
+            buffer: Buffer::default(),
+            effects: Vec::new(),
+        }
+        .size(80, 24)
     }
 
     fn size(mut self, width: u16, height: u16) -> Self {
@@ -69,51 +87,38 @@ impl Deck {
         self
     }
 
-    /// Does at once, with the real readers and store, what the runtime does on its threads.
+    /// Runs at once the jobs that the runtime gives to its threads.
     fn send(&mut self, event: Event) {
         for effect in self.app.update(event) {
-            let (run, session) = (Arc::clone(&self.app.run), self.workspace.session());
-            match effect {
-                Effect::Fetch(want) => {
-                    let last = std::cell::RefCell::new(None);
-                    crate::deck::runtime::files::fetch(&want, &session, &run.location.path, |content| {
-                        drop(last.replace(Some(content)))
-                    });
-                    self.send(Event::Fetched(want, last.take().unwrap()));
-                }
-                Effect::ListRuns(_) => {
-                    let mut listings = Catalogue::default().list(&session.finder, None);
-                    session.label(&mut listings);
-                    self.send(Event::Listed(listings));
-                }
-                Effect::Compare { old, new } => self.send(Event::Compared(
-                    Comparison::of(Run::load(&old), Run::load(&new))
-                        .map(Arc::new)
-                        .map_err(|error| error.to_string()),
-                )),
-                Effect::Unite(_) => self.send(Event::United(Arc::new(Union::of(session.history(&run).runs)))),
-                Effect::Store(StoreJob::Record(requests)) => self.record(&run, requests),
-                other => self.effects.push(other),
-            }
+            self.perform(effect).into_iter().for_each(|event| self.send(event));
         }
         self.buffer.reset();
         self.screen.draw(&mut self.app, &Default::default(), std::time::Instant::now(), &mut self.buffer);
     }
 
-    fn record(&mut self, run: &Run, requests: Vec<(UntrustedText, Request)>) {
-        let act = |(fingerprint, request): (UntrustedText, Request)| match request {
-            Request::Other(act) => (fingerprint, act),
-            Request::Decide(state, receipt) => {
-                let basis = Basis::of(run.record(&fingerprint).unwrap(), run, &mut CitedCode::default());
-                (fingerprint, Act::decide(state, basis, None, receipt))
+    fn perform(&mut self, effect: Effect) -> Vec<Event> {
+        let (open, session, mut events) = (&self.app.open, self.workspace.session(), Vec::new());
+        match effect {
+            Effect::Fetch(file) => {
+                jobs::fetch(&file, &session, &open.run.location.path, |event| events.push(event))
             }
-        };
-        let outcome = self.workspace.append(run, requests.into_iter().map(act).collect());
-        if outcome.is_ok() {
-            let decisions = self.workspace.session().decisions(run);
-            self.send(Event::Decisions(run.location.path.clone(), Arc::new(decisions)));
+            Effect::ListRuns(urgency) => events.extend(self.lister.list(&open.run, urgency)),
+            Effect::Compare { old, new } => events.push(jobs::compare(&session, &old, &new)),
+            Effect::Unite(location) => events.push(jobs::unite(&session, &location)),
+            Effect::Check => events.extend(self.checker.check(&open.run, &open.target)),
+            Effect::Store(request)
+                if !matches!(request, StoreRequest::Export { .. } | StoreRequest::Import(_)) =>
+            {
+                self.effects.extend(
+                    matches!(request, StoreRequest::Undo).then_some(Effect::Store(StoreRequest::Undo)),
+                );
+                events =
+                    self.store.handle(StoreRequest::Follow(Arc::clone(&open.run), open.target.clone().ok()));
+                events.extend(self.store.handle(request));
+            }
+            other => self.effects.push(other),
         }
-        self.send(Event::Recorded(outcome.map(|_| "recorded".into()).map_err(|error| error.to_string())));
+        events
     }
 
     /// Keys as a keymap spells them.
@@ -147,17 +152,13 @@ impl Deck {
     }
 
     fn reload(&mut self) {
-        let run = Arc::new(self.app.run.reload());
-        let news = self.reporter.report(&self.app.run, &run);
-        self.send(Event::Reloaded(run, self.app.target.clone(), news));
+        let run = Arc::new(self.app.open.run.reload());
+        let news = self.reporter.report(&self.app.open.run, &run);
+        self.send(Event::Reloaded(run, self.app.open.target.clone(), news));
     }
 
     fn check(&mut self) {
-        let report = Checker::default().check(&self.app.run, &self.app.target);
-        self.send(Event::Checked(
-            self.app.run.location.path.clone(),
-            Arc::new(super::checks::Checks::of(report)),
-        ));
+        self.perform(Effect::Check).into_iter().for_each(|event| self.send(event));
     }
 
     /// Reads a sample's transcripts as if they were the open run's, and sets the clock to just after their end.
@@ -172,10 +173,10 @@ impl Deck {
             ),
         );
         reader.refresh();
-        let usage = reader.usage(&self.app.run, &Prices::load(None, &mut Vec::new()));
+        let usage = reader.usage(&self.app.open.run, &Prices::load(None, &mut Vec::new()));
         let end = usage.account.as_ref().and_then(|account| account.last_activity);
         self.send(Event::Tick(end.map_or(self.app.now, |end| end + Duration::from_secs(12))));
-        self.send(Event::Usage(self.app.run.location.path.clone(), Arc::new(usage)));
+        self.send(Event::Usage(self.app.open.run.location.path.clone(), Arc::new(usage)));
     }
 
     fn pass(&mut self, time: Duration) {
@@ -220,6 +221,6 @@ impl Deck {
     }
 
     fn decision(&self, fingerprint: &str) -> String {
-        self.app.decisions.label(&fingerprint.into())
+        self.app.open.decisions.label(&fingerprint.into())
     }
 }

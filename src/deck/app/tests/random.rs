@@ -51,7 +51,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 fn take(mut deck: Deck, step: Step) -> Deck {
-    let (area, folder) = (deck.buffer.area, deck.app.run.location.path.clone());
+    let (area, folder) = (deck.buffer.area, deck.app.open.run.location.path.clone());
     match step {
         Step::Keys(keys) => drop(deck.keys(keys)),
         Step::Paste(text) => drop(deck.paste(text)),
@@ -87,7 +87,7 @@ fn nothing_panics_shows_a_control_character_or_loses_the_cursor() {
             let (screen, list) = (deck.text(), deck.app.list());
             prop_assert_eq!(crate::base::text::visible(&screen), screen.as_str());
             prop_assert!(list.rows.is_empty() || list.can_rest_on(list.cursor));
-            visited.borrow_mut().insert(deck.app.view as usize);
+            visited.borrow_mut().insert(deck.app.nav.view as usize);
         }
         Ok(())
     });

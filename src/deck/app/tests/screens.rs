@@ -69,7 +69,7 @@ fn the_mouse_switches_selects_and_scrolls() {
     deck.click("A reset token can");
     assert_eq!(deck.selected(), "auth/reset/token-survives-use");
     deck.mouse(MouseEventKind::ScrollDown, 20, 20);
-    assert_eq!(deck.app.scroll(), Some(3));
+    assert_eq!(deck.app.nav.scroll(), Some(3));
     deck.click("d decide");
     deck.click("refuted");
     assert_eq!(deck.decision("auth/reset/token-survives-use"), "refuted");

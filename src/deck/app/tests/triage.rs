@@ -29,7 +29,7 @@ fn marked_records_are_decided_together_and_only_while_their_marks_show() {
     deck.keys("d").shows("Decide: 2 marked records");
     deck.keys("a").shows("2 of 24 decided");
     deck.keys("* t 3 F");
-    assert_eq!(deck.app.decisions.by_fingerprint.len(), 3);
+    assert_eq!(deck.app.open.decisions.by_fingerprint.len(), 3);
     assert_eq!(deck.decision("exports/download/path-join-escapes-tenant-folder"), "fixed");
 }
 
@@ -47,7 +47,7 @@ fn blockers_notes_and_priority_show_as_the_operators() {
     ] {
         deck.shows(text);
     }
-    assert_eq!(deck.app.run.record(&FIRST.into()).unwrap().severity(), None);
+    assert_eq!(deck.app.open.run.record(&FIRST.into()).unwrap().severity(), None);
     deck.keys("s s").shows("▾ your priority: high (1)");
 }
 
@@ -55,7 +55,7 @@ fn blockers_notes_and_priority_show_as_the_operators() {
 fn a_stray_paste_decides_nothing() {
     let mut deck = Deck::open("shop/run-1");
     deck.keys("4").paste("XRAF").shows("paste ignored");
-    assert!(deck.app.decisions.by_fingerprint.is_empty());
+    assert!(deck.app.open.decisions.by_fingerprint.is_empty());
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn an_export_takes_the_filter_along() {
     let mut deck = Deck::open("shop/run-1");
     deck.keys("4 /").paste("reset").keys("enter x").shows("Export records matching verdict:lead reset");
     deck.keys("c enter");
-    let [Effect::Store(StoreJob::Export { options, to: Destination::File(path), .. })] =
+    let [Effect::Store(StoreRequest::Export { options, to: Destination::File(path), .. })] =
         deck.effects.as_slice()
     else {
         panic!()

@@ -27,9 +27,9 @@ fn the_tree_and_the_timeline_at_both_sizes() {
 #[test]
 fn without_transcripts_the_ledgers_agents_show_and_what_is_missing_is_said() {
     let mut deck = Deck::open("shop/run-2");
-    deck.send(Event::Usage(deck.app.run.location.path.clone(), Arc::default()));
+    deck.send(Event::Usage(deck.app.open.run.location.path.clone(), Arc::default()));
     deck.keys("5").shows("no transcript writes to this run");
-    assert_eq!(deck.app.view, View::Agents);
+    assert_eq!(deck.app.nav.view, View::Agents);
     assert!(!deck.text().contains('$'));
     deck.keys("m").shows("need the run's transcripts");
 }
@@ -45,7 +45,7 @@ fn the_tree_replaces_the_ledgers_agents_once_transcripts_are_found() {
     deck.read_transcripts("claude-live-cap");
     deck.shows("Subagents 22");
     deck.keys("/").paste("agent:hunter-04").keys("enter m m");
-    assert_eq!((deck.app.view, deck.selected()), (View::Agents, "hunter-04"));
+    assert_eq!((deck.app.nav.view, deck.selected()), (View::Agents, "hunter-04"));
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn calls_outside_the_wrapper_are_warned_of_and_listed() {
     let mut deck = live().size(160, 50);
     deck.shows("! 2 shell calls ran target code outside the sandbox wrapper (a heuristic).");
     deck.keys("5 j");
-    let calls = deck.app.account().unwrap().unwrapped.clone();
+    let calls = deck.app.open.account().unwrap().unwrapped.clone();
     assert_eq!(calls.len(), 2);
     calls.iter().for_each(|call| deck.shows(&call.command.raw()[..12]));
 }
@@ -61,12 +61,12 @@ fn calls_outside_the_wrapper_are_warned_of_and_listed() {
 #[test]
 fn a_file_of_the_target_is_named_from_its_root() {
     let mut deck = live().size(200, 50);
-    let file = format!("{}/src/main.rs", deck.app.run.metadata().unwrap().target.as_ref().unwrap());
-    let mut usage = (**deck.app.usage.as_ref().unwrap()).clone();
+    let file = format!("{}/src/main.rs", deck.app.open.run.metadata().unwrap().target.as_ref().unwrap());
+    let mut usage = (**deck.app.open.usage.as_ref().unwrap()).clone();
     let tool =
         usage.account.iter_mut().flat_map(|it| &mut it.agents).find_map(|it| it.tool.as_mut()).unwrap();
     (tool.name, tool.subject) = ("Read".into(), file.into());
-    deck.send(Event::Usage(deck.app.run.location.path.clone(), usage.into()));
+    deck.send(Event::Usage(deck.app.open.run.location.path.clone(), usage.into()));
     deck.keys("5").shows("Read src/main.rs");
 }
 
@@ -98,11 +98,11 @@ fn quiet_subagents_become_stuck_as_the_clock_runs() {
 fn a_limit_shows_in_the_header_with_its_reset_rings_and_explains_the_stall() {
     let mut deck = live();
     deck.app.setup.settings.bell = vec![Alarm::Stall];
-    let mut usage = (**deck.app.usage.as_ref().unwrap()).clone();
+    let mut usage = (**deck.app.open.usage.as_ref().unwrap()).clone();
     let (at, resets) = (deck.app.now, deck.app.now + Duration::from_hours(2));
     let hit = LimitHit { kind: LimitKind::FiveHour, at: Some(at), resets: Some(resets), is_lifted: false };
     usage.account.as_mut().unwrap().limit_hits.push(hit);
-    deck.send(Event::Usage(deck.app.run.location.path.clone(), Arc::new(usage)));
+    deck.send(Event::Usage(deck.app.open.run.location.path.clone(), Arc::new(usage)));
     deck.pass(Duration::from_hours(1));
     let (screen, time) = (deck.text(), deck.app.clock().time(resets));
     assert!(screen.lines().next().unwrap().contains(&format!("five-hour limit until {time}")), "{screen}");

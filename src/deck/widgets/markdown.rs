@@ -5,7 +5,8 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::detail_page::DetailPage;
-use super::wrap::{self, Flow};
+use super::wrap;
+use super::wrap::Flow;
 
 type Cell = Vec<Span<'static>>;
 

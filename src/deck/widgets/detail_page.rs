@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use ratatui::text::{Line, Span};
 
-use super::wrap::{self, Flow};
+use super::wrap;
+use super::wrap::Flow;
 use crate::base::outline::{Outline, Part};
-use crate::deck::app::links::Link;
-use crate::deck::app::list::Key;
 use crate::deck::config::theme::Theme;
+use crate::deck::list::{Key, Link};
 
 /// Below this, two columns would each be too narrow to read.
 const TWO_COLUMNS_FROM: u16 = 70;
@@ -18,6 +18,8 @@ const MAX_ALIGNED_LABEL: u16 = 22;
 pub struct DetailPage<'a> {
     pub theme: &'a Theme,
     pub width: u16,
+    /// Of the panel that shows the page. 0 where it is not known.
+    pub height: u16,
     pub lines: Vec<Line<'static>>,
     links: Vec<(Range<usize>, Key)>,
     pinned: usize,
@@ -44,6 +46,7 @@ impl<'a> DetailPage<'a> {
         Self {
             theme,
             width,
+            height: 0,
             lines: Vec::new(),
             links: Vec::new(),
             pinned: 0,

@@ -1,20 +1,20 @@
 //! A file of the run: Markdown rendered, text as it is, anything else in hex.
 
-use super::detail_page::DetailPage;
-use super::{markdown, wrap};
-use crate::deck::action::Action;
 use crate::deck::app::App;
+use crate::deck::app::action::Action;
 use crate::deck::app::event::Content;
+use crate::deck::widgets::detail_page::DetailPage;
+use crate::deck::widgets::{markdown, wrap};
 
 pub fn compose(page: &mut DetailPage, app: &App, is_markdown: bool) {
     let is_cut = match &app.viewer.content {
         None | Some(Ok(Content::Source { .. })) => return page.styled("muted", "Reading…"),
-        Some(Err(why)) => return page.warning(why),
+        Some(Err(why)) => return page.warning(format!("{why:#}")),
         Some(Ok(Content::Outline(outline))) => return page.outline(outline),
         Some(Ok(Content::Text { text, cut })) => {
             match text.raw() {
                 "" => page.styled("muted", "The file is empty."),
-                text if is_markdown && !app.raw => markdown::render(page, text),
+                text if is_markdown && !app.nav.raw => markdown::render(page, text),
                 text => plain(page, text),
             }
             *cut
@@ -51,5 +51,17 @@ fn hex(page: &mut DetailPage, bytes: &[u8]) {
             page.theme.span("code", letters),
         ];
         page.lines.push(wrap::clip(spans, page.width));
+    }
+}
+
+pub fn can_copy(app: &App) -> bool {
+    matches!(app.viewer.content, Some(Ok(Content::Text { .. } | Content::Outline(_))))
+}
+
+pub fn copy(app: &App) -> Option<String> {
+    match &app.viewer.content {
+        Some(Ok(Content::Outline(outline))) => Some(outline.plain()),
+        Some(Ok(Content::Text { text, .. })) => Some(text.paragraphs().into_owned()),
+        _ => None,
     }
 }

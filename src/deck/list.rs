@@ -1,10 +1,9 @@
 //! A list's rows and its cursor. The selection is held by key, never by row number: rows move while an
 //! audit runs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use super::panes::PaneId;
 use crate::audit::run::feed::Subject;
 use crate::base::text::UntrustedText;
 use crate::review::filter::Filter;
@@ -30,12 +29,27 @@ pub enum Key {
     File(PathBuf),
     Run(PathBuf),
     News(u64),
-    MapRow(UntrustedText),
+
     Proof,
     Pane(PaneId),
     Receipt(ReceiptId),
-    /// An index into the traced record's citations.
-    Step(usize),
+    /// This and `Index` serve any view for rows that only it has to understand.
+    Label(UntrustedText),
+    Index(usize),
+}
+
+/// Counts from 1, and is shown to the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PaneId(pub u32);
+
+/// A row that the selection leads to.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub key: Key,
+    /// "unit", "agent", "lead".
+    pub kind: &'static str,
+    /// One safe line.
+    pub label: String,
 }
 
 /// Rows under one heading, or under none.
@@ -181,4 +195,19 @@ impl List {
 enum Direction {
     Up,
     Down,
+}
+
+/// Groups by rank and then heading, and keeps the order within each.
+pub fn grouped<Rank: Ord>(rows: impl IntoIterator<Item = ((Rank, String), Key)>) -> Vec<Group> {
+    let mut groups = BTreeMap::<_, Vec<Key>>::new();
+    rows.into_iter().for_each(|(group, key)| groups.entry(group).or_default().push(key));
+    groups.into_iter().map(|((_, heading), keys)| Group { heading: Some(heading), keys }).collect()
+}
+
+pub fn under(heading: impl Into<String>, keys: impl IntoIterator<Item = Key>) -> Group {
+    Group { heading: Some(heading.into()), keys: keys.into_iter().collect() }
+}
+
+pub fn flat(keys: impl IntoIterator<Item = Key>) -> Vec<Group> {
+    vec![Group { heading: None, keys: keys.into_iter().collect() }]
 }

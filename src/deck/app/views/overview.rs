@@ -1,22 +1,61 @@
-//! The Overview's summary, and the parts of it that other views repeat.
+//! The Overview: a summary of the run, beside the feed of its changes.
 
 use ratatui::text::Span;
 
-use super::badges::{self, UNIT_ORDER};
-use super::detail_page::DetailPage;
+use super::common::spending;
+use super::definition::{Command, Definition, Layout, RowText, Tab};
+use super::{View, checks};
 use crate::agent::usage;
 use crate::audit::run::Run;
+use crate::audit::run::feed::{News, NewsKind};
 use crate::audit::run::findings::VerdictKind;
 use crate::audit::run::layout::{FINDINGS, LEDGER};
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::status::{Status, UnitCounts};
-use crate::audit::validate::{Level, Standing};
+use crate::audit::validate::Level;
 use crate::base::outline::Outline;
-use crate::base::text::{self, count};
-use crate::deck::action::Action;
-use crate::deck::app::App;
-use crate::review::outline::{self};
+use crate::base::text;
+use crate::base::text::count;
+use crate::deck::app::action::Action;
+use crate::deck::app::{App, Focus};
+use crate::deck::config::theme::Theme;
+use crate::deck::list::{Key, flat};
+use crate::deck::widgets::badges;
+use crate::deck::widgets::badges::UNIT_ORDER;
+use crate::deck::widgets::detail_page::DetailPage;
+use crate::review::filter::{Field, Values, words};
+use crate::review::outline;
+
+pub const VIEW: Definition = Definition {
+    command: Some(Command { name: "overview", description: "Overview: phase, counts and changes" }),
+    tab: Tab::Own("Overview"),
+    scopes: &["overview"],
+    hints: &[
+        Action::Show(View::Leads),
+        Action::Show(View::Checks),
+        Action::SwitchPanel,
+        Action::Export,
+        Action::Copy,
+        Action::Zoom,
+        Action::Palette,
+        Action::Quit,
+    ],
+    layout: Layout { first_width: Some(56), focused_height: 68, unfocused_height: 22, header_lines: 0 },
+    title: |_| "Changes".into(),
+    groups: |app| flat(app.open.feed.iter().rev().map(|item| Key::News(item.serial))),
+    empty_text: |_| "Changes show here as they happen.".into(),
+    filter_values,
+    row,
+    summary: Some(summary),
+    shows_time: true,
+    perform,
+    links: |app| Vec::from_iter(selected_news(app).and_then(|news| news.subject.clone()).map(Key::from)),
+    can_copy: |_| true,
+    copy,
+    on_show: |app| app.list_mut().go_to(0),
+    ..Definition::DEFAULT
+};
 
 const LABEL_WIDTH: u16 = 11;
 
@@ -28,9 +67,9 @@ pub fn field(page: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = 
     page.spans(LABEL_WIDTH, label(page, name).into_iter().chain(spans));
 }
 
-/// `is_roomy` spaces the sections out.
-pub fn summary(page: &mut DetailPage, app: &App, is_roomy: bool) {
-    let (run, theme, status) = (&*app.run, page.theme, Status::of(&app.run));
+fn summary(page: &mut DetailPage, app: &App) {
+    let is_roomy = page.height > 20;
+    let (run, theme, status) = (&*app.open.run, page.theme, Status::of(&app.open.run));
     let gap = |page: &mut DetailPage| is_roomy.then(|| page.blank());
     warnings(app).into_iter().for_each(|warning| page.warning(warning));
     gap(page);
@@ -60,18 +99,20 @@ pub fn summary(page: &mut DetailPage, app: &App, is_roomy: bool) {
     }
     gap(page);
     findings(page, run, &status);
-    outline::leads(run, &app.decisions).into_iter().for_each(|leads| field(page, "Leads", [leads.into()]));
+    outline::leads(run, &app.open.decisions)
+        .into_iter()
+        .for_each(|leads| field(page, "Leads", [leads.into()]));
     integrity(page, app);
     gap(page);
-    super::spending::summary(page, app);
+    spending::summary(page, app);
     page.outline(&facts(app));
 }
 
 fn warnings(app: &App) -> Vec<String> {
-    let run = &app.run;
+    let run = &app.open.run;
     let mut warnings =
-        Vec::from_iter(app.usage.iter().flat_map(|it| usage::outline::warnings(it, &app.clock())));
-    warnings.extend(app.stalled_for().filter(|_| app.limit().is_none()).map(|quiet| {
+        Vec::from_iter(app.open.usage.iter().flat_map(|it| usage::outline::warnings(it, &app.clock())));
+    warnings.extend(app.stalled_for().filter(|_| app.open.limit().is_none()).map(|quiet| {
         format!("Stalled? The run is in progress, and nothing has changed for {}. A run whose agent died stays so.", text::age(quiet))
     }));
     if let Some(metadata) = run.metadata().filter(|metadata| metadata.state() == RunState::Incomplete) {
@@ -85,36 +126,40 @@ fn warnings(app: &App) -> Vec<String> {
     );
     warnings.extend(run.problems().map(ToString::to_string));
     warnings.extend(run.inventory().cut_short.then(|| "The run has too many files to list them all.".into()));
-    warnings.extend(app.decisions.unavailable.iter().map(|why| format!("Decisions are unknown: {why}")));
-    warnings.extend(app.decisions.repository.questions().map(|question| capitalized(&question)));
-    let conflicts =
-        run.records().iter().filter(|record| app.decisions.of(&record.fingerprint).is_in_conflict()).count();
+    warnings.extend(app.open.decisions.unavailable.iter().map(|why| format!("Decisions are unknown: {why}")));
+    warnings.extend(app.open.decisions.repository.questions().map(|question| capitalized(&question)));
+    let conflicts = run
+        .records()
+        .iter()
+        .filter(|record| app.open.decisions.of(&record.fingerprint).is_in_conflict())
+        .count();
     warnings.extend((conflicts > 0).then(|| {
         format!(
             "{} between people's decisions; the filter is:conflict finds them.",
             count(conflicts, "conflict")
         )
     }));
-    let carried = app.decisions.carried.len();
+    let carried = app.open.decisions.carried.len();
     warnings.extend((carried > 0).then(|| {
         let findings = count(carried, "reproduced finding");
         format!("{findings} from earlier runs that this run did not recheck; they head Findings.")
     }));
     let stale =
-        run.records().iter().filter(|record| app.decisions.of(&record.fingerprint).is_stale()).count();
+        run.records().iter().filter(|record| app.open.decisions.of(&record.fingerprint).is_stale()).count();
     warnings.extend((stale > 0).then(|| {
         format!("{} to make again; the filter is:stale finds them.", count(stale, "stale decision"))
     }));
-    warnings.extend(app.offered_run.iter().map(|offered| {
+    warnings.extend(app.runs.offered_run.iter().map(|offered| {
         format!(
             "A new run has appeared at {}; {} switches to it.",
             text::path(&offered.path),
             app.way_to(Action::SwitchRun)
         )
     }));
-    warnings
-        .extend(app.polling.iter().map(|why| format!("Polling for changes, since file events fail: {why}")));
-    warnings.extend(app.decisions.unreadable_receipts.iter().map(ToString::to_string));
+    warnings.extend(
+        app.open.polling.iter().map(|why| format!("Polling for changes, since file events fail: {why}")),
+    );
+    warnings.extend(app.open.decisions.unreadable_receipts.iter().map(ToString::to_string));
     warnings.extend(app.setup.mistakes.iter().cloned());
     warnings
 }
@@ -187,44 +232,79 @@ fn findings(page: &mut DetailPage, run: &Run, status: &Status) {
 }
 
 fn integrity(page: &mut DetailPage, app: &App) {
-    let tally = |level| Some(badges::check(page.theme, level, app.checks.as_ref()?.tally(level)?));
+    let tally = |level| Some(badges::check(page.theme, level, app.open.checks.as_ref()?.tally(level)?));
     let mut items: Vec<_> =
         [Level::Error, Level::Warning, Level::Unevaluated].into_iter().filter_map(tally).collect();
     items.push(page.theme.span(
         "muted",
         match items.is_empty() {
-            true => soundness(app).into(),
-            false => format!("({} lists them)", app.way_to(Action::Checks)),
+            true => checks::soundness(app).into(),
+            false => format!("({} lists them)", app.way_to(Action::Show(View::Checks))),
         },
     ));
     page.items(LABEL_WIDTH, label(page, "Checks"), items);
 }
 
-/// What it means that the integrity report lists nothing.
-pub fn soundness(app: &App) -> &'static str {
-    match app.checks.as_ref().map(|checks| &checks.report) {
-        None => "checking…",
-        Some(report) if report.files.iter().all(|(_, standing)| *standing == Standing::Unwritten) => {
-            "nothing to check yet"
-        }
-        Some(report) if report.is_provisional => "nothing is wrong so far",
-        Some(_) => "nothing is wrong",
-    }
-}
-
 fn facts(app: &App) -> Outline {
     let mut outline = Outline::default();
     outline.heading("Run");
-    outline.field("Directory", text::path(&app.run.location.path));
+    outline.field("Directory", text::path(&app.open.run.location.path));
     outline.field(
         "Target",
-        app.target.as_ref().map_or_else(ToString::to_string, |target| text::path(&target.root)),
+        app.open.target.as_ref().map_or_else(ToString::to_string, |target| text::path(&target.root)),
     );
-    if let Some(metadata) = app.run.metadata() {
+    if let Some(metadata) = app.open.run.metadata() {
         outline.optional("Source", Some(metadata.source.stated.clone()).filter(|stated| !stated.is_blank()));
         outline.optional("Profile", metadata.profile.as_ref().map(ToString::to_string));
         outline.list("Scope", &metadata.scope);
         outline::extras(&mut outline, &metadata.extras);
     }
     outline
+}
+
+fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
+    let Key::News(serial) = key else { return None };
+    app.open.news(*serial).map(|item| {
+        let time = app.setup.time_zone.to_datetime(item.at.try_into().unwrap_or_default());
+        let words = match item.news.kind {
+            NewsKind::Phase | NewsKind::Ended => theme.span("heading", &item.news.text),
+            NewsKind::Stalled | NewsKind::Warning => theme.span("warning", &item.news.text),
+            NewsKind::Unit(status) => badges::unit(theme, status, &item.news.text),
+            NewsKind::Record(kind) => badges::verdict(theme, kind, &item.news.text),
+            NewsKind::Other => item.news.text.clone().into(),
+        };
+        (vec![theme.span("muted", time.strftime("%H:%M:%S ").to_string())], vec![words])
+    })
+}
+
+fn filter_values<'a>(app: &'a App, key: &'a Key, field: Option<Field>) -> Values<'a> {
+    match (key, field) {
+        (Key::News(serial), None) => words(app.open.news(*serial).map(|item| &item.news.text)),
+        _ => Vec::new(),
+    }
+}
+
+fn selected_news(app: &App) -> Option<&News> {
+    let Key::News(serial) = app.selected()? else { return None };
+    Some(&app.open.news(*serial)?.news)
+}
+
+fn perform(app: &mut App, action: Action) -> bool {
+    match (action, app.nav.focus) {
+        (Action::Open, Focus::Detail) => app.nav.focus = Focus::List,
+        (Action::Open, Focus::List) => app.perform(Action::Related),
+        _ => return false,
+    }
+    true
+}
+
+fn copy(app: &App) -> Option<String> {
+    Some(match selected_news(app).filter(|_| app.nav.focus == Focus::List) {
+        Some(news) => news.text.clone(),
+        None => format!(
+            "{}\n{}",
+            app.open.run.name(),
+            outline::status(&app.open.run, &app.open.decisions).plain()
+        ),
+    })
 }

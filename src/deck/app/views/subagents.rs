@@ -1,20 +1,47 @@
 //! The subagents as a table that is also their tree, and the totals beside it.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::detail_page::DetailPage;
-use super::{Canvas, badges, list, split_top, wrap};
+use super::common::spending;
+use super::definition::{Definition, Layout, Tab};
+use super::{Sort, View, agents};
 use crate::agent::usage::outline;
 use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::Subagent;
-use crate::base::text::{self, count};
-use crate::deck::app::App;
-use crate::deck::app::list::Key;
-use crate::deck::app::view::Sort;
+use crate::base::outline::Outline;
+use crate::base::text;
+use crate::base::text::count;
+use crate::deck::app::canvas::Canvas;
+use crate::deck::app::{App, list_panel};
 use crate::deck::config::theme::Theme;
+use crate::deck::list::{Group, Key, grouped};
+use crate::deck::widgets::detail_page::DetailPage;
+use crate::deck::widgets::{badges, split_top, wrap};
+use crate::review::filter::{Field, Values, words};
+
+pub const VIEW: Definition = Definition {
+    tab: Tab::Under(View::Agents),
+    scopes: &["agents"],
+    hints: agents::VIEW.hints,
+    layout: Layout { first_width: Some(62), focused_height: 55, header_lines: 1, ..Layout::DEFAULT },
+    banner: spending::summary,
+    title: |app| format!("Subagents {}", app.open.subagents().len()),
+    groups,
+    sorts: &[Sort::Launch, Sort::State, Sort::Role, Sort::Cost],
+    filter_example: "words, or role:hunter status:running,stuck",
+    filter_values,
+    draw_list: Some(draw),
+    detail_title,
+    detail,
+    perform: agents::perform,
+    links,
+    copy,
+    ..Definition::DEFAULT
+};
 
 const MAX_NAME: usize = 28;
 /// What is kept for the current tool before any further column is added.
@@ -99,10 +126,10 @@ impl Column {
 
 const KINDS: &[Column] = &[Column::Input, Column::Output, Column::CacheWrite, Column::CacheRead];
 
-pub fn draw(canvas: &mut Canvas, area: Rect) {
+fn draw(canvas: &mut Canvas, area: Rect) {
     use Column::*;
     let (app, theme) = (canvas.app, canvas.theme);
-    let Some(account) = app.account() else { return };
+    let Some(account) = app.open.account() else { return };
     let lead_width = lead_width(app, area.width / 5 * 2);
     let room = area.width.saturating_sub(lead_width + ACTIVITY);
     let columns = Column::fitting(&[&[Cost], &[Time], &[Tokens], &[Role], &[Model], KINDS], room);
@@ -118,7 +145,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
     let label = |text: String| theme.span("label", text);
     canvas
         .lines(header, [&line(Vec::new(), &|column| label(column.to_string()), vec![label("doing".into())])]);
-    list::rows(canvas, body, |index| {
+    list_panel::rows(canvas, body, |index| {
         let lead = lead(app, theme, index);
         vec![match &app.list().rows[index].key {
             Key::Totals => line(
@@ -126,7 +153,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
                 &|column| theme.span("title", column.of_spend(&account.total).unwrap_or_default()),
                 Vec::new(),
             ),
-            Key::Subagent(id) => app.subagent(id).map_or_else(Line::default, |agent| {
+            Key::Subagent(id) => app.open.subagent(id).map_or_else(Line::default, |agent| {
                 let cell =
                     |column: Column| column.of_agent(app, agent).map_or(theme.span("muted", "?"), Span::from);
                 line(lead, &cell, activity(app, theme, agent))
@@ -138,22 +165,25 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
 
 /// Of the pointer, the state and the name.
 pub fn lead_width(app: &App, most: u16) -> u16 {
-    let names = app.subagents().iter().map(|agent| agent.name().raw().len() + 2 * agent.depth);
+    let names = app.open.subagents().iter().map(|agent| agent.name().raw().len() + 2 * agent.depth);
     (12 + names.max().unwrap_or(0).clamp(9, MAX_NAME) as u16).min(most)
 }
 
 /// The start of a row, which the timeline shares.
 pub fn lead(app: &App, theme: &Theme, index: usize) -> Vec<Span<'static>> {
-    let (row, mut spans) = (&app.list().rows[index], vec![list::pointer(app.list(), index)]);
+    let (row, mut spans) = (&app.list().rows[index], vec![list_panel::pointer(app.list(), index)]);
     match &row.key {
         Key::Totals => spans.push(theme.span("title", " the whole run")),
-        Key::Unwrapped => spans.extend(app.account().map(|account| {
+        Key::Unwrapped => spans.extend(app.open.account().map(|account| {
             let calls = count(account.shell.unwrapped as usize, "shell call");
             theme.span("warning", format!("! {calls} outside the sandbox wrapper (a heuristic)"))
         })),
-        Key::Subagent(id) => spans.extend(app.subagent(id).into_iter().flat_map(|agent| {
-            let depth =
-                if matches!(app.sort(), None | Some(Sort::Launch)) { agent.depth.min(MAX_NAME) } else { 0 };
+        Key::Subagent(id) => spans.extend(app.open.subagent(id).into_iter().flat_map(|agent| {
+            let depth = if matches!(app.nav.sort(), None | Some(Sort::Launch)) {
+                agent.depth.min(MAX_NAME)
+            } else {
+                0
+            };
             let branch = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
             let state = app.state_of(agent);
             [
@@ -167,7 +197,7 @@ pub fn lead(app: &App, theme: &Theme, index: usize) -> Vec<Span<'static>> {
                 agent.name().to_string().into(),
             ]
         })),
-        Key::Group(heading) => spans.extend([" ".into()].into_iter().chain(super::row::heading(
+        Key::Group(heading) => spans.extend([" ".into()].into_iter().chain(list_panel::heading(
             app,
             theme,
             heading,
@@ -183,7 +213,7 @@ fn activity(app: &App, theme: &Theme, agent: &Subagent) -> Vec<Span<'static>> {
         (Some(failure), _) => vec![theme.span("warning", failure.to_string())],
         (_, Some(tool)) => {
             // The column is narrow, and every path of the target starts alike.
-            let target = app.run.metadata().and_then(|it| it.target.as_ref());
+            let target = app.open.run.metadata().and_then(|it| it.target.as_ref());
             let within =
                 target.and_then(|target| Path::new(tool.subject.raw()).strip_prefix(target.raw()).ok());
             let subject = within.map_or_else(|| tool.subject.to_string(), text::path);
@@ -193,9 +223,9 @@ fn activity(app: &App, theme: &Theme, agent: &Subagent) -> Vec<Span<'static>> {
     }
 }
 
-pub fn totals(page: &mut DetailPage, app: &App) {
-    let Some((usage, account)) = app.usage.as_ref().zip(app.account()) else { return };
-    page.outline(&outline::summary(usage, &app.run, &app.clock()));
+fn totals(page: &mut DetailPage, app: &App) {
+    let Some((usage, account)) = app.open.usage.as_ref().zip(app.open.account()) else { return };
+    page.outline(&outline::summary(usage, &app.open.run, &app.clock()));
     let columns =
         Column::fitting(&[&[Column::Cost], &[Column::Tokens], KINDS], page.width.saturating_sub(24));
     let width = page.width.saturating_sub(columns.iter().map(|column| column.width() + 1).sum()).min(60);
@@ -205,7 +235,8 @@ pub fn totals(page: &mut DetailPage, app: &App) {
         )
     };
     let theme = page.theme;
-    for (heading, rows) in outline::breakdowns(account, &app.run).iter().filter(|(_, rows)| !rows.is_empty())
+    for (heading, rows) in
+        outline::breakdowns(account, &app.open.run).iter().filter(|(_, rows)| !rows.is_empty())
     {
         page.blank();
         page.lines
@@ -222,4 +253,93 @@ pub fn totals(page: &mut DetailPage, app: &App) {
             );
         }
     }
+}
+
+fn groups(app: &App) -> Vec<Group> {
+    let Some(account) = app.open.account() else { return Vec::new() };
+    let key = |agent: &Subagent| Key::Subagent(agent.id.clone());
+    let mut agents: Vec<_> = account.agents.iter().collect();
+    if app.nav.sort() == Some(Sort::Cost) {
+        agents.sort_by_key(|agent| Reverse(agent.spend.map(|it| (it.nanodollars, it.tokens.total()))));
+    }
+    let agents = agents.into_iter();
+    let mut groups = match app.nav.sort() {
+        Some(Sort::State) => {
+            grouped(agents.map(|it| ((app.state_of(it), app.state_of(it).to_string()), key(it))))
+        }
+        Some(Sort::Role) => grouped(agents.map(|it| ((it.role, it.role.to_string()), key(it)))),
+        _ => vec![Group { heading: None, keys: agents.map(key).collect() }],
+    };
+    let has_unwrapped = account.shell.unwrapped > 0 && app.nav.view == View::Subagents;
+    let summaries = [Key::Totals].into_iter().chain(has_unwrapped.then_some(Key::Unwrapped));
+    groups.insert(0, Group { heading: None, keys: summaries.collect() });
+    groups
+}
+
+fn filter_values<'a>(app: &'a App, key: &'a Key, field: Option<Field>) -> Values<'a> {
+    match (key, field) {
+        (Key::Subagent(id), _) => match (app.open.subagent(id), field) {
+            (Some(agent), None) => {
+                let tool = agent.tool.as_ref().map(|tool| &tool.subject);
+                words([agent.name()].into_iter().chain(&agent.description).chain(&agent.model).chain(tool))
+            }
+            (Some(agent), Some(Field::Agent)) => words([agent.name(), id]),
+            (Some(agent), Some(Field::Role)) => words([agent.role]),
+            (Some(agent), Some(Field::Status)) => words([app.state_of(agent)]),
+            _ => Vec::new(),
+        },
+        _ => Vec::new(),
+    }
+}
+
+fn detail_title(app: &App, key: &Key) -> Option<String> {
+    Some(match key {
+        Key::Subagent(id) => app.open.subagent(id).map_or(id, |agent| agent.name()).to_string(),
+        Key::Totals => "Usage".into(),
+        _ => "Shell calls".into(),
+    })
+}
+
+fn facts(app: &App, key: &Key) -> Option<Outline> {
+    Some(match key {
+        Key::Subagent(id) => {
+            outline::subagent(app.open.account()?, app.open.subagent(id)?, &app.open.run, &app.clock())
+        }
+        Key::Totals => outline::summary(app.open.usage.as_ref()?, &app.open.run, &app.clock()),
+        _ => outline::unwrapped(app.open.account()?, &app.clock()),
+    })
+}
+
+fn detail(page: &mut DetailPage, app: &App, key: &Key) {
+    match key {
+        Key::Totals => totals(page, app),
+        _ => page.outline(&facts(app, key).unwrap_or_default()),
+    }
+}
+
+fn copy(app: &App) -> Option<String> {
+    let facts = facts(app, app.selected()?)?.plain();
+    match app.selected()? {
+        Key::Subagent(id) => Some(format!("{}\n{facts}", app.open.subagent(id)?.name())),
+        _ => Some(facts),
+    }
+}
+
+fn links(app: &App) -> Vec<Key> {
+    match app.selected() {
+        Some(Key::Subagent(id)) => app.open.subagent(id).map(links_of).unwrap_or_default(),
+        Some(Key::Unwrapped) => {
+            let callers = app.open.subagents().iter().filter(|agent| agent.shell.unwrapped > 0);
+            callers.map(|agent| Key::Subagent(agent.id.clone())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn links_of(agent: &Subagent) -> Vec<Key> {
+    let named = agent.ledger_id.iter().cloned().map(Key::Agent);
+    named
+        .chain(agent.units.iter().cloned().map(Key::Unit))
+        .chain(agent.parent.clone().map(Key::Subagent))
+        .collect()
 }

@@ -49,6 +49,13 @@ pub fn pad(spans: impl IntoIterator<Item = Span<'static>>, width: u16) -> Vec<Sp
     line.spans
 }
 
+/// Exactly `width` cells, and a space.
+pub fn column(span: Span<'static>, width: u16) -> Vec<Span<'static>> {
+    let mut spans = pad([span], width);
+    spans.push(" ".into());
+    spans
+}
+
 /// At least one line.
 pub fn wrap(spans: impl IntoIterator<Item = Span<'static>>, flow: Flow) -> Vec<Line<'static>> {
     let width = usize::from(flow.width.max(1));

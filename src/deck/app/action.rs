@@ -1,29 +1,37 @@
 //! Everything that a key can do, declared once. Keymaps, the palette, help and hints all read this list.
 
+use strum::IntoEnumIterator;
+
+use super::views::View;
+
 macro_rules! actions {
     ($($group:literal { $($variant:ident => $name:literal, $hint:literal, $description:literal;)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Action { $($($variant,)*)* }
+        pub enum Action {
+            /// Declared by the view itself, as its `command`.
+            Show(View),
+            $($($variant,)*)*
+        }
 
         impl Action {
-            pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
+            const DECLARED: &[Self] = &[$($(Self::$variant,)*)*];
 
             /// What keymaps call it.
             pub fn name(self) -> &'static str {
-                match self { $($(Self::$variant => $name,)*)* }
+                match self { $($(Self::$variant => $name,)*)* Self::Show(view) => view.command().name }
             }
 
             /// A word or two for the hint bar.
             pub fn hint(self) -> &'static str {
-                match self { $($(Self::$variant => $hint,)*)* }
+                match self { $($(Self::$variant => $hint,)*)* Self::Show(view) => view.command().name }
             }
 
             pub fn description(self) -> &'static str {
-                match self { $($(Self::$variant => $description,)*)* }
+                match self { $($(Self::$variant => $description,)*)* Self::Show(view) => view.command().description }
             }
 
             pub fn group(self) -> &'static str {
-                match self { $($(Self::$variant => $group,)*)* }
+                match self { $($(Self::$variant => $group,)*)* Self::Show(_) => "Views" }
             }
         }
     };
@@ -98,15 +106,6 @@ actions! {
         SwitchPanel => "switch-panel", "panel", "Move to the other panel";
     }
     "Views" {
-        Overview => "overview", "overview", "Overview: phase, counts and changes";
-        Coverage => "coverage", "coverage", "Coverage: the units of the ledger";
-        Findings => "findings", "findings", "Findings: every record and candidate";
-        Leads => "leads", "leads", "Leads: blockers beside their plans";
-        Agents => "agents", "agents", "Agents: what they do and what they cost";
-        Documents => "documents", "documents", "Documents and artifacts";
-        Runs => "runs", "runs", "Runs of every repository";
-        Sandbox => "sandbox", "sandbox", "Sandbox: the proof, panes and receipts";
-        Checks => "checks", "checks", "Checks: what is wrong with the run's files";
         NextView => "next-view", "next view", "The next view";
         PreviousView => "previous-view", "previous view", "The previous view";
     }
@@ -121,6 +120,18 @@ actions! {
 }
 
 impl Action {
+    /// In the order of the help page.
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        for &action in Self::DECLARED {
+            if action == Self::NextView {
+                all.extend(View::iter().filter(|view| view.definition().command.is_some()).map(Self::Show));
+            }
+            all.push(action);
+        }
+        all
+    }
+
     /// Whether one press writes to the decision store.
     pub fn changes_data(self) -> bool {
         use Action::*;

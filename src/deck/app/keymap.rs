@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use strum::VariantNames;
+use anyhow::anyhow;
+use indexmap::IndexSet;
+use strum::IntoEnumIterator;
 
-use super::key::{self, Press};
+use super::action::Action;
+use super::views::View;
 use crate::base::text;
 use crate::base::toml_file::{Entry, Family, Mistakes};
-use crate::deck::action::Action;
+use crate::deck::config::key;
+use crate::deck::config::key::Press;
 
 pub const KEYMAPS: Family = Family {
     noun: "keymap",
@@ -17,24 +21,11 @@ pub const KEYMAPS: Family = Family {
     ],
 };
 
-/// Where a binding applies: a table of the keymap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames, strum::Display)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Scope {
-    Global,
-    /// Findings, Leads and the trace.
-    Records,
-    Overview,
-    Coverage,
-    Findings,
-    Leads,
-    Agents,
-    Documents,
-    Runs,
-    Trace,
-    Sandbox,
-    Checks,
-}
+/// Where a binding applies: the name of a table of the keymap. Each view lists its own.
+pub type Scope = &'static str;
+
+/// Applies in every view, after the view's own tables.
+const GLOBAL: Scope = "global";
 
 #[derive(Clone, Debug)]
 struct Binding {
@@ -65,7 +56,7 @@ impl Keymap {
             // Someone who binds a key everywhere expects it to work everywhere.
             let replaces = |new: &Binding, old: &Binding| {
                 let overlap = new.presses.starts_with(&old.presses) || old.presses.starts_with(&new.presses);
-                overlap && (new.scope == old.scope || new.scope == Scope::Global)
+                overlap && (new.scope == old.scope || new.scope == GLOBAL)
             };
             bindings.retain(|old| !layer.iter().any(|new| replaces(new, old)));
             layer.append(&mut bindings);
@@ -99,37 +90,48 @@ impl Keymap {
     }
 
     fn within(&self, scopes: &[Scope]) -> impl Iterator<Item = &Binding> {
-        scopes.iter().flat_map(|scope| self.0.iter().filter(move |binding| binding.scope == *scope))
+        scopes
+            .iter()
+            .chain(&[GLOBAL])
+            .flat_map(|scope| self.0.iter().filter(move |binding| binding.scope == *scope))
     }
 }
 
 fn read_table(table: &Entry, mistakes: &mut Mistakes) -> Vec<Binding> {
-    match (table.key.parse::<Scope>(), table.entries()) {
-        (Ok(scope), Some(entries)) => {
+    let scopes: IndexSet<Scope> =
+        [GLOBAL].into_iter().chain(View::iter().flat_map(View::scopes).copied()).collect();
+    match (scopes.iter().find(|scope| scope.eq_ignore_ascii_case(&table.key)), table.entries()) {
+        (Some(&scope), Some(entries)) => {
             let read = |entry: &Entry| {
-                read_binding(scope, entry).map_err(|cause| mistakes.push(entry.mistake(cause))).ok()
+                read_binding(scope, entry)
+                    .map_err(|cause| mistakes.push(entry.mistake(format!("{cause:#}"))))
+                    .ok()
             };
             return entries.iter().filter_map(read).collect();
         }
         (_, None) => mistakes.push(table.mistake("a binding belongs in a table, such as [global]")),
-        (Err(_), _) => {
-            mistakes.push(table.mistake(text::unknown("table", &table.key, Scope::VARIANTS.iter().copied())))
-        }
+        (None, _) => mistakes.push(table.mistake(text::unknown("table", &table.key, scopes.iter().copied()))),
     }
     Vec::new()
 }
 
-fn read_binding(scope: Scope, entry: &Entry) -> Result<Binding, String> {
+fn read_binding(scope: Scope, entry: &Entry) -> anyhow::Result<Binding> {
     let presses: Vec<Press> = entry.key.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     if presses.is_empty() {
-        return Err("no key is named; the space bar is \"space\"".into());
+        return Err(anyhow!("no key is named; the space bar is \"space\""));
     }
-    let name: String = entry.parse()?;
-    let is_named = |action: &&Action| text::keyword(action.name()) == text::keyword(&name);
-    let action = match Action::ALL.iter().find(is_named) {
+    let name: String = entry.value()?;
+    let is_named = |action: &Action| text::keyword(action.name()) == text::keyword(&name);
+    let action = match Action::all().into_iter().find(is_named) {
         None if text::keyword(&name) == "none" => None,
-        None => return Err(text::unknown("action", &name, Action::ALL.iter().map(|action| action.name()))),
-        action => action.copied(),
+        None => {
+            return Err(anyhow!(text::unknown(
+                "action",
+                &name,
+                Action::all().iter().map(|action| action.name())
+            )));
+        }
+        action => action,
     };
     Ok(Binding { scope, presses, action })
 }

@@ -6,15 +6,30 @@ use std::time::{Duration, SystemTime};
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::{Canvas, badges, list, split_top, subagents, wrap};
+use super::definition::{Definition, Layout};
+use super::subagents;
 use crate::agent::usage::Account;
 use crate::agent::usage::subagent::{State, Subagent};
 use crate::base::text;
-use crate::deck::app::App;
-use crate::deck::app::list::Key;
+use crate::deck::app::canvas::Canvas;
+use crate::deck::app::{App, list_panel};
 use crate::deck::config::theme::Theme;
+use crate::deck::list::Key;
+use crate::deck::widgets::{badges, split_top, wrap};
 
-pub const HEADER_LINES: u16 = 3;
+pub const VIEW: Definition = Definition {
+    layout: Layout {
+        first_width: None,
+        focused_height: 68,
+        unfocused_height: 30,
+        header_lines: HEADER_LINES,
+    },
+    title: |_| "Timeline".into(),
+    draw_list: Some(draw),
+    ..subagents::VIEW
+};
+
+const HEADER_LINES: u16 = 3;
 const LEVELS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 /// A column's length in seconds. Round steps keep the bars still while the run goes on.
 const STEPS: [u64; 11] = [1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90];
@@ -28,7 +43,7 @@ struct Scale {
 impl Scale {
     fn of(app: &App, account: &Account, columns: u16) -> Option<Self> {
         let start = account.started?;
-        let is_going = app.subagents().iter().any(|agent| app.state_of(agent) == State::Running);
+        let is_going = app.open.subagents().iter().any(|agent| app.state_of(agent) == State::Running);
         let end = account.last_activity?.max(if is_going { app.now } else { start });
         let least = end.duration_since(start).unwrap_or_default().as_secs() / u64::from(columns.max(1)) + 1;
         let step = STEPS.into_iter().find(|step| *step >= least).unwrap_or(least.next_multiple_of(60));
@@ -41,9 +56,9 @@ impl Scale {
     }
 }
 
-pub fn draw(canvas: &mut Canvas, area: Rect) {
+fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme) = (canvas.app, canvas.theme);
-    let Some(account) = app.account() else { return };
+    let Some(account) = app.open.account() else { return };
     let width = subagents::lead_width(app, area.width / 3).max(area.width.min(26));
     let scale = Scale::of(app, account, area.width.saturating_sub(width + 2));
     let line = |lead: Vec<Span<'static>>, cells: &dyn Fn(&Scale) -> Vec<Span<'static>>| {
@@ -66,9 +81,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect) {
             line(label("✗ refused, ▒ at a limit".into()), &|scale| obstacles(theme, account, scale)),
         ],
     );
-    list::rows(canvas, body, |index| {
+    list_panel::rows(canvas, body, |index| {
         let cells = |scale: &Scale| match &app.list().rows[index].key {
-            Key::Subagent(id) => Vec::from_iter(app.subagent(id).map(|agent| bar(app, theme, agent, scale))),
+            Key::Subagent(id) => {
+                Vec::from_iter(app.open.subagent(id).map(|agent| bar(app, theme, agent, scale)))
+            }
             Key::Totals => {
                 let begun = scale.spans().take_while(|span| Some(span.start) <= account.last_activity);
                 vec![theme.span("muted", "─".repeat(begun.count()))]

@@ -2,36 +2,38 @@
 
 use ratatui::text::Span;
 
-use super::badges;
-use super::detail_page::DetailPage;
-use super::overview::field;
 use crate::agent::usage::Account;
 use crate::agent::usage::spend::{compact, dollars};
 use crate::agent::usage::subagent::State;
 use crate::audit::run::Run;
 use crate::audit::run::agents::{Role, Spending};
-use crate::base::text::{self, UntrustedText, count};
+use crate::base::text;
+use crate::base::text::{UntrustedText, count};
 use crate::deck::app::App;
-use crate::deck::app::view::View;
+use crate::deck::app::views::{View, overview};
 use crate::deck::config::theme::Theme;
+use crate::deck::widgets::badges;
+use crate::deck::widgets::detail_page::DetailPage;
 
 const BAR: u64 = 20;
 
 pub fn summary(page: &mut DetailPage, app: &App) {
-    match (app.account(), &app.usage) {
+    match (app.open.account(), &app.open.usage) {
         (Some(account), _) => by_transcripts(page, app, account),
         (None, usage) => {
-            by_files(page, &app.run);
+            by_files(page, &app.open.run);
             let places = usage.iter().flat_map(|usage| &usage.searched).map(|it| text::path(&it.folder));
             let missing = match usage {
                 None => "reading the transcripts…".into(),
-                Some(_) if app.view == View::Overview => "unknown: no transcript writes to this run".into(),
+                Some(_) if app.nav.view == View::Overview => {
+                    "unknown: no transcript writes to this run".into()
+                }
                 Some(_) => format!(
                     "tokens, time and cost are unknown: no transcript writes to this run (looked in {})",
                     places.collect::<Vec<_>>().join(", ")
                 ),
             };
-            field(page, "Usage", [page.theme.span("muted", missing)]);
+            overview::field(page, "Usage", [page.theme.span("muted", missing)]);
         }
     }
 }
@@ -52,7 +54,7 @@ fn by_files(page: &mut DetailPage, run: &Run) {
     spans.push(spending.summary().into());
     let working = run.agents().iter().filter(|agent| agent.is_working).count();
     spans.extend((working > 0).then(|| theme.span("unit.in_progress", format!("  ● {working} working"))));
-    field(page, "Agents", spans);
+    overview::field(page, "Agents", spans);
     if let Some(validation) = spending.validation_reserved() {
         let verifiers = run
             .agents()
@@ -64,36 +66,36 @@ fn by_files(page: &mut DetailPage, run: &Run) {
             "{} recon, {critics}, about {validation} for validation ({verifiers} seen)",
             Spending::RECON_RESERVED
         );
-        field(page, "Reserves", [theme.span("muted", reserves)]);
+        overview::field(page, "Reserves", [theme.span("muted", reserves)]);
     }
 }
 
 fn by_transcripts(page: &mut DetailPage, app: &App, account: &Account) {
     let (theme, invocations, total) = (page.theme, &account.invocations, &account.total);
     // Some of the run's conversations may be deleted, or on another machine.
-    let named = app.run.spending().spent.map(u64::from).filter(|named| *named > invocations.made as u64);
+    let named = app.open.run.spending().spent.map(u64::from).filter(|named| *named > invocations.made as u64);
     let mut spans = bar(theme, named.or(Some(invocations.made as u64)), invocations.budget);
     let of_budget = invocations.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
     spans.push(format!("{}{of_budget} launched", invocations.made).into());
     spans.extend(named.map(|named| theme.span("muted", format!(" (the run's files count {named})"))));
     for state in [State::Running, State::Stuck, State::Failed] {
-        let agents = app.subagents().iter().filter(|agent| app.state_of(agent) == state).count();
+        let agents = app.open.subagents().iter().filter(|agent| app.state_of(agent) == state).count();
         spans.extend((agents > 0).then(|| {
             badges::subagent(theme, state, format!("  {} {agents} {state}", badges::subagent_glyph(state)))
         }));
     }
-    field(page, "Agents", spans);
+    overview::field(page, "Agents", spans);
     let reserves =
         invocations.reserves.iter().map(|it| format!("{} {} of {}", it.purpose, it.used, it.reserved));
     if invocations.budget.is_some() {
-        field(page, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
+        overview::field(page, "Reserves", [theme.span("muted", reserves.collect::<Vec<_>>().join(", "))]);
     }
-    let burn = account.burn_of(&app.run, app.now).map(|burn| match burn.dollars_per_hour {
+    let burn = account.burn_of(&app.open.run, app.now).map(|burn| match burn.dollars_per_hour {
         Some(hourly) => format!(", now {} an hour", dollars(hourly)),
         None => format!(", now {} a minute", compact(burn.tokens_per_minute)),
     });
     let cost = total.dollars().map_or("no price".into(), |_| format!("about {}", total.cost_label()));
-    field(
+    overview::field(
         page,
         "Usage",
         [
@@ -105,8 +107,8 @@ fn by_transcripts(page: &mut DetailPage, app: &App, account: &Account) {
 
 /// An agent's cost is split evenly over its units, so this is a rough figure and says so.
 pub fn on_units(page: &mut DetailPage, app: &App, units: &[&UntrustedText], what: &str) {
-    let is_of_the_open_run = !matches!(app.view, View::Compare | View::Union);
-    if let Some(spend) = app.spend_on(units).filter(|_| is_of_the_open_run) {
+    let is_of_the_open_run = app.view().other_runs.is_none();
+    if let Some(spend) = app.open.spend_on(units).filter(|_| is_of_the_open_run) {
         page.heading("Cost");
         page.text(format!(
             "{}, {} tokens: the agents' even share for {what}",
