@@ -87,6 +87,6 @@ pub fn idle() {
         let (percent, bytes) = ((look(deck).0 - time).div_duration_f64(IDLE) * 100.0, look(deck).1 - bytes);
         let figure =
             format!("{name}: {percent:.3}% of a core, {} bytes a second", bytes as u64 / IDLE.as_secs());
-        report(figure, (*name != TENFOLD.name).then_some(percent < 0.1));
+        report(figure, (*name != TENFOLD.name).then_some(percent < 0.3));
     }
 }

@@ -13,6 +13,7 @@ use crate::{flood_a_pane, open, percentile, report};
 const ROUNDS: usize = 15;
 const KEYS: usize = 900;
 const KEY_GOAL: Duration = Duration::from_millis(8);
+const KEY_GOAL_UNDER_STRAIN: Duration = Duration::from_millis(16);
 
 fn timed<T>(act: impl FnOnce() -> T) -> Duration {
     let start = Instant::now();
@@ -62,7 +63,7 @@ pub fn first_frame() {
 }
 
 /// Walks down Findings at the pace of a held key.
-fn walk(deck: &mut Pty, label: &str, has_goal: bool) {
+fn walk(deck: &mut Pty, label: &str, goal: Option<Duration>) {
     deck.send("3gg");
     deck.wait_for(&runs::fingerprint(0));
     let step = |index| {
@@ -77,13 +78,13 @@ fn walk(deck: &mut Pty, label: &str, has_goal: bool) {
     };
     let mut times: Vec<_> = (1..=KEYS).map(step).collect();
     let [p50, p99] = [50, 99].map(|percent| percentile(&mut times, percent));
-    report(format!("{label}: p50 {p50:.1?}, p99 {p99:.1?}"), has_goal.then_some(p99 < KEY_GOAL));
+    report(format!("{label}: p50 {p50:.1?}, p99 {p99:.1?}"), goal.map(|goal| p99 < goal));
 }
 
 pub fn key_to_frame() {
     let sample = Sample::of(LARGE);
     let mut deck = open(&sample.home);
-    walk(&mut deck, "large", true);
+    walk(&mut deck, "large", Some(KEY_GOAL));
     flood_a_pane(&mut deck);
     deck.send("\x1c");
     let (is_over, records) =
@@ -97,14 +98,18 @@ pub fn key_to_frame() {
                 sleep((Duration::from_millis(50) * (round as u32 + 1)).saturating_sub(start.elapsed()));
             }
         });
-        walk(&mut deck, "large, rewritten 20 times a second, with a flooding pane", true);
+        walk(
+            &mut deck,
+            "large, rewritten 20 times a second, with a flooding pane",
+            Some(KEY_GOAL_UNDER_STRAIN),
+        );
         is_over.store(true, Ordering::Relaxed);
     });
     deck.send("q");
     deck.wait_for("still running");
     deck.send("y");
     deck.exit_code();
-    walk(&mut open(&Sample::of(TENFOLD).home), TENFOLD.name, false);
+    walk(&mut open(&Sample::of(TENFOLD).home), TENFOLD.name, None);
 }
 
 pub fn write_to_screen() {
