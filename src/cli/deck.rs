@@ -17,10 +17,10 @@ use crate::cli::demo;
 use crate::deck::app::Setup;
 use crate::deck::app::keymap::Keymap;
 use crate::deck::config::theme::Theme;
-use crate::deck::config::{Alarm, Settings};
+use crate::deck::config::{BellEvent, Settings};
 use crate::deck::runtime;
-use crate::deck::runtime::Accounting;
-use crate::deck::ui::{Repertoire, Screen};
+use crate::deck::runtime::TranscriptOptions;
+use crate::deck::ui::{Capabilities, Screen};
 use crate::review::session::Session;
 use crate::terminal::pane::ClipboardMode;
 
@@ -99,15 +99,15 @@ fn show(
     mut mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
     looks.iter().for_each(|look| look.apply(&mut settings));
-    let folder = paths::config_dir();
+    let directory = paths::config_dir();
     let colour = variable("NO_COLOR").is_none();
     let name = settings.theme.as_deref().filter(|_| colour).unwrap_or_else(|| fitting_theme(colour));
-    let theme = Theme::load(name, folder.as_deref(), &mut mistakes);
-    let repertoire = Repertoire { ascii: settings.ascii.unwrap_or_else(locale_lacks_unicode), colour };
-    let keymap = Keymap::load(&settings.keymap, folder.as_deref(), &mut mistakes);
+    let theme = Theme::load(name, directory.as_deref(), &mut mistakes);
+    let capabilities = Capabilities { ascii: settings.ascii.unwrap_or_else(locale_lacks_unicode), colour };
+    let keymap = Keymap::load(&settings.keymap, directory.as_deref(), &mut mistakes);
     let is_free =
-        |folder: &std::path::PathBuf| run.as_ref().is_some_and(|run| !session.is_audited(run, folder));
-    let export_folder = env::current_dir().ok().filter(is_free).or_else(paths::home).unwrap_or_default();
+        |directory: &std::path::PathBuf| run.as_ref().is_some_and(|run| !session.is_audited(run, directory));
+    let export_directory = env::current_dir().ok().filter(is_free).or_else(paths::home).unwrap_or_default();
     let flag = looks.iter().find_map(|look| look.clipboard.as_deref());
     let (clipboard, doubt) = ClipboardMode::choose(
         flag,
@@ -115,16 +115,17 @@ fn show(
         settings.clipboard.as_deref(),
     );
     mistakes.extend(doubt);
-    let accounting = Accounting { sources, prices: Prices::load(folder.as_deref(), &mut mistakes) };
+    let transcript_options =
+        TranscriptOptions { sources, prices: Prices::load(directory.as_deref(), &mut mistakes) };
     let setup = Setup {
         clipboard,
         settings,
         keymap,
         mistakes,
         time_zone: jiff::tz::TimeZone::system(),
-        export_folder,
+        export_directory,
     };
-    Ok(runtime::show(session, run, accounting, setup, Screen::new(theme, repertoire))?.into())
+    Ok(runtime::show(session, run, transcript_options, setup, Screen::new(theme, capabilities))?.into())
 }
 
 impl Look {
@@ -133,7 +134,7 @@ impl Look {
         self.keymap.iter().for_each(|keymap| settings.keymap.clone_from(keymap));
         settings.ascii = self.ascii.then_some(true).or(settings.ascii);
         settings.mouse &= !self.no_mouse;
-        settings.bell.extend(Alarm::iter().filter(|_| self.bell));
+        settings.bell.extend(BellEvent::iter().filter(|_| self.bell));
     }
 }
 

@@ -111,7 +111,7 @@ impl List {
     }
 
     /// The cursor passes over the heading of an open group.
-    pub fn can_rest_on(&self, index: usize) -> bool {
+    pub fn is_selectable(&self, index: usize) -> bool {
         self.rows.get(index).is_some_and(|row| match &row.key {
             Key::Group(heading) => self.folded.contains(heading),
             _ => true,
@@ -130,12 +130,12 @@ impl List {
         let wanted = self.displaced.take().or_else(|| Some((self.selected.clone()?, self.scroll)));
         match wanted.as_ref().and_then(|(key, scroll)| Some((self.position(key)?, *scroll))) {
             Some((index, scroll)) => {
-                self.rest_near(index, Direction::Down);
+                self.select_near(index, Direction::Down);
                 self.scroll = scroll;
             }
             None => {
                 let kept = self.selected.as_ref().and_then(|key| self.position(key));
-                self.rest_near(kept.unwrap_or(self.cursor), Direction::Down);
+                self.select_near(kept.unwrap_or(self.cursor), Direction::Down);
                 self.displaced = wanted;
             }
         }
@@ -147,17 +147,17 @@ impl List {
     /// Returns whether `key` is there.
     pub fn select(&mut self, key: &Key) -> bool {
         let position = self.position(key);
-        position.into_iter().for_each(|index| self.rest_near(index, Direction::Down));
+        position.into_iter().for_each(|index| self.select_near(index, Direction::Down));
         position.is_some()
     }
 
     pub fn step(&mut self, rows: isize) {
         let direction = if rows < 0 { Direction::Up } else { Direction::Down };
-        self.rest_near(self.cursor.saturating_add_signed(rows), direction);
+        self.select_near(self.cursor.saturating_add_signed(rows), direction);
     }
 
     pub fn go_to(&mut self, index: usize) {
-        self.rest_near(index, Direction::Down);
+        self.select_near(index, Direction::Down);
     }
 
     pub fn set_filter(&mut self, text: &str) {
@@ -178,11 +178,11 @@ impl List {
         self.set_filter(&filter_text);
     }
 
-    fn rest_near(&mut self, index: usize, direction: Direction) {
+    fn select_near(&mut self, index: usize, direction: Direction) {
         self.displaced = None;
         let index = index.min(self.rows.len().saturating_sub(1));
-        let below = (index..self.rows.len()).find(|index| self.can_rest_on(*index));
-        let above = (0..=index).rev().find(|index| self.can_rest_on(*index));
+        let below = (index..self.rows.len()).find(|index| self.is_selectable(*index));
+        let above = (0..=index).rev().find(|index| self.is_selectable(*index));
         self.cursor =
             if direction == Direction::Down { below.or(above) } else { above.or(below) }.unwrap_or(0);
         if let Some(key) = self.selected().filter(|key| Some(*key) != self.selected.as_ref()) {

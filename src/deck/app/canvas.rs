@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Widget};
 
 use super::App;
-use super::mouse::{Geometry, Spot};
+use super::mouse::{ClickTarget, Geometry};
 use crate::deck::config::theme::Theme;
 use crate::deck::list::PaneId;
 use crate::deck::widgets::{split_top, wrap};
@@ -59,8 +59,8 @@ impl<'a> Canvas<'a> {
         self.buffer.set_style(area, style);
     }
 
-    pub fn spot(&mut self, area: Rect, spot: Spot) {
-        self.geometry.spots.push((area, spot));
+    pub fn clickable(&mut self, area: Rect, target: ClickTarget) {
+        self.geometry.click_targets.push((area, target));
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::action::Action;
 use super::event::{Effect, StoreRequest};
-use super::navigation::Stride;
+use super::navigation::Distance;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
-use super::{App, Focus, Tone, views};
+use super::{App, Focus, NoticeKind, views};
 use crate::review::triage::entry::State;
 use crate::sandbox::Freshness;
 
@@ -12,31 +12,31 @@ impl App {
     pub(super) fn perform(&mut self, action: Action) {
         use Action::*;
         self.list_mut().displaced = None;
-        if let Some(reason) = self.obstacle(action) {
-            return self.tell(Tone::Refused, format!("{}: {reason}", action.hint()));
+        if let Some(reason) = self.why_disabled(action) {
+            return self.notify(NoticeKind::Refused, format!("{}: {reason}", action.hint()));
         }
         if (self.view().perform)(self, action) {
             return;
         }
         match action {
-            Down => self.travel(self.nav.focus, Stride::Lines(1)),
-            Up => self.travel(self.nav.focus, Stride::Lines(-1)),
-            Top => self.travel(self.nav.focus, Stride::Lines(isize::MIN)),
-            Bottom => self.travel(self.nav.focus, Stride::Lines(isize::MAX)),
-            PageDown => self.travel(self.nav.focus, Stride::HalfPages(2)),
-            PageUp => self.travel(self.nav.focus, Stride::HalfPages(-2)),
-            HalfPageDown => self.travel(self.nav.focus, Stride::HalfPages(1)),
-            HalfPageUp => self.travel(self.nav.focus, Stride::HalfPages(-1)),
-            ScrollDetailDown => self.travel(Focus::Detail, Stride::Lines(3)),
-            ScrollDetailUp => self.travel(Focus::Detail, Stride::Lines(-3)),
+            Down => self.move_by(self.nav.focus, Distance::Lines(1)),
+            Up => self.move_by(self.nav.focus, Distance::Lines(-1)),
+            Top => self.move_by(self.nav.focus, Distance::Lines(isize::MIN)),
+            Bottom => self.move_by(self.nav.focus, Distance::Lines(isize::MAX)),
+            PageDown => self.move_by(self.nav.focus, Distance::HalfPages(2)),
+            PageUp => self.move_by(self.nav.focus, Distance::HalfPages(-2)),
+            HalfPageDown => self.move_by(self.nav.focus, Distance::HalfPages(1)),
+            HalfPageUp => self.move_by(self.nav.focus, Distance::HalfPages(-1)),
+            ScrollDetailDown => self.move_by(Focus::Detail, Distance::Lines(3)),
+            ScrollDetailUp => self.move_by(Focus::Detail, Distance::Lines(-3)),
             Left => self.nav.focus = self.nav.view.first_focus(),
             Right => self.nav.focus = self.nav.view.first_focus().other(),
             SwitchPanel => self.nav.focus = self.nav.focus.other(),
             Show(view) if view.tab().is_some() => self.show_tab(view),
-            Show(view) if view == self.nav.view => self.retrace(),
+            Show(view) if view == self.nav.view => self.return_to_previous(),
             Show(view) => self.enter(view),
-            NextView => self.turn_tab(1),
-            PreviousView => self.turn_tab(-1),
+            NextView => self.cycle_tab(1),
+            PreviousView => self.cycle_tab(-1),
 
             Open => self.open_selection(),
             Back => self.back(),
@@ -71,7 +71,7 @@ impl App {
             DecideOpen => self.decide(State::Open),
             NextUndecided => {
                 if !self.go_to_next_undecided() {
-                    self.tell(Tone::Done, "nothing else in this list is undecided");
+                    self.notify(NoticeKind::Done, "nothing else in this list is undecided");
                 }
             }
             Note => self.ask_for_note(),
@@ -91,8 +91,8 @@ impl App {
                 let mouse = !self.setup.settings.mouse;
                 self.setup.settings.mouse = mouse;
                 self.effects.push(Effect::CaptureMouse(mouse));
-                self.tell(
-                    Tone::Done,
+                self.notify(
+                    NoticeKind::Done,
                     if mouse { "mouse on" } else { "mouse off: the terminal selects text again" },
                 );
             }
@@ -138,8 +138,8 @@ impl App {
 
     fn offer_commands(&mut self) {
         let entry = |action: &Action| Entry {
-            aside: self.obstacle(*action).unwrap_or_default(),
-            disabled: self.obstacle(*action).is_some(),
+            aside: self.why_disabled(*action).unwrap_or_default(),
+            disabled: self.why_disabled(*action).is_some(),
             name: action.name(),
             ..Entry::new(
                 self.key_for(*action).unwrap_or_default(),

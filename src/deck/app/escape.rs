@@ -10,16 +10,16 @@ use super::overlay::{Overlay, Prompt, Question};
 use super::views::View;
 use super::{App, Focus};
 use crate::base::text::UntrustedText;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 use crate::deck::list::Key;
 
 /// Everything that Esc can close, clear or leave.
 pub(super) struct BeforeEscape {
     overlay: Option<Overlay>,
     launcher: Option<Launcher>,
-    pending_keys: Vec<Press>,
+    pending_keys: Vec<KeyPress>,
     view: View,
-    trail: Vec<(View, Option<Key>)>,
+    history: Vec<(View, Option<Key>)>,
     focus: Focus,
     zoomed: bool,
     raw: bool,
@@ -37,7 +37,7 @@ impl App {
             launcher: self.launcher.clone(),
             pending_keys: self.keyboard.pending_keys.clone(),
             view: self.nav.view,
-            trail: self.nav.trail.clone(),
+            history: self.nav.history.clone(),
             focus: self.nav.focus,
             zoomed: self.nav.zoomed,
             raw: self.nav.raw,
@@ -53,12 +53,12 @@ impl App {
         let Some(before) = self.keyboard.undo_escape.take() else { return };
         (self.overlay, self.launcher, self.keyboard.pending_keys) =
             (before.overlay, before.launcher, before.pending_keys);
-        (self.nav.view, self.nav.trail, self.nav.focus) = (before.view, before.trail, before.focus);
+        (self.nav.view, self.nav.history, self.nav.focus) = (before.view, before.history, before.focus);
         (self.nav.zoomed, self.nav.raw) = (before.zoomed, before.raw);
         (self.nav.marks, self.nav.marked_in) = (before.marks, before.marked_in);
         self.list_mut().set_filter(&before.filter);
         self.list_mut().pinned = before.pinned;
-        self.relist();
+        self.rebuild_list();
         before.selected.iter().for_each(|key| _ = self.list_mut().select(key));
         // The workers may have answered while the launcher was closed.
         if self.launcher.as_ref().is_some_and(|launcher| launcher.awaits_harnesses) {
@@ -70,7 +70,7 @@ impl App {
     }
 
     /// Whether the last Esc threw typed words away, and this key is one that shells edit with after Alt.
-    pub(super) fn continues_typing(&self, press: Press) -> bool {
+    pub(super) fn continues_typing(&self, press: KeyPress) -> bool {
         let overlay = self.keyboard.undo_escape.as_ref().and_then(|before| before.overlay.as_ref());
         let Some(Overlay::Prompt(Prompt { question, input })) = overlay else { return false };
         matches!(question, Question::Note { .. } | Question::Answer { .. })

@@ -42,7 +42,7 @@ pub enum Event {
     Polling(String),
     Listed(Vec<Listing>),
     Compared(anyhow::Result<Arc<Comparison>>),
-    United(Arc<Union>),
+    UnionLoaded(Arc<Union>),
     Fetched(FileRequest, anyhow::Result<Content>),
     /// This and the next two are about the run at this path.
     Decisions(PathBuf, Arc<Decisions>),
@@ -68,7 +68,7 @@ pub enum Event {
     /// Asked for from a pane's own keys.
     Action(Action),
     /// The outcome of any other effect, for the user.
-    Told(anyhow::Result<String>),
+    Finished(anyhow::Result<String>),
 }
 
 impl From<decoder::Input> for Event {
@@ -104,7 +104,7 @@ pub enum Effect {
         old: Location,
         new: Location,
     },
-    Unite(Location),
+    LoadUnion(Location),
     Store(StoreRequest),
     Prove(Freshness),
     /// `like` is a receipt whose backend and limits are to be used.

@@ -64,7 +64,7 @@ impl App {
         };
         // The run chose its own name, and may not choose a directory with it.
         let name = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
-        let path = self.setup.export_folder.join(name.trim_start_matches(['.', '-']));
+        let path = self.setup.export_directory.join(name.trim_start_matches(['.', '-']));
         self.overlay =
             Some(Overlay::Prompt(Prompt::new(&path.to_string_lossy(), Question::ExportTo(what, options))));
     }

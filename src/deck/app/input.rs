@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode;
 
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 
 #[derive(Clone, Debug, Default)]
 pub struct Input {
@@ -26,7 +26,7 @@ impl Input {
         );
     }
 
-    pub fn press(&mut self, press: Press) {
+    pub fn press(&mut self, press: KeyPress) {
         let Self { before_cursor: before, after_cursor: after } = self;
         let last = before.char_indices().next_back().map_or(0, |(start, _)| start);
         let next = after.chars().next().map_or(0, char::len_utf8);

@@ -7,26 +7,26 @@ use super::escape::BeforeEscape;
 use super::event::{Effect, StoreRequest};
 use super::keymap::Lookup;
 use super::overlay::{Choice, Menu, Overlay, Prompt, Question};
-use super::{App, Tone};
-use crate::deck::config::key::Press;
+use super::{App, NoticeKind};
+use crate::deck::config::key::KeyPress;
 
 /// What earlier keys mean for the next one.
 #[derive(Default)]
 pub struct Keyboard {
     /// The start of a sequence, such as the first `g` of `g g`.
-    pub pending_keys: Vec<Press>,
+    pub pending_keys: Vec<KeyPress>,
     /// Kept from an Esc until the next key.
     pub(super) undo_escape: Option<BeforeEscape>,
     /// The next key follows an Esc so closely that it must not store or run anything.
     pub(super) may_be_alt: bool,
 }
 
-pub(super) fn cancels(press: Press) -> bool {
+pub(super) fn cancels(press: KeyPress) -> bool {
     press.code == KeyCode::Esc || matches!(press.control(), Some('c' | 'g'))
 }
 
 /// Movement that works while letters are being typed.
-fn stride(press: Press) -> Option<isize> {
+fn distance(press: KeyPress) -> Option<isize> {
     match (press.code, press.control()) {
         (KeyCode::Down | KeyCode::Tab, _) | (_, Some('n')) => Some(1),
         (KeyCode::Up | KeyCode::BackTab, _) | (_, Some('p')) => Some(-1),
@@ -37,7 +37,7 @@ fn stride(press: Press) -> Option<isize> {
 }
 
 impl App {
-    pub(super) fn press(&mut self, mut press: Press) {
+    pub(super) fn press(&mut self, mut press: KeyPress) {
         self.notice = None;
         let may_be_alt = std::mem::take(&mut self.keyboard.may_be_alt);
         if may_be_alt && self.continues_typing(press) {
@@ -46,9 +46,9 @@ impl App {
         }
         // Over a slow link, Esc and the key after it arrive together and read as Alt.
         if press.alt && !self.means_alt(press) {
-            self.press(Press { code: KeyCode::Esc, ctrl: false, alt: false });
+            self.press(KeyPress { code: KeyCode::Esc, ctrl: false, alt: false });
             self.keyboard.may_be_alt = true;
-            return self.press(Press { alt: false, ..press });
+            return self.press(KeyPress { alt: false, ..press });
         }
         self.keyboard.undo_escape = (press.code == KeyCode::Esc).then(|| self.before_escape());
         match self.overlay.take() {
@@ -65,17 +65,17 @@ impl App {
     }
 
     fn ask_again(&mut self) {
-        self.tell(Tone::Refused, "right after Esc, that may be part of another key; press it again");
+        self.notify(NoticeKind::Refused, "right after Esc, that may be part of another key; press it again");
     }
 
     /// In a prompt, Alt with a letter is a habit from the shell, and must not throw the text away.
-    fn means_alt(&self, press: Press) -> bool {
+    fn means_alt(&self, press: KeyPress) -> bool {
         let presses = [self.keyboard.pending_keys.as_slice(), &[press]].concat();
         matches!(self.overlay, Some(Overlay::Prompt(_)))
             || self.setup.keymap.lookup(self.nav.view.scopes(), &presses) != Lookup::Unbound
     }
 
-    fn look_up(&mut self, press: Press) -> Option<Action> {
+    fn look_up(&mut self, press: KeyPress) -> Option<Action> {
         self.keyboard.pending_keys.push(press);
         match self.setup.keymap.lookup(self.nav.view.scopes(), &self.keyboard.pending_keys) {
             Lookup::Pending => None,
@@ -100,11 +100,11 @@ impl App {
                 }
             }
             // Taken as keys, a stray paste would decide a row of leads.
-            _ => self.tell(Tone::Refused, "paste ignored: nothing here takes text"),
+            _ => self.notify(NoticeKind::Refused, "paste ignored: nothing here takes text"),
         }
     }
 
-    fn press_in_help(&mut self, scroll: usize, press: Press) {
+    fn press_in_help(&mut self, scroll: usize, press: KeyPress) {
         let by = match self.look_up(press) {
             Some(Action::Down) => 1,
             Some(Action::Up) => -1,
@@ -122,7 +122,7 @@ impl App {
             Some(Overlay::Help { scroll: scroll.saturating_add_signed(by).min(self.geometry.overlay_last) });
     }
 
-    fn press_in_menu(&mut self, mut menu: Menu, press: Press) {
+    fn press_in_menu(&mut self, mut menu: Menu, press: KeyPress) {
         let letter = press.typed().filter(|_| menu.search.is_none());
         let keyed = letter.and_then(|letter| menu.shown().position(|entry| entry.key == letter.to_string()));
         match (keyed, letter, menu.choice()) {
@@ -140,7 +140,7 @@ impl App {
             }
             (_, Some('j'), _) => menu.step(1),
             (_, Some('k'), _) => menu.step(-1),
-            _ => match stride(press) {
+            _ => match distance(press) {
                 Some(by) => menu.step(by),
                 None => menu.edit_search(|input| input.press(press)),
             },
@@ -157,13 +157,13 @@ impl App {
             self.overlay = Some(Overlay::Menu(menu));
         }
         match entry {
-            Some(entry) if entry.disabled => self.tell(Tone::Refused, entry.aside),
+            Some(entry) if entry.disabled => self.notify(NoticeKind::Refused, entry.aside),
             Some(entry) => self.choose(entry.choice),
             None => {}
         }
     }
 
-    fn press_in_prompt(&mut self, mut prompt: Prompt, press: Press) {
+    fn press_in_prompt(&mut self, mut prompt: Prompt, press: KeyPress) {
         if cancels(press) {
             if let Question::Filter { before } = prompt.question {
                 self.set_filter(&before);
@@ -175,7 +175,7 @@ impl App {
         }
         prompt.input.press(press);
         if let Question::Filter { .. } = prompt.question {
-            match stride(press) {
+            match distance(press) {
                 Some(by) => self.list_mut().step(by),
                 None => self.set_filter(&prompt.input.text()),
             }
@@ -191,15 +191,15 @@ impl App {
                     .doubt
                     .clone()
                     .into_iter()
-                    .for_each(|doubt| self.tell(Tone::Refused, doubt));
+                    .for_each(|doubt| self.notify(NoticeKind::Refused, doubt));
             }
             Question::Note { records, .. } => self.save_note(records, text),
             Question::Answer { lead, blocker } => self.save_answer(lead, blocker, text),
             Question::ExportTo(what, options) => self.export(what, options, text),
-            Question::Command => self.amend_launcher(|launcher| launcher.line = text.into()),
+            Question::Command => self.update_launcher(|launcher| launcher.line = text.into()),
             Question::Keep => match shell_words::split(text) {
-                Ok(names) => self.amend_launcher(|launcher| launcher.keep = names),
-                Err(why) => self.tell(Tone::Refused, why.to_string()),
+                Ok(names) => self.update_launcher(|launcher| launcher.keep = names),
+                Err(why) => self.notify(NoticeKind::Refused, why.to_string()),
             },
             Question::ImportFrom if text.trim().is_empty() => {}
             Question::ImportFrom => {

@@ -11,7 +11,7 @@ use super::views::View;
 use crate::base::text;
 use crate::base::toml_file::{Entry, Family, Mistakes};
 use crate::deck::config::key;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 
 pub const KEYMAPS: Family = Family {
     noun: "keymap",
@@ -30,7 +30,7 @@ const GLOBAL: Scope = "global";
 #[derive(Clone, Debug)]
 struct Binding {
     scope: Scope,
-    presses: Vec<Press>,
+    presses: Vec<KeyPress>,
     /// `None` takes a key away.
     action: Option<Action>,
 }
@@ -48,9 +48,9 @@ pub enum Lookup {
 }
 
 impl Keymap {
-    pub fn load(name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+    pub fn load(name: &str, directory: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut bindings: Vec<Binding> = Vec::new();
-        for file in KEYMAPS.chain(name, folder, mistakes) {
+        for file in KEYMAPS.chain(name, directory, mistakes) {
             let tables = file.entries(mistakes).into_iter().filter(|entry| !entry.is_inheritance());
             let mut layer: Vec<Binding> = tables.flat_map(|table| read_table(&table, mistakes)).collect();
             // Someone who binds a key everywhere expects it to work everywhere.
@@ -66,7 +66,7 @@ impl Keymap {
     }
 
     /// `scopes` has the most specific first.
-    pub fn lookup(&self, scopes: &[Scope], presses: &[Press]) -> Lookup {
+    pub fn lookup(&self, scopes: &[Scope], presses: &[KeyPress]) -> Lookup {
         match self.within(scopes).find(|binding| binding.presses.starts_with(presses)) {
             Some(binding) if binding.presses.len() > presses.len() => Lookup::Pending,
             Some(Binding { action: Some(action), .. }) => Lookup::Action(*action),
@@ -83,7 +83,7 @@ impl Keymap {
     }
 
     /// What may follow a pending sequence.
-    pub fn continuations(&self, scopes: &[Scope], presses: &[Press]) -> Vec<(String, Action)> {
+    pub fn continuations(&self, scopes: &[Scope], presses: &[KeyPress]) -> Vec<(String, Action)> {
         let rest =
             |binding: &Binding| Some((key::spell(binding.presses.strip_prefix(presses)?), binding.action?));
         self.within(scopes).filter_map(rest).collect()
@@ -116,7 +116,7 @@ fn read_table(table: &Entry, mistakes: &mut Mistakes) -> Vec<Binding> {
 }
 
 fn read_binding(scope: Scope, entry: &Entry) -> anyhow::Result<Binding> {
-    let presses: Vec<Press> = entry.key.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    let presses: Vec<KeyPress> = entry.key.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     if presses.is_empty() {
         return Err(anyhow!("no key is named; the space bar is \"space\""));
     }

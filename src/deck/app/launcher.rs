@@ -7,10 +7,10 @@ use crossterm::event::KeyCode;
 
 use super::event::Effect;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
-use super::{App, Tone};
+use super::{App, NoticeKind};
 use crate::base::quoting::{parse_command, show_command};
 use crate::base::text::UntrustedText;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 use crate::deck::list::Key;
 use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
 
@@ -118,7 +118,7 @@ impl App {
         if serial == self.panes.preparation {
             self.panes.proof =
                 prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.panes.proof.take());
-            self.amend_launcher(|launcher| {
+            self.update_launcher(|launcher| {
                 launcher.prepared = Some(prepared.map_err(Arc::new));
                 launcher.offer_tests();
             });
@@ -167,21 +167,21 @@ impl App {
         self.effects.push(Effect::EditHarness { fingerprint, copy_of: None });
     }
 
-    pub(super) fn amend_launcher(&mut self, amend: impl FnOnce(&mut Launcher)) {
+    pub(super) fn update_launcher(&mut self, change: impl FnOnce(&mut Launcher)) {
         if let Some(launcher) = &mut self.launcher {
-            amend(launcher);
+            change(launcher);
             (launcher.is_seen, launcher.scroll) = (false, 0);
         }
     }
 
-    pub(super) fn press_in_launcher(&mut self, press: Press) {
+    pub(super) fn press_in_launcher(&mut self, press: KeyPress) {
         let Some(launcher) = &mut self.launcher else { return };
         let ask = |draft: &str, question| Some(Overlay::Prompt(Prompt::new(draft, question)));
         match (press.code, press.typed()) {
             _ if super::keyboard::cancels(press) || press.typed() == Some('q') => self.launcher = None,
             (KeyCode::Enter, _) => self.confirm(),
-            (KeyCode::Down, _) | (_, Some('j')) => self.amend_launcher(|launcher| launcher.take_offer(1)),
-            (KeyCode::Up, _) | (_, Some('k')) => self.amend_launcher(|launcher| launcher.take_offer(-1)),
+            (KeyCode::Down, _) | (_, Some('j')) => self.update_launcher(|launcher| launcher.take_offer(1)),
+            (KeyCode::Up, _) | (_, Some('k')) => self.update_launcher(|launcher| launcher.take_offer(-1)),
             (KeyCode::PageDown, _) | (_, Some('J' | ' ')) => self.scroll_launcher(5),
             (KeyCode::PageUp, _) | (_, Some('K')) => self.scroll_launcher(-5),
             (KeyCode::Tab, _) | (_, Some('i')) => self.overlay = ask(&launcher.line, Question::Command),
@@ -218,9 +218,9 @@ impl App {
             )
         };
         match (&launcher.harness, launcher.others.iter().map(entry).collect::<Vec<_>>()) {
-            (Some(_), _) => self.tell(Tone::Refused, "this record already has a harness; e edits it"),
+            (Some(_), _) => self.notify(NoticeKind::Refused, "this record already has a harness; e edits it"),
             (_, entries) if entries.is_empty() => {
-                self.tell(Tone::Refused, "no other record has a harness yet")
+                self.notify(NoticeKind::Refused, "no other record has a harness yet")
             }
             (_, entries) => {
                 self.overlay = Some(Overlay::Menu(Menu::searchable("Start from the harness of", entries)))
@@ -231,7 +231,7 @@ impl App {
     fn confirm(&mut self) {
         let Some(launcher) = &self.launcher else { return };
         match launcher.order() {
-            Err(why) => self.tell(Tone::Refused, format!("{why:#}")),
+            Err(why) => self.notify(NoticeKind::Refused, format!("{why:#}")),
             Ok(order) if order.prepared.clearance == Clearance::NeedsConsent => {
                 let weaker: Vec<String> =
                     order.prepared.proof().shortfalls().map(|it| it.name.to_string()).collect();

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 
 use super::action::Action;
 use super::canvas::Canvas;
-use super::mouse::Spot;
+use super::mouse::ClickTarget;
 use super::{App, Focus, canvas};
 use crate::base::text;
 use crate::deck::config::theme::Theme;
 use crate::deck::list::{Key, List};
-use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::wrap::WrapOptions;
 use crate::deck::widgets::{badges, wrap};
 
 pub fn title(app: &App) -> String {
@@ -35,7 +35,7 @@ pub fn title(app: &App) -> String {
 fn empty_text(app: &App) -> String {
     match app.list().filter.is_empty() {
         true => (app.view().empty_text)(app),
-        false => format!("Nothing matches. {} clears the filter.", app.way_to(Action::Back)),
+        false => format!("Nothing matches. {} clears the filter.", app.how_to_run(Action::Back)),
     }
 }
 
@@ -44,8 +44,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, max_lines: usize) {
     let (app, theme) = (canvas.app, canvas.theme);
     if app.list().rows.is_empty() {
         let area = area.inner(Margin::new(1, 0));
-        return canvas
-            .lines(area, &wrap::wrap([theme.span("muted", empty_text(app))], Flow::prose(area.width, 0)));
+        return canvas.lines(
+            area,
+            &wrap::wrap([theme.span("muted", empty_text(app))], WrapOptions::prose(area.width, 0)),
+        );
     }
     if let Some(draw) = app.view().draw_list {
         return draw(canvas, area);
@@ -69,7 +71,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, max_lines: usize) {
         let gutter = [pointer(app.list(), index), mark];
         let indent = wrap::width(&lead).saturating_add(2);
         let spans = gutter.into_iter().chain(lead).chain(text);
-        wrap::wrap(spans, Flow::prose(area.width.saturating_sub(1), indent).at_most(max_lines))
+        wrap::wrap(spans, WrapOptions::prose(area.width.saturating_sub(1), indent).at_most(max_lines))
     });
 }
 
@@ -111,7 +113,7 @@ pub fn rows(
         }
     }
     for (index, row_area) in &placed {
-        canvas.spot(*row_area, Spot::Row(list.rows[*index].key.clone()));
+        canvas.clickable(*row_area, ClickTarget::Row(list.rows[*index].key.clone()));
         if *index == list.cursor && !canvas.app.view().is_grid {
             canvas::highlight(canvas, *row_area, canvas.app.nav.focus == Focus::List);
         }

@@ -17,10 +17,10 @@ pub mod list_panel;
 mod open_run;
 mod run_list;
 
+mod disabled;
 pub mod mouse;
 mod navigation;
 mod notes;
-mod obstacles;
 pub mod overlay;
 pub mod panes;
 
@@ -68,7 +68,7 @@ pub struct App {
     pub views: States,
     pub panes: Panes,
     pub viewer: Viewer,
-    triage: triage::InFlight,
+    triage: triage::Unsaved,
 
     pub keyboard: Keyboard,
     pub launcher: Option<Launcher>,
@@ -89,7 +89,7 @@ pub struct Setup {
     pub mistakes: Vec<String>,
     pub time_zone: jiff::tz::TimeZone,
     /// Where an export is proposed to go.
-    pub export_folder: PathBuf,
+    pub export_directory: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,12 +110,12 @@ pub struct Viewer {
 
 pub struct Notice {
     pub text: String,
-    pub tone: Tone,
+    pub kind: NoticeKind,
     since: SystemTime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
+pub enum NoticeKind {
     Done,
     /// An action could not run.
     Refused,
@@ -142,7 +142,7 @@ impl App {
             views: States::default(),
             panes: Panes::default(),
             viewer: Viewer::default(),
-            triage: triage::InFlight::default(),
+            triage: triage::Unsaved::default(),
             keyboard: Keyboard::default(),
             launcher: None,
             overlay: None,
@@ -152,7 +152,7 @@ impl App {
             effects: Vec::new(),
         };
         if let Some(mistake) = app.setup.mistakes.first().cloned() {
-            app.tell(Tone::Failed, mistake);
+            app.notify(NoticeKind::Failed, mistake);
         }
         app
     }
@@ -176,18 +176,18 @@ impl App {
     }
 
     /// How to run an action, for use in a sentence.
-    pub fn way_to(&self, action: Action) -> String {
+    pub fn how_to_run(&self, action: Action) -> String {
         self.key_for(action).unwrap_or_else(|| format!(":{}", action.name()))
     }
 
-    fn tell(&mut self, tone: Tone, text: impl Into<String>) {
-        self.notice = Some(Notice { text: text.into(), tone, since: self.now });
+    fn notify(&mut self, kind: NoticeKind, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), kind, since: self.now });
     }
 
-    fn tell_outcome(&mut self, outcome: anyhow::Result<String>) {
+    fn notify_result(&mut self, outcome: anyhow::Result<String>) {
         match outcome {
-            Ok(text) => self.tell(Tone::Done, text),
-            Err(error) => self.tell(Tone::Failed, format!("{error:#}")),
+            Ok(text) => self.notify(NoticeKind::Done, text),
+            Err(error) => self.notify(NoticeKind::Failed, format!("{error:#}")),
         }
     }
 }
@@ -200,6 +200,7 @@ impl Focus {
 
 impl Notice {
     fn has_expired(&self, now: SystemTime) -> bool {
-        self.tone != Tone::Failed && !now.duration_since(self.since).is_ok_and(|age| age < NOTICE_LIFETIME)
+        self.kind != NoticeKind::Failed
+            && !now.duration_since(self.since).is_ok_and(|age| age < NOTICE_LIFETIME)
     }
 }

@@ -4,7 +4,7 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use super::action::Action;
-use super::navigation::Stride;
+use super::navigation::Distance;
 use super::overlay::Overlay;
 use super::views::map;
 use super::{App, Focus};
@@ -26,7 +26,7 @@ pub struct Geometry {
     /// Where the selected pane's terminal was drawn.
     pub pane: Option<Rect>,
     /// Later ones lie on top.
-    pub spots: Vec<(Rect, Spot)>,
+    pub click_targets: Vec<(Rect, ClickTarget)>,
 }
 
 /// How far a detail is scrolled, and how far it can be.
@@ -37,7 +37,7 @@ pub struct Extent {
 }
 
 #[derive(Clone, Debug)]
-pub enum Spot {
+pub enum ClickTarget {
     Action(Action),
     Row(Key),
     Cell(Key, usize),
@@ -61,17 +61,17 @@ impl App {
         self.geometry = geometry;
     }
 
-    pub(super) fn point(&mut self, event: MouseEvent) {
+    pub(super) fn handle_mouse(&mut self, event: MouseEvent) {
         let at = Position::new(event.column, event.row);
         match event.kind {
-            MouseEventKind::ScrollDown => self.turn_wheel(at, 1),
-            MouseEventKind::ScrollUp => self.turn_wheel(at, -1),
+            MouseEventKind::ScrollDown => self.scroll_wheel(at, 1),
+            MouseEventKind::ScrollUp => self.scroll_wheel(at, -1),
             MouseEventKind::Down(MouseButton::Left) => self.click(at),
             _ => {}
         }
     }
 
-    fn turn_wheel(&mut self, at: Position, by: isize) {
+    fn scroll_wheel(&mut self, at: Position, by: isize) {
         match &mut self.overlay {
             Some(Overlay::Help { scroll }) => {
                 *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.overlay_last)
@@ -79,40 +79,40 @@ impl App {
             Some(Overlay::Menu(menu)) => menu.step(by),
             Some(Overlay::Prompt(_)) => {}
             None if self.launcher.is_some() => self.scroll_launcher(by * 3),
-            None if self.geometry.list.contains(at) => self.travel(Focus::List, Stride::Lines(by)),
-            None => self.travel(Focus::Detail, Stride::Lines(by * 3)),
+            None if self.geometry.list.contains(at) => self.move_by(Focus::List, Distance::Lines(by)),
+            None => self.move_by(Focus::Detail, Distance::Lines(by * 3)),
         }
     }
 
     fn click(&mut self, at: Position) {
         self.notice = None;
-        let spot = self
+        let target = self
             .geometry
-            .spots
+            .click_targets
             .iter()
             .rev()
             .find(|(area, _)| area.contains(at))
-            .map(|(_, spot)| spot.clone());
-        match (self.overlay.take(), spot) {
-            (Some(Overlay::Menu(menu)), Some(Spot::MenuEntry(index))) => self.pick(menu, index),
+            .map(|(_, target)| target.clone());
+        match (self.overlay.take(), target) {
+            (Some(Overlay::Menu(menu)), Some(ClickTarget::MenuEntry(index))) => self.pick(menu, index),
             // A stray click does not throw typed text away.
             (Some(overlay), _)
                 if self.geometry.overlay.contains(at) || matches!(overlay, Overlay::Prompt(_)) =>
             {
                 self.overlay = Some(overlay);
             }
-            (Some(_), _) | (None, Some(Spot::MenuEntry(_))) => {}
+            (Some(_), _) | (None, Some(ClickTarget::MenuEntry(_))) => {}
             (None, _) if self.launcher.is_some() => {}
-            (None, Some(Spot::Action(action))) => self.perform(action),
-            (None, Some(Spot::Link(key))) => self.jump(&key),
-            (None, Some(Spot::Cell(key, column))) => {
+            (None, Some(ClickTarget::Action(action))) => self.perform(action),
+            (None, Some(ClickTarget::Link(key))) => self.jump(&key),
+            (None, Some(ClickTarget::Cell(key, column))) => {
                 if column != self.views.map.column() {
                     map::select_column(self, column);
                     self.nav.focus = Focus::Detail;
                 }
                 self.click_row(&key);
             }
-            (None, Some(Spot::Row(key))) => self.click_row(&key),
+            (None, Some(ClickTarget::Row(key))) => self.click_row(&key),
             (None, None) if self.geometry.list.contains(at) => self.nav.focus = Focus::List,
             (None, None) if self.geometry.detail.contains(at) => self.nav.focus = Focus::Detail,
             (None, None) => {}

@@ -6,12 +6,12 @@ use strum::EnumCount;
 
 use super::action::Action;
 use super::views::{Sort, View};
-use super::{App, Focus, Tone};
+use super::{App, Focus, NoticeKind};
 use crate::audit::run::findings::Finding;
 use crate::base::text::UntrustedText;
 use crate::deck::list::{Key, List};
 
-const MAX_TRAIL: usize = 100;
+const MAX_HISTORY: usize = 100;
 
 /// Where the user is: the current view, each view's list, and the way back.
 pub struct Navigation {
@@ -22,7 +22,7 @@ pub struct Navigation {
     pub marks: BTreeSet<UntrustedText>,
     pub(super) marked_in: View,
     /// Where each jump came from.
-    pub(super) trail: Vec<(View, Option<Key>)>,
+    pub(super) history: Vec<(View, Option<Key>)>,
     lists: [List; View::COUNT],
     /// For a tab that has several views, the one that it shows.
     chosen: [Option<View>; View::COUNT],
@@ -39,7 +39,7 @@ impl Default for Navigation {
             raw: false,
             marks: BTreeSet::new(),
             marked_in: View::Leads,
-            trail: Vec::new(),
+            history: Vec::new(),
             lists: Default::default(),
             chosen: Default::default(),
             summary_scroll: None,
@@ -58,7 +58,7 @@ impl Navigation {
 
     /// The tab that is highlighted.
     pub fn tab(&self) -> Option<View> {
-        self.view.tab().or_else(|| self.trail.iter().rev().find_map(|(view, _)| view.tab()))
+        self.view.tab().or_else(|| self.history.iter().rev().find_map(|(view, _)| view.tab()))
     }
 
     /// Makes `view` the one that its tab shows.
@@ -93,7 +93,7 @@ impl Navigation {
     /// Drops what belonged to the run that was open.
     pub fn forget_run(&mut self) {
         self.choose_for_tab(View::Agents);
-        self.trail.clear();
+        self.history.clear();
         self.marks.clear();
         self.lists.iter_mut().for_each(List::reset);
     }
@@ -101,12 +101,12 @@ impl Navigation {
 
 /// A distance, in rows of a list or lines of a detail.
 #[derive(Clone, Copy)]
-pub(super) enum Stride {
+pub(super) enum Distance {
     Lines(isize),
     HalfPages(isize),
 }
 
-impl Stride {
+impl Distance {
     fn over(self, page: usize) -> isize {
         match self {
             Self::Lines(lines) => lines,
@@ -117,7 +117,7 @@ impl Stride {
 
 impl App {
     /// Lists the present view afresh. The other views do so when they are shown.
-    pub(super) fn relist(&mut self) {
+    pub(super) fn rebuild_list(&mut self) {
         let view = self.view();
         (view.before_listing)(self);
         let mut groups = (view.groups)(self);
@@ -137,15 +137,15 @@ impl App {
 
     /// After a change that may show in any detail, but in the rows of only some views.
     pub(super) fn refresh(&mut self, concerns_rows: bool) {
-        if concerns_rows { self.relist() } else { self.revision += 1 }
+        if concerns_rows { self.rebuild_list() } else { self.revision += 1 }
     }
 
     pub(super) fn show_tab(&mut self, tab: View) {
-        self.nav.trail.clear();
+        self.nav.history.clear();
         self.show(self.nav.chosen[tab as usize].unwrap_or(tab));
     }
 
-    pub(super) fn turn_tab(&mut self, by: isize) {
+    pub(super) fn cycle_tab(&mut self, by: isize) {
         let tabs: Vec<View> = View::tabs().map(|(tab, _)| tab).collect();
         let index = tabs.iter().position(|tab| Some(*tab) == self.nav.tab()).unwrap_or(0);
         self.show_tab(tabs[(index as isize + by).rem_euclid(tabs.len() as isize) as usize]);
@@ -153,7 +153,7 @@ impl App {
 
     pub(super) fn show(&mut self, view: View) {
         self.nav.switch_to(view);
-        self.relist();
+        self.rebuild_list();
         (view.definition().on_show)(self);
     }
 
@@ -175,8 +175,8 @@ impl App {
 
     /// Shows a view such that Esc returns here.
     pub(super) fn enter(&mut self, view: View) {
-        self.nav.trail.push((self.nav.view, self.selected().cloned()));
-        self.nav.trail.drain(..self.nav.trail.len().saturating_sub(MAX_TRAIL));
+        self.nav.history.push((self.nav.view, self.selected().cloned()));
+        self.nav.history.drain(..self.nav.history.len().saturating_sub(MAX_HISTORY));
         self.show(view);
     }
 
@@ -201,13 +201,13 @@ impl App {
         if !self.list_mut().select(key) {
             self.list_mut().pinned.insert(key.clone());
             self.list_mut().folded.clear();
-            self.relist();
+            self.rebuild_list();
             self.list_mut().select(key);
         }
     }
 
-    pub(super) fn retrace(&mut self) {
-        if let Some((view, key)) = self.nav.trail.pop() {
+    pub(super) fn return_to_previous(&mut self) {
+        if let Some((view, key)) = self.nav.history.pop() {
             self.show(view);
             self.nav.focus = Focus::List;
             key.iter().for_each(|key| self.reveal(key));
@@ -223,8 +223,8 @@ impl App {
             self.nav.focus = home;
         } else if !self.nav.marks.is_empty() && self.shows_marks() {
             self.nav.marks.clear();
-        } else if !self.nav.trail.is_empty() {
-            self.retrace();
+        } else if !self.nav.history.is_empty() {
+            self.return_to_previous();
         } else if !self.list().filter_text.is_empty() {
             self.set_filter("");
         }
@@ -232,7 +232,7 @@ impl App {
 
     pub(super) fn set_filter(&mut self, text: &str) {
         self.list_mut().set_filter(text);
-        self.relist();
+        self.rebuild_list();
     }
 
     pub(super) fn fold(&mut self, row: usize) {
@@ -240,26 +240,26 @@ impl App {
         if !self.list_mut().folded.remove(&heading) {
             self.list_mut().folded.insert(heading.clone());
         }
-        self.relist();
+        self.rebuild_list();
         self.list_mut().select(&Key::Group(heading));
     }
 
     pub(super) fn next_sort(&mut self) {
         self.list_mut().sort = (self.list().sort + 1) % self.view().sorts.len().max(1);
-        self.relist();
-        self.nav.sort().into_iter().for_each(|sort| self.tell(Tone::Done, format!("by {sort}")));
+        self.rebuild_list();
+        self.nav.sort().into_iter().for_each(|sort| self.notify(NoticeKind::Done, format!("by {sort}")));
     }
 
-    pub(super) fn travel(&mut self, panel: Focus, stride: Stride) {
+    pub(super) fn move_by(&mut self, panel: Focus, distance: Distance) {
         if panel == Focus::List {
-            let rows = stride.over(self.geometry.rows_shown);
+            let rows = distance.over(self.geometry.rows_shown);
             return self.list_mut().step(rows);
         }
         let extent = self.geometry.detail_extent;
         let from = self.nav.scroll().or(extent.map(|extent| extent.scroll)).unwrap_or(0);
         let last = extent.map_or(usize::MAX, |extent| extent.last);
         let to =
-            from.min(last).saturating_add_signed(stride.over(self.geometry.detail.height.into())).min(last);
+            from.min(last).saturating_add_signed(distance.over(self.geometry.detail.height.into())).min(last);
         self.nav.scroll_to(to);
     }
 }

@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use super::event::{Effect, Request};
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
-use super::{App, Tone};
+use super::{App, NoticeKind};
 use crate::audit::run::findings::Severity;
 use crate::base::text::UntrustedText;
 use crate::review::triage::entry::Act;
@@ -35,7 +35,7 @@ impl App {
             .iter()
             .all(|record| self.open.decisions.of(record).note.as_ref().map_or("", UntrustedText::raw) == note)
         {
-            return self.tell(Tone::Done, "the note is unchanged");
+            return self.notify(NoticeKind::Done, "the note is unchanged");
         }
         self.request(records, Request::Other(Act::Note { note: note.into() }));
     }

@@ -7,7 +7,7 @@ use super::event::Effect;
 use super::launcher::Confirmed;
 use super::overlay::{Choice, Entry, Menu, Overlay};
 use super::views::View;
-use super::{App, Focus, Tone};
+use super::{App, Focus, NoticeKind};
 use crate::base::text;
 use crate::deck::list::{Key, PaneId};
 use crate::review::repro::Receipt;
@@ -123,7 +123,7 @@ impl App {
         if self.nav.view != View::Sandbox {
             self.enter(View::Sandbox);
         }
-        self.relist();
+        self.rebuild_list();
         self.reveal(&Key::Pane(id));
         self.nav.focus = Focus::Detail;
     }
@@ -131,11 +131,11 @@ impl App {
     pub(super) fn pane_advanced(&mut self, id: PaneId, stage: Stage) {
         let is_watched = self.focused_pane().is_some_and(|pane| pane.id == id);
         match &stage {
-            Stage::Failed(why) => self.tell(Tone::Failed, format!("pane {}: {why:#}", id.0)),
+            Stage::Failed(why) => self.notify(NoticeKind::Failed, format!("pane {}: {why:#}", id.0)),
             Stage::Ended(receipt) if !is_watched => {
-                let way = self.way_to(Action::Show(View::Sandbox));
-                self.tell(
-                    Tone::Done,
+                let way = self.how_to_run(Action::Show(View::Sandbox));
+                self.notify(
+                    NoticeKind::Done,
                     format!(
                         "pane {} ended with {}; {way} shows it, for your decision",
                         id.0,
@@ -157,7 +157,7 @@ impl App {
             || self.geometry.pane.is_none()
             || self.selected_pane().is_none_or(|pane| pane.id != id)
         {
-            self.tell(Tone::Refused, format!("pane {}: {notice}", id.0));
+            self.notify(NoticeKind::Refused, format!("pane {}: {notice}", id.0));
         }
         if let Some(pane) = self.panes.get_mut(id) {
             pane.notice = Some(notice);
@@ -171,7 +171,7 @@ impl App {
         if matches!(pane.stage, Stage::Ended(_) | Stage::Failed(_)) {
             self.panes.all.retain(|pane| pane.id != id);
             self.nav.focus = Focus::List;
-            self.relist();
+            self.rebuild_list();
         }
         self.effects.push(Effect::ClosePane(id));
     }

@@ -28,7 +28,7 @@ const DECISIONS: [(char, State, Action, &str); 7] = [
 
 /// Changes that the store has not answered for yet.
 #[derive(Default)]
-pub(super) struct InFlight {
+pub(super) struct Unsaved {
     batches: VecDeque<Vec<(UntrustedText, Request)>>,
     /// What the store refused, so that typed words can be offered again instead of lost.
     refused: Vec<(UntrustedText, Request)>,
@@ -58,7 +58,7 @@ impl App {
             }
             Err(_) => self.triage.refused.extend(batch),
         }
-        self.tell_outcome(outcome);
+        self.notify_result(outcome);
         self.refresh_blocker_menu();
     }
 
@@ -66,12 +66,12 @@ impl App {
         if let (Ok((_, record)), true) = (&outcome, self.shows_marks()) {
             self.list_mut().select(&Key::Record(record.clone()));
         }
-        self.tell_outcome(outcome.map(|(text, _)| text));
+        self.notify_result(outcome.map(|(text, _)| text));
     }
 
     pub(super) fn decisions_changed(&mut self, decisions: Arc<Decisions>) {
         self.open.decisions = decisions;
-        self.relist();
+        self.rebuild_list();
         self.refresh_blocker_menu();
     }
 
@@ -101,7 +101,7 @@ impl App {
         if self.shows_marks() {
             self.nav.marks.clear();
         } else {
-            self.retrace();
+            self.return_to_previous();
         }
         let stays = !self
             .current_record()

@@ -10,22 +10,22 @@ use super::action::Action;
 use super::event::{Effect, Event, FileRequest};
 use super::open_run::OpenRun;
 use super::views::View;
-use super::{App, Focus, Tone, views};
+use super::{App, Focus, NoticeKind, views};
 use crate::audit::run::Run;
 use crate::audit::run::feed::{News, NewsKind};
 use crate::audit::run::findings::VerdictKind;
 use crate::audit::source::{NoTarget, Target};
 use crate::base::text;
-use crate::deck::config::Alarm;
+use crate::deck::config::BellEvent;
 use crate::review::triage::Decisions;
 use crate::sandbox::Freshness;
 
 impl App {
     pub fn update(&mut self, event: Event) -> Vec<Effect> {
-        let looked_at = (self.nav.view, self.selected().cloned());
+        let selection_before = (self.nav.view, self.selected().cloned());
         match event {
             Event::Input(Input::Key(key)) if key.kind != KeyEventKind::Release => self.press(key.into()),
-            Event::Input(Input::Mouse(mouse)) => self.point(mouse),
+            Event::Input(Input::Mouse(mouse)) => self.handle_mouse(mouse),
             Event::Input(Input::Paste(text)) => self.paste(&text),
             Event::Input(_) => {}
             Event::EscapeWithdrawn => self.withdraw_escape(),
@@ -41,18 +41,19 @@ impl App {
             }
             Event::NewRun(location) => {
                 let name = text::path(location.path.file_name().unwrap_or_default().as_ref());
-                let text = format!("{name} has appeared; {} switches to it", self.way_to(Action::SwitchRun));
-                self.publish(vec![News::general(NewsKind::Phase, text)]);
+                let text =
+                    format!("{name} has appeared; {} switches to it", self.how_to_run(Action::SwitchRun));
+                self.announce(vec![News::general(NewsKind::Phase, text)]);
                 self.runs.offered_run = Some(location);
             }
             Event::Polling(reason) => self.open.polling = Some(reason),
             Event::Listed(listings) => views::runs::listed(self, listings),
             Event::Compared(comparison) => views::compare::finished(self, comparison),
-            Event::United(union) => {
+            Event::UnionLoaded(union) => {
                 self.views.union = Some(union);
-                self.relist();
+                self.rebuild_list();
             }
-            Event::Fetched(want, content) if self.viewer.wanted.as_ref() == Some(&want) => {
+            Event::Fetched(request, content) if self.viewer.wanted.as_ref() == Some(&request) => {
                 self.viewer.content = Some(content);
                 self.viewer.revision += 1;
                 self.revision += 1;
@@ -82,9 +83,9 @@ impl App {
             Event::PaneNotice(id, notice) => self.pane_noticed(id, notice),
             Event::TypedInPane => (self.notice, self.keyboard.undo_escape) = (None, None),
             Event::Action(action) => self.perform(action),
-            Event::Told(outcome) => self.tell_outcome(outcome),
+            Event::Finished(outcome) => self.notify_result(outcome),
         }
-        if looked_at != (self.nav.view, self.selected().cloned()) {
+        if selection_before != (self.nav.view, self.selected().cloned()) {
             self.geometry.forget_detail();
         }
         self.fetch_what_is_shown();
@@ -97,27 +98,27 @@ impl App {
     }
 
     /// All else that a tick can change on the screen. While it stays the same, no frame is needed.
-    pub fn clock_face(&self) -> impl PartialEq + use<> {
+    pub fn clock_state(&self) -> impl PartialEq + use<> {
         (
             self.selected_listing()
                 .and_then(|it| self.now.duration_since(it.last_change?).ok())
                 .map(|age| age.as_secs() / 60),
             self.notice.is_some(),
             (self.open.was_stalled, self.stalled_for().map(text::age)),
-            self.usage_face(),
+            self.usage_clock_state(),
             (self.nav.view == View::Sandbox && !self.panes.all.is_empty()).then_some(self.now),
         )
     }
 
     fn tick(&mut self, now: SystemTime) {
-        let face = self.usage_face();
+        let state = self.usage_clock_state();
         let minute =
             |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).map(|it| it.as_secs() / 60).ok();
         let is_new_minute = minute(std::mem::replace(&mut self.now, now)) != minute(now);
         if is_new_minute && self.open.checks.as_ref().is_some_and(|checks| checks.waits_for_the_clock()) {
             self.effects.push(Effect::Check);
         }
-        if face != self.usage_face() {
+        if state != self.usage_clock_state() {
             self.refresh(self.nav.tab() == Some(View::Agents));
         }
         self.notice.take_if(|notice| notice.has_expired(now));
@@ -126,7 +127,7 @@ impl App {
             (stalled, std::mem::replace(&mut self.open.was_stalled, stalled.is_some()))
             && self.open.limit().is_none()
         {
-            self.publish(vec![News::general(
+            self.announce(vec![News::general(
                 NewsKind::Stalled,
                 format!("no change for {}", text::age(quiet)),
             )]);
@@ -149,9 +150,9 @@ impl App {
 
     fn reloaded(&mut self, run: Arc<Run>, news: Vec<News>) {
         self.open.run = run;
-        self.publish(news);
+        self.announce(news);
         self.open.was_stalled &= self.stalled_for().is_some();
-        self.relist();
+        self.rebuild_list();
         self.refresh_blocker_menu();
         (self.view().on_reload)(self);
     }
@@ -167,14 +168,14 @@ impl App {
         (self.overlay, self.viewer.wanted) = (None, None);
         self.nav.forget_run();
         self.show_tab(self.nav.view.tab().filter(|tab| *tab != View::Runs).unwrap_or(View::Overview));
-        self.tell(Tone::Done, format!("opened {}", self.open.run.name()));
+        self.notify(NoticeKind::Done, format!("opened {}", self.open.run.name()));
     }
 
-    pub(super) fn publish(&mut self, news: Vec<News>) {
+    pub(super) fn announce(&mut self, news: Vec<News>) {
         let alarm = |news: &News| match news.kind {
-            NewsKind::Record(VerdictKind::Confirmed) => Some(Alarm::Confirmed),
-            NewsKind::Stalled => Some(Alarm::Stall),
-            NewsKind::Ended => Some(Alarm::End),
+            NewsKind::Record(VerdictKind::Confirmed) => Some(BellEvent::Confirmed),
+            NewsKind::Stalled => Some(BellEvent::Stall),
+            NewsKind::Ended => Some(BellEvent::End),
             _ => None,
         };
         if news.iter().filter_map(alarm).any(|alarm| self.setup.settings.bell.contains(&alarm)) {
@@ -182,7 +183,7 @@ impl App {
         }
         self.open.add_news(news, self.now);
         if self.nav.view == View::Overview {
-            self.relist();
+            self.rebuild_list();
             // The feed shows its newest line unless the user is reading in it.
             if self.nav.focus != Focus::List {
                 self.list_mut().go_to(0);

@@ -27,9 +27,9 @@ impl App {
     }
 
     pub fn phase(&self) -> Inference {
-        let sharpened =
+        let from_transcripts =
             |account: &Account| account.phase(&self.open.run, self.now, self.setup.settings.stall_after);
-        self.open.account().map_or_else(|| self.open.run.phase(), sharpened)
+        self.open.account().map_or_else(|| self.open.run.phase(), from_transcripts)
     }
 
     /// Hunters can work for a long time without a write to the run.
@@ -42,17 +42,17 @@ impl App {
     }
 
     /// All that the passing of time changes in what is shown of the transcripts.
-    pub(super) fn usage_face(&self) -> impl PartialEq + use<> {
+    pub(super) fn usage_clock_state(&self) -> impl PartialEq + use<> {
         let is_timed = self.nav.view.tab() == Some(View::Agents);
         let running = self.open.subagents().iter().filter(|agent| self.state_of(agent) == State::Running);
-        let face = |agent| is_timed.then(|| self.duration_of(agent).map(text::age));
+        let state = |agent| is_timed.then(|| self.duration_of(agent).map(text::age));
         let wait = self.open.limit().and_then(|hit| hit.resets?.duration_since(self.now).ok()).map(text::age);
         let burn = self
             .open
             .account()
             .filter(|_| is_timed || self.nav.view == View::Overview)
             .map(|it| it.burn_of(&self.open.run, self.now));
-        (running.map(face).collect::<Vec<_>>(), wait, burn)
+        (running.map(state).collect::<Vec<_>>(), wait, burn)
     }
 
     pub(super) fn usage_changed(&mut self, usage: Arc<Usage>) {
@@ -61,14 +61,15 @@ impl App {
         if let Some((before, now)) =
             before.as_ref().and_then(|it| it.account.as_ref()).zip(self.open.account())
         {
-            self.publish(news(before, now, &self.clock()));
+            self.announce(news(before, now, &self.clock()));
         }
         self.open.was_stalled &= self.stalled_for().is_some();
         if had_account != self.open.account().is_some() {
             let view = if had_account { View::Agents } else { View::Subagents };
             self.nav.choose_for_tab(view);
             // Someone who has jumped to an agent, or is reading one, stays there.
-            let is_browsing = self.nav.trail.is_empty() && self.list().cursor <= 1 && self.overlay.is_none();
+            let is_browsing =
+                self.nav.history.is_empty() && self.list().cursor <= 1 && self.overlay.is_none();
             if self.nav.view.tab() == Some(View::Agents) && (had_account || is_browsing) {
                 self.show(view);
             }
@@ -89,13 +90,13 @@ fn news(before: &Account, now: &Account, clock: &Clock) -> Vec<News> {
         (Some(_), None) => news.push(News::general(NewsKind::Other, "the agent has gone on after its limit")),
         _ => {}
     }
-    let escapes = now.shell.unwrapped.saturating_sub(before.shell.unwrapped) as usize;
+    let new_unwrapped = now.shell.unwrapped.saturating_sub(before.shell.unwrapped) as usize;
     let about = |id: Option<&UntrustedText>, text| News {
         kind: NewsKind::Warning,
         text,
         subject: id.cloned().map(Subject::Subagent),
     };
-    news.extend(now.unwrapped.iter().rev().take(escapes.min(5)).rev().map(|call| {
+    news.extend(now.unwrapped.iter().rev().take(new_unwrapped.min(5)).rev().map(|call| {
         let command = text::one_line(&text::shorten(call.command.raw(), 200)).into_owned();
         about(call.agent.as_ref(), format!("{} ran outside the wrapper: {command}", now.caller(call)))
     }));

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Press {
+pub struct KeyPress {
     pub code: KeyCode,
     pub ctrl: bool,
     pub alt: bool,
@@ -31,7 +31,7 @@ const NAMES: [(&str, KeyCode); 16] = [
     ("pagedown", KeyCode::PageDown),
 ];
 
-impl Press {
+impl KeyPress {
     /// The character that this press types, if it types one.
     pub fn typed(self) -> Option<char> {
         self.code.as_char().filter(|_| !self.ctrl && !self.alt)
@@ -44,14 +44,14 @@ impl Press {
 }
 
 /// Shift is already in the character.
-impl From<KeyEvent> for Press {
+impl From<KeyEvent> for KeyPress {
     fn from(event: KeyEvent) -> Self {
         let held = |modifier| event.modifiers.contains(modifier);
         Self { code: event.code, ctrl: held(KeyModifiers::CONTROL), alt: held(KeyModifiers::ALT) }
     }
 }
 
-impl FromStr for Press {
+impl FromStr for KeyPress {
     type Err = anyhow::Error;
 
     fn from_str(spelling: &str) -> anyhow::Result<Self> {
@@ -87,7 +87,7 @@ impl FromStr for Press {
     }
 }
 
-impl fmt::Display for Press {
+impl fmt::Display for KeyPress {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}{}", if self.ctrl { "ctrl-" } else { "" }, if self.alt { "alt-" } else { "" })?;
         match NAMES.iter().find(|(_, code)| *code == self.code) {
@@ -98,6 +98,6 @@ impl fmt::Display for Press {
 }
 
 /// A sequence of presses, as the keymap spells it.
-pub fn spell(presses: &[Press]) -> String {
-    presses.iter().map(Press::to_string).collect::<Vec<_>>().join(" ")
+pub fn spell(presses: &[KeyPress]) -> String {
+    presses.iter().map(KeyPress::to_string).collect::<Vec<_>>().join(" ")
 }

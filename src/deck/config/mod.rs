@@ -26,7 +26,7 @@ pub struct Settings {
     pub mouse: bool,
     /// `None` leaves it to the locale.
     pub ascii: Option<bool>,
-    pub bell: Vec<Alarm>,
+    pub bell: Vec<BellEvent>,
     pub stall_after: Duration,
     pub poll: bool,
     pub root: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub struct Settings {
 /// What the bell can ring for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Alarm {
+pub enum BellEvent {
     Confirmed,
     Stall,
     End,
@@ -78,9 +78,11 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub fn load(folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+    pub fn load(directory: Option<&Path>, mistakes: &mut Mistakes) -> Self {
         let mut settings = Self::default();
-        if let Some(file) = folder.and_then(|folder| TomlFile::open(&folder.join("config.toml"), mistakes)) {
+        if let Some(file) =
+            directory.and_then(|directory| TomlFile::open(&directory.join("config.toml"), mistakes))
+        {
             for entry in file.entries(mistakes) {
                 if let Err(cause) = settings.set(&entry) {
                     mistakes.push(entry.mistake(format!("{cause:#}")));
@@ -128,12 +130,13 @@ enum Bell {
 }
 
 impl Bell {
-    fn alarms(self) -> anyhow::Result<Vec<Alarm>> {
+    fn alarms(self) -> anyhow::Result<Vec<BellEvent>> {
         let parse = |name: &String| {
-            name.parse().map_err(|_| anyhow!(text::unknown("bell", name, Alarm::VARIANTS.iter().copied())))
+            name.parse()
+                .map_err(|_| anyhow!(text::unknown("bell", name, BellEvent::VARIANTS.iter().copied())))
         };
         match self {
-            Self::All(rings) => Ok(Alarm::iter().filter(|_| rings).collect()),
+            Self::All(rings) => Ok(BellEvent::iter().filter(|_| rings).collect()),
             Self::Only(names) => names.iter().map(parse).collect(),
         }
     }

@@ -22,10 +22,10 @@ fn bound(keymap: &Keymap, keys: &str) -> Lookup {
 #[test]
 fn the_shipped_themes_and_keymaps_have_no_mistakes() {
     for (name, _) in THEMES.embedded {
-        assert_eq!(load(&[], |folder, mistakes| Theme::load(name, folder, mistakes)).1, [""; 0]);
+        assert_eq!(load(&[], |directory, mistakes| Theme::load(name, directory, mistakes)).1, [""; 0]);
     }
     for (name, _) in KEYMAPS.embedded {
-        assert_eq!(load(&[], |folder, mistakes| Keymap::load(name, folder, mistakes)).1, [""; 0]);
+        assert_eq!(load(&[], |directory, mistakes| Keymap::load(name, directory, mistakes)).1, [""; 0]);
     }
 }
 
@@ -33,7 +33,7 @@ fn the_shipped_themes_and_keymaps_have_no_mistakes() {
 fn a_keymap_lists_only_what_differs_and_a_mistake_costs_its_line() {
     let patch = "\u{feff}[global]\r\n\"t\" = \"Quit\"\r\n\"q\" = \"none\"\r\n\"w\" = \"trase\"\r\n\"entr\" = \"open\"\r\n[leeds]\r\n";
     let (keymap, mistakes) =
-        load(&[("keymap.toml", patch)], |folder, mistakes| Keymap::load("emacs", folder, mistakes));
+        load(&[("keymap.toml", patch)], |directory, mistakes| Keymap::load("emacs", directory, mistakes));
     assert_eq!(
         ["t", "q", "ctrl-n", "j", "ctrl-x"].map(|keys| bound(&keymap, keys)),
         [
@@ -63,7 +63,7 @@ fn a_theme_inherits_recolours_and_names_its_mistakes() {
         ),
         ("theme.toml", "\"warning\" = { fg = \"purpel\" }\n\"headng\" = {}\n"),
     ];
-    let (theme, mistakes) = load(&files, |folder, mistakes| Theme::load("mine", folder, mistakes));
+    let (theme, mistakes) = load(&files, |directory, mistakes| Theme::load("mine", directory, mistakes));
     let colours = ["heading", "severity.low", "warning"].map(|key| theme.style(key).fg.unwrap());
     assert_eq!(colours, [Color::Rgb(1, 2, 3), Color::Blue, Color::Indexed(94)]);
     assert!(mistakes[0].starts_with(r#"theme.toml:1: unknown colour "purpel""#), "{mistakes:?}");
@@ -74,7 +74,10 @@ fn a_theme_inherits_recolours_and_names_its_mistakes() {
 fn settings_survive_each_others_mistakes() {
     let config = "mouse = false\nbell = [\"End\"]\nstall_minutes = -1\nthem = \"light\"\npoll = \nkeymap = \"emacs\"\n";
     let (settings, mistakes) = load(&[("config.toml", config)], Settings::load);
-    assert_eq!((settings.mouse, settings.bell, settings.keymap.as_str()), (false, vec![Alarm::End], "emacs"));
+    assert_eq!(
+        (settings.mouse, settings.bell, settings.keymap.as_str()),
+        (false, vec![BellEvent::End], "emacs")
+    );
     for place in ["config.toml:3: stall_minutes must", "config.toml:4: unknown setting", "config.toml:5: "] {
         assert!(mistakes.iter().any(|mistake| mistake.starts_with(place)), "{mistakes:?}");
     }

@@ -26,9 +26,9 @@ pub struct Theme(HashMap<String, Style>);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Look {
-    fg: Option<Paint>,
-    bg: Option<Paint>,
+struct StyleSpec {
+    fg: Option<ColorSpec>,
+    bg: Option<ColorSpec>,
     bold: bool,
     dim: bool,
     italic: bool,
@@ -38,7 +38,7 @@ struct Look {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a colour: a name, a number from 0 to 255, or \"#rrggbb\"")]
-enum Paint {
+enum ColorSpec {
     Index(u8),
     Name(String),
 }
@@ -46,14 +46,14 @@ enum Paint {
 type Palette = HashMap<String, Color>;
 
 impl Theme {
-    pub fn load(name: &str, folder: Option<&Path>, mistakes: &mut Mistakes) -> Self {
-        let chain = THEMES.chain(name, folder, mistakes);
+    pub fn load(name: &str, directory: Option<&Path>, mistakes: &mut Mistakes) -> Self {
+        let chain = THEMES.chain(name, directory, mistakes);
         let layers: Vec<Vec<Entry>> = chain.iter().map(|file| file.entries(mistakes)).collect();
         let entries = || layers.iter().flatten().filter(|entry| !entry.is_inheritance());
         // The whole palette comes first, so that a later file recolours the styles of an earlier one.
         let mut palette = Palette::new();
         for entry in entries().filter(|entry| entry.key == "palette").filter_map(Entry::entries).flatten() {
-            match entry.value::<Paint>().and_then(|paint| paint.color(&Palette::new())) {
+            match entry.value::<ColorSpec>().and_then(|color_spec| color_spec.color(&Palette::new())) {
                 Ok(color) => drop(palette.insert(entry.key.clone(), color)),
                 Err(cause) => mistakes.push(entry.mistake(format!("{cause:#}"))),
             }
@@ -73,14 +73,16 @@ impl Theme {
         if inner.iter().any(|inner| known.contains(&path(inner).as_str())) {
             return inner.iter().for_each(|inner| self.set(&path(inner), inner, known, palette, mistakes));
         }
-        let look = match entry.entries() {
+        let spec = match entry.entries() {
             _ if !known.contains(&key) => {
                 Err(anyhow!(text::unknown("theme key", key, known.iter().copied())))
             }
-            Some(_) => entry.value::<Look>(),
-            None => entry.value().map(|paint| Look { fg: Some(paint), ..Look::default() }),
+            Some(_) => entry.value::<StyleSpec>(),
+            None => {
+                entry.value().map(|color_spec| StyleSpec { fg: Some(color_spec), ..StyleSpec::default() })
+            }
         };
-        match look.and_then(|look| look.style(palette)) {
+        match spec.and_then(|spec| spec.style(palette)) {
             Ok(style) => drop(self.0.insert(key.into(), style)),
             Err(cause) => mistakes.push(entry.mistake(format!("{cause:#}"))),
         }
@@ -97,9 +99,11 @@ impl Theme {
     }
 }
 
-impl Look {
+impl StyleSpec {
     fn style(self, palette: &Palette) -> anyhow::Result<Style> {
-        let color = |paint: Option<Paint>| paint.map(|paint| paint.color(palette)).transpose();
+        let color = |color_spec: Option<ColorSpec>| {
+            color_spec.map(|color_spec| color_spec.color(palette)).transpose()
+        };
         let modifiers = [
             (self.bold, Modifier::BOLD),
             (self.dim, Modifier::DIM),
@@ -113,7 +117,7 @@ impl Look {
     }
 }
 
-impl Paint {
+impl ColorSpec {
     fn color(&self, palette: &Palette) -> anyhow::Result<Color> {
         match self {
             Self::Index(index) => Ok(Color::Indexed(*index)),

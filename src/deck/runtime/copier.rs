@@ -51,9 +51,11 @@ impl Deck {
         self.copier.pending -= 1;
         let route = route.map_or_else(|| clipboard::copy_through_terminal(&text, self.terminal()?), Ok);
         match (route, pane) {
-            (Err(error), _) => Event::Told(Err(anyhow!("nothing was copied: {error}"))),
+            (Err(error), _) => Event::Finished(Err(anyhow!("nothing was copied: {error}"))),
             (Ok(route), Some((id, notice))) => Event::PaneNotice(id, notice.sent_by(route).to_string()),
-            (Ok(route), None) => Event::Told(Ok(route.describe(&text::count(text.lines().count(), "line")))),
+            (Ok(route), None) => {
+                Event::Finished(Ok(route.describe(&text::count(text.lines().count(), "line"))))
+            }
         }
     }
 }

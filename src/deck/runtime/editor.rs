@@ -43,7 +43,7 @@ impl Deck {
         };
         Ok(match outcome {
             Ok(()) => matches!(file, EditorFile::Harness).then_some(Event::HarnessEdited),
-            Err(error) => Some(Event::Told(Err(error))),
+            Err(error) => Some(Event::Finished(Err(error))),
         })
     }
 

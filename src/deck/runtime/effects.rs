@@ -9,7 +9,7 @@ use anyhow::anyhow;
 
 use super::editor::EditorFile;
 use super::jobs::{self, RunChecker, RunLister, Snapshot};
-use super::transcripts::{self, Accounting};
+use super::transcripts::{self, TranscriptOptions};
 use super::worker::Worker;
 use super::{Deck, Message, Outbox, take_terminal};
 use crate::audit::repository::Relation;
@@ -31,14 +31,14 @@ pub struct Workers {
     fetch: Worker<(FileRequest, PathBuf)>,
     list: Worker<(Arc<Run>, Urgency)>,
     compare: Worker<(Location, Location)>,
-    unite: Worker<Location>,
+    load_union: Worker<Location>,
     check: Worker<(Arc<Run>, Result<Target, NoTarget>)>,
     harnesses: Worker<Snapshot>,
     pub transcripts: Worker<Arc<Run>>,
 }
 
 impl Workers {
-    pub fn start(session: &Session, accounting: Accounting, outbox: &Outbox) -> Self {
+    pub fn start(session: &Session, transcript_options: TranscriptOptions, outbox: &Outbox) -> Self {
         let [for_fetch, for_compare, for_union] = [(); 3].map(|()| session.clone());
         let (mut lister, mut checker, fetched) =
             (RunLister::new(session), RunChecker::default(), outbox.clone());
@@ -49,7 +49,7 @@ impl Workers {
             }),
             list: Worker::start(outbox, move |(open, urgency): (Arc<Run>, _)| lister.list(&open, urgency)),
             compare: Worker::start(outbox, move |(old, new)| Some(jobs::compare(&for_compare, &old, &new))),
-            unite: Worker::start(outbox, move |location| Some(jobs::unite(&for_union, &location))),
+            load_union: Worker::start(outbox, move |location| Some(jobs::load_union(&for_union, &location))),
             check: Worker::start_paced(
                 outbox,
                 CHECK_DELAY,
@@ -57,7 +57,7 @@ impl Workers {
                 move |(run, target): (Arc<Run>, _)| checker.check(&run, &target),
             ),
             harnesses: Worker::start(outbox, |snapshot: Snapshot| Some(snapshot.list_harnesses())),
-            transcripts: transcripts::start(accounting, outbox),
+            transcripts: transcripts::start(transcript_options, outbox),
         }
     }
 }
@@ -102,14 +102,15 @@ impl Deck {
             }
             Effect::EditNote { records, draft } => {
                 let note = self.edit_text(&draft).await?;
-                return Ok(Some(
-                    note.map_or_else(|why| Event::Told(Err(why)), |note| Event::NoteWritten(records, note)),
-                ));
+                return Ok(Some(note.map_or_else(
+                    |why| Event::Finished(Err(why)),
+                    |note| Event::NoteWritten(records, note),
+                )));
             }
             Effect::Fetch(request) => self.workers.fetch.request((request, run.location.path.clone())),
             Effect::ListRuns(urgency) => self.workers.list.request((run, urgency)),
             Effect::Compare { old, new } => self.workers.compare.request((old, new)),
-            Effect::Unite(location) => self.workers.unite.request(location),
+            Effect::LoadUnion(location) => self.workers.load_union.request(location),
             Effect::Check => self.workers.check.request((run, self.app.open.target.clone())),
             Effect::ListHarnesses => self.workers.harnesses.request(self.snapshot()),
             Effect::Store(request) => self.store.send(request),
@@ -149,7 +150,7 @@ impl Deck {
 
     pub(super) fn suspend(&mut self) -> io::Result<()> {
         if !signals::has_job_control() {
-            self.outbox.send(Event::Told(Err(anyhow!("there is no shell to suspend to"))));
+            self.outbox.send(Event::Finished(Err(anyhow!("there is no shell to suspend to"))));
             return Ok(());
         }
         self.terminal = None;

@@ -29,9 +29,9 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_HEX_BYTES: usize = 1 << 16;
 
 /// Source is delivered twice: plain at once, and again when it is highlighted.
-pub fn fetch(want: &FileRequest, session: &Session, run: &Path, mut send: impl FnMut(Event)) {
-    let mut deliver = |content| send(Event::Fetched(want.clone(), content));
-    match want {
+pub fn fetch(request: &FileRequest, session: &Session, run: &Path, mut send: impl FnMut(Event)) {
+    let mut deliver = |content| send(Event::Fetched(request.clone(), content));
+    match request {
         FileRequest::Source(target, cited) => match target.read(cited) {
             Ok(file) => {
                 deliver(Ok(Content::Source { lines: highlight::plain(&file.text), file: file.clone() }));
@@ -74,9 +74,9 @@ pub fn compare(session: &Session, old: &Location, new: &Location) -> Event {
     Event::Compared(comparison.map(Arc::new))
 }
 
-pub fn unite(session: &Session, location: &Location) -> Event {
+pub fn load_union(session: &Session, location: &Location) -> Event {
     let history = session.without_chosen_target().history(&Run::load(location));
-    Event::United(Arc::new(Union::of(history.runs)))
+    Event::UnionLoaded(Arc::new(Union::of(history.runs)))
 }
 
 pub fn prove(target: Option<PathBuf>, freshness: Freshness) -> Event {

@@ -23,7 +23,7 @@ use crossterm::event::Event as Input;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
-pub use transcripts::Accounting;
+pub use transcripts::TranscriptOptions;
 
 use crate::audit::run::Run;
 use crate::audit::source::{NoTarget, Target};
@@ -46,7 +46,7 @@ const MAX_EVENTS_PER_FRAME: usize = 256;
 const PANE_FRAME: Duration = Duration::from_millis(16);
 /// For so long after a key, news of the run waits for the next key's frame rather than delay it.
 const TYPING_PAUSE: Duration = Duration::from_millis(40);
-const UNSEEN_PANE_LOOK: Duration = Duration::from_millis(200);
+const HIDDEN_PANE_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A sandbox that is told to stop is killed after ten seconds.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -117,7 +117,7 @@ struct Deck {
 pub fn show(
     session: Session,
     run: Option<Run>,
-    accounting: Accounting,
+    transcript_options: TranscriptOptions,
     setup: Setup,
     screen: Screen,
 ) -> io::Result<u8> {
@@ -144,7 +144,7 @@ pub fn show(
         let deck = Deck {
             store: store_worker::StoreHandle::start(store, outbox.clone()),
             panes: panes::Panes::new(setup.clipboard),
-            workers: effects::Workers::start(&session, accounting, &outbox),
+            workers: effects::Workers::start(&session, transcript_options, &outbox),
             app: App::new(setup, run, target, decisions, SystemTime::now()),
             terminal: Some(terminal),
             copier: copier::Copier::start(outbox.clone()),
@@ -176,7 +176,7 @@ fn take_terminal(settings: &Settings) -> io::Result<Terminal> {
 impl Deck {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
         self.share_run();
-        let outcome = self.turn_until_exit(&mut inbox).await;
+        let outcome = self.run_until_exit(&mut inbox).await;
         self.terminal = None;
         let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await;
         // The last keys before quitting may still be on their way to the disk.
@@ -206,7 +206,7 @@ impl Deck {
         others.into_iter().for_each(|message| self.outbox.send(message));
     }
 
-    async fn turn_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
+    async fn run_until_exit(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> io::Result<u8> {
         let mut clock = tokio::time::interval(Duration::from_secs(1));
         clock.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut undrawn, mut news, mut typing_until) = (1, 0, None);
@@ -256,7 +256,7 @@ impl Deck {
                     continue;
                 }
                 () = self.panes.news(), if undrawn == news && !self.panes.terminals.is_empty() => {
-                    if self.app.selected_pane().is_none() && !self.take_pane_news(UNSEEN_PANE_LOOK).await? {
+                    if self.app.selected_pane().is_none() && !self.take_pane_news(HIDDEN_PANE_POLL_INTERVAL).await? {
                         continue;
                     }
                 }
@@ -267,11 +267,11 @@ impl Deck {
 
     /// Returns whether a frame is needed.
     async fn tick(&mut self, is_drawn: bool) -> io::Result<bool> {
-        let (age, face) = (self.app.age(), self.app.clock_face());
+        let (age, state) = (self.app.age(), self.app.clock_state());
         self.store.send(StoreRequest::ReloadIfChanged);
         self.workers.transcripts.request(Arc::clone(&self.app.open.run));
         self.dispatch(Event::Tick(SystemTime::now())).await?;
-        let needs_frame = face != self.app.clock_face();
+        let needs_frame = state != self.app.clock_state();
         if let Some(terminal) =
             self.terminal.as_mut().filter(|_| is_drawn && !needs_frame && age != self.app.age())
         {
@@ -300,7 +300,7 @@ impl Deck {
         for event in events {
             self.dispatch(event).await?;
         }
-        self.panes.next_look = Instant::now() + pause;
+        self.panes.next_poll = Instant::now() + pause;
         Ok(has_news)
     }
 

@@ -15,7 +15,7 @@ use crate::deck::app::action::Action;
 use crate::deck::app::event::{Event, StoreRequest};
 use crate::deck::app::launcher::Confirmed;
 use crate::deck::app::panes::Stage;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 use crate::deck::list::PaneId;
 use crate::review::repro::Finished;
 use crate::sandbox::{Stopper, Streams};
@@ -29,7 +29,7 @@ pub struct Panes {
     /// Those whose receipt is not stored yet.
     jobs: BTreeMap<PaneId, Job>,
     pub woken: Arc<Notify>,
-    pub next_look: Instant,
+    pub next_poll: Instant,
     /// When a held write's countdown next changes.
     deadline: Option<Instant>,
     mode: ClipboardMode,
@@ -58,7 +58,7 @@ impl Panes {
             terminals: BTreeMap::new(),
             jobs: BTreeMap::new(),
             woken: Arc::default(),
-            next_look: Instant::now(),
+            next_poll: Instant::now(),
             deadline: None,
             mode,
         }
@@ -66,7 +66,7 @@ impl Panes {
 
     /// Waits until the panes are worth a look. It takes no pane's lock, for which a key would have to wait.
     pub async fn news(&self) {
-        tokio::time::sleep_until(self.next_look.into()).await;
+        tokio::time::sleep_until(self.next_poll.into()).await;
         match self.deadline {
             Some(deadline) => drop(tokio::time::timeout_at(deadline.into(), self.woken.notified()).await),
             None => self.woken.notified().await,
@@ -214,7 +214,7 @@ impl Deck {
             // With no program left to type to, keys are commands without the chord.
             Input::Key(key) if !is_live => {
                 if pane.is_typing()
-                    && Press::from(*key).control().is_none_or(|letter| !"\\4".contains(letter))
+                    && KeyPress::from(*key).control().is_none_or(|letter| !"\\4".contains(letter))
                 {
                     let _ = pane.handle(
                         &Input::Key(KeyEvent::new(KeyCode::Char('\\'), KeyModifiers::CONTROL)),

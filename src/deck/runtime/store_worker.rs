@@ -81,11 +81,11 @@ impl StoreWorker {
             StoreRequest::ReloadIfChanged | StoreRequest::Reload => return vec![self.reload()],
             StoreRequest::Record(requests) => Event::Recorded(self.record(requests)),
             StoreRequest::Undo => Event::Undone(self.undo()),
-            StoreRequest::Import(path) => Event::Told(self.import(&path)),
+            StoreRequest::Import(path) => Event::Finished(self.import(&path)),
             StoreRequest::Export { what, options, to } => match (self.compose(what, &options), to) {
                 (Ok(document), Destination::Clipboard) => return vec![Event::Exported(document.content)],
-                (Ok(document), Destination::File(path)) => Event::Told(self.save(&document, &path)),
-                (Err(error), _) => Event::Told(Err(error)),
+                (Ok(document), Destination::File(path)) => Event::Finished(self.save(&document, &path)),
+                (Err(error), _) => Event::Finished(Err(error)),
             },
         };
         vec![self.reload(), answer]
@@ -181,9 +181,9 @@ impl StoreWorker {
     fn save(&self, document: &Document, path: &Path) -> anyhow::Result<String> {
         let path = std::path::absolute(crate::base::paths::expand_home(path))?;
         let name = text::path(&path);
-        let folder = path.parent().unwrap_or(&path).canonicalize().with_context(|| name.clone())?;
+        let directory = path.parent().unwrap_or(&path).canonicalize().with_context(|| name.clone())?;
         ensure!(
-            !self.session.is_audited(&self.run, &folder),
+            !self.session.is_audited(&self.run, &directory),
             "{name}: the deck never writes into the target or a run; the command line can, with --output"
         );
         let mut file =

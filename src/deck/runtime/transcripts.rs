@@ -18,12 +18,12 @@ const MAX_INTERVAL: Duration = Duration::from_secs(4);
 /// For this long after a transcript grew, polling does not back off.
 const ACTIVE_PERIOD: Duration = Duration::from_secs(60);
 
-pub struct Accounting {
+pub struct TranscriptOptions {
     pub sources: Sources,
     pub prices: Prices,
 }
 
-struct Tail {
+struct Followed {
     run: Arc<Run>,
     reader: Reader,
     backoff: Backoff,
@@ -32,18 +32,18 @@ struct Tail {
 }
 
 /// Each request polls the transcripts once, for the run that it carries.
-pub fn start(Accounting { sources, prices }: Accounting, outbox: &Outbox) -> Worker<Arc<Run>> {
-    let mut kept: Option<Tail> = None;
+pub fn start(TranscriptOptions { sources, prices }: TranscriptOptions, outbox: &Outbox) -> Worker<Arc<Run>> {
+    let mut kept: Option<Followed> = None;
     Worker::start_paced(outbox, Duration::ZERO, MIN_INTERVAL, move |run: Arc<Run>| {
-        let is_reloaded = kept.as_ref().is_none_or(|tail| !Arc::ptr_eq(&tail.run, &run));
+        let is_reloaded = kept.as_ref().is_none_or(|followed| !Arc::ptr_eq(&followed.run, &run));
         if is_reloaded {
             std::thread::sleep(DELAY);
         }
-        kept.take_if(|tail| !tail.reader.is_for(&run) || tail.run.location != run.location);
-        let tail = kept.get_or_insert_with(|| {
+        kept.take_if(|followed| !followed.reader.is_for(&run) || followed.run.location != run.location);
+        let followed = kept.get_or_insert_with(|| {
             let mut reader = Reader::new(&sources, &run);
             reader.refresh();
-            Tail {
+            Followed {
                 run: Arc::clone(&run),
                 reader,
                 backoff: Backoff::new(MIN_INTERVAL, MAX_INTERVAL),
@@ -51,17 +51,17 @@ pub fn start(Accounting { sources, prices }: Accounting, outbox: &Outbox) -> Wor
                 sent: None,
             }
         });
-        tail.run = run;
-        if !tail.has_grown(is_reloaded) && !is_reloaded {
+        followed.run = run;
+        if !followed.has_grown(is_reloaded) && !is_reloaded {
             return None;
         }
-        let usage = Arc::new(tail.reader.usage(&tail.run, &prices));
-        let is_new = tail.sent.replace(Arc::clone(&usage)).as_ref() != Some(&usage);
-        is_new.then(|| Event::Usage(tail.run.location.path.clone(), usage))
+        let usage = Arc::new(followed.reader.usage(&followed.run, &prices));
+        let is_new = followed.sent.replace(Arc::clone(&usage)).as_ref() != Some(&usage);
+        is_new.then(|| Event::Usage(followed.run.location.path.clone(), usage))
     })
 }
 
-impl Tail {
+impl Followed {
     fn has_grown(&mut self, is_reloaded: bool) -> bool {
         let is_active = is_reloaded || self.grew.is_some_and(|grew| grew.elapsed() < ACTIVE_PERIOD);
         let has_grown = (is_active || self.backoff.is_due()) && self.backoff.record(self.reader.poll());

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use crate::audit::run::Run;
 use crate::base::signals::{self, Stops};
 use crate::deck::app::event::Event;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 use crate::deck::ui::Screen;
 use crate::review::session::Session;
 use crate::terminal::tty::Terminal;
@@ -34,7 +34,7 @@ pub async fn wait(
                 return Ok(ControlFlow::Continue(run));
             },
             input = terminal.next_input() => if let Input::Key(key) = input? {
-                let press = Press::from(key);
+                let press = KeyPress::from(key);
                 if press.typed() == Some('q') || press.control() == Some('c') {
                     return Ok(ControlFlow::Break(0));
                 }

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
-use crate::deck::app::mouse::{Extent, Spot};
+use crate::deck::app::mouse::{ClickTarget, Extent};
 use crate::deck::app::{App, canvas};
 use crate::deck::list::Key;
 use crate::deck::widgets::detail_page::{DetailPage, Page};
@@ -65,12 +65,12 @@ fn compose(page: &mut DetailPage, app: &App) {
         (Some(summary), _) => summary(page, app),
         (None, None) => (view.empty_detail)(page, app),
         (None, Some(Key::Group(_))) => {
-            page.styled("muted", format!("Folded. {} unfolds it.", app.way_to(Action::Fold)))
+            page.styled("muted", format!("Folded. {} unfolds it.", app.how_to_run(Action::Fold)))
         }
         (None, Some(key)) => {
             (view.detail)(page, app, key);
             if !view.is_grid {
-                page.links(&format!("Related ({})", app.way_to(Action::Related)), app.links());
+                page.links(&format!("Related ({})", app.how_to_run(Action::Related)), app.links());
             }
         }
     }
@@ -88,7 +88,7 @@ fn show(canvas: &mut Canvas, area: Rect, page: &Page) {
     canvas::scrollbar(canvas, area.right() + 1, rest, scroll..scroll + height, lines.len());
     for (row, line) in rest.rows().zip(pinned + scroll..) {
         if let Some((_, key)) = page.links.iter().find(|(lines, _)| lines.contains(&line)) {
-            canvas.spot(row, Spot::Link(key.clone()));
+            canvas.clickable(row, ClickTarget::Link(key.clone()));
         }
     }
     canvas.geometry.detail_extent =

@@ -4,14 +4,14 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Span;
 
 use crate::base::text;
-use crate::deck::app::Tone;
+use crate::deck::app::NoticeKind;
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
 use crate::deck::app::input::Input;
-use crate::deck::app::mouse::Spot;
+use crate::deck::app::mouse::ClickTarget;
 use crate::deck::app::overlay::{Choice, Overlay, Prompt, Question};
 use crate::deck::config::key;
-use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::wrap::WrapOptions;
 use crate::deck::widgets::{split_left, split_top, wrap};
 
 const MAX_NOTICE_LINES: usize = 4;
@@ -20,15 +20,15 @@ const MAX_NOTICE_LINES: usize = 4;
 pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
     let (app, theme) = (canvas.app, canvas.theme);
     if let Some(notice) = &app.notice {
-        let (style, sign, lines) = match notice.tone {
-            Tone::Done => ("good", '✓', 1),
-            Tone::Refused => ("warning", '!', MAX_NOTICE_LINES),
-            Tone::Failed => ("error", '✗', MAX_NOTICE_LINES),
+        let (style, sign, lines) = match notice.kind {
+            NoticeKind::Done => ("good", '✓', 1),
+            NoticeKind::Refused => ("warning", '!', MAX_NOTICE_LINES),
+            NoticeKind::Failed => ("error", '✗', MAX_NOTICE_LINES),
         };
         let lines = wrap::wrap(
             [theme.span(style, format!(" {sign} {}", notice.text))],
             // A pane would be resized by a notice that grows.
-            Flow::prose(area.width, 3).at_most(if app.selected_pane().is_some() { 1 } else { lines }),
+            WrapOptions::prose(area.width, 3).at_most(if app.selected_pane().is_some() { 1 } else { lines }),
         );
         let (rest, own) = split_top(area, area.height.saturating_sub(lines.len() as u16));
         canvas.lines(own, &lines);
@@ -105,7 +105,7 @@ fn bound(canvas: &mut Canvas, area: Rect, actions: &[Action]) {
         let keys = app.key_for(*action)?;
         Some((
             *action,
-            match app.obstacle(*action) {
+            match app.why_disabled(*action) {
                 None => hint(canvas, &keys, action.hint()).to_vec(),
                 Some(_) => vec![theme.span("muted", format!(" {keys} ({}) ", action.hint()))],
             },
@@ -122,7 +122,7 @@ fn bound(canvas: &mut Canvas, area: Rect, actions: &[Action]) {
     let mut rest = area;
     for (action, spans) in fitting.chain(always).collect::<Vec<_>>() {
         let taken = canvas.line(rest, spans);
-        canvas.spot(taken, Spot::Action(action));
+        canvas.clickable(taken, ClickTarget::Action(action));
         rest = split_left(rest, taken.width).1;
     }
 }

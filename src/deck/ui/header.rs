@@ -11,7 +11,7 @@ use crate::audit::validate::Level;
 use crate::base::text;
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
-use crate::deck::app::mouse::Spot;
+use crate::deck::app::mouse::ClickTarget;
 use crate::deck::app::views::{View, sandbox};
 use crate::deck::widgets::{badges, split_left, split_top, wrap};
 
@@ -78,7 +78,7 @@ fn identity(canvas: &mut Canvas, area: Rect, phase: Option<&Inference>) {
     canvas.line(Rect { width: left_area.width.saturating_sub(1), ..left_area }, left);
     for (note, action) in right {
         let taken = canvas.line(right_area, [note]);
-        canvas.spot(taken, Spot::Action(action));
+        canvas.clickable(taken, ClickTarget::Action(action));
         right_area = split_left(right_area, taken.width + 2).1;
     }
 }
@@ -128,7 +128,7 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
     }));
     if app.runs.offered_run.is_some() {
         notes.push((
-            theme.span("key", format!("new run: {}", app.way_to(Action::SwitchRun))),
+            theme.span("key", format!("new run: {}", app.how_to_run(Action::SwitchRun))),
             Action::SwitchRun,
         ));
     }
@@ -139,7 +139,7 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
         }),
     );
     if width >= 100 && length == Length::Long {
-        let standing = sandbox::standing(app, theme);
+        let standing = sandbox::status(app, theme);
         notes.push((
             Span::styled(format!("sandbox: {}", standing.content), standing.style),
             Action::Show(View::Sandbox),
@@ -213,7 +213,7 @@ fn tabs(canvas: &mut Canvas, area: Rect) {
         let is_active = app.nav.tab() == Some(tab);
         let gap = if std::mem::replace(&mut follows_active, is_active) || is_active { 0 } else { gap };
         let taken = canvas.line(split_left(rest, gap).1, [label]);
-        canvas.spot(taken, Spot::Action(Action::Show(tab)));
+        canvas.clickable(taken, ClickTarget::Action(Action::Show(tab)));
         rest = split_left(rest, taken.width + gap).1;
     }
 }

@@ -59,10 +59,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
         );
     }
     page.blank();
-    let grounds = record.map(|it| {
+    let plan_and_blockers = record.map(|it| {
         outline::plan(it).then(outline::execution(it)).then(outline::blockers(it, &app.open.decisions))
     });
-    page.beside(&grounds.unwrap_or_default(), &proof);
+    page.beside(&plan_and_blockers.unwrap_or_default(), &proof);
 
     let height = usize::from(inner.height);
     let last = page.lines.len().saturating_sub(height);

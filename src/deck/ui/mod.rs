@@ -24,18 +24,18 @@ use crate::deck::widgets::cells;
 use crate::deck::widgets::detail_page::DetailPage;
 use crate::terminal::pane::Pane;
 
-pub use crate::deck::widgets::cells::Repertoire;
+pub use crate::deck::widgets::cells::Capabilities;
 
 /// How the deck looks, and what is kept between frames to draw them faster.
 pub struct Screen {
     theme: Theme,
-    repertoire: Repertoire,
+    capabilities: Capabilities,
     detail: detail::Cache,
 }
 
 impl Screen {
-    pub fn new(theme: Theme, repertoire: Repertoire) -> Self {
-        Self { theme, repertoire, detail: detail::Cache::default() }
+    pub fn new(theme: Theme, capabilities: Capabilities) -> Self {
+        Self { theme, capabilities, detail: detail::Cache::default() }
     }
 
     /// Draws a frame, tells the app where things landed, and returns where the cursor shows.
@@ -56,7 +56,7 @@ impl Screen {
         }
         popup::draw(&mut canvas, body);
         let Canvas { geometry, cursor, .. } = canvas;
-        cells::finish(buffer, self.repertoire);
+        cells::finish(buffer, self.capabilities);
         app.drawn(geometry);
         cursor.filter(|at| area.contains(*at))
     }
@@ -64,7 +64,7 @@ impl Screen {
     /// The first line of a screen of `area`, where the clock is.
     pub fn draw_first_line(&self, app: &App, instant: Instant, area: Rect, line: &mut Buffer) {
         header::first_line(&mut Canvas::new(app, &self.theme, &BTreeMap::new(), instant, line), area);
-        cells::finish(line, self.repertoire);
+        cells::finish(line, self.capabilities);
     }
 
     /// The screen before any run exists.
@@ -91,6 +91,6 @@ impl Screen {
         for (line, y) in page.lines.iter().zip(top..area.height) {
             buffer.set_line(left, y, line, page.width);
         }
-        cells::finish(buffer, self.repertoire);
+        cells::finish(buffer, self.capabilities);
     }
 }

@@ -66,12 +66,12 @@ pub fn hints(canvas: &Canvas) -> Option<(&'static str, Vec<(String, &'static str
         actions.iter().filter_map(|(action, label)| Some((app.key_for(*action)?, *label))).collect()
     };
     let own: Vec<_> = pane.hints().keys.into_iter().map(|(keys, label)| (keys.to_owned(), label)).collect();
-    let is_at_rest = pane.is_typing() || pane.awaits_a_command();
+    let is_idle = pane.is_typing() || pane.awaits_a_command();
     Some(match &info.stage {
-        Stage::Ending if is_at_rest => {
+        Stage::Ending if is_idle => {
             ("It has ended.", vec![("enter".into(), "go on without the clipboard write")])
         }
-        Stage::Ended(_) if is_at_rest => {
+        Stage::Ended(_) if is_idle => {
             let actions = [
                 (Action::Open, "decide"),
                 (Action::Edit, "edit and rerun"),

@@ -8,11 +8,11 @@ use super::footer;
 use crate::base::text;
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
-use crate::deck::app::mouse::Spot;
+use crate::deck::app::mouse::ClickTarget;
 use crate::deck::app::overlay::{Entry, Menu, Overlay, Prompt, Question};
 use crate::deck::app::{App, canvas};
 use crate::deck::widgets::detail_page::DetailPage;
-use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::wrap::WrapOptions;
 use crate::deck::widgets::{split_top, wrap};
 use crate::review::filter;
 
@@ -39,8 +39,8 @@ fn frame(canvas: &mut Canvas, body: Rect, title: &str, lines: usize) -> Rect {
         Rect { x: body.x + (body.width - width) / 2, y: body.y + (body.height - height) / 2, width, height };
     // A wide character that straddles the left edge would otherwise cover the frame.
     for y in area.top()..area.bottom() {
-        let straddler = area.x.checked_sub(1).and_then(|x| canvas.buffer.cell_mut((x, y)));
-        straddler.filter(|cell| Span::raw(cell.symbol()).width() > 1).map(|cell| cell.set_char(' '));
+        let overlapping = area.x.checked_sub(1).and_then(|x| canvas.buffer.cell_mut((x, y)));
+        overlapping.filter(|cell| Span::raw(cell.symbol()).width() > 1).map(|cell| cell.set_char(' '));
     }
     Clear.render(area, canvas.buffer);
     canvas.fill(area, canvas.theme.style("text"));
@@ -86,11 +86,8 @@ fn keys(page: &mut DetailPage, app: &App) {
 fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     let theme = canvas.theme;
     let key_width = menu.shown().map(|entry| entry.key.chars().count()).max().unwrap_or(0).min(16) + 2;
-    let flow = Flow::prose(inner_width(body), key_width as u16 + 2).at_most(if menu.search.is_some() {
-        2
-    } else {
-        12
-    });
+    let options = WrapOptions::prose(inner_width(body), key_width as u16 + 2)
+        .at_most(if menu.search.is_some() { 2 } else { 12 });
     let lines_of = |(index, entry): (usize, &Entry)| -> Vec<(usize, Line)> {
         let (key_style, style) = if entry.disabled { ("muted", "muted") } else { ("key", "text") };
         let aside = if entry.disabled { format!(" ({})", entry.aside) } else { format!("  {}", entry.aside) };
@@ -101,7 +98,7 @@ fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
             theme.span(style, &entry.label),
             theme.span("muted", aside),
         ];
-        wrap::wrap(spans, flow).into_iter().map(|line| (index, line)).collect()
+        wrap::wrap(spans, options).into_iter().map(|line| (index, line)).collect()
     };
     let lines: Vec<_> = menu.shown().enumerate().flat_map(lines_of).collect();
     // A searchable menu keeps its size, so that it does not jump while it is typed in.
@@ -122,7 +119,7 @@ fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     let scroll = end_of_cursor.saturating_sub(area.height.into());
     for ((index, line), row) in lines[scroll..].iter().zip(area.rows()) {
         canvas.lines(row, [line]);
-        canvas.spot(row, Spot::MenuEntry(*index));
+        canvas.clickable(row, ClickTarget::MenuEntry(*index));
         if *index == menu.cursor {
             canvas::highlight(canvas, row, true);
         }
@@ -143,9 +140,10 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
         Question::ImportFrom => ("Import", "The file of decisions to merge.".into()),
     };
     let width = inner_width(body);
-    let mut lines = wrap::wrap([canvas.theme.span("muted", context)], Flow::prose(width, 0).at_most(6));
+    let mut lines =
+        wrap::wrap([canvas.theme.span("muted", context)], WrapOptions::prose(width, 0).at_most(6));
     let typed = |text: &str| {
-        wrap::wrap([text::one_line(text).into_owned().into()], Flow::code(width.saturating_sub(1), 0))
+        wrap::wrap([text::one_line(text).into_owned().into()], WrapOptions::code(width.saturating_sub(1), 0))
     };
     let before = typed(&prompt.input.before_cursor);
     let (cursor_line, cursor_column) = (lines.len() + before.len() - 1, before.last().map_or(0, Line::width));

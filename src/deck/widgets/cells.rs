@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 /// What the terminal is taken to be capable of.
 #[derive(Clone, Copy, Debug)]
-pub struct Repertoire {
+pub struct Capabilities {
     pub ascii: bool,
     pub colour: bool,
 }
@@ -14,16 +14,16 @@ pub struct Repertoire {
 /// A base character and the marks that real writing puts on it.
 const MAX_CHARACTERS_IN_A_CELL: usize = 4;
 
-pub fn finish(buffer: &mut Buffer, repertoire: Repertoire) {
+pub fn finish(buffer: &mut Buffer, capabilities: Capabilities) {
     for cell in &mut buffer.content {
-        if !repertoire.colour {
+        if !capabilities.colour {
             (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
         }
         let symbol = cell.symbol();
         if symbol.is_ascii() {
             continue;
         }
-        if repertoire.ascii {
+        if capabilities.ascii {
             cell.set_char(symbol.chars().next().map_or(' ', in_ascii));
         } else if symbol.chars().nth(1).is_some() {
             // Terminals disagree on the width of joined emoji, and the row would shift. The first stands for all.

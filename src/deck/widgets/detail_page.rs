@@ -5,7 +5,7 @@ use std::ops::Range;
 use ratatui::text::{Line, Span};
 
 use super::wrap;
-use super::wrap::Flow;
+use super::wrap::WrapOptions;
 use crate::base::outline::{Outline, Part};
 use crate::deck::config::theme::Theme;
 use crate::deck::list::{Key, Link};
@@ -66,7 +66,7 @@ impl<'a> DetailPage<'a> {
     }
 
     pub fn spans(&mut self, indent: u16, spans: impl IntoIterator<Item = Span<'static>>) {
-        self.lines.extend(wrap::wrap(spans, Flow::prose(self.width, indent)));
+        self.lines.extend(wrap::wrap(spans, WrapOptions::prose(self.width, indent)));
     }
 
     pub fn text(&mut self, text: impl Into<String>) {
@@ -104,7 +104,8 @@ impl<'a> DetailPage<'a> {
     pub fn code(&mut self, margin: &str, code: &str) {
         for line in code.lines() {
             let spans = [self.theme.span("muted", margin), self.theme.span("code", line)];
-            self.lines.extend(wrap::wrap(spans, Flow::code(self.width, margin.chars().count() as u16)));
+            self.lines
+                .extend(wrap::wrap(spans, WrapOptions::code(self.width, margin.chars().count() as u16)));
         }
     }
 

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::detail_page::DetailPage;
 use super::wrap;
-use super::wrap::Flow;
+use super::wrap::WrapOptions;
 
 type Cell = Vec<Span<'static>>;
 
@@ -184,7 +184,7 @@ impl Renderer<'_, '_> {
         let width =
             self.page.width.saturating_sub(margins[0].chars().count() as u16).max(self.page.width / 2);
         for (index, mut line) in
-            wrap::wrap(std::mem::take(&mut self.spans), Flow::prose(width, 0)).into_iter().enumerate()
+            wrap::wrap(std::mem::take(&mut self.spans), WrapOptions::prose(width, 0)).into_iter().enumerate()
         {
             line.spans.insert(0, self.page.theme.span("muted", &margins[index.min(1)]));
             self.page.lines.push(line);
@@ -220,7 +220,7 @@ fn table(page: &mut DetailPage, rows: Vec<Vec<Cell>>) {
         let cells: Vec<_> = row
             .iter()
             .zip(&widths)
-            .map(|(cell, width)| wrap::wrap(cell.clone(), Flow::prose(*width, 0)))
+            .map(|(cell, width)| wrap::wrap(cell.clone(), WrapOptions::prose(*width, 0)))
             .collect();
         for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
             let mut line =

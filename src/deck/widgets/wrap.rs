@@ -9,7 +9,7 @@ use crate::base::text;
 
 /// How lines are filled.
 #[derive(Clone, Copy)]
-pub struct Flow {
+pub struct WrapOptions {
     pub width: u16,
     /// Of every line but the first.
     pub indent: u16,
@@ -19,7 +19,7 @@ pub struct Flow {
     pub is_code: bool,
 }
 
-impl Flow {
+impl WrapOptions {
     pub fn prose(width: u16, indent: u16) -> Self {
         Self { width, indent, max_lines: usize::MAX, is_code: false }
     }
@@ -39,7 +39,7 @@ pub fn width(spans: &[Span]) -> u16 {
 
 /// One line.
 pub fn clip(spans: impl IntoIterator<Item = Span<'static>>, width: u16) -> Line<'static> {
-    wrap(spans, Flow::code(width, 0).at_most(1)).swap_remove(0)
+    wrap(spans, WrapOptions::code(width, 0).at_most(1)).swap_remove(0)
 }
 
 /// Exactly `width` cells.
@@ -57,20 +57,21 @@ pub fn column(span: Span<'static>, width: u16) -> Vec<Span<'static>> {
 }
 
 /// At least one line.
-pub fn wrap(spans: impl IntoIterator<Item = Span<'static>>, flow: Flow) -> Vec<Line<'static>> {
-    let width = usize::from(flow.width.max(1));
-    let indent = if flow.indent < flow.width / 2 { flow.indent } else { flow.width.min(8) / 4 }.into();
-    let mut filler = Filler {
+pub fn wrap(spans: impl IntoIterator<Item = Span<'static>>, options: WrapOptions) -> Vec<Line<'static>> {
+    let width = usize::from(options.width.max(1));
+    let indent =
+        if options.indent < options.width / 2 { options.indent } else { options.width.min(8) / 4 }.into();
+    let mut builder = LineBuilder {
         lines: vec![Line::default()],
         used: 0,
         width,
         indent,
-        flow,
+        options,
         is_cut: false,
         is_mid_word: false,
     };
     // A title of a megabyte is not worth measuring for a row of two lines. Combining marks take no cell.
-    let most = flow.max_lines.saturating_mul(width * 8);
+    let most = options.max_lines.saturating_mul(width * 8);
     'spans: for span in spans {
         let content = if span.content.len() > most {
             text::shorten(&span.content, most)
@@ -81,39 +82,43 @@ pub fn wrap(spans: impl IntoIterator<Item = Span<'static>>, flow: Flow) -> Vec<L
         let content = if content.contains('\t') { content.replace('\t', "    ").into() } else { content };
         for (index, paragraph) in content.split('\n').enumerate() {
             if index > 0 {
-                filler.break_line();
+                builder.break_line();
             }
             for word in paragraph.split_inclusive(' ') {
-                filler.add(word, span.style);
-                if filler.is_cut {
+                builder.add(word, span.style);
+                if builder.is_cut {
                     break 'spans;
                 }
             }
         }
     }
-    filler.finish()
+    builder.finish()
 }
 
-struct Filler {
+struct LineBuilder {
     lines: Vec<Line<'static>>,
     used: usize,
     width: usize,
     indent: usize,
-    flow: Flow,
+    options: WrapOptions,
     is_cut: bool,
     /// The last piece did not end in a space, which a full line may have swallowed.
     is_mid_word: bool,
 }
 
-impl Filler {
+impl LineBuilder {
     fn add(&mut self, word: &str, style: Style) {
-        let (whole, ink) = (word.width(), word.trim_end_matches(' ').width());
+        let (whole, visible_width) = (word.width(), word.trim_end_matches(' ').width());
         let is_mid_word = std::mem::replace(&mut self.is_mid_word, !word.ends_with(' '));
-        let is_last_line = self.lines.len() == self.flow.max_lines;
-        let moves_whole = !self.flow.is_code && !is_last_line && self.indent + ink <= self.width;
-        if self.used + ink > self.width && moves_whole {
+        let is_last_line = self.lines.len() == self.options.max_lines;
+        let moves_whole = !self.options.is_code && !is_last_line && self.indent + visible_width <= self.width;
+        if self.used + visible_width > self.width && moves_whole {
             // Punctuation after a styled word takes that word along.
-            let begun = if is_mid_word { self.take_begun_word(self.width - self.indent - ink) } else { None };
+            let begun = if is_mid_word {
+                self.take_begun_word(self.width - self.indent - visible_width)
+            } else {
+                None
+            };
             self.break_line();
             begun.into_iter().for_each(|span| self.put(&span.content, span.width(), span.style));
         }
@@ -122,7 +127,7 @@ impl Filler {
         }
         for cluster in word.graphemes(true) {
             if self.used + cluster.width() > self.width {
-                if cluster == " " && (!self.flow.is_code || is_last_line) {
+                if cluster == " " && (!self.options.is_code || is_last_line) {
                     continue;
                 }
                 self.break_line();
@@ -152,7 +157,7 @@ impl Filler {
     }
 
     fn break_line(&mut self) {
-        self.is_cut |= self.lines.len() >= self.flow.max_lines;
+        self.is_cut |= self.lines.len() >= self.options.max_lines;
         if !self.is_cut {
             self.lines.push(Line::from(" ".repeat(self.indent)));
             self.used = self.indent;
@@ -183,8 +188,8 @@ mod tests {
 
     use super::*;
 
-    fn lines(text: &str, flow: Flow) -> Vec<String> {
-        wrap([Span::raw(text.to_owned())], flow)
+    fn lines(text: &str, options: WrapOptions) -> Vec<String> {
+        wrap([Span::raw(text.to_owned())], options)
             .iter()
             .map(|line| line.to_string().trim_end().into())
             .collect()
@@ -192,9 +197,9 @@ mod tests {
 
     #[test]
     fn prose_breaks_between_words_and_hangs() {
-        assert_eq!(lines("one two three\nfour", Flow::prose(8, 2)), ["one two", "  three", "  four"]);
-        assert_eq!(lines("one two three four", Flow::prose(8, 0).at_most(2)), ["one two", "three f…"]);
-        assert_eq!(lines("日本語のテキスト", Flow::prose(5, 0)), ["日本", "語の", "テキ", "スト"]);
+        assert_eq!(lines("one two three\nfour", WrapOptions::prose(8, 2)), ["one two", "  three", "  four"]);
+        assert_eq!(lines("one two three four", WrapOptions::prose(8, 0).at_most(2)), ["one two", "three f…"]);
+        assert_eq!(lines("日本語のテキスト", WrapOptions::prose(5, 0)), ["日本", "語の", "テキ", "スト"]);
     }
 
     proptest! {
@@ -202,13 +207,13 @@ mod tests {
 
         #[test]
         fn words_that_fit_are_neither_split_nor_joined(text in "([a-z]{1,6} ){0,30}", width in 8u16..30) {
-            let wrapped = lines(&text, Flow::prose(width, 2)).join(" ");
+            let wrapped = lines(&text, WrapOptions::prose(width, 2)).join(" ");
             prop_assert!(wrapped.split_whitespace().eq(text.split_whitespace()), "{}", wrapped);
         }
 
         #[test]
         fn nothing_is_lost_and_nothing_overflows(text in "([a-z]{1,12}| |\n|語|é|\u{1b}){0,30}", width in 4u16..30) {
-            let wrapped = lines(&text, Flow::prose(width, 2));
+            let wrapped = lines(&text, WrapOptions::prose(width, 2));
             prop_assert!(wrapped.iter().all(|line| line.width() <= usize::from(width)));
             prop_assert_eq!(wrapped.concat().replace(' ', ""), text::visible(&text).replace([' ', '\n'], ""));
         }

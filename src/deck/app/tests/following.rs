@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::deck::config::Alarm;
+use crate::deck::config::BellEvent;
 
 const FINDINGS: &str = "shop/run-1/findings.json";
 
@@ -47,7 +47,7 @@ fn a_half_written_or_replaced_file_keeps_the_place() {
 #[test]
 fn the_feed_tells_what_changed_and_the_bell_rings_for_what_was_chosen() {
     let mut deck = Deck::open("shop/run-1");
-    deck.app.setup.settings.bell = vec![Alarm::Confirmed];
+    deck.app.setup.settings.bell = vec![BellEvent::Confirmed];
     deck.workspace.edit("shop/run-1/coverage-ledger.json", |units| units[0]["status"] = json!("blocked"));
     deck.reload();
     deck.shows("unit blocked: ");
@@ -64,7 +64,7 @@ fn the_feed_tells_what_changed_and_the_bell_rings_for_what_was_chosen() {
 fn only_a_run_in_progress_stalls_and_it_rings_once() {
     for (run, bells) in [("mid-hunt/run-1", 1), ("shop/run-1", 0)] {
         let mut deck = Deck::open(run);
-        deck.app.setup.settings.bell = vec![Alarm::Stall];
+        deck.app.setup.settings.bell = vec![BellEvent::Stall];
         deck.pass(Duration::from_mins(14));
         assert!(!deck.text().contains("talled?"));
         deck.pass(Duration::from_mins(2));

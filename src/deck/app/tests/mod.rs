@@ -21,12 +21,12 @@ use crate::agent::Agent;
 use crate::agent::usage::{Prices, Reader, Sources};
 use crate::audit::run::feed::Reporter;
 use crate::deck::app::views::View;
-use crate::deck::config::key::Press;
+use crate::deck::config::key::KeyPress;
 use crate::deck::config::theme::Theme;
 use crate::deck::list::Key;
 use crate::deck::runtime::jobs::{self, RunChecker, RunLister};
 use crate::deck::runtime::store_worker::StoreWorker;
-use crate::deck::ui::{Repertoire, Screen};
+use crate::deck::ui::{Capabilities, Screen};
 use crate::testing::Workspace;
 
 struct Deck {
@@ -55,13 +55,13 @@ impl Deck {
             mistakes: Vec::new(),
             clipboard: ClipboardMode::default(),
             time_zone: jiff::tz::TimeZone::UTC,
-            export_folder: "/exports".into(),
+            export_directory: "/exports".into(),
         };
         let target = Target::of(&run, Some(&workspace.at("shop/target"))).map_err(|_| NoTarget::Unrecorded);
         let now = run.inventory().last_change().unwrap() + Duration::from_millis(12_500);
         let screen = Screen::new(
             Theme::load("dark", None, &mut Vec::new()),
-            Repertoire { ascii: false, colour: true },
+            Capabilities { ascii: false, colour: true },
         );
         let reporter = Reporter::new(&run);
         let store = StoreWorker::new(workspace.session(), Arc::clone(&run), target.clone().ok());
@@ -104,7 +104,7 @@ impl Deck {
             }
             Effect::ListRuns(urgency) => events.extend(self.lister.list(&open.run, urgency)),
             Effect::Compare { old, new } => events.push(jobs::compare(&session, &old, &new)),
-            Effect::Unite(location) => events.push(jobs::unite(&session, &location)),
+            Effect::LoadUnion(location) => events.push(jobs::load_union(&session, &location)),
             Effect::Check => events.extend(self.checker.check(&open.run, &open.target)),
             Effect::Store(request)
                 if !matches!(request, StoreRequest::Export { .. } | StoreRequest::Import(_)) =>
@@ -123,7 +123,7 @@ impl Deck {
 
     /// Keys as a keymap spells them.
     fn keys(&mut self, keys: &str) -> &mut Self {
-        for press in keys.split(' ').map(|key| key.parse::<Press>().unwrap()) {
+        for press in keys.split(' ').map(|key| key.parse::<KeyPress>().unwrap()) {
             let modifiers = if press.ctrl { KeyModifiers::CONTROL } else { KeyModifiers::NONE };
             self.send(Event::Input(input::Event::Key(KeyEvent::new(press.code, modifiers))));
         }
@@ -198,9 +198,9 @@ impl Deck {
 
     /// The screen, with the temporary directory's name made the same on every machine.
     fn snapshot(&self) -> String {
-        let folder = self.workspace.path.to_str().unwrap();
+        let directory = self.workspace.path.to_str().unwrap();
         let lines = self.text();
-        let steady = |line: &str| match line.find(folder) {
+        let steady = |line: &str| match line.find(directory) {
             Some(start) => format!("{}(a temporary directory)\n", &line[..start]),
             None => format!("{line}\n"),
         };

@@ -51,22 +51,22 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 fn take(mut deck: Deck, step: Step) -> Deck {
-    let (area, folder) = (deck.buffer.area, deck.app.open.run.location.path.clone());
+    let (area, directory) = (deck.buffer.area, deck.app.open.run.location.path.clone());
     match step {
         Step::Keys(keys) => drop(deck.keys(keys)),
         Step::Paste(text) => drop(deck.paste(text)),
         Step::Mouse(kind, x, y) => deck.mouse(kind, area.width * x / 100, area.height * y / 100),
         Step::Resize(width, height) => return deck.size(width, height),
         Step::Rewrite(file, run, cut) => {
-            std::fs::create_dir_all(&folder).unwrap();
+            std::fs::create_dir_all(&directory).unwrap();
             match std::fs::read(fixture("runs").join(run).join(file)) {
-                Ok(bytes) => std::fs::write(folder.join(file), &bytes[..cut.min(bytes.len())]).unwrap(),
-                Err(_) => drop(std::fs::remove_file(folder.join(file))),
+                Ok(bytes) => std::fs::write(directory.join(file), &bytes[..cut.min(bytes.len())]).unwrap(),
+                Err(_) => drop(std::fs::remove_file(directory.join(file))),
             }
             deck.reload();
         }
         Step::RemoveRun => {
-            let _ = std::fs::remove_dir_all(folder);
+            let _ = std::fs::remove_dir_all(directory);
             deck.reload();
         }
         Step::Check => deck.check(),
@@ -86,7 +86,7 @@ fn nothing_panics_shows_a_control_character_or_loses_the_cursor() {
             deck = take(deck, step);
             let (screen, list) = (deck.text(), deck.app.list());
             prop_assert_eq!(crate::base::text::visible(&screen), screen.as_str());
-            prop_assert!(list.rows.is_empty() || list.can_rest_on(list.cursor));
+            prop_assert!(list.rows.is_empty() || list.is_selectable(list.cursor));
             visited.borrow_mut().insert(deck.app.nav.view as usize);
         }
         Ok(())

@@ -104,7 +104,7 @@ fn copying_takes_the_record_with_its_controls_spelled_out() {
 fn without_colour_or_unicode_the_selection_and_the_statuses_still_show() {
     let mut deck = Deck::open("shop/run-1");
     deck.screen =
-        Screen::new(Theme::load("ansi", None, &mut Vec::new()), Repertoire { ascii: true, colour: false });
+        Screen::new(Theme::load("ansi", None, &mut Vec::new()), Capabilities { ascii: true, colour: false });
     deck.keys("2").shows("+ 21 covered  * 26 candidate  x 4 blocked  ~ 4 deferred  / 2 out of scope");
     for keys in ["1", "2", "3", "4", "t", "5", "6", "7", "4 ?", "esc"] {
         deck.keys(keys);

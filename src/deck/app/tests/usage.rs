@@ -1,6 +1,6 @@
 use super::*;
 use crate::agent::usage::account::{LimitHit, LimitKind};
-use crate::deck::config::Alarm;
+use crate::deck::config::BellEvent;
 
 /// The deck on a sample's run, before its transcripts have been read.
 fn open(sample: &str, repo: &str) -> Deck {
@@ -88,16 +88,16 @@ fn a_finished_run_is_not_said_to_be_spending() {
 fn quiet_subagents_become_stuck_as_the_clock_runs() {
     let mut deck = live().size(160, 50);
     deck.keys("5 s").shows("running (18)");
-    let face = deck.app.clock_face();
+    let state = deck.app.clock_state();
     deck.pass(Duration::from_mins(20));
-    assert!(face != deck.app.clock_face());
+    assert!(state != deck.app.clock_state());
     deck.shows("stuck (18)");
 }
 
 #[test]
 fn a_limit_shows_in_the_header_with_its_reset_rings_and_explains_the_stall() {
     let mut deck = live();
-    deck.app.setup.settings.bell = vec![Alarm::Stall];
+    deck.app.setup.settings.bell = vec![BellEvent::Stall];
     let mut usage = (**deck.app.open.usage.as_ref().unwrap()).clone();
     let (at, resets) = (deck.app.now, deck.app.now + Duration::from_hours(2));
     let hit = LimitHit { kind: LimitKind::FiveHour, at: Some(at), resets: Some(resets), is_lifted: false };

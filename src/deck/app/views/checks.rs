@@ -34,7 +34,7 @@ pub const VIEW: Definition = Definition {
     ],
     title: |app| common::counted(app, "Checks", app.open.checks.is_some()),
     groups,
-    empty_text: |app| soundness(app).into(),
+    empty_text: |app| empty_report_text(app).into(),
     filter_example: "words, or status:error",
     filter_values,
     row,
@@ -120,7 +120,7 @@ fn what_was_checked(page: &mut DetailPage, app: &App) {
 }
 
 /// What it means that the integrity report lists nothing.
-pub fn soundness(app: &App) -> &'static str {
+pub fn empty_report_text(app: &App) -> &'static str {
     match app.open.checks.as_ref().map(|checks| &checks.report) {
         None => "checking…",
         Some(report) if report.files.iter().all(|(_, standing)| *standing == Standing::Unwritten) => {

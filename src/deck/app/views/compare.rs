@@ -48,13 +48,13 @@ pub fn finished(app: &mut App, comparison: anyhow::Result<Arc<Comparison>>) {
     match comparison {
         Ok(comparison) => {
             app.views.comparison = Some(comparison);
-            app.relist();
+            app.rebuild_list();
         }
         Err(error) => {
             if app.nav.view == View::Compare && app.views.comparison.is_none() {
-                app.retrace();
+                app.return_to_previous();
             }
-            app.tell_outcome(Err(error));
+            app.notify_result(Err(error));
         }
     }
 }

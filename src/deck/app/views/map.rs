@@ -12,12 +12,12 @@ use crate::audit::run::ledger::Unit;
 use crate::base::text::UntrustedText;
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
-use crate::deck::app::mouse::Spot;
+use crate::deck::app::mouse::ClickTarget;
 use crate::deck::app::{App, Focus, canvas, list_panel};
 use crate::deck::config::theme::Theme;
 use crate::deck::list::{Key, flat};
 use crate::deck::widgets::detail_page::DetailPage;
-use crate::deck::widgets::wrap::Flow;
+use crate::deck::widgets::wrap::WrapOptions;
 use crate::deck::widgets::{badges, split_top, wrap};
 use crate::review::filter;
 
@@ -122,7 +122,8 @@ fn draw(canvas: &mut Canvas, area: Rect) {
     });
     for (index, row) in placed {
         for column in columns.clone() {
-            canvas.spot(place(column, row), Spot::Cell(app.list().rows[index].key.clone(), column));
+            canvas
+                .clickable(place(column, row), ClickTarget::Cell(app.list().rows[index].key.clone(), column));
         }
         if index == app.list().cursor {
             canvas::highlight(canvas, place(map.column(), row), app.nav.focus == Focus::List);
@@ -150,7 +151,7 @@ fn heading(theme: &Theme, style: &str, class: &str, width: u16) -> Vec<Line<'sta
     if width < 12 || first_word.chars().count() > usize::from(width) {
         return words.into_iter().map(|word| wrap::clip([theme.span(style, word)], width)).collect();
     }
-    wrap::wrap([theme.span(style, class)], Flow::prose(width, 0).at_most(HEADER_LINES.into()))
+    wrap::wrap([theme.span(style, class)], WrapOptions::prose(width, 0).at_most(HEADER_LINES.into()))
 }
 
 fn cell(app: &App, theme: &Theme, units: &[usize], width: u16) -> Vec<Span<'static>> {

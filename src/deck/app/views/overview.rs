@@ -68,9 +68,9 @@ pub fn field(page: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = 
 }
 
 fn summary(page: &mut DetailPage, app: &App) {
-    let is_roomy = page.height > 20;
+    let is_tall = page.height > 20;
     let (run, theme, status) = (&*app.open.run, page.theme, Status::of(&app.open.run));
-    let gap = |page: &mut DetailPage| is_roomy.then(|| page.blank());
+    let gap = |page: &mut DetailPage| is_tall.then(|| page.blank());
     warnings(app).into_iter().for_each(|warning| page.warning(warning));
     gap(page);
     let inference = app.phase();
@@ -153,7 +153,7 @@ fn warnings(app: &App) -> Vec<String> {
         format!(
             "A new run has appeared at {}; {} switches to it.",
             text::path(&offered.path),
-            app.way_to(Action::SwitchRun)
+            app.how_to_run(Action::SwitchRun)
         )
     }));
     warnings.extend(
@@ -238,8 +238,8 @@ fn integrity(page: &mut DetailPage, app: &App) {
     items.push(page.theme.span(
         "muted",
         match items.is_empty() {
-            true => checks::soundness(app).into(),
-            false => format!("({} lists them)", app.way_to(Action::Show(View::Checks))),
+            true => checks::empty_report_text(app).into(),
+            false => format!("({} lists them)", app.how_to_run(Action::Show(View::Checks))),
         },
     ));
     page.items(LABEL_WIDTH, label(page, "Checks"), items);

@@ -52,7 +52,7 @@ pub const VIEW: Definition = Definition {
 
 pub fn listed(app: &mut App, listings: Vec<Listing>) {
     let is_first = app.runs.listings.replace(listings).is_none();
-    app.relist();
+    app.rebuild_list();
     if is_first {
         app.nav.list_of(View::Runs).select(&Key::Run(app.open.run.location.path.clone()));
     }

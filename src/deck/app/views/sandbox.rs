@@ -52,7 +52,7 @@ pub const VIEW: Definition = Definition {
 };
 
 /// "proven", "weaker limits": never a pass for what was not evaluated.
-pub fn standing(app: &App, theme: &Theme) -> Span<'static> {
+pub fn status(app: &App, theme: &Theme) -> Span<'static> {
     let (style, word) = match &app.panes.proof {
         None if app.panes.is_proving => ("muted", "checking…"),
         None => ("muted", "unchecked"),
@@ -105,7 +105,7 @@ fn proof(page: &mut DetailPage, app: &App) {
             }
             page.blank();
             let (when, key) =
-                (proof.checked_at.strftime("%Y-%m-%d %H:%M UTC"), app.way_to(Action::CheckSandbox));
+                (proof.checked_at.strftime("%Y-%m-%d %H:%M UTC"), app.how_to_run(Action::CheckSandbox));
             page.styled("muted", format!("Checked {when}; {key} checks again."));
         }
     }
@@ -132,7 +132,7 @@ fn groups(app: &App) -> Vec<Group> {
 
 fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
     match key {
-        Key::Proof => Some((column(theme.span("label", "proof"), 8), vec![standing(app, theme)])),
+        Key::Proof => Some((column(theme.span("label", "proof"), 8), vec![status(app, theme)])),
         Key::Pane(id) => app.panes.get(*id).map(|pane| {
             let status = theme.span(
                 if pane.is_live() { "unit.in_progress" } else { "text" },

@@ -77,11 +77,11 @@ impl Column {
     }
 
     /// The most that fit, the most useful first.
-    fn fitting(wishes: &[&[Self]], room: u16) -> Vec<Self> {
+    fn fitting(candidates: &[&[Self]], room: u16) -> Vec<Self> {
         let mut columns = Vec::new();
-        for wish in wishes {
-            let mut more = [&columns, *wish].concat();
-            more.retain(|column| *column != Self::Tokens || !wish.contains(&Self::Input));
+        for candidate in candidates {
+            let mut more = [&columns, *candidate].concat();
+            more.retain(|column| *column != Self::Tokens || !candidate.contains(&Self::Input));
             if more.iter().map(|column| column.width() + 1).sum::<u16>() > room {
                 break;
             }

@@ -76,7 +76,7 @@ fn draw(canvas: &mut Canvas, area: Rect) {
         &[
             line(label(step), &|scale| axis(app, theme, scale)),
             line(label(format!("at once: peak {}, cap {}", concurrency.peak(), concurrency.cap)), &|scale| {
-                crowd(app, theme, account, scale)
+                concurrency_bars(app, theme, account, scale)
             }),
             line(label("✗ refused, ▒ at a limit".into()), &|scale| obstacles(theme, account, scale)),
         ],
@@ -113,7 +113,7 @@ fn axis(app: &App, theme: &Theme, scale: &Scale) -> Vec<Span<'static>> {
     scale.spans().step_by(12).take(scale.columns as usize / 12).map(label).collect()
 }
 
-fn crowd(app: &App, theme: &Theme, account: &Account, scale: &Scale) -> Vec<Span<'static>> {
+fn concurrency_bars(app: &App, theme: &Theme, account: &Account, scale: &Scale) -> Vec<Span<'static>> {
     let (concurrency, peak) = (&account.concurrency, account.concurrency.peak().max(1));
     let level = |span: Range<SystemTime>| {
         let running = if span.start > app.now { 0 } else { concurrency.peak_between(span.start, span.end) };

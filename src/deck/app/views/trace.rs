@@ -14,7 +14,7 @@ use crate::deck::config::theme::Theme;
 use crate::deck::list::{Group, Key, List, under};
 use crate::deck::widgets::detail_page::DetailPage;
 use crate::deck::widgets::wrap;
-use crate::deck::widgets::wrap::{Flow, column};
+use crate::deck::widgets::wrap::{WrapOptions, column};
 use crate::review::filter::{Field, Values, words};
 
 pub const VIEW: Definition = Definition {
@@ -100,8 +100,8 @@ fn detail(page: &mut DetailPage, app: &App, _: &Key) {
             false => (' ', "muted"),
         };
         let gutter = page.theme.span(style, format!("{sign} {number:digits$}  "));
-        let flow = Flow::code(page.width, digits as u16 + 4).at_most(MAX_ROWS_FOR_A_LINE);
-        let mut rows = wrap::wrap([gutter].into_iter().chain(coloured(page, tokens)), flow);
+        let options = WrapOptions::code(page.width, digits as u16 + 4).at_most(MAX_ROWS_FOR_A_LINE);
+        let mut rows = wrap::wrap([gutter].into_iter().chain(coloured(page, tokens)), options);
         if number == centre {
             page.anchor = Some(page.lines.len());
         }

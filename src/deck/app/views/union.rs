@@ -29,14 +29,14 @@ pub const VIEW: Definition = Definition {
 };
 
 pub fn start(app: &mut App, location: Location) {
-    app.effects.push(Effect::Unite(location));
+    app.effects.push(Effect::LoadUnion(location));
     app.views.union = None;
     app.enter(View::Union);
 }
 
 fn on_reload(app: &mut App) {
     let newest = app.views.union.as_ref().and_then(|union| union.runs.last());
-    app.effects.extend(newest.map(|run| Effect::Unite(run.location.clone())));
+    app.effects.extend(newest.map(|run| Effect::LoadUnion(run.location.clone())));
 }
 
 fn title(app: &App) -> String {

@@ -26,15 +26,17 @@ pub fn compose(page: &mut DetailPage, app: &App, is_markdown: bool) {
     };
     if is_cut {
         page.blank();
-        page.warning(format!("The file goes on; {} opens all of it.", app.way_to(Action::Edit)));
+        page.warning(format!("The file goes on; {} opens all of it.", app.how_to_run(Action::Edit)));
     }
 }
 
 fn plain(page: &mut DetailPage, text: &str) {
     for line in text.lines() {
         let room @ 1.. = page.room() else { return };
-        page.lines
-            .extend(wrap::wrap([line.to_owned().into()], wrap::Flow::code(page.width, 0).at_most(room)));
+        page.lines.extend(wrap::wrap(
+            [line.to_owned().into()],
+            wrap::WrapOptions::code(page.width, 0).at_most(room),
+        ));
     }
 }
 

@@ -30,7 +30,7 @@ pub fn detail(page: &mut DetailPage, app: &App, record: &Finding) {
     let title = text::shorten(record.title.raw(), MAX_TITLE);
     page.styled("title", &*title);
     if title != record.title.raw() {
-        page.styled("muted", format!("The title is cut; {} shows all of it.", app.way_to(Action::Raw)));
+        page.styled("muted", format!("The title is cut; {} shows all of it.", app.how_to_run(Action::Raw)));
     }
     let mut standing =
         vec![badges::verdict(theme, record.kind(), record.standing()), theme.span("muted", " · decision: ")];
@@ -66,7 +66,7 @@ fn faults(page: &mut DetailPage, app: &App, key: Key) {
     if let more @ 1.. = app.faults(&key).count().saturating_sub(MAX_FAULTS) {
         page.styled(
             "muted",
-            format!("  and {more} more; {} lists them", app.way_to(Action::Show(View::Checks))),
+            format!("  and {more} more; {} lists them", app.how_to_run(Action::Show(View::Checks))),
         );
     }
 }

@@ -6,7 +6,7 @@ use super::views::View;
 use crate::deck::list::Key;
 
 impl App {
-    pub fn obstacle(&self, action: Action) -> Option<String> {
+    pub fn why_disabled(&self, action: Action) -> Option<String> {
         use Action::*;
         let unless = |holds: bool, reason: &str| (!holds).then(|| reason.to_owned());
         let selected = self.selected();
