@@ -160,7 +160,7 @@ fn fitting_theme(colour: bool) -> &'static str {
     }
 }
 
-/// An unset locale says nothing: it is usual on a new server, whose user's terminal speaks UTF-8.
+/// An unset locale is taken as UTF-8: it is usual on a new server, whatever the user's terminal.
 fn locale_lacks_unicode() -> bool {
     let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable);
     locale.is_some_and(|locale| !locale.to_ascii_lowercase().replace('-', "").contains("utf8"))

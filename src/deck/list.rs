@@ -110,7 +110,7 @@ impl List {
         self.rows.iter().position(|row| row.key == *key)
     }
 
-    /// The cursor passes over the heading of an open group.
+    /// The cursor skips the heading of an unfolded group.
     pub fn is_selectable(&self, index: usize) -> bool {
         self.rows.get(index).is_some_and(|row| match &row.key {
             Key::Group(heading) => self.folded.contains(heading),
@@ -171,7 +171,7 @@ impl List {
         above.find_map(|row| if let Key::Group(heading) = &row.key { Some(heading) } else { None })
     }
 
-    /// Drops all that belonged to the rows, and keeps how the user likes to see them.
+    /// Drops the rows, and keeps the sort, the filter and the selected key.
     pub fn reset(&mut self) {
         let filter_text = std::mem::take(&mut self.filter_text);
         *self = Self { sort: self.sort, selected: self.selected.take(), ..Self::default() };

@@ -94,7 +94,7 @@ pub fn scrollbar(canvas: &mut Canvas, column: u16, inner: Rect, shown: std::ops:
     }
 }
 
-/// Coloured words keep their colour, unless the selection is reversed, which would make patches of them.
+/// Coloured words keep their colour, except in reverse video, where it would become their background.
 pub fn highlight(canvas: &mut Canvas, area: Rect, is_focused: bool) {
     let style = canvas.theme.style(if is_focused { "selection" } else { "selection.unfocused" });
     let plain = canvas.theme.style("text").fg.unwrap_or_default();

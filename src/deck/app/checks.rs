@@ -1,4 +1,4 @@
-//! The run's integrity report, as the deck looks things up in it.
+//! The run's integrity report, indexed by key and by the row that each item is about.
 
 use std::collections::HashMap;
 
@@ -50,7 +50,7 @@ impl Checks {
         }
     }
 
-    /// A missing report is blamed only after a while.
+    /// Whether to check again as time passes: a missing report becomes a fault only after a while.
     pub(super) fn waits_for_the_clock(&self) -> bool {
         self.report.at(Level::Unevaluated).any(|item| item.rule == Rule::ReportOmission)
     }

@@ -1,4 +1,4 @@
-//! Taking back an Esc that turns out to be the first byte of another key.
+//! Undoes an Esc that turns out to have been the first byte of another key's sequence.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -69,7 +69,7 @@ impl App {
         }
     }
 
-    /// Whether the last Esc threw typed words away, and this key is one that shells edit with after Alt.
+    /// Whether the last Esc closed a prompt that had text, and this key with Alt is a shell editing key.
     pub(super) fn continues_typing(&self, press: KeyPress) -> bool {
         let overlay = self.keyboard.undo_escape.as_ref().and_then(|before| before.overlay.as_ref());
         let Some(Overlay::Prompt(Prompt { question, input })) = overlay else { return false };

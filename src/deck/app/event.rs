@@ -1,4 +1,4 @@
-//! The app's only two doors: events come in, and effects go out for the runtime to perform.
+//! The app's interface: events come in, and effects go out for the runtime to perform.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -62,7 +62,7 @@ pub enum Event {
     /// An export that is to go to the clipboard.
     Exported(String),
     Pane(PaneId, Stage),
-    /// What became of a clipboard write or a selection.
+    /// The result of a clipboard write or a selection.
     PaneNotice(PaneId, String),
     TypedInPane,
     /// Asked for from a pane's own keys.
@@ -159,7 +159,7 @@ pub enum StoreRequest {
 /// A change to a record's history. A decision's basis needs the source, so the runtime adds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
-    /// With the receipt that it rests on.
+    /// With the receipt that is its evidence.
     Decide(State, Option<ReceiptId>),
     Other(Act),
 }
@@ -180,7 +180,7 @@ pub enum Destination {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileRequest {
     Source(Target, UntrustedText),
-    /// With its size and time, so that a changed file is a new want.
+    /// With its size and time, so that a changed file is requested again.
     RunFile(RunFile),
     /// A receipt, or its difference from an earlier one.
     Receipt {
@@ -196,7 +196,7 @@ pub enum Content {
         file: SourceFile,
         lines: Vec<Tokens>,
     },
-    /// `cut` says that the file goes on.
+    /// `cut` says that only the start of the file was read.
     Text {
         text: UntrustedText,
         cut: bool,

@@ -62,7 +62,7 @@ impl App {
             }
             Exportable::Document(format) => format!("{}.{}", self.open.run.name(), format.extension()),
         };
-        // The run chose its own name, and may not choose a directory with it.
+        // The run's name is untrusted, so it must not be able to name another directory.
         let name = name.replace(|it: char| !it.is_alphanumeric() && !"._-".contains(it), "-");
         let path = self.setup.export_directory.join(name.trim_start_matches(['.', '-']));
         self.overlay =

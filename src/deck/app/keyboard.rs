@@ -99,7 +99,7 @@ impl App {
                     self.set_filter(&text);
                 }
             }
-            // Taken as keys, a stray paste would decide a row of leads.
+            // Read as keys, an accidental paste would decide several leads.
             _ => self.notify(NoticeKind::Refused, "paste ignored: nothing here takes text"),
         }
     }
@@ -150,7 +150,7 @@ impl App {
 
     pub(super) fn pick(&mut self, mut menu: Menu, index: usize) {
         let entry = menu.shown().nth(index).cloned();
-        // Several blockers are ticked in one go, and a refused choice leaves room for another.
+        // The menu stays open after a blocker is ticked, and after a disabled entry is chosen.
         if entry.as_ref().is_none_or(|entry| entry.disabled || matches!(entry.choice, Choice::Blocker { .. }))
         {
             menu.cursor = index;

@@ -53,7 +53,7 @@ impl Keymap {
         for file in KEYMAPS.chain(name, directory, mistakes) {
             let tables = file.entries(mistakes).into_iter().filter(|entry| !entry.is_inheritance());
             let mut layer: Vec<Binding> = tables.flat_map(|table| read_table(&table, mistakes)).collect();
-            // Someone who binds a key everywhere expects it to work everywhere.
+            // A new global binding also replaces the inherited bindings of that key in each view.
             let replaces = |new: &Binding, old: &Binding| {
                 let overlap = new.presses.starts_with(&old.presses) || old.presses.starts_with(&new.presses);
                 overlap && (new.scope == old.scope || new.scope == GLOBAL)
@@ -74,7 +74,7 @@ impl Keymap {
         }
     }
 
-    /// Every sequence that really leads to `action` here.
+    /// Every key sequence that runs `action` here, leaving out those that another binding hides.
     pub fn keys(&self, scopes: &[Scope], action: Action) -> Vec<String> {
         let bindings = self.within(scopes).filter(|binding| binding.action == Some(action));
         let working =

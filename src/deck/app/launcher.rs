@@ -1,4 +1,5 @@
-//! Choosing what to run for a record. Nothing runs until the whole order has been on the screen.
+//! The launcher, where the user chooses what to run for a record.
+//! Nothing runs until the command and its settings have been shown in full.
 
 use std::sync::Arc;
 

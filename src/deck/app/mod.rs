@@ -75,7 +75,7 @@ pub struct App {
     pub overlay: Option<Overlay>,
     pub notice: Option<Notice>,
     pub geometry: Geometry,
-    /// Rises whenever a detail that was laid out earlier may be out of date.
+    /// Incremented whenever the cached layout of the detail may be out of date.
     pub revision: u64,
     effects: Vec<Effect>,
 }
@@ -98,13 +98,13 @@ pub enum Focus {
     Detail,
 }
 
-/// The file behind the selection.
+/// The file that the selected row refers to.
 #[derive(Default)]
 pub struct Viewer {
     wanted: Option<FileRequest>,
     /// `None` while it is being read.
     pub content: Option<anyhow::Result<Content>>,
-    /// Rises whenever the content changes.
+    /// Incremented whenever the content changes.
     pub revision: u64,
 }
 

@@ -25,7 +25,7 @@ pub struct Geometry {
     pub shows_whole_order: bool,
     /// Where the selected pane's terminal was drawn.
     pub pane: Option<Rect>,
-    /// Later ones lie on top.
+    /// Where they overlap, the later one wins.
     pub click_targets: Vec<(Rect, ClickTarget)>,
 }
 

@@ -116,7 +116,7 @@ impl Distance {
 }
 
 impl App {
-    /// Lists the present view afresh. The other views do so when they are shown.
+    /// Rebuilds the current view's rows. Other views rebuild theirs when they are shown.
     pub(super) fn rebuild_list(&mut self) {
         let view = self.view();
         (view.before_listing)(self);
@@ -135,7 +135,7 @@ impl App {
         self.revision += 1;
     }
 
-    /// After a change that may show in any detail, but in the rows of only some views.
+    /// Has the detail laid out again, and the list rebuilt too if the change `concerns_rows`.
     pub(super) fn refresh(&mut self, concerns_rows: bool) {
         if concerns_rows { self.rebuild_list() } else { self.revision += 1 }
     }
@@ -214,7 +214,7 @@ impl App {
         }
     }
 
-    /// Undoes the innermost thing first.
+    /// Esc: leaves zoom, then the other panel, then clears marks, goes back, and last clears the filter.
     pub(super) fn back(&mut self) {
         let home = self.nav.view.first_focus();
         if self.nav.zoomed || self.nav.raw {

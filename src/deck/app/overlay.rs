@@ -1,4 +1,4 @@
-//! What can lie over the views: help, a menu, or a question.
+//! The popups that can cover the views: help, a menu, or a text prompt.
 
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
@@ -40,7 +40,7 @@ pub struct Entry {
     pub key: String,
     pub label: String,
     pub aside: String,
-    /// A further name to be found by.
+    /// Another name that the search matches.
     pub name: &'static str,
     /// `aside` says why.
     pub disabled: bool,

@@ -56,7 +56,7 @@ pub struct PaneInfo {
     pub id: PaneId,
     pub order: Confirmed,
     pub stage: Stage,
-    /// What last became of a clipboard write or a selection.
+    /// The result of the last clipboard write or selection.
     pub notice: Option<String>,
 }
 
@@ -103,7 +103,7 @@ impl App {
         self.selected_pane().filter(|_| self.nav.focus == Focus::Detail && is_on_top)
     }
 
-    /// The receipt that a decision made here rests on.
+    /// The receipt that a decision made here cites as its evidence.
     pub fn selected_receipt(&self) -> Option<&Receipt> {
         match (self.selected()?, self.selected_pane().map(|pane| &pane.stage)) {
             (Key::Receipt(id), _) => self.open.receipt(id),
@@ -113,7 +113,7 @@ impl App {
     }
 
     pub(super) fn launch(&mut self, order: Confirmed) {
-        // A rerun takes the place of the ended pane that it came from; its receipt stays.
+        // A rerun replaces the ended pane that it was started from. That pane's receipt is kept.
         if self.selected_pane().is_some_and(|pane| matches!(pane.stage, Stage::Ended(_) | Stage::Failed(_))) {
             self.close_pane();
         }
@@ -151,7 +151,7 @@ impl App {
         self.revision += 1;
     }
 
-    /// A pane in view tells it on its own border, and leaves the hints where they are.
+    /// A visible pane shows the notice on its own border, so that the hint bar stays.
     pub(super) fn pane_noticed(&mut self, id: PaneId, notice: String) {
         if self.launcher.is_some()
             || self.geometry.pane.is_none()

@@ -1,4 +1,4 @@
-//! From a row's key to the thing that it stands for.
+//! Looks up the record, unit or run that a row's key refers to.
 
 use super::App;
 use crate::audit::run::Run;

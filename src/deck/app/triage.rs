@@ -26,11 +26,11 @@ const DECISIONS: [(char, State, Action, &str); 7] = [
     ('u', State::Open, Action::DecideOpen, "undecided again"),
 ];
 
-/// Changes that the store has not answered for yet.
+/// Changes that the store has not confirmed yet.
 #[derive(Default)]
 pub(super) struct Unsaved {
     batches: VecDeque<Vec<(UntrustedText, Request)>>,
-    /// What the store refused, so that typed words can be offered again instead of lost.
+    /// What the store refused, so that typed text can be offered again instead of being lost.
     refused: Vec<(UntrustedText, Request)>,
 }
 

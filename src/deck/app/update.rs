@@ -1,4 +1,4 @@
-//! Events in, effects out.
+//! Applies each event to the state, and collects the effects that follow from it.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -97,7 +97,7 @@ impl App {
         self.open.run.quiet_for(self.now).map(text::age)
     }
 
-    /// All else that a tick can change on the screen. While it stays the same, no frame is needed.
+    /// Everything else on the screen that depends on the time. While it is unchanged, a tick needs no frame.
     pub fn clock_state(&self) -> impl PartialEq + use<> {
         (
             self.selected_listing()
@@ -194,7 +194,7 @@ impl App {
     fn fetch_what_is_shown(&mut self) {
         let wanted = (self.view().file)(self);
         if wanted != self.viewer.wanted {
-            // While a file that has grown is read again, its earlier text holds the reader's place.
+            // While a changed file is read again, its old text stays, which keeps the scroll position.
             let is_same_file = matches!((&wanted, &self.viewer.wanted), (Some(FileRequest::RunFile(a)), Some(FileRequest::RunFile(b))) if a.path == b.path);
             self.viewer.content.take_if(|_| !is_same_file);
             self.effects.extend(wanted.clone().map(Effect::Fetch));

@@ -41,7 +41,7 @@ impl App {
         Some(quiet.min(silent)).filter(|quiet| *quiet >= timeout)
     }
 
-    /// All that the passing of time changes in what is shown of the transcripts.
+    /// Everything shown of the transcripts that depends on the time.
     pub(super) fn usage_clock_state(&self) -> impl PartialEq + use<> {
         let is_timed = self.nav.view.tab() == Some(View::Agents);
         let running = self.open.subagents().iter().filter(|agent| self.state_of(agent) == State::Running);

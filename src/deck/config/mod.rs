@@ -1,5 +1,5 @@
 //! The user's optional configuration. It is only ever read from their own configuration directory, and a
-//! mistake in it costs the entry, not the file.
+//! faulty entry is skipped while the rest of the file still applies.
 
 pub mod key;
 

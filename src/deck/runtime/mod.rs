@@ -44,13 +44,13 @@ const MAX_EVENTS_PER_FRAME: usize = 256;
 
 /// The least time between two frames that only a pane's output asks for.
 const PANE_FRAME: Duration = Duration::from_millis(16);
-/// For so long after a key, news of the run waits for the next key's frame rather than delay it.
+/// For this long after a key, changes to the run get no frame of their own, which could delay the next key.
 const TYPING_PAUSE: Duration = Duration::from_millis(40);
 const HIDDEN_PANE_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A sandbox that is told to stop is killed after ten seconds.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What workers hand back. Each message answers a request, so the queue cannot run away.
+/// What workers send back. Each message answers a request, so the queue stays short.
 enum Message {
     Event(Event),
     Copied(copier::CopyRequest, Option<Route>),
@@ -283,7 +283,7 @@ impl Deck {
     }
 
     async fn take_input(&mut self, input: Input) -> io::Result<()> {
-        // Keys typed right behind the one that focused a pane are the pane's, and it needs its area first.
+        // Keys that follow the one that focused a pane go to that pane, which must have been drawn first.
         if self.app.focused_pane().is_some() && self.app.geometry.pane.is_none() {
             self.draw().await?;
         }
@@ -293,7 +293,7 @@ impl Deck {
         Ok(())
     }
 
-    /// Returns whether there was any, and puts the next look off for a while.
+    /// Polls the panes, delays the next poll by `pause`, and returns whether anything happened.
     async fn take_pane_news(&mut self, pause: Duration) -> io::Result<bool> {
         let events = self.poll_panes();
         let has_news = !events.is_empty();

@@ -21,7 +21,7 @@ use crate::review::repro::Finished;
 use crate::sandbox::{Stopper, Streams};
 use crate::terminal::pane::{ClipboardMode, Outcome, Pane};
 
-/// Longer than any write is held.
+/// Longer than any clipboard write is held.
 const PAST_EXPIRY: Duration = Duration::from_secs(60);
 
 pub struct Panes {
@@ -64,7 +64,7 @@ impl Panes {
         }
     }
 
-    /// Waits until the panes are worth a look. It takes no pane's lock, for which a key would have to wait.
+    /// Waits until the panes should be polled. It locks no pane, since that could delay a key.
     pub async fn news(&self) {
         tokio::time::sleep_until(self.next_poll.into()).await;
         match self.deadline {
@@ -77,7 +77,7 @@ impl Panes {
         self.jobs.is_empty()
     }
 
-    /// Ends the command, or lets go of the terminal if that is all that is left.
+    /// Stops the command, or drops the terminal if the command has already ended.
     pub fn close(&mut self, id: PaneId) {
         match self.jobs.get_mut(&id) {
             Some(job) => {
@@ -145,7 +145,7 @@ impl Deck {
         Some(Event::Pane(id, stage))
     }
 
-    /// Takes each pane's news, and stores the receipt of any that has ended with nothing held.
+    /// Polls each pane, and stores the receipt of any that has ended and holds no clipboard write.
     pub(super) fn poll_panes(&mut self) -> Vec<Event> {
         let mut outcomes = Vec::new();
         for (&id, pane) in &mut self.panes.terminals {
@@ -211,7 +211,7 @@ impl Deck {
             {
                 return vec![Event::Input(input)];
             }
-            // With no program left to type to, keys are commands without the chord.
+            // After the program has ended, keys are pane commands without the prefix key.
             Input::Key(key) if !is_live => {
                 if pane.is_typing()
                     && KeyPress::from(*key).control().is_none_or(|letter| !"\\4".contains(letter))

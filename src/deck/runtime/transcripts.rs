@@ -11,7 +11,7 @@ use crate::audit::run::Run;
 use crate::base::throttle::Backoff;
 use crate::deck::app::event::Event;
 
-/// Leaves the processor to the frame that shows the same change.
+/// After a reload, lets its frame be drawn first.
 const DELAY: Duration = Duration::from_millis(40);
 const MIN_INTERVAL: Duration = Duration::from_millis(500);
 const MAX_INTERVAL: Duration = Duration::from_secs(4);

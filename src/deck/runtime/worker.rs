@@ -1,4 +1,4 @@
-//! A thread for slow reading, of which only the latest request matters.
+//! A worker thread for jobs of which only the latest request matters.
 
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};

@@ -10,7 +10,7 @@ use crate::deck::list::Key;
 use crate::deck::widgets::detail_page::{DetailPage, Page};
 use crate::deck::widgets::split_top;
 
-/// A file is laid out only as far as it is being read. Its last lines so far are never in view.
+/// A file is laid out only as far as the user has scrolled, plus a margin that hides the unfinished end.
 const MIN_LAID_OUT: usize = 600;
 const MARGIN: usize = 20;
 

@@ -58,7 +58,7 @@ fn identity(canvas: &mut Canvas, area: Rect, phase: Option<&Inference>) {
         theme.span("phase.current", format!("  {}", phase_name(inference.phase, inference)))
     }));
 
-    // The words get shorter until they leave the run's name and state their room.
+    // Uses the longest wording that leaves room for the run's name and state.
     let fits = |notes: &Vec<Note>| wrap::width(&left) as usize + width(notes) < usize::from(area.width);
     let right =
         [Length::Long, Length::Short].into_iter().map(|length| notes(canvas, length, area.width)).find(fits);
@@ -112,7 +112,7 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
     let damage = match run.problems().count() {
         _ if run.contents.lost.is_some() => Some(theme.span("error", "run is gone")),
         _ if !run.stale_files().is_empty() => Some(theme.span("warning", "stale")),
-        // What a reader forgives, the strict check has counted too.
+        // If the check found errors, they include these problems.
         problems @ 1.. if !has_errors => Some(theme.span("warning", text::count(problems, "problem"))),
         _ => None,
     };

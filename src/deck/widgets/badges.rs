@@ -72,7 +72,7 @@ pub fn short_severity(severity: Severity) -> String {
     if severity == Severity::Informational { "info".into() } else { severity.to_string() }
 }
 
-/// The skill's word on a record in at most nine cells: the severity, where it is confirmed.
+/// A record's verdict in at most nine cells, or its severity if it is confirmed.
 pub fn standing(theme: &Theme, record: &Finding) -> Span<'static> {
     match record.severity() {
         Some(level) => severity(theme, level, short_severity(level)),

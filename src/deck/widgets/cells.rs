@@ -1,4 +1,4 @@
-//! The last pass over a frame: every cell is left with something that this terminal can draw.
+//! The last pass over a frame, which replaces colours and characters that the terminal cannot draw.
 
 use ratatui::buffer::Buffer;
 use ratatui::style::Color;
@@ -11,7 +11,7 @@ pub struct Capabilities {
     pub colour: bool,
 }
 
-/// A base character and the marks that real writing puts on it.
+/// A base character and as many combining marks as real text has.
 const MAX_CHARACTERS_IN_A_CELL: usize = 4;
 
 pub fn finish(buffer: &mut Buffer, capabilities: Capabilities) {
@@ -26,7 +26,7 @@ pub fn finish(buffer: &mut Buffer, capabilities: Capabilities) {
         if capabilities.ascii {
             cell.set_char(symbol.chars().next().map_or(' ', in_ascii));
         } else if symbol.chars().nth(1).is_some() {
-            // Terminals disagree on the width of joined emoji, and the row would shift. The first stands for all.
+            // Terminals disagree on the width of joined emoji, and the row would shift. Only the first is kept.
             let joins =
                 |character: &char| matches!(character, '\u{200D}' | '\u{FE0F}' | '\u{1F3FB}'..='\u{1F3FF}');
             let plain: String =

@@ -102,7 +102,7 @@ struct LineBuilder {
     indent: usize,
     options: WrapOptions,
     is_cut: bool,
-    /// The last piece did not end in a space, which a full line may have swallowed.
+    /// The last piece did not end in a space. The line cannot tell, since a full one drops its final space.
     is_mid_word: bool,
 }
 
@@ -113,7 +113,7 @@ impl LineBuilder {
         let is_last_line = self.lines.len() == self.options.max_lines;
         let moves_whole = !self.options.is_code && !is_last_line && self.indent + visible_width <= self.width;
         if self.used + visible_width > self.width && moves_whole {
-            // Punctuation after a styled word takes that word along.
+            // A word that spans two styles, such as code followed by a comma, moves to the next line whole.
             let begun = if is_mid_word {
                 self.take_begun_word(self.width - self.indent - visible_width)
             } else {

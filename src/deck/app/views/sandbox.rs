@@ -51,7 +51,7 @@ pub const VIEW: Definition = Definition {
     ..Definition::DEFAULT
 };
 
-/// "proven", "weaker limits": never a pass for what was not evaluated.
+/// The sandbox's status in a word or two. What was not evaluated is never shown as a pass.
 pub fn status(app: &App, theme: &Theme) -> Span<'static> {
     let (style, word) = match &app.panes.proof {
         None if app.panes.is_proving => ("muted", "checking…"),

@@ -163,7 +163,7 @@ fn draw(canvas: &mut Canvas, area: Rect) {
     });
 }
 
-/// Of the pointer, the state and the name.
+/// The width of a row's pointer, state and name.
 pub fn lead_width(app: &App, most: u16) -> u16 {
     let names = app.open.subagents().iter().map(|agent| agent.name().raw().len() + 2 * agent.depth);
     (12 + names.max().unwrap_or(0).clamp(9, MAX_NAME) as u16).min(most)

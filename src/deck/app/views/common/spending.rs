@@ -1,4 +1,4 @@
-//! Agents against the budget, and what they have cost: the lines that the Overview and Agents share.
+//! The number of agents launched out of the budget, and their cost: the lines that the Overview and Agents share.
 
 use ratatui::text::Span;
 
