@@ -29,7 +29,7 @@ pub struct DetailPage<'a> {
     pub wanted: usize,
 }
 
-/// A finished page.
+/// A page after layout.
 #[derive(Default)]
 pub struct Page {
     pub lines: Vec<Line<'static>>,

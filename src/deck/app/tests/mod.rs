@@ -90,13 +90,13 @@ impl Deck {
     /// Runs at once the jobs that the runtime gives to its threads.
     fn send(&mut self, event: Event) {
         for effect in self.app.update(event) {
-            self.perform(effect).into_iter().for_each(|event| self.send(event));
+            self.run_effect(effect);
         }
         self.buffer.reset();
         self.screen.draw(&mut self.app, &Default::default(), std::time::Instant::now(), &mut self.buffer);
     }
 
-    fn perform(&mut self, effect: Effect) -> Vec<Event> {
+    fn run_effect(&mut self, effect: Effect) {
         let (open, session, mut events) = (&self.app.open, self.workspace.session(), Vec::new());
         match effect {
             Effect::Fetch(file) => {
@@ -118,7 +118,7 @@ impl Deck {
             }
             other => self.effects.push(other),
         }
-        events
+        events.into_iter().for_each(|event| self.send(event));
     }
 
     /// Keys as a keymap spells them.
@@ -158,7 +158,7 @@ impl Deck {
     }
 
     fn check(&mut self) {
-        self.perform(Effect::Check).into_iter().for_each(|event| self.send(event));
+        self.run_effect(Effect::Check);
     }
 
     /// Reads a sample's transcripts as if they were the open run's, and sets the clock to just after their end.

@@ -63,6 +63,9 @@ fn a_note_that_the_store_refused_is_offered_again() {
     let mut deck = Deck::open("shop/run-1").size(160, 30);
     deck.workspace.write("../data/auditdeck.db", "not a database at all");
     deck.keys("4 n").paste("hard-won words").keys("enter").shows("it is damaged");
+    // Notes are disabled until the store can be read again, which the next tick notices.
+    std::fs::remove_file(deck.workspace.at("../data/auditdeck.db")).unwrap();
+    deck.run_effect(Effect::Store(StoreRequest::ReloadIfChanged));
     deck.keys("n").shows("hard-won words");
 }
 
