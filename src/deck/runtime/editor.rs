@@ -19,8 +19,8 @@ pub enum EditorFile {
 }
 
 impl Deck {
-    /// Has a worker find or create the file. Keys typed meanwhile are not read, so that they cannot change what
-    /// the edit is for.
+    /// Has a worker find or create the file. Keys typed meanwhile are not read, so that they cannot change
+    /// what the edit is for.
     pub(super) fn edit_when_found(
         &mut self,
         file: EditorFile,

@@ -178,7 +178,9 @@ impl Deck {
         self.share_run();
         let outcome = self.run_until_exit(&mut inbox).await;
         self.terminal = None;
-        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await;
+        if tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await.is_err() {
+            tracing::warn!("exiting before every pane has stored its receipt");
+        }
         // The last keys before quitting may still be on their way to the disk.
         self.store.close();
         while let Ok(message) = inbox.try_recv() {

@@ -26,7 +26,7 @@ pub fn finish(buffer: &mut Buffer, capabilities: Capabilities) {
         if capabilities.ascii {
             cell.set_char(symbol.chars().next().map_or(' ', in_ascii));
         } else if symbol.chars().nth(1).is_some() {
-            // Terminals disagree on the width of joined emoji, and the row would shift. Only the first is kept.
+            // Terminals disagree on the width of joined emoji, so only the first is kept.
             let joins =
                 |character: &char| matches!(character, '\u{200D}' | '\u{FE0F}' | '\u{1F3FB}'..='\u{1F3FF}');
             let plain: String =

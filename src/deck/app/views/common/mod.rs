@@ -1,4 +1,4 @@
-//! What several views share. The functions here are the defaults of a view, for rows that are records or units.
+//! What several views share. These functions are the defaults of a view, for rows that are records or units.
 
 pub mod file_content;
 pub mod record;

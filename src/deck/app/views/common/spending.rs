@@ -1,4 +1,4 @@
-//! The number of agents launched out of the budget, and their cost: the lines that the Overview and Agents share.
+//! The number of agents launched out of the budget, and their cost, for the Overview and Agents.
 
 use ratatui::text::Span;
 
