@@ -78,11 +78,6 @@ impl TomlFile {
 }
 
 impl<'a> Entry<'a> {
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        T::deserialize(self.value.clone().into_deserializer())
-            .map_err(|error| format!("{}: {}", self.key, error.message()))
-    }
-
     /// The error starts with the key.
     pub fn value<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         T::deserialize(self.value.clone().into_deserializer())

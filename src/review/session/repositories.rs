@@ -57,10 +57,6 @@ impl Session {
         Ok(Comparison { is_across_repositories, ..Comparison::of(old, new)? })
     }
 
-    pub fn compare(&self, old: Run, new: Run) -> Result<Comparison, String> {
-        self.comparison(old, new).map_err(|error| format!("{error:#}"))
-    }
-
     /// Every run of the repository that `run` belongs to, and those that only may be.
     pub fn history(&self, run: &Run) -> History {
         let repository = self.repository_in(run, &self.registry().unwrap_or_default());
