@@ -70,8 +70,6 @@ pub struct Prepared {
     pub files: PathBuf,
 }
 
-pub use Prepared as Stock;
-
 /// Where a target's dependencies are kept, whether or not there are any.
 pub fn dir(target: &Path) -> Option<PathBuf> {
     let name = &text::sha256(target.as_os_str().as_encoded_bytes())[..16];
@@ -96,10 +94,6 @@ impl Prepared {
                 anyhow!("{}: {}", text::path(&current), text::one_line(&format!("{error:#}")))
             }),
         )
-    }
-
-    pub fn find(target: &Path, ecosystem: Ecosystem) -> Option<Result<Self, String>> {
-        Some(Self::load(target, ecosystem)?.map_err(|error| error.to_string()))
     }
 
     fn read(ecosystem_dir: &Path, name: &Path, ecosystem: Ecosystem) -> Result<Self> {

@@ -17,30 +17,27 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     pub fn print(&self) -> io::Result<()> {
+        let proof = self.proof;
         let target = self.target.map_or("none; an empty directory stood in".into(), text::path);
         output::line(format_args!("target     {target}"))?;
-        print(self.proof)
+        output::line(format_args!("backend    {}", proof.backend))?;
+        if let Some(toolchain) = &proof.toolchain {
+            output::line(format_args!("toolchain  {toolchain}"))?;
+        }
+        for dependencies in &proof.dependencies {
+            output::line(format_args!("mounted    {dependencies}"))?;
+        }
+        output::line(format_args!("limits     {}", proof.limits))?;
+        output::line("")?;
+        for control in &proof.controls {
+            output::line(format_args!("{:<18}  {:<11}  {}", control.name, control.result, control.evidence))?;
+        }
+        output::line("")?;
+        for warning in &proof.warnings {
+            output::line(format_args!("warning: {warning}"))?;
+        }
+        output::line(proof.obstacle.clone().unwrap_or_else(|| summary(proof)))
     }
-}
-
-fn print(proof: &Proof) -> io::Result<()> {
-    output::line(format_args!("backend    {}", proof.backend))?;
-    if let Some(toolchain) = &proof.toolchain {
-        output::line(format_args!("toolchain  {toolchain}"))?;
-    }
-    for dependencies in &proof.dependencies {
-        output::line(format_args!("mounted    {dependencies}"))?;
-    }
-    output::line(format_args!("limits     {}", proof.limits))?;
-    output::line("")?;
-    for control in &proof.controls {
-        output::line(format_args!("{:<18}  {:<11}  {}", control.name, control.result, control.evidence))?;
-    }
-    output::line("")?;
-    for warning in &proof.warnings {
-        output::line(format_args!("warning: {warning}"))?;
-    }
-    output::line(proof.obstacle.clone().unwrap_or_else(|| summary(proof)))
 }
 
 fn summary(proof: &Proof) -> String {

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 pub use self::fetch::{Fetcher, Progress};
 pub use self::inventory::Inventory;
-pub use self::plan::{Change, Plan, PlanOptions, PlanOptions as Wishes};
+pub use self::plan::{Change, Plan, PlanOptions};
 pub use self::store::Store;
 
 /// Runs the part of a fetch that belongs in the sandbox, if `argument` names it.
