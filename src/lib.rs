@@ -1,6 +1,6 @@
 //! A terminal workstation for runs of Cloudflare's security-audit skill.
 //!
-//! This library exists for the binary and promises nothing but [`main`]. `docs/architecture.md` maps the
+//! This library exists for the binary and promises nothing but [`main`]. `docs/reference/architecture.md` maps the
 //! modules and states their invariants.
 
 mod agent;

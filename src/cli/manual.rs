@@ -78,7 +78,7 @@ mod tests {
             format!("| `{}` | {} |\n", synopsis(command).replace('|', "\\|"), command.get_about().unwrap())
         };
         let rows: String = runnable(&root()).into_iter().map(row).collect();
-        crate::testing::assert_table("docs/commands.md", "| Command | Does |", &rows);
+        crate::testing::assert_table("docs/reference/commands.md", "| Command | Does |", &rows);
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod common;
 mod rig;
 
 mod deck;
+mod log;
 mod receipts;
 #[path = "../prepare/registry.rs"]
 mod registry;

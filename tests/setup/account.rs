@@ -1,4 +1,4 @@
-//! The commands of docs/setup.md that make the agent's user, run as printed, and then a real login as that user.
+//! The commands of docs/getting-started/setup.md that make the agent's user, run as printed, and then a real login as that user.
 
 use crate::common::{Home, Outcome};
 use crate::rig::{is_root, need};
@@ -37,7 +37,7 @@ fn the_new_user_can_log_in_and_owns_its_ssh_directory() {
     let has_tools =
         ["/usr/sbin/sshd", "/usr/sbin/adduser"].iter().all(|it| std::path::Path::new(it).exists());
     let Some(()) = need(is_root() && has_tools, "root, sshd and adduser") else { return };
-    let manual = read(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/setup.md"));
+    let manual = read(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/getting-started/setup.md"));
     let recipe =
         manual.split("```").find_map(|block| block.strip_prefix("sh\n").filter(|it| it.contains("adduser")));
     let cloud_image = r#"no-port-forwarding,command="echo Log in as cloud; exit 142" "#;

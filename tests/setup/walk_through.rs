@@ -1,4 +1,4 @@
-//! The steps of docs/setup.md, in order.
+//! The steps of docs/getting-started/setup.md, in order.
 
 use std::path::Path;
 

@@ -118,7 +118,7 @@ impl Program for Codex {
             ),
             operator: Some(format!(
                 "Codex runs {CAP} subagents at once unless agents.max_threads is raised. In its workspace-write \
-                 sandbox, the wrapper needs {CODEX_NETWORK_SETTING}; docs/sandbox.md has the other settings"
+                 sandbox, the wrapper needs {CODEX_NETWORK_SETTING}; docs/reference/sandbox.md has the other settings"
             )),
         }
     }

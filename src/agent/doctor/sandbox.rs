@@ -30,7 +30,7 @@ pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&
                     "all controls pass, but {UNCONFINED_PROFILE} gives user namespaces, with every capability, to \
                      anything that starts bubblewrap"
                 ),
-                "Use the distribution's profile instead. On Ubuntu 24.04, first install it as docs/sandbox.md says:",
+                "Use the distribution's profile instead. On Ubuntu 24.04, first install it as docs/reference/sandbox.md says:",
             )
             .run(format!("sudo rm {UNCONFINED_PROFILE}"))
             .run("sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict");
@@ -50,7 +50,7 @@ pub fn proof(proven: &Result<Proven, Error>, has_consent: bool, target: Option<&
         return Outcome::fail(detail, "See what each probe found:").run(check.trim_end());
     }
     let fix = "Limits need a cgroup from systemd. Log in as this user, not through su or sudo, or let its \
-               manager run; docs/sandbox.md has more:";
+               manager run; docs/reference/sandbox.md has more:";
     let outcome = if has_consent {
         Outcome::unevaluated(format!("{detail}; you have allowed these weaker limits"), fix)
     } else {

@@ -51,7 +51,7 @@ pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
         Outcome::fail(lacking.join("; "), "The sandbox has no network, so fetch them first:")
             .run(format!("auditdeck sandbox prepare {}", quoted(&target.root)))
     } else if !unknown.is_empty() {
-        let fix = "See docs/prepare.md, or put what the tests need in the sandbox's toolchain.";
+        let fix = "See docs/guides/prepare.md, or put what the tests need in the sandbox's toolchain.";
         Outcome::unevaluated(unknown.join("; "), fix)
     } else if good.is_empty() {
         Outcome::pass(format!("it has no manifest of {}", Ecosystem::titles()))

@@ -103,7 +103,7 @@ fn the_keys_page_is_current() {
             page += &format!("| `{}` | {default} | {emacs} | {} |\n", action.name(), action.description());
         }
     }
-    crate::testing::assert_page("docs/keys.md", |_| page);
+    crate::testing::assert_page("docs/reference/keys.md", |_| page);
 }
 
 #[test]
@@ -142,11 +142,11 @@ fn the_table_of_settings_is_current() {
             Setting::LinkKbits => (
                 "by connection".into(),
                 "",
-                "The speed that [frames are paced for](deck.md#over-ssh), in kbit/s; `0` is no limit",
+                "The speed that [frames are paced for](../guides/deck.md#over-ssh), in kbit/s; `0` is no limit",
             ),
         };
         format!("| `{setting}` | {default} | {flag} | {meaning} |\n")
     };
     let rows: String = Setting::iter().map(row).collect();
-    crate::testing::assert_table("docs/configuration.md", "| Key | Default | Flag | Meaning |", &rows);
+    crate::testing::assert_table("docs/reference/configuration.md", "| Key | Default | Flag | Meaning |", &rows);
 }

@@ -157,7 +157,7 @@ fn no_sample_run_is_warned_about_and_each_is_as_valid_as_recorded() {
 
 #[test]
 fn the_manual_names_every_rule() {
-    let manual = include_str!("../../../../docs/validate.md");
+    let manual = include_str!("../../../../docs/reference/validate.md");
     for rule in <Rule as strum::IntoEnumIterator>::iter() {
         assert!(manual.contains(&format!("`{rule}`")), "{rule}");
     }
