@@ -111,6 +111,7 @@ fn prose(size: usize) -> String {
 fn meter(command: &[OsString]) {
     assert!(Command::new(&command[0]).args(&command[1..]).stdout(Stdio::null()).status().unwrap().success());
     // SAFETY: all zeros are a valid `rusage`, which the call only fills in.
+    #[expect(unsafe_code, reason = "rustix has no getrusage")]
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);

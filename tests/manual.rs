@@ -14,7 +14,10 @@ fn root() -> &'static Path {
 fn pages() -> Vec<PathBuf> {
     let directories = ["", "docs", "docs/getting-started", "docs/guides", "docs/reference"];
     let entries = directories.into_iter().flat_map(|it| fs::read_dir(root().join(it)).unwrap());
-    entries.map(|it| it.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
+    entries
+        .map(|it| it.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .collect()
 }
 
 /// Whether a heading of the page has this anchor, as GitHub makes them.
@@ -34,12 +37,16 @@ fn every_link_and_source_path_exists() {
         let text = fs::read_to_string(&page).unwrap();
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             let exists = match &event {
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) if !dest_url.contains("://") => {
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. })
+                    if !dest_url.contains("://") =>
+                {
                     let (file, anchor) = dest_url.split_once('#').unwrap_or((dest_url, ""));
                     let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
                     target.exists() && (anchor.is_empty() || has_anchor(&target, anchor))
                 }
-                Event::Code(code) if code.starts_with("src/") && !code.contains("NAME") => root().join(&**code).exists(),
+                Event::Code(code) if code.starts_with("src/") && !code.contains("NAME") => {
+                    root().join(&**code).exists()
+                }
                 _ => continue,
             };
             checked += 1;

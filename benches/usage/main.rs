@@ -99,6 +99,7 @@ fn cost(command: &mut Command) -> Cost {
     child.stdout.take().unwrap().read_to_string(&mut output).unwrap();
     let mut status = 0;
     // SAFETY: all zeros are a valid `rusage`, and both pointers outlive the call.
+    #[expect(unsafe_code, reason = "rustix has no getrusage")]
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::wait4(child.id() as i32, &mut status, 0, &mut usage);

@@ -41,17 +41,17 @@ impl From<rustix::io::Errno> for ReadError {
 }
 
 /// An open directory. Paths are walked from its descriptor, so swapping a parent for a symlink gains nothing.
-pub struct Folder(OwnedFd);
+pub struct OpenDirectory(OwnedFd);
 
 const READ_ONLY: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
-impl Folder {
+impl OpenDirectory {
     /// Opens a directory that the user chose. Symlinks on the way to it are the user's own, and are followed.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         Ok(Self(rustix::fs::open(path, READ_ONLY | OFlags::DIRECTORY, Mode::empty())?))
     }
 
-    pub fn folder(&self, relative: impl AsRef<Path>) -> Result<Self, ReadError> {
+    pub fn subdirectory(&self, relative: impl AsRef<Path>) -> Result<Self, ReadError> {
         self.walk(relative.as_ref(), FileType::Directory).map(Self)
     }
 
@@ -157,7 +157,7 @@ mod tests {
         symlink("..", inner.join("up")).unwrap();
         assert!(std::process::Command::new("mkfifo").arg(inner.join("fifo")).status().unwrap().success());
 
-        let directory = Folder::open(&inner).unwrap();
+        let directory = OpenDirectory::open(&inner).unwrap();
         assert_eq!(directory.read("./sub/file", 3).unwrap(), b"yes");
         assert!(matches!(directory.read("sub/file", 2), Err(ReadError::TooLarge { .. })));
         assert!(matches!(directory.read("link", 9), Err(ReadError::Link)));

@@ -6,9 +6,9 @@ use std::task::Poll;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Listen before taking the terminal, so that no signal can leave it in raw mode.
-pub struct Stops(Vec<(SignalKind, Signal)>);
+pub struct StopSignals(Vec<(SignalKind, Signal)>);
 
-impl Stops {
+impl StopSignals {
     pub fn listen() -> io::Result<Self> {
         let kinds =
             [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::terminate()];

@@ -32,7 +32,7 @@ impl Backoff {
 
 /// Lowers the calling thread's priority below that of the thread that handles keys. Only Linux has priorities for
 /// single threads.
-pub fn give_way() {
+pub fn lower_thread_priority() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(5);
 }

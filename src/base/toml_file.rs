@@ -6,7 +6,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::text;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -40,7 +40,7 @@ impl TomlFile {
         // The user's own symlinks, as dotfile managers make them, are followed.
         let read = path.canonicalize().map_err(ReadError::from).and_then(|real| {
             let (directory, name) = real.parent().zip(real.file_name()).ok_or(ReadError::NotRegular)?;
-            Folder::open(directory)?.read(name, MAX_BYTES)
+            OpenDirectory::open(directory)?.read(name, MAX_BYTES)
         });
         match read {
             Ok(bytes) => return Some(Self { name: text::path(path), text: files::decode(bytes).text }),

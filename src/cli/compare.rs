@@ -148,7 +148,7 @@ pub fn union(session: &Session, arguments: &UnionArguments) -> anyhow::Result<()
                 fingerprint: &record.fingerprint,
                 title: &record.title,
                 verdict: record.kind(),
-                last_seen: last.folder_name(),
+                last_seen: last.directory_name(),
             });
             Added { run: Identity::of(run), added: run.findings().map(|_| sighted.collect()) }
         });

@@ -26,7 +26,7 @@ use crate::terminal::pane::ClipboardMode;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The screen")]
-pub struct Look {
+pub struct ScreenOptions {
     /// dark, light, high-contrast, ansi, or one of your own
     #[arg(long, value_name = "NAME")]
     theme: Option<String>,
@@ -53,13 +53,13 @@ pub struct Demo {
     #[arg(long, default_value_t = 60)]
     seconds: u16,
     #[command(flatten)]
-    look: Look,
+    screen: ScreenOptions,
 }
 
 pub fn open(
     session: Session,
     run: Option<&Path>,
-    look: &Look,
+    screen: &ScreenOptions,
     settings: Settings,
     mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
@@ -72,19 +72,19 @@ pub fn open(
     }
     crate::base::throttle::return_large_blocks();
     let run = session.locate(run)?.map(|location| Run::load(&location));
-    show(session, run, Sources::from_environment(), &[look], settings, mistakes)
+    show(session, run, Sources::from_environment(), &[screen], settings, mistakes)
 }
 
 pub fn demo(
     arguments: &Demo,
-    look: &Look,
+    screen: &ScreenOptions,
     settings: Settings,
     mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
-    let stage = demo::Stage::set(Duration::from_secs(arguments.seconds.into()))?;
-    let (session, run) = (stage.session(), stage.session().open(None)?);
+    let player = demo::Player::start(Duration::from_secs(arguments.seconds.into()))?;
+    let (session, run) = (player.session(), player.session().open(None)?);
     if has_screen() {
-        show(session, Some(run), stage.transcripts(), &[look, &arguments.look], settings, mistakes)
+        show(session, Some(run), player.transcripts(), &[screen, &arguments.screen], settings, mistakes)
     } else {
         status::narrate_until_reported(&session, run, &settings)
     }
@@ -94,11 +94,11 @@ fn show(
     session: Session,
     run: Option<Run>,
     sources: Sources,
-    looks: &[&Look],
+    options: &[&ScreenOptions],
     mut settings: Settings,
     mut mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
-    looks.iter().for_each(|look| look.apply(&mut settings));
+    options.iter().for_each(|screen| screen.apply(&mut settings));
     let directory = paths::config_dir();
     let colour = variable("NO_COLOR").is_none();
     let name = settings.theme.as_deref().filter(|_| colour).unwrap_or_else(|| fitting_theme(colour));
@@ -108,7 +108,7 @@ fn show(
     let is_free =
         |directory: &std::path::PathBuf| run.as_ref().is_some_and(|run| !session.is_audited(run, directory));
     let export_directory = env::current_dir().ok().filter(is_free).or_else(paths::home).unwrap_or_default();
-    let flag = looks.iter().find_map(|look| look.clipboard.as_deref());
+    let flag = options.iter().find_map(|screen| screen.clipboard.as_deref());
     let (clipboard, doubt) = ClipboardMode::choose(
         flag,
         variable(ClipboardMode::VARIABLE).as_deref(),
@@ -128,7 +128,7 @@ fn show(
     Ok(runtime::show(session, run, transcript_options, setup, Screen::new(theme, capabilities))?.into())
 }
 
-impl Look {
+impl ScreenOptions {
     fn apply(&self, settings: &mut Settings) {
         settings.theme = self.theme.clone().or(settings.theme.take());
         self.keymap.iter().for_each(|keymap| settings.keymap.clone_from(keymap));

@@ -99,7 +99,7 @@ fn run_row(listing: &Listing) -> [String; 7] {
     };
     let age = |time| format!("{} ago", text::age(SystemTime::now().duration_since(time).unwrap_or_default()));
     [
-        format!("{}/{}", status.run.repo, listing.folder_name),
+        format!("{}/{}", status.run.repo, listing.directory_name),
         listing.state_label.clone(),
         status.phase.name.to_string(),
         or_unknown(status.units.as_ref().map(reviewed)),

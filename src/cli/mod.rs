@@ -46,7 +46,7 @@ struct Arguments {
     #[command(flatten)]
     run: RunArgument,
     #[command(flatten)]
-    look: deck::Look,
+    screen: deck::ScreenOptions,
 
     /// Where the runs are [default: ~/security-audit-skill]
     #[arg(long, global = true, env = "AUDITDECK_ROOT", value_name = "DIR", help_heading = "Finding things")]
@@ -133,7 +133,7 @@ pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && hook::is_called_by_agent() => {
-            return hook::stand_aside(error.render().to_string().trim_end());
+            return hook::allow_unchecked(error.render().to_string().trim_end());
         }
         Err(error) => error.exit(),
     };
@@ -177,12 +177,12 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         {
             anyhow::bail!("{meant}");
         }
-        return deck::open(session, run, &arguments.look, settings, mistakes);
+        return deck::open(session, run, &arguments.screen, settings, mistakes);
     };
     anyhow::ensure!(arguments.run.run.is_none(), "RUN comes last, after the subcommand");
     mistakes.iter().for_each(output::notice);
     match command {
-        Command::Demo(demo) => return deck::demo(&demo, &arguments.look, settings, mistakes),
+        Command::Demo(demo) => return deck::demo(&demo, &arguments.screen, settings, mistakes),
         Command::Status(arguments) => return status::run(&session, &arguments, &settings),
         Command::Usage(arguments) => return usage::run(&session, arguments, &settings),
         Command::Validate(arguments) => return validate::run(&session, arguments, &settings),
@@ -192,7 +192,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Hook(arguments) => return hook::run(&arguments),
         Command::Sandbox(command) => return sandbox::run(command),
         Command::Shell(mut shell) => {
-            shell.clipboard = shell.clipboard.or(arguments.look.clipboard);
+            shell.clipboard = shell.clipboard.or(arguments.screen.clipboard);
             return shell::run(shell, &settings);
         }
         Command::Repro(arguments) => return repro::run(&session, arguments),

@@ -129,7 +129,7 @@ fn earlier_runs(session: &Session, target: &Path) -> Vec<Run> {
     let (ours, session) = (Identity::of_directory(target), session.without_chosen_target());
     let finder = Finder::new(session.finder.root.clone(), Some(target.into()));
     let mut listings = Catalogue::default().list(&finder, None);
-    listings.sort_by(|a, b| a.seniority().cmp(&b.seniority()));
+    listings.sort_by(|a, b| a.age_order().cmp(&b.age_order()));
     let is_of_target = |run: &Run| {
         let theirs = session.identity(run);
         // Where the audited source is not on this machine, the name is all that there is to go by.

@@ -16,7 +16,7 @@ use crate::audit::run::feed::News;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::layout::FINDINGS;
 use crate::audit::run::status::Status;
-use crate::base::signals::{self, Stops};
+use crate::base::signals::{self, StopSignals};
 use crate::base::text;
 use crate::deck::config::Settings;
 use crate::review::outline;
@@ -134,7 +134,7 @@ fn print_until(
     is_over: impl Fn(&Run) -> bool,
 ) -> io::Result<Result<Arc<Run>, u8>> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (mut stops, mut run) = (Stops::listen()?, run.map(Arc::new));
+        let (mut stops, mut run) = (StopSignals::listen()?, run.map(Arc::new));
         let mut updates = follow::follow(session.finder.clone(), run.clone(), settings.method());
         let (mut was_stalled, mut news) = (false, Vec::new());
         loop {

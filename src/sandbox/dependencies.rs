@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use crate::base::files::{self, Folder};
+use crate::base::files::{self, OpenDirectory};
 use crate::base::{paths, text};
 use crate::sandbox::ecosystem::{Ecosystem, Lock};
 use crate::sandbox::types::{Environment, Toolchain};
@@ -108,7 +108,8 @@ impl Prepared {
                 && files.canonicalize().is_ok_and(|it| it == files && it.is_dir()),
             "its files are missing, or lie behind a symlink"
         );
-        let bytes = Folder::open(ecosystem_dir).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
+        let bytes =
+            OpenDirectory::open(ecosystem_dir).and_then(|it| it.read(name.join(RECORD), MAX_RECORD_BYTES));
         let json = files::decode(bytes.context(RECORD)?).text;
         let Version { format } = serde_json::from_str(&json).context(RECORD)?;
         ensure!(format == FORMAT, "{RECORD}: its format is {format}, and this auditdeck reads {FORMAT}");
@@ -119,7 +120,7 @@ impl Prepared {
 
     /// The lock files that differ in `source`, which is the target or a copy of it.
     pub fn changed_in(&self, source: &Path) -> Vec<&Path> {
-        let source = Folder::open(source).ok();
+        let source = OpenDirectory::open(source).ok();
         let now = |lock: &Lock| Some(Lock::read(source.as_ref()?, &lock.path).ok()?.0);
         let locks = self.record.dependencies.locks.iter();
         locks.filter(|lock| now(lock).as_ref() != Some(lock)).map(|lock| lock.path.as_path()).collect()

@@ -30,7 +30,8 @@ fn the_deck_logs_a_reload_and_keeps_the_log_off_the_screen() {
     let deck = Pty::start(&home.auditdeck(&["--verbose", "shop/run-1"]), 80, 24);
     deck.wait_for("Overview");
     fs::write(home.runs("shop/run-1/findings.json"), "[{").unwrap();
-    let is_logged = |log: String| log.lines().any(|line| line.contains("reload") && line.contains("shop/run-1"));
+    let is_logged =
+        |log: String| log.lines().any(|line| line.contains("reload") && line.contains("shop/run-1"));
     wait_until("the reload in the log", || fs::read_to_string(home.path.join(LOG)).is_ok_and(is_logged));
     deck.wait_for("Stale");
     assert!(!String::from_utf8_lossy(&deck.bytes()).contains(" INFO "));

@@ -20,7 +20,7 @@ use strum::IntoEnumIterator;
 use super::Agent;
 pub use super::outcome::Outcome;
 use super::outcome::quoted;
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::{paths, text};
 use crate::sandbox::prepare::{Inventory, Store};
 use crate::sandbox::{Attachment, Freshness, Settings, config_file, find_program, policy_file, prove};
@@ -93,7 +93,7 @@ impl Paths {
             data: shown(paths::data_dir()),
             cache: shown(paths::cache_dir()),
             log: shown(crate::base::log::file()),
-            dependencies: shown(target.and_then(|target| Store::folder(target).ok())),
+            dependencies: shown(target.and_then(|target| Store::directory(target).ok())),
             agents: Agent::iter()
                 .map(Agent::program)
                 .map(|it| (it.command(), shown(it.directory())))
@@ -122,7 +122,7 @@ impl Paths {
 /// The repository to be audited.
 pub struct Target {
     root: PathBuf,
-    directory: Folder,
+    directory: OpenDirectory,
     inventory: Inventory,
 }
 
@@ -131,7 +131,7 @@ impl Target {
         let open = || {
             let root = given.canonicalize()?;
             paths::off_limits(&root).map_or(Ok(()), Err)?;
-            let directory = Folder::open(&root)?;
+            let directory = OpenDirectory::open(&root)?;
             anyhow::Ok(Self { inventory: Inventory::of(&directory)?, root, directory })
         };
         open().map_err(|cause| anyhow::anyhow!("{} cannot be a target: {cause}", text::path(given)))

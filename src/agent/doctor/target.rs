@@ -64,13 +64,13 @@ fn is_vendored(target: &Target, ecosystem: Ecosystem, lock: &Path) -> bool {
     ecosystem
         .definition()
         .vendor_dir
-        .is_some_and(|name| target.directory.folder(lock.with_file_name(name)).is_ok())
+        .is_some_and(|name| target.directory.subdirectory(lock.with_file_name(name)).is_ok())
 }
 
 pub fn agent_files(target: &Target) -> Outcome {
     let mut found = Vec::new();
     for path in target.inventory.paths().filter(|path| AGENT_HOOKS.iter().any(|name| path.ends_with(name))) {
-        match target.directory.folder(path).and_then(|directory| directory.entries(MAX_ENTRIES)) {
+        match target.directory.subdirectory(path).and_then(|directory| directory.entries(MAX_ENTRIES)) {
             Ok(entries) => found.extend(entries.iter().map(|(name, _)| path.join(name))),
             Err(_) => found.push(path.to_owned()),
         }

@@ -10,7 +10,7 @@ use jsonc_parser::{ParseOptions, json};
 use super::{EVENT, innermost, resolved};
 use crate::agent::Agent;
 use crate::agent::wrapper::{own_program, quoted};
-use crate::base::files::{Folder, ReadError};
+use crate::base::files::{OpenDirectory, ReadError};
 use crate::base::text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -249,7 +249,7 @@ pub(crate) fn is_own_command(written: &str, program: &str, target: &Path) -> boo
 
 /// `None` if there is no such file. Its symlinks must be resolved already.
 pub fn read_text(file: &Path) -> anyhow::Result<Option<String>> {
-    let directory = Folder::open(file.parent().unwrap_or(file));
+    let directory = OpenDirectory::open(file.parent().unwrap_or(file));
     match directory.and_then(|it| it.read(file.file_name().unwrap_or_default(), MAX_FILE_BYTES)) {
         Ok(bytes) => Ok(Some(String::from_utf8(bytes).context("it is not UTF-8")?)),
         Err(ReadError::Missing) => Ok(None),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tree::Tree;
 use crate::audit::run::source_ref::Commit;
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::{paths, text};
 
 const SCHEMA: u32 = 1;
@@ -37,7 +37,7 @@ impl Pin {
 
     pub fn load(directory: &Path) -> anyhow::Result<Option<Self>> {
         let path = Self::path(directory)?;
-        let parent = Folder::open(path.parent().unwrap_or(&path));
+        let parent = OpenDirectory::open(path.parent().unwrap_or(&path));
         let pin = match parent
             .and_then(|parent| parent.read(path.file_name().unwrap_or_default(), MAX_FILE_BYTES))
         {

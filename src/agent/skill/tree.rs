@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use rustix::fs::FileType;
 
-use crate::base::files::{Folder, ReadError};
+use crate::base::files::{OpenDirectory, ReadError};
 use crate::base::text;
 
 pub const MAX_FILES: usize = 1000;
@@ -31,7 +31,7 @@ pub enum Entry {
 impl Tree {
     /// `None` if nothing is there. The directory itself may be a symlink, but no symlink in it is followed.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
-        let root = match Folder::open(path) {
+        let root = match OpenDirectory::open(path) {
             Err(ReadError::Missing) if path.symlink_metadata().is_err() => return Ok(None),
             root => root.context("its directory cannot be opened")?,
         };
@@ -43,7 +43,7 @@ impl Tree {
             for (name, kind) in entries {
                 let path = directory.join(name);
                 if kind == FileType::Directory {
-                    let entries = root.folder(&path).and_then(|directory| directory.entries(MAX_FILES));
+                    let entries = root.subdirectory(&path).and_then(|directory| directory.entries(MAX_FILES));
                     pending.push((path.clone(), entries.with_context(|| text::path(&path))?));
                     continue;
                 }

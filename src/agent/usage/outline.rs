@@ -172,9 +172,9 @@ pub fn subagent(account: &Account, agent: &Subagent, run: &Run, clock: &Clock) -
     outline.optional("Started", agent.started().map(|at| clock.time(at)));
     outline.optional(
         "Worked",
-        agent.duration(clock.now, clock.timeout).map(|worked| match agent.stints.len() {
+        agent.duration(clock.now, clock.timeout).map(|worked| match agent.work_periods.len() {
             1 => text::age(worked),
-            stints => format!("{}, resumed {}", text::age(worked), count(stints - 1, "time")),
+            work_periods => format!("{}, resumed {}", text::age(worked), count(work_periods - 1, "time")),
         }),
     );
     match &agent.spend {

@@ -35,7 +35,7 @@ pub struct Subagent {
     /// The call that it is waiting for.
     pub tool: Option<ToolCall>,
     /// When it worked: more than once if it was resumed. Empty without timestamps.
-    pub stints: Vec<Stint>,
+    pub work_periods: Vec<WorkPeriod>,
     /// Its own latest record, or that of a subagent below it.
     pub last_activity: Option<SystemTime>,
     /// Without the subagents below it. `None` when its transcript is missing.
@@ -65,7 +65,7 @@ pub struct ToolCall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stint {
+pub struct WorkPeriod {
     pub start: SystemTime,
     /// `None` while it lasts.
     pub end: Option<SystemTime>,
@@ -88,18 +88,19 @@ impl Subagent {
     }
 
     pub fn started(&self) -> Option<SystemTime> {
-        Some(self.stints.first()?.start)
+        Some(self.work_periods.first()?.start)
     }
 
     pub fn ended(&self) -> Option<SystemTime> {
-        self.stints.last()?.end
+        self.work_periods.last()?.end
     }
 
     /// Time spent working, without the pause before a resume. A stuck agent's ends at its last record.
     pub fn duration(&self, now: SystemTime, timeout: Duration) -> Option<Duration> {
         let until = if self.state(now, timeout) == State::Stuck { self.last_activity? } else { now };
-        let length =
-            |stint: &Stint| stint.end.unwrap_or(until).duration_since(stint.start).unwrap_or_default();
-        self.stints.iter().map(length).reduce(Duration::saturating_add)
+        let length = |period: &WorkPeriod| {
+            period.end.unwrap_or(until).duration_since(period.start).unwrap_or_default()
+        };
+        self.work_periods.iter().map(length).reduce(Duration::saturating_add)
     }
 }

@@ -52,7 +52,7 @@ pub fn follow(finder: Finder, run: Option<Arc<Run>>, method: Method) -> mpsc::Re
     // The channel holds one update, so a slow consumer delays the next reload instead of building a queue.
     let (sender, receiver) = mpsc::channel(1);
     std::thread::spawn(move || {
-        throttle::give_way();
+        throttle::lower_thread_priority();
         let (wake, woken) = sync_channel(1);
         let mut follower = Follower::new(finder, run, method, wake, sender);
         let (mut had_event, mut overruns) = (true, 0);

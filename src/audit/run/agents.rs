@@ -19,7 +19,7 @@ pub struct Agent {
     pub units: Vec<(usize, Involvement)>,
     /// It owns a unit that is in progress.
     pub is_working: bool,
-    pub has_folder: bool,
+    pub has_directory: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
@@ -79,11 +79,11 @@ pub fn list_agents(ledger: Option<&Ledger>, inventory: &Inventory) -> Option<Vec
         waves: BTreeSet::new(),
         units: Vec::new(),
         is_working: false,
-        has_folder: false,
+        has_directory: false,
     };
     let mut agents = HashMap::default();
     for directory in inventory.agent_directories.iter().flatten() {
-        agents.insert(&directory.id, Agent { has_folder: true, ..new_agent(&directory.id) });
+        agents.insert(&directory.id, Agent { has_directory: true, ..new_agent(&directory.id) });
     }
     for (index, unit) in ledger.iter().flat_map(|ledger| &ledger.units).enumerate() {
         for (age, work) in unit.all_work().enumerate() {

@@ -14,7 +14,7 @@ pub struct Listing {
     pub location: Location,
     /// Equal for the runs of one repository. It is only the run's own name until the listings are labelled.
     pub repository: UntrustedText,
-    pub folder_name: String,
+    pub directory_name: String,
     pub state_label: String,
     pub status: Status,
     pub last_change: Option<SystemTime>,
@@ -47,7 +47,7 @@ impl Catalogue {
         }
         let mut listings: Vec<Listing> = self.known.values().map(|(_, listing)| listing.clone()).collect();
         listings
-            .sort_by(|a, b| (&a.status.run.repo, a.seniority()).cmp(&(&b.status.run.repo, b.seniority())));
+            .sort_by(|a, b| (&a.status.run.repo, a.age_order()).cmp(&(&b.status.run.repo, b.age_order())));
         listings
     }
 }
@@ -67,7 +67,7 @@ impl Listing {
         Self {
             location: run.location.clone(),
             repository: run.repo.clone(),
-            folder_name: run.folder_name(),
+            directory_name: run.directory_name(),
             state_label: run.state_label(),
             status: Status::of(run),
             last_change: run.inventory().last_change(),
@@ -75,7 +75,7 @@ impl Listing {
     }
 
     /// Orders the runs of one repository, oldest first.
-    pub fn seniority(&self) -> (Option<u32>, Option<SystemTime>, &PathBuf) {
+    pub fn age_order(&self) -> (Option<u32>, Option<SystemTime>, &PathBuf) {
         (self.status.run.number, self.last_change, &self.location.path)
     }
 }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use rustix::fs::FileType;
 
 use super::layout;
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::text::UntrustedText;
 
 const MAX_ENTRIES: usize = 10_000;
@@ -46,7 +46,7 @@ pub struct AgentDirectory {
 }
 
 impl Inventory {
-    pub fn take(run: &Folder, path: &Path) -> Self {
+    pub fn take(run: &OpenDirectory, path: &Path) -> Self {
         let mut walk = Walk { run: path, inventory: Self::default(), seen: 0 };
         // A run may be the repository's root, and the repository's own files are not the run's.
         let is_repository_root = path.join(".git").symlink_metadata().is_ok();
@@ -127,7 +127,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn list(&mut self, directory: &Folder, relative: &Path, place: Place) {
+    fn list(&mut self, directory: &OpenDirectory, relative: &Path, place: Place) {
         if place == Place::Agents {
             self.inventory.agent_directories = Some(Vec::new());
         }
@@ -164,14 +164,14 @@ impl Walk<'_> {
         }
     }
 
-    fn enter(&mut self, parent: &Folder, path: PathBuf, name: &OsStr, place: Place) {
+    fn enter(&mut self, parent: &OpenDirectory, path: PathBuf, name: &OsStr, place: Place) {
         if let (Place::Agent, Some(agents)) = (place, &mut self.inventory.agent_directories) {
             let info = self.run.join(&path).symlink_metadata().ok();
             // A copy that preserves times has a new creation time and the old modification time.
             let created = info.and_then(|info| [info.created(), info.modified()].into_iter().flatten().min());
             agents.push(AgentDirectory { id: name.to_string_lossy().into(), created });
         }
-        if let Ok(directory) = parent.folder(name) {
+        if let Ok(directory) = parent.subdirectory(name) {
             self.list(&directory, &path, place);
             self.inventory.directories.push(path);
         }

@@ -18,7 +18,7 @@ use super::locate::Location;
 use super::metadata::Metadata;
 use super::reading::{Problem, Reader};
 use super::{Run, layout};
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 
 /// Two writes this close together can leave the same timestamp, on the coarsest file systems.
 const TIMESTAMP_RESOLUTION: Duration = Duration::from_secs(2);
@@ -77,7 +77,7 @@ impl<T> Loaded<T> {
         self.content.is_none() && self.problems.is_empty()
     }
 
-    fn reload(&self, directory: &Folder, name: &'static str, read: Read<T>) -> Self {
+    fn reload(&self, directory: &OpenDirectory, name: &'static str, read: Read<T>) -> Self {
         let reloaded = directory.file(name).and_then(|file| self.reread(&file, name, read));
         reloaded.unwrap_or_else(|error| match error {
             ReadError::Missing => Self::default(),
@@ -133,9 +133,10 @@ impl Run {
 
     /// A run with only its metadata read, for choosing among many.
     pub fn load_metadata(location: &Location) -> Self {
-        let read =
-            |directory: Folder| Loaded::default().reload(&directory, layout::METADATA, &Metadata::read);
-        let metadata = Folder::open(&location.path).map(read).unwrap_or_default();
+        let read = |directory: OpenDirectory| {
+            Loaded::default().reload(&directory, layout::METADATA, &Metadata::read)
+        };
+        let metadata = OpenDirectory::open(&location.path).map(read).unwrap_or_default();
         Self::assemble(location, Contents { metadata, ..Contents::default() })
     }
 
@@ -182,7 +183,7 @@ pub struct Contents {
 
 impl Contents {
     fn reload(&self, path: &Path) -> Self {
-        match Folder::open(path) {
+        match OpenDirectory::open(path) {
             Ok(directory) => Self {
                 metadata: self.metadata.reload(&directory, layout::METADATA, &Metadata::read),
                 ledger: self.ledger.reload(&directory, layout::LEDGER, &|reader, root| {

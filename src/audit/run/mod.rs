@@ -137,10 +137,10 @@ impl Run {
 
     /// `shop/run-2`, as one safe line.
     pub fn name(&self) -> String {
-        format!("{}/{}", self.repo, self.folder_name())
+        format!("{}/{}", self.repo, self.directory_name())
     }
 
-    pub fn folder_name(&self) -> String {
+    pub fn directory_name(&self) -> String {
         text::path(self.location.path.file_name().unwrap_or_default().as_ref())
     }
 

@@ -10,7 +10,7 @@ use super::git::{self, GitError};
 use super::{MAX_SOURCE_BYTES, Target};
 use crate::audit::run::source_ref::Commit;
 use crate::base::child;
-use crate::base::files::{Folder, ReadError};
+use crate::base::files::{OpenDirectory, ReadError};
 use crate::base::text::UntrustedText;
 
 /// Files asked of one git process, which has a limited time to answer.
@@ -37,7 +37,7 @@ impl Target {
             if path.is_dir() {
                 return Ok(Extent::Directory);
             }
-            let file = Folder::open(&self.root)?.file(inside)?;
+            let file = OpenDirectory::open(&self.root)?.file(inside)?;
             if file.metadata()?.len() > MAX_SOURCE_BYTES {
                 return Ok(Extent::Unknown("is too large to count its lines"));
             }

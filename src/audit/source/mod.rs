@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::audit::run::Run;
 use crate::audit::run::source_ref::Commit;
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::paths;
 use crate::base::text::{self, UntrustedText};
 
@@ -69,7 +69,7 @@ impl Target {
         let relative = self.relative(cited)?;
         let today = self.resolve(cited).and_then(|path| {
             let inside = path.strip_prefix(&self.root).map_err(|_| ReadError::Escapes)?;
-            Folder::open(&self.root)?.read(inside, MAX_SOURCE_BYTES).map(source_text)
+            OpenDirectory::open(&self.root)?.read(inside, MAX_SOURCE_BYTES).map(source_text)
         });
         let Some(commit) = &self.commit else {
             let warnings = vec!["The run records no commit, so this is the working tree.".into()];

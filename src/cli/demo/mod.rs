@@ -38,14 +38,14 @@ const TARGET: [(&str, &str); 6] = target_files![
 
 /// The demo's temporary directory, which also holds its decisions. Dropping it stops the demo and removes the
 /// directory.
-pub struct Stage {
+pub struct Player {
     player: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
     directory: tempfile::TempDir,
 }
 
-impl Stage {
+impl Player {
     /// The first step's files are on disk when this returns.
-    pub fn set(length: Duration) -> anyhow::Result<Self> {
+    pub fn start(length: Duration) -> anyhow::Result<Self> {
         let directory = tempfile::Builder::new()
             .prefix("auditdeck-demo-")
             .tempdir()
@@ -82,7 +82,7 @@ impl Stage {
     }
 }
 
-impl Drop for Stage {
+impl Drop for Player {
     fn drop(&mut self) {
         if let Some((stop, player)) = self.player.take() {
             drop(stop);

@@ -70,7 +70,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             );
         }
         None => {
-            return Ok(answer(&arguments.targets).unwrap_or_else(|error| stand_aside(format!("{error:#}"))));
+            return Ok(
+                answer(&arguments.targets).unwrap_or_else(|error| allow_unchecked(format!("{error:#}")))
+            );
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -92,7 +94,7 @@ pub fn is_called_by_agent() -> bool {
     verbs.first().is_some_and(|verb| verb == "hook") && !is_edit && !io::stdin().is_terminal()
 }
 
-pub fn stand_aside(fault: impl Display) -> ExitCode {
+pub fn allow_unchecked(fault: impl Display) -> ExitCode {
     output::notice(format_args!("the hook let this call through unchecked: {fault}"));
     ExitCode::SUCCESS
 }

@@ -84,7 +84,7 @@ fn reproduce(prepared: &Prepared, order: Order, run: Option<&Path>) -> Result<u8
         let running = prepared.launch(order, streams)?;
         Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
     };
-    launch::attend(prepared.proof(), Some(capture.clone()), start, |finished: Result<Finished>| {
+    launch::relay_until_exit(prepared.proof(), Some(capture.clone()), start, |finished: Result<Finished>| {
         let finished = finished?;
         launch::report(&finished.outcome, &prepared.proof().limits);
         let receipt = finished.store(&capture.transcript(), None)?;

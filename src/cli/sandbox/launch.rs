@@ -42,7 +42,7 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
         let running = sandbox.launch(launch, streams)?;
         Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
     };
-    attend(proven.proof(), None, start, |outcome| {
+    relay_until_exit(proven.proof(), None, start, |outcome| {
         let outcome = outcome?;
         report(&outcome, &proven.proof().limits);
         // Status 0 would tell the caller that it has its evidence.
@@ -61,7 +61,7 @@ enum Event<T> {
 
 /// Relays the streams of what `start` launches, and stops it at a signal. `start` also gives the way to
 /// wait for it, and `conclude` turns what that returns into a status.
-pub fn attend<T: Send + 'static, Wait: FnOnce() -> T + Send + 'static>(
+pub fn relay_until_exit<T: Send + 'static, Wait: FnOnce() -> T + Send + 'static>(
     proof: &Proof,
     capture: Option<Capture>,
     start: impl FnOnce(Streams) -> anyhow::Result<(Stopper, Vec<Warning>, Wait)>,

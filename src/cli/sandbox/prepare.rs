@@ -134,7 +134,7 @@ fn on_progress(progress: Progress) {
 fn show(target: &Path, proof: &Proof, plan: &Plan, routes: &Routes) -> Result<()> {
     let row = |label: &str, value: &str| output::line(format_args!("{label:<9} {value}"));
     row("target", &text::path(target))?;
-    row("cache", &text::path(&Store::folder(target)?))?;
+    row("cache", &text::path(&Store::directory(target)?))?;
     let toolchain = proof.toolchain.as_ref().map(|it| format!(", with {it}")).unwrap_or_default();
     row("sandbox", &format!("{}{toolchain}\n", proof.backend))?;
     output::line("")?;
@@ -171,7 +171,7 @@ fn show(target: &Path, proof: &Proof, plan: &Plan, routes: &Routes) -> Result<()
 fn remove(target: &Path, only: &[Ecosystem], consent: Consent) -> Result<ExitCode> {
     let target =
         target.canonicalize().or_else(|_| std::path::absolute(target)).context("cannot find the target")?;
-    let dir = Store::folder(&target)?;
+    let dir = Store::directory(&target)?;
     let wanted = Ecosystem::iter().filter(|it| only.is_empty() || only.contains(it));
     let present: Vec<_> = wanted.filter(|it| dir.join(it.to_string()).exists()).collect();
     if present.is_empty() {

@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use self::overlay::Overlay;
 use self::program::Program;
 use super::output;
-use crate::base::signals::{self, Stops};
+use crate::base::signals::{self, StopSignals};
 use crate::deck::config::Settings;
 use crate::terminal::clipboard::Clipboard;
 use crate::terminal::pane::{ClipboardMode, Counts, MouseOwner, Outcome, Pane};
@@ -128,7 +128,7 @@ fn show(
     runtime.block_on(async {
         // Listening comes first, so that no signal can leave the terminal in raw mode.
         let mut child_changed = signal(SignalKind::child())?;
-        let mut stop = Stops::listen()?;
+        let mut stop = StopSignals::listen()?;
         let mut terminal = Terminal::take(link)?;
         terminal.capture_mouse()?;
         let mut session =

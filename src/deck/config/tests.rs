@@ -148,5 +148,9 @@ fn the_table_of_settings_is_current() {
         format!("| `{setting}` | {default} | {flag} | {meaning} |\n")
     };
     let rows: String = Setting::iter().map(row).collect();
-    crate::testing::assert_table("docs/reference/configuration.md", "| Key | Default | Flag | Meaning |", &rows);
+    crate::testing::assert_table(
+        "docs/reference/configuration.md",
+        "| Key | Default | Flag | Meaning |",
+        &rows,
+    );
 }

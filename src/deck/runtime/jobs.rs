@@ -14,7 +14,7 @@ use crate::audit::run::catalogue::{Catalogue, Listing};
 use crate::audit::run::locate::Location;
 use crate::audit::source::{NoTarget, Target, highlight};
 use crate::audit::validate::Checker;
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::text::{self, UntrustedText};
 use crate::base::throttle::Backoff;
 use crate::deck::app::checks::Checks;
@@ -54,7 +54,7 @@ pub fn fetch(request: &FileRequest, session: &Session, run: &Path, mut send: imp
 
 fn run_file(run: &Path, path: &Path) -> Result<Content, ReadError> {
     let mut bytes = Vec::new();
-    Folder::open(run)?.file(path)?.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    OpenDirectory::open(run)?.file(path)?.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     let decoded = files::decode(bytes[..bytes.len().min(MAX_TEXT_BYTES)].to_vec());
     // A log with a few stray bytes is still text.
     let is_binary =
@@ -203,6 +203,6 @@ pub fn source_path(target: &Result<Target, NoTarget>, file: &UntrustedText) -> a
 
 /// The same for a file of the run, which must be one that the deck itself would read.
 pub fn run_file_path(run: &Path, path: &Path) -> anyhow::Result<PathBuf> {
-    let opened = Folder::open(run).and_then(|directory| directory.file(path));
+    let opened = OpenDirectory::open(run).and_then(|directory| directory.file(path));
     opened.map(|_| run.join(path)).map_err(|error| anyhow!("{}: {error}", text::path(path)))
 }

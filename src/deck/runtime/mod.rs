@@ -27,7 +27,7 @@ pub use transcripts::TranscriptOptions;
 
 use crate::audit::run::Run;
 use crate::audit::source::{NoTarget, Target};
-use crate::base::signals::{self, Stops};
+use crate::base::signals::{self, StopSignals};
 use crate::deck::app::event::{Event, StoreRequest};
 use crate::deck::app::{App, Setup};
 use crate::deck::config::Settings;
@@ -100,7 +100,7 @@ struct Deck {
     session: Session,
     /// Given up for an editor or a suspension.
     terminal: Option<Terminal>,
-    stops: Stops,
+    stops: StopSignals,
     suspensions: Signal,
     updates: mpsc::Receiver<Event>,
     copier: copier::Copier,
@@ -123,7 +123,7 @@ pub fn show(
 ) -> io::Result<u8> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
-        let mut stops = Stops::listen()?;
+        let mut stops = StopSignals::listen()?;
         let mut terminal = take_terminal(&setup.settings)?;
         let run = run.map(Arc::new);
         let mut updates = watch::watch(&session, run.clone(), setup.settings.method());

@@ -100,7 +100,7 @@ impl StoreWorker {
             && run.contents.findings.is_same(&self.run.contents.findings)
             && run.contents.metadata.is_same(&self.run.contents.metadata);
         let before = self.decisions.repository.identity.clone();
-        self.code.aim_at(target);
+        self.code.set_target(target);
         self.run = run;
         let event = (!is_same).then(|| self.reload());
         if self.decisions.repository.relation(&before) != Relation::Same {

@@ -8,7 +8,7 @@ use crossterm::event::Event as Input;
 use tokio::sync::mpsc;
 
 use crate::audit::run::Run;
-use crate::base::signals::{self, Stops};
+use crate::base::signals::{self, StopSignals};
 use crate::deck::app::event::Event;
 use crate::deck::config::key::KeyPress;
 use crate::deck::ui::Screen;
@@ -21,7 +21,7 @@ pub async fn wait(
     screen: &Screen,
     terminal: &mut Terminal,
     updates: &mut mpsc::Receiver<Event>,
-    stops: &mut Stops,
+    stops: &mut StopSignals,
 ) -> io::Result<ControlFlow<u8, Arc<Run>>> {
     loop {
         terminal.draw(|buffer| {

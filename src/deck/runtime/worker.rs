@@ -30,7 +30,7 @@ impl<Job: Send + 'static> Worker<Job> {
         let (waiting, (wake, woken)) = (Arc::new(Mutex::new(None)), mpsc::sync_channel(1));
         let (slot, outbox) = (Arc::clone(&waiting), outbox.clone());
         std::thread::spawn(move || {
-            throttle::give_way();
+            throttle::lower_thread_priority();
             let mut due = Instant::now();
             for () in woken {
                 std::thread::sleep(delay.max(due.saturating_duration_since(Instant::now())));

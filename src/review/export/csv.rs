@@ -40,7 +40,7 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
     let raw = |text: Option<&UntrustedText>| shown(text.map(UntrustedText::raw));
-    let directory = UntrustedText::from(export.run.folder_name());
+    let directory = UntrustedText::from(export.run.directory_name());
     let decision = export.decisions.of(&record.fingerprint);
     let state = export.decisions.state(&record.fingerprint);
     [

@@ -16,7 +16,7 @@ use super::temporary::Temporary;
 use super::{Inputs, Receipt, ReceiptId};
 use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
 use crate::audit::run::locate::subdirectories;
-use crate::base::files::{self, Folder};
+use crate::base::files::{self, OpenDirectory};
 use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
 use crate::sandbox::Promoted;
@@ -215,7 +215,7 @@ pub fn key(name: &UntrustedText) -> String {
 }
 
 fn read(directory: &Path, name: &Path) -> Result<Vec<u8>> {
-    let content = Folder::open(directory).and_then(|directory| directory.read(name, MAX_INPUT_BYTES));
+    let content = OpenDirectory::open(directory).and_then(|directory| directory.read(name, MAX_INPUT_BYTES));
     content.map_err(|error| anyhow!("cannot read {}: {error}", text::path(&directory.join(name))))
 }
 

@@ -211,7 +211,7 @@ impl CitedCode {
         Self { target, files: HashMap::new() }
     }
 
-    pub fn aim_at(&mut self, target: Option<Target>) {
+    pub fn set_target(&mut self, target: Option<Target>) {
         if self.target != target {
             *self = Self::new(target);
         }

@@ -67,7 +67,7 @@ fn from_run(fingerprint: &UntrustedText, last: &Run, between: &[Run], run: &Run)
         return None;
     }
     let records = last.contents.findings.content.clone()?;
-    Some(Carried { since: last.folder_name().into(), reason: why_not(run)?.into(), records })
+    Some(Carried { since: last.directory_name().into(), reason: why_not(run)?.into(), records })
 }
 
 fn from_decision(fingerprint: &UntrustedText, decision: &Decision) -> Option<Carried> {

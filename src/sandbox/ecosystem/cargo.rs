@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Definition;
 use super::paths::{depth, dir_of, shallowest};
 use super::recipe::{Recipe, Step, read};
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::sandbox::types::TARGET;
 
 pub const DEFINITION: Definition = Definition {
@@ -42,7 +42,12 @@ struct Registry {
     index: Option<String>,
 }
 
-fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(
+    recipe: &mut Recipe,
+    target: &OpenDirectory,
+    locks: &[PathBuf],
+    mirror: Option<&str>,
+) -> Result<()> {
     let mut command: Vec<String> =
         ["cargo", "vendor", "--locked", "--versioned-dirs", "--respect-source-config"].map(Into::into).into();
     for (index, lock) in locks.iter().enumerate() {
@@ -71,7 +76,7 @@ fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror:
 }
 
 /// The nearest file comes last, and so wins. One that cannot be read leaves Cargo to miss the registry.
-fn registries(target: &Folder, project: &Path) -> Vec<(String, String)> {
+fn registries(target: &OpenDirectory, project: &Path) -> Vec<(String, String)> {
     let dirs: Vec<_> = project.ancestors().collect();
     let paths =
         dirs.iter().rev().flat_map(|it| [".cargo/config.toml", ".cargo/config"].map(|name| it.join(name)));

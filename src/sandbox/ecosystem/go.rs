@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Definition;
 use super::paths::{depth, dir_of, shallowest};
 use super::recipe::{Recipe, WORK, read};
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::sandbox::types::TARGET;
 
 pub const DEFINITION: Definition = Definition {
@@ -29,7 +29,12 @@ pub const DEFINITION: Definition = Definition {
     tests_run_beside_lock: true,
 };
 
-fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(
+    recipe: &mut Recipe,
+    target: &OpenDirectory,
+    locks: &[PathBuf],
+    mirror: Option<&str>,
+) -> Result<()> {
     for lock in locks {
         recipe.has_packages |= recipe.lock(target, lock)?.lines().any(|line| line.starts_with("require"));
         let workspaces = dir_of(lock).ancestors().map(|dir| dir.join("go.work"));

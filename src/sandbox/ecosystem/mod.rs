@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
 pub use self::recipe::{Job, Lock, Recipe, WORK};
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::sandbox::error::InvalidValue;
 
 macro_rules! ecosystems {
@@ -65,7 +65,7 @@ pub struct Definition {
     /// The directory beside a lock file in which the tool finds packages without being told.
     pub vendor_dir: Option<&'static str>,
     /// Fills in the recipe, given the target, its lock files and the URL of a mirror.
-    pub write_recipe: fn(&mut Recipe, &Folder, &[PathBuf], Option<&str>) -> anyhow::Result<()>,
+    pub write_recipe: fn(&mut Recipe, &OpenDirectory, &[PathBuf], Option<&str>) -> anyhow::Result<()>,
     /// Where a launch mounts what was fetched: below `/deps`, unless the tool looks elsewhere by itself.
     pub mount_point: &'static str,
     /// What makes the tool use that mount, offline.

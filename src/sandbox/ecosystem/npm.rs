@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::Definition;
 use super::paths::{depth, dir_of, shallowest, within};
 use super::recipe::{Recipe, fault, read};
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::text;
 
 pub const DEFINITION: Definition = Definition {
@@ -70,7 +70,12 @@ struct OldPackage {
     dependencies: BTreeMap<String, OldPackage>,
 }
 
-fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(
+    recipe: &mut Recipe,
+    target: &OpenDirectory,
+    locks: &[PathBuf],
+    mirror: Option<&str>,
+) -> Result<()> {
     let [path] = locks else { bail!("only one npm lock file can be mounted; name one with --lock") };
     let (content, project) = (recipe.lock(target, path)?, dir_of(path));
     let lock: LockFile = serde_json::from_str(&content).map_err(|error| fault(path, error))?;
@@ -159,7 +164,7 @@ fn without_scripts(manifest: &str) -> serde_json::Result<String> {
 }
 
 /// The one setting without which `npm ci` may find a good lock file out of date.
-fn has_legacy_peers(target: &Folder, project: &Path) -> bool {
+fn has_legacy_peers(target: &OpenDirectory, project: &Path) -> bool {
     let settings = read(target, &project.join(".npmrc")).ok().flatten().unwrap_or_default();
     settings.lines().any(|line| line.split_whitespace().collect::<String>() == "legacy-peer-deps=true")
 }

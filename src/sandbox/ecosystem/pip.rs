@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Definition;
 use super::paths::{depth, dir_of, name, shallowest, within};
 use super::recipe::{Recipe, WORK, fault};
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::text;
 
 pub const DEFINITION: Definition = Definition {
@@ -68,7 +68,12 @@ fn default_locks(mut locks: Vec<&Path>) -> Vec<&Path> {
     shallowest(locks, |lock| depth(lock) - usize::from(is_in_requirements_dir(lock)))
 }
 
-fn write_recipe(recipe: &mut Recipe, target: &Folder, locks: &[PathBuf], mirror: Option<&str>) -> Result<()> {
+fn write_recipe(
+    recipe: &mut Recipe,
+    target: &OpenDirectory,
+    locks: &[PathBuf],
+    mirror: Option<&str>,
+) -> Result<()> {
     let mut files: Vec<_> = locks.iter().map(|path| (Role::Requirements, path.clone())).collect();
     let (mut requirements, mut constraints, mut unpinned, mut next) = (String::new(), String::new(), 0, 0);
     while let Some((role, path)) = files.get(next).cloned() {

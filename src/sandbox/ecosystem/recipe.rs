@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::text;
 
 const MAX_LOCK_BYTES: u64 = 64 << 20;
@@ -30,7 +30,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn read(target: &Folder, path: &Path) -> Result<(Self, String), ReadError> {
+    pub fn read(target: &OpenDirectory, path: &Path) -> Result<(Self, String), ReadError> {
         let content = files::decode(target.read(path, MAX_LOCK_BYTES)?).text.replace("\r\n", "\n");
         Ok((Self { path: path.to_owned(), sha256: text::sha256(&content) }, content))
     }
@@ -61,7 +61,7 @@ pub struct Step {
 
 impl Recipe {
     /// The text of a file whose change would make the dependencies stale.
-    pub(super) fn lock(&mut self, target: &Folder, path: &Path) -> Result<String> {
+    pub(super) fn lock(&mut self, target: &OpenDirectory, path: &Path) -> Result<String> {
         let (lock, content) = Lock::read(target, path).map_err(|error| fault(path, error))?;
         if !self.locks.contains(&lock) {
             self.locks.push(lock);
@@ -80,7 +80,7 @@ impl Recipe {
 }
 
 /// The text of a file, or `None` if it does not exist.
-pub fn read(target: &Folder, path: &Path) -> Result<Option<String>> {
+pub fn read(target: &OpenDirectory, path: &Path) -> Result<Option<String>> {
     match Lock::read(target, path) {
         Ok((_, content)) => Ok(Some(content)),
         Err(ReadError::Missing) => Ok(None),

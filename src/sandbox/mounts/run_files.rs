@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::audit::run::layout;
-use crate::base::files::{self, Folder};
+use crate::base::files::{self, OpenDirectory};
 
 /// How much of a JSON file is read to recognise it.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -68,7 +68,7 @@ impl AuditResults {
 
 fn author_of(dir: &Path, name: &str, keys: &[&str]) -> Author {
     let mut head = Vec::new();
-    let file = Folder::open(dir).and_then(|dir| dir.file(name));
+    let file = OpenDirectory::open(dir).and_then(|dir| dir.file(name));
     if !file.is_ok_and(|file| file.take(HEAD_BYTES).read_to_end(&mut head).is_ok()) {
         return Author::Unknown;
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
-use crate::base::files::{Folder, ReadError};
+use crate::base::files::{OpenDirectory, ReadError};
 use crate::sandbox::ecosystem::Ecosystem;
 use crate::sandbox::ecosystem::paths::{depth, name};
 
@@ -30,13 +30,13 @@ const SKIPPED: &[&str] = &[
 pub struct Inventory(Vec<PathBuf>);
 
 impl Inventory {
-    pub fn of(target: &Folder) -> Result<Self, ReadError> {
+    pub fn of(target: &OpenDirectory) -> Result<Self, ReadError> {
         let (mut files, mut dirs, mut next) = (Vec::new(), vec![PathBuf::new()], 0);
         while let Some(dir) = dirs.get(next).cloned() {
-            let list = |dir: &Folder| dir.entries(MAX_ENTRIES_PER_DIR);
+            let list = |dir: &OpenDirectory| dir.entries(MAX_ENTRIES_PER_DIR);
             let entries = match next {
                 0 => list(target)?,
-                _ => target.folder(&dir).and_then(|it| list(&it)).unwrap_or_default(),
+                _ => target.subdirectory(&dir).and_then(|it| list(&it)).unwrap_or_default(),
             };
             let has_room = depth(&dir) < MAX_DEPTH && dirs.len() < MAX_DIRS;
             for (name, kind) in entries.iter().filter_map(|(name, kind)| Some((name.to_str()?, *kind))) {

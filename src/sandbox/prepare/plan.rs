@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use strum::IntoEnumIterator;
 
 use super::inventory::Inventory;
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::text;
 use crate::sandbox::dependencies::Prepared;
 use crate::sandbox::ecosystem::{Ecosystem, Recipe};
@@ -52,7 +52,7 @@ impl Plan {
         toolchain: Option<&Toolchain>,
     ) -> Result<Self> {
         let unreadable = || format!("cannot read {}", text::path(target));
-        let dir = Folder::open(target).with_context(unreadable)?;
+        let dir = OpenDirectory::open(target).with_context(unreadable)?;
         let inventory = Inventory::of(&dir).with_context(unreadable)?;
         let named: Vec<_> =
             options.locks.iter().map(|lock| resolve_lock(target, lock)).collect::<Result<_>>()?;

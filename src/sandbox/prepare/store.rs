@@ -24,12 +24,12 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn folder(target: &Path) -> Result<PathBuf> {
+    pub fn directory(target: &Path) -> Result<PathBuf> {
         dependencies::dir(target).context("there is no home directory to keep dependencies in")
     }
 
     pub fn open(target: &Path) -> Result<Self> {
-        let dir = Self::folder(target)?;
+        let dir = Self::directory(target)?;
         let open = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
             Ok::<_, io::Error>((File::create(dir.join(LOCK))?, dir.canonicalize()?))

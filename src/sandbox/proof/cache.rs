@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::log::LogError;
 use crate::base::paths;
 use crate::base::text::hex;
@@ -77,7 +77,7 @@ impl CacheEntry {
     }
 
     pub fn read(&self) -> Option<Record> {
-        serde_json::from_slice(&Folder::open(&self.dir).ok()?.read(&self.name, MAX_BYTES).ok()?).ok()
+        serde_json::from_slice(&OpenDirectory::open(&self.dir).ok()?.read(&self.name, MAX_BYTES).ok()?).ok()
     }
 
     /// Held while proving, so that twenty launches at once run the probes only once.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::text;
 use crate::sandbox::error::Error;
 use crate::sandbox::types::Size;
@@ -17,7 +17,7 @@ const MAX_ENTRIES: usize = 100_000;
 const BLOCK: usize = 512;
 
 pub struct ScratchInput {
-    dir: Folder,
+    dir: OpenDirectory,
     /// A directory comes before what it holds.
     pub entries: Vec<Entry>,
 }
@@ -40,7 +40,7 @@ impl ScratchInput {
         let refusal = |path: &Path, cause: &dyn std::fmt::Display| {
             Error::Settings(format!("cannot copy {} into scratch: {cause}", text::path(path)))
         };
-        let dir = Folder::open(root).map_err(|error| refusal(root, &error))?;
+        let dir = OpenDirectory::open(root).map_err(|error| refusal(root, &error))?;
         let (mut entries, mut pending, mut total) = (Vec::new(), vec![PathBuf::new()], 0u64);
         while let Some(parent) = pending.pop() {
             let place = root.join(&parent);

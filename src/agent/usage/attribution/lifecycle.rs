@@ -3,14 +3,14 @@
 use super::launches::Launched;
 use super::time;
 use crate::agent::transcript::log::{Ending, Outcome, Span, UnixMillis};
-use crate::agent::usage::subagent::{State, Stint};
+use crate::agent::usage::subagent::{State, WorkPeriod};
 use crate::base::text::UntrustedText;
 
 /// An agent's last record can be timestamped a little after the notification that it has ended.
 const CLOCK_TOLERANCE: UnixMillis = 1000;
 
 pub struct Lifecycle {
-    pub stints: Vec<Stint>,
+    pub work_periods: Vec<WorkPeriod>,
     pub state: State,
     pub last: Option<UnixMillis>,
 }
@@ -42,7 +42,7 @@ pub fn lifecycle(
 
     let accepted = answer.filter(|answer| answer.outcome == Outcome::Started).and_then(|answer| answer.at);
     let mut start = accepted.into_iter().chain(spans[0].start).min().max(launched_at);
-    let mut lifecycle = Lifecycle { stints: Vec::new(), state: State::Running, last: None };
+    let mut lifecycle = Lifecycle { work_periods: Vec::new(), state: State::Running, last: None };
     let mut own_ending = None;
     for (index, span) in spans.iter().enumerate() {
         if span.last >= lifecycle.last {
@@ -64,10 +64,10 @@ pub fn lifecycle(
         };
         if ending.is_some() || index + 1 == spans.len() {
             let end = ending.and(notified.and_then(|it| it.0).max(lifecycle.last));
-            lifecycle.stints.extend(
+            lifecycle.work_periods.extend(
                 start
                     .take()
-                    .map(|start| Stint { start: time(start), end: end.map(|end| time(end.max(start))) }),
+                    .map(|start| WorkPeriod { start: time(start), end: end.map(|end| time(end.max(start))) }),
             );
         }
     }

@@ -73,13 +73,13 @@ pub fn concurrency(agents: &[Subagent], last_activity: Option<SystemTime>) -> Ve
     let mut changes = BTreeMap::<SystemTime, isize>::new();
     for agent in agents {
         let died = agent.last_activity.filter(|last| Some(*last + DEAD_AFTER) < last_activity);
-        for stint in &agent.stints {
-            *changes.entry(stint.start).or_default() += 1;
-            stint
+        for period in &agent.work_periods {
+            *changes.entry(period.start).or_default() += 1;
+            period
                 .end
                 .or(died)
                 .into_iter()
-                .for_each(|end| *changes.entry(end.max(stint.start)).or_default() -= 1);
+                .for_each(|end| *changes.entry(end.max(period.start)).or_default() -= 1);
         }
     }
     let step = |running: &mut usize, (at, change): (SystemTime, isize)| {

@@ -158,7 +158,7 @@ fn describe(
             subject: it.subject.as_str().into(),
             since: it.at.map(time),
         }),
-        stints: lifecycle.stints,
+        work_periods: lifecycle.work_periods,
         last_activity: lifecycle.last.map(time),
         spend: latest.map(|_| Spend::default()),
         shell: ShellCounts::default(),

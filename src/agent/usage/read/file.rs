@@ -17,7 +17,7 @@ use crate::agent::transcript::key::Key;
 use crate::agent::transcript::log::Kind;
 use crate::agent::transcript::recorder::Transcripts;
 
-use crate::base::files::{self, Folder, ReadError};
+use crate::base::files::{self, OpenDirectory, ReadError};
 
 /// If a file's first this many lines do not say whose it is, none will.
 const MAX_HEADER_LINES: usize = 16;
@@ -145,7 +145,7 @@ impl TranscriptFile {
     /// A symlink is not followed: it could lead to the credentials beside the transcripts.
     fn open(&self) -> Result<(File, FileVersion), ReadError> {
         let (directory, name) = self.path.parent().zip(self.path.file_name()).ok_or(ReadError::NotRegular)?;
-        let file = Folder::open(directory)?.file(name)?;
+        let file = OpenDirectory::open(directory)?.file(name)?;
         let version = FileVersion::of(&file.metadata()?);
         Ok((file, version))
     }

@@ -81,7 +81,7 @@ fn a_copied_and_resumed_agent_is_one_wherever_its_files_lie() {
         machine.claude("other/subagents/agent-a", &first.at(100).prompt("Go on.").reply(2)).account();
     let [agent] = &account.agents[..] else { panic!("{account:?}") };
     assert_eq!(
-        (account.total.tokens.output, agent.recorded_state, agent.stints.len()),
+        (account.total.tokens.output, agent.recorded_state, agent.work_periods.len()),
         (3, State::Running, 2)
     );
     assert_eq!(agent.duration(time(110), TIMEOUT), Some(Duration::from_secs(6 + 10)));

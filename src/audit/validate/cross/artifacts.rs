@@ -8,7 +8,7 @@ use crate::audit::run::excerpt::Step;
 use crate::audit::run::layout::{self, LEDGER};
 use crate::audit::run::schema::Key;
 use crate::audit::validate::{Item, Place, Rule, Subject};
-use crate::base::files::{Folder, ReadError};
+use crate::base::files::{OpenDirectory, ReadError};
 use crate::base::text::UntrustedText;
 
 enum Flaw {
@@ -54,7 +54,7 @@ fn flaw(run: &Run, agent: Option<&UntrustedText>, path: &UntrustedText) -> Optio
     // The inventory holds the regular files that lie behind no symlink, though not the hidden or the deep ones.
     let listed = run.inventory().file(path).map(|file| Ok((file.size, file.links)));
     let found = listed.unwrap_or_else(|| {
-        let info = Folder::open(&run.location.path)?.file(path)?.metadata()?;
+        let info = OpenDirectory::open(&run.location.path)?.file(path)?.metadata()?;
         Ok((info.len(), info.nlink()))
     });
     match found {

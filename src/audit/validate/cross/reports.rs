@@ -10,7 +10,7 @@ use crate::audit::run::layout::{FINDINGS, FINDINGS_DETAIL, NEEDS_VALIDATION, REP
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::phase::COPY_TIME_SPREAD;
 use crate::audit::validate::{Item, Place, Rule, Subject};
-use crate::base::files::{self, Folder};
+use crate::base::files::{self, OpenDirectory};
 use crate::base::text;
 
 const REPORTS: [&str; 3] = [REPORT, FINDINGS_DETAIL, NEEDS_VALIDATION];
@@ -79,7 +79,8 @@ impl CrossCheck<'_> {
         let of = (self.run.contents.findings.digest(), report.clone());
         let read = || -> anyhow::Result<_> {
             let text =
-                files::decode(Folder::open(&self.run.location.path)?.read(name, MAX_REPORT_BYTES)?).text;
+                files::decode(OpenDirectory::open(&self.run.location.path)?.read(name, MAX_REPORT_BYTES)?)
+                    .text;
             Ok(mentions::named(&findings.records, |record| belongs(record, name), &text))
         };
         let mentioned =

@@ -98,7 +98,7 @@ fn detail(page: &mut DetailPage, app: &App, _: &Key) {
     outline.field("Role", format!("{} (guessed from its id and the ledger)", agent.role));
     outline.list("Wave", &agent.waves.iter().map(|wave| wave.to_string().into()).collect::<Vec<_>>());
     outline.optional("Now", agent.is_working.then_some("working"));
-    outline.optional("Directory", (!agent.has_folder).then_some("none under agents/"));
+    outline.optional("Directory", (!agent.has_directory).then_some("none under agents/"));
     for subagent in app.open.subagents_named(&agent.id) {
         let spend = subagent.spend.map(|it| format!(", {} tokens, {}", it.tokens_label(), it.cost_label()));
         outline.field("Subagent", format!("{}{}", app.state_of(subagent), spend.unwrap_or_default()));

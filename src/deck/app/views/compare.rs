@@ -71,7 +71,7 @@ fn banner(page: &mut DetailPage, app: &App) {
 
 fn title(app: &App) -> String {
     let Some(comparison) = &app.views.comparison else { return "Reading".into() };
-    format!("{} → {}", comparison.old.name(), comparison.new.folder_name())
+    format!("{} → {}", comparison.old.name(), comparison.new.directory_name())
 }
 
 fn groups(app: &App) -> Vec<Group> {
@@ -94,8 +94,10 @@ fn history(app: &App, fingerprint: &UntrustedText) -> Outline {
     let mut outline = Outline::default();
     let Some(comparison) = &app.views.comparison else { return outline };
     for run in [&comparison.old, &comparison.new] {
-        outline
-            .field(run.folder_name(), run.record(fingerprint).map_or("no record".into(), Finding::standing));
+        outline.field(
+            run.directory_name(),
+            run.record(fingerprint).map_or("no record".into(), Finding::standing),
+        );
     }
     outline.then(outline::change(comparison, fingerprint))
 }

@@ -74,8 +74,8 @@ fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
     let listing = app.runs.listing(path)?;
     let status = &listing.status;
     let name = match app.nav.sort() {
-        Some(Sort::Newest) => column(format!("{}/{}", status.run.repo, listing.folder_name).into(), 22),
-        _ => column(listing.folder_name.clone().into(), 8),
+        Some(Sort::Newest) => column(format!("{}/{}", status.run.repo, listing.directory_name).into(), 22),
+        _ => column(listing.directory_name.clone().into(), 8),
     };
     let state_style =
         if status.run.state.is_some_and(|state| !state.has_ended()) { "phase.current" } else { "muted" };
@@ -106,7 +106,7 @@ fn filter_values<'a>(app: &'a App, key: &'a Key, field: Option<Field>) -> Values
         (Key::Run(path), None | Some(Field::Path)) => words(
             app.runs
                 .listing(path)
-                .map(|it| format!("{}/{} {}", it.status.run.repo, it.folder_name, text::path(path))),
+                .map(|it| format!("{}/{} {}", it.status.run.repo, it.directory_name, text::path(path))),
         ),
         (Key::Run(path), Some(Field::Status)) => {
             words(app.runs.listing(path).map(|listing| &listing.state_label))
@@ -117,7 +117,7 @@ fn filter_values<'a>(app: &'a App, key: &'a Key, field: Option<Field>) -> Values
 
 fn detail(page: &mut DetailPage, app: &App, _: &Key) {
     let Some(listing) = app.selected_listing() else { return };
-    page.styled("title", format!("{}/{}", listing.status.run.repo, listing.folder_name));
+    page.styled("title", format!("{}/{}", listing.status.run.repo, listing.directory_name));
     let mut outline = outline::counts(&listing.status, &listing.state_label);
     outline.optional("Commit", listing.status.run.commit.as_ref().map(|commit| commit.short()));
     let age = listing.last_change.map(|at| match app.now.duration_since(at).unwrap_or_default() {
@@ -145,12 +145,12 @@ fn offer_comparisons(app: &mut App) {
     let Some(chosen) = app.selected_listing() else { return };
     let mut others = app.runs.others_like(chosen);
     // The run just before is the usual choice.
-    others.sort_by_key(|other| other.seniority() > chosen.seniority());
+    others.sort_by_key(|other| other.age_order() > chosen.age_order());
     let entry = |other: &&Listing| {
         let (old, new) =
-            if other.seniority() < chosen.seniority() { (*other, chosen) } else { (chosen, *other) };
+            if other.age_order() < chosen.age_order() { (*other, chosen) } else { (chosen, *other) };
         let choice = Choice::Compare { old: old.location.clone(), new: new.location.clone() };
-        Entry::new("", format!("{} → {}", old.folder_name, new.folder_name), choice)
+        Entry::new("", format!("{} → {}", old.directory_name, new.directory_name), choice)
     };
     match others.iter().map(entry).collect::<Vec<_>>().as_slice() {
         [only] => app.choose(only.choice.clone()),

@@ -143,7 +143,7 @@ fn bar(app: &App, theme: &Theme, agent: &Subagent, scale: &Scale) -> Span<'stati
     let until = agent.last_activity.filter(|_| state == State::Stuck).unwrap_or(app.now);
     let cell = |span: Range<SystemTime>| {
         let works =
-            agent.stints.iter().any(|it| it.start < span.end && it.end.unwrap_or(until) >= span.start);
+            agent.work_periods.iter().any(|it| it.start < span.end && it.end.unwrap_or(until) >= span.start);
         if works { "━" } else { " " }
     };
     badges::subagent(theme, state, scale.spans().map(cell).collect::<String>())

@@ -48,7 +48,7 @@ fn groups(app: &App) -> Vec<Group> {
     let Some(union) = &app.views.union else { return Vec::new() };
     let added = |(index, run): (usize, &Run)| {
         under(
-            format!("first found by {}", run.folder_name()),
+            format!("first found by {}", run.directory_name()),
             union.added_by(index).cloned().map(Key::Record),
         )
     };
@@ -58,7 +58,7 @@ fn groups(app: &App) -> Vec<Group> {
 fn history(app: &App, fingerprint: &UntrustedText) -> Outline {
     let mut outline = Outline::default();
     for (record, run) in app.views.union.iter().flat_map(|union| union.sightings(fingerprint)) {
-        outline.field(run.folder_name(), record.standing());
+        outline.field(run.directory_name(), record.standing());
     }
     outline
 }

@@ -122,7 +122,7 @@ fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {
             Change::NotRechecked if export.options.keep_unchecked => Some(Chosen {
                 record,
                 baseline_state: Some(BaselineState::Unchanged),
-                kept_from: Some(baseline.old.folder_name()),
+                kept_from: Some(baseline.old.directory_name()),
             }),
             _ => None,
         })
@@ -155,7 +155,7 @@ fn automation_id(export: &Export) -> String {
         false => String::new(),
     };
     let name = Some(&export.decisions.repository.name).filter(|name| !name.is_blank()).unwrap_or(&run.repo);
-    format!("security-audit/{name}{category}/{}", run.folder_name())
+    format!("security-audit/{name}{category}/{}", run.directory_name())
 }
 
 /// A list of paths may name the whole target. It counts as that only where the target shows it to be so,

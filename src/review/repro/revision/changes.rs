@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::audit::run::source_ref::Commit;
-use crate::base::files::Folder;
+use crate::base::files::OpenDirectory;
 use crate::base::log::LogError;
 use crate::review::repro::tree::{self, Entry, Kind};
 
@@ -83,7 +83,7 @@ fn change(root: &Path, head: &Commit) -> Option<Change> {
 /// A working tree, with the settings that say how git writes files into it.
 struct Worktree<'a> {
     root: &'a Path,
-    directory: Folder,
+    directory: OpenDirectory,
     converts_line_ends: bool,
     keeps_modes: bool,
     keeps_symlinks: bool,
@@ -97,7 +97,7 @@ impl<'a> Worktree<'a> {
         };
         Some(Self {
             root,
-            directory: Folder::open(root).ok()?,
+            directory: OpenDirectory::open(root).ok()?,
             converts_line_ends: is_on("core.autocrlf", false)?,
             keeps_modes: is_on("core.fileMode", true)?,
             keeps_symlinks: is_on("core.symlinks", true)?,

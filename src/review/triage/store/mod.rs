@@ -95,7 +95,7 @@ impl Store {
                     position: now.as_millisecond().max(last.saturating_add(1)),
                     at: now.round(Unit::Second).unwrap_or(now),
                     who: who.clone(),
-                    run: run.folder_name().into(),
+                    run: run.directory_name().into(),
                     fingerprint,
                     act,
                 };
