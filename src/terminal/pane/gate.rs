@@ -1,5 +1,5 @@
 //! The clipboard gate: applies, holds or drops a program's clipboard requests. It reads no clock and copies
-//! nothing itself.
+//! nothing itself. `clipboard_request` parses a request, and has the limit on its size.
 
 use std::time::{Duration, Instant};
 

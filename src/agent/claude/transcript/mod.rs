@@ -3,7 +3,7 @@
 mod limit;
 mod model_calls;
 mod record;
-mod requests;
+mod unrecorded_requests;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use model_calls::ModelCalls;
 use record::{Block, CacheCreation, Record, ToolUseResult, Usage};
-use requests::Requests;
+use unrecorded_requests::Requests;
 
 use crate::agent::Agent;
 use crate::agent::transcript::command::Command;
@@ -230,7 +230,7 @@ fn assistant(recorder: &mut Recorder, record: &Record) {
             usage.map(|it| counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation));
         let is_finished = usage.is_some_and(|it| it.output.get().is_some())
             && message.stop_reason.is_present()
-            && !requests::is_cut_off(record);
+            && !unrecorded_requests::is_cut_off(record);
         recorder.response(key, Counted::ById, recorder.log.model, used.unwrap_or_default(), is_finished);
         for (index, it) in usage.iter().flat_map(|usage| usage.advisors()).enumerate() {
             let used = counts([it.input, it.output, it.cache_write, it.cache_read], &it.cache_creation);

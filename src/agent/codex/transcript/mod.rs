@@ -3,15 +3,15 @@
 mod calls;
 mod javascript;
 mod record;
-mod requests;
 mod scripts;
+mod unrecorded_requests;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use record::{Payload, RateLimits, Record, Usage, Window};
-use requests::Requests;
 use scripts::Scripts;
+use unrecorded_requests::Requests;
 
 use crate::agent::Agent;
 use crate::agent::transcript::format::{FileKind, FileName, Format, LineReader};
