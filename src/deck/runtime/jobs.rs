@@ -95,7 +95,7 @@ pub struct RunLister {
 
 impl RunLister {
     pub fn new(session: &Session) -> Self {
-        let backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
+        let backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(30));
         Self {
             session: session.without_chosen_target(),
             catalogue: Catalogue::default(),

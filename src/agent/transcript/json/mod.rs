@@ -21,7 +21,7 @@ const MAX_COUNT: u64 = (1 << 40) - 1;
 
 /// `None` unless `bytes` are UTF-8 and one JSON value.
 pub fn parse<'a, T: Field<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let text = str::from_utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)).ok()?;
+    let text = simdutf8::basic::from_utf8(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)).ok()?;
     serde_json::from_str(text).ok().map(|Lenient(value)| value)
 }
 
@@ -154,7 +154,7 @@ impl<'a> Field<'a> for Text<'a> {
 }
 
 fn decode(escaped: &str) -> Option<Cow<'_, str>> {
-    if !escaped.as_bytes().contains(&b'\\') {
+    if memchr::memchr(b'\\', escaped.as_bytes()).is_none() {
         return Some(escaped.into());
     }
     let quoted = ["\"", escaped, "\""].concat();
@@ -173,6 +173,9 @@ impl Visitor<'_> for LossyString {
     }
 
     fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<String, E> {
+        if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+            return Ok(text.into());
+        }
         let replacement = |invalid: &[u8]| if invalid == [0xED] { "\u{fffd}" } else { "" };
         Ok(bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), replacement(chunk.invalid())]).collect())
     }
