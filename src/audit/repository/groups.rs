@@ -5,7 +5,6 @@ use std::path::Path;
 use super::{Identity, Registry, Relation, Repository};
 use crate::audit::run::Run;
 use crate::audit::run::catalogue::Listing;
-use crate::audit::source::Target;
 
 /// Gives the listings of one repository one label, and different labels to different repositories with the same
 /// name.
@@ -15,7 +14,7 @@ pub fn label(listings: &mut [Listing], registry: &Registry, root: &Path) {
     // The newest run of a repository names it.
     for listing in listings.iter().rev() {
         let run = Run::load_metadata(&listing.location);
-        let identity = Identity::of_run(&run, Target::of(&run, None).ok().as_ref());
+        let identity = Identity::of_run(&run, None);
         let known = repositories.iter().position(|it| it.relation(&identity) == Relation::Same);
         groups.push(known.unwrap_or(repositories.len()));
         repositories.extend(known.is_none().then(|| Repository::of(&run, identity, registry, root)));

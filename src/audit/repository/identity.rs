@@ -67,12 +67,13 @@ pub enum Doubt {
 }
 
 impl Identity {
-    pub fn of_run(run: &Run, target: Option<&Target>) -> Self {
+    /// `chosen_target` is the directory given with `--target`, if any.
+    pub fn of_run(run: &Run, chosen_target: Option<&Path>) -> Self {
         let metadata = run.metadata();
         let recorded = metadata.and_then(|it| it.target.as_ref()).map(|it| it.raw().replace('\\', "/"));
         let is_absolute = |path: &String| path.starts_with(['/', '~']) || path.get(1..3) == Some(":/");
         let runs_directory = run.location.runs_directory().unwrap_or(&run.location.path);
-        let source = target.map(|target| {
+        let source = Target::of(run, chosen_target).ok().map(|target| {
             target
                 .root
                 .join(subdirectory::audited(&target.root, run))

@@ -9,7 +9,6 @@ use super::{Doubt, Identity, LinkKind, Owner, Registry, Relation, Repository};
 use crate::audit::run::Run;
 use crate::audit::run::locate::subdirectories;
 use crate::audit::run::source_ref::Commit;
-use crate::audit::source::Target;
 use crate::base::text::UntrustedText;
 
 /// What a decision or a receipt of format 1 says about its repository.
@@ -88,7 +87,7 @@ impl Repository {
     fn has_sibling_run_at(&self, run: &Run, commit: &Commit) -> bool {
         let siblings = run.location.runs_directory().map(subdirectories).unwrap_or_default();
         siblings.into_iter().map(|path| Run::load_metadata(&run.location.beside(path))).any(|sibling| {
-            let identity = || Identity::of_run(&sibling, Target::of(&sibling, None).ok().as_ref());
+            let identity = || Identity::of_run(&sibling, None);
             sibling.commit().is_some_and(|it| it.is(commit)) && self.relation(&identity()) == Relation::Same
         })
     }

@@ -8,7 +8,6 @@ use crate::audit::compare::Comparison;
 use crate::audit::repository::{self, Identity, Registry, Relation, Repository};
 use crate::audit::run::locate::Location;
 use crate::audit::run::{Run, catalogue};
-use crate::audit::source::Target;
 use crate::base::text;
 use crate::review::repro::Archive;
 use crate::review::triage::store::StoreError;
@@ -17,12 +16,14 @@ impl Session {
     /// The facts about a run's repository. `--target` supplies them only where the run's own target cannot,
     /// since it may be a patched copy.
     pub fn identity(&self, run: &Run) -> Identity {
-        let with = |chosen| Identity::of_run(run, Target::of(run, chosen).ok().as_ref());
-        let own = with(None);
+        let own = Identity::of_run(run, None);
         let is_insufficient =
             || own.directory.is_none() || run.commit().is_some_and(|commit| own.lacks(commit));
-        let chosen =
-            self.chosen_target.as_deref().filter(|_| is_insufficient()).map(|chosen| with(Some(chosen)));
+        let chosen = self
+            .chosen_target
+            .as_deref()
+            .filter(|_| is_insufficient())
+            .map(|chosen| Identity::of_run(run, Some(chosen)));
         chosen.filter(|it| own.directory.is_none() || it.holds(run.commit())).unwrap_or(own)
     }
 
