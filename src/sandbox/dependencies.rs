@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use crate::base::files::{self, OpenDirectory};
 use crate::base::{paths, text};
 use crate::sandbox::ecosystem::{Ecosystem, Lock};
-use crate::sandbox::types::{Environment, Toolchain};
+use crate::sandbox::types::{Additions, Environment, Placed, Toolchain};
 
 pub const FORMAT: u32 = 1;
 pub const CURRENT: &str = "current";
@@ -148,6 +148,16 @@ impl PreparedSet {
 
     pub fn dependencies(&self) -> impl Iterator<Item = &Dependencies> {
         self.usable.iter().map(|prepared| &prepared.record.dependencies)
+    }
+
+    /// For a launch of `source`, which is the target or a copy of it. `is_overlaid` says that files will be laid
+    /// over it.
+    pub(super) fn additions(&self, _source: &Path, _is_overlaid: bool) -> Additions {
+        let placed = |it: &Prepared| Placed {
+            source: it.files.clone(),
+            inside: it.record.dependencies.ecosystem.mount_point().into(),
+        };
+        Additions { mounts: self.usable.iter().map(placed).collect(), ..Additions::default() }
     }
 
     /// What the user has set stays.

@@ -36,7 +36,9 @@ pub mod network;
 pub mod prepare;
 mod proof;
 mod scratch;
+mod services;
 mod settings;
+pub mod toolchains;
 mod types;
 
 use std::ffi::OsStr;
@@ -55,8 +57,8 @@ pub use self::settings::Settings;
 pub use self::settings::config::{Choices, Variable, file as config_file};
 pub use self::settings::policy::file as policy_file;
 pub use self::types::{
-    Attachment, BackendKind, Control, Cpus, LimitChoices, Limits, Pipes, Processes, Seconds, Size, Status,
-    Streams, Toolchain, Verdict,
+    Attachment, BackendKind, Change, ChangedPath, Changes, Control, Cpus, LimitChoices, Limits, Pipes,
+    Processes, Seconds, Size, Status, Streams, Toolchain, Verdict,
 };
 
 /// A launch starts this binary again for each of its stages. Runs the stage that `argument` names, if any.

@@ -28,6 +28,6 @@ impl Evidence {
             (None, Some(scratch)) if !files.is_empty() => Some(Keep::beside(scratch, files)?),
             (None, _) => None,
         };
-        Ok(Launch { command, scratch, keep, env: Vec::new() })
+        Ok(Launch { command, scratch, keep, ..Launch::default() })
     }
 }

@@ -13,6 +13,9 @@ pub struct Options {
     /// Give the command a PTY of its own, with TERM and LANG
     #[arg(long, short)]
     tty: bool,
+    /// Let the command write in /src; its changes are thrown away
+    #[arg(long, short)]
+    writable: bool,
     /// Do not mount what `sandbox prepare` has fetched
     #[arg(long)]
     no_dependencies: bool,
@@ -77,7 +80,8 @@ impl Options {
         let limits =
             LimitChoices { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total };
         let dependencies = self.no_dependencies.then_some(false);
-        Choices { wrapper: self.wrapper, limits, dependencies, ..self.tools.choices() }
+        let writable = self.writable.then_some(true);
+        Choices { wrapper: self.wrapper, limits, dependencies, writable, ..self.tools.choices() }
     }
 }
 

@@ -133,7 +133,7 @@ impl Prepared {
             command: order.command.iter().map(Into::into).collect(),
             scratch: order.inputs.all().next().map(|_| scratch),
             keep: (!order.keep.is_empty()).then_some(keep),
-            env: Vec::new(),
+            ..Launch::default()
         };
         let started_at = Timestamp::now();
         let running = sandbox.launch(launch, streams)?;

@@ -21,7 +21,7 @@ use crate::sandbox::mounts::{HostView, Mount, Warning};
 use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
 use crate::sandbox::settings::config::Variable;
 use crate::sandbox::settings::{self, Settings, mount_check};
-use crate::sandbox::types::{Attachment, BackendKind, Control, GRACE, PROXY_DIR, Status, Streams};
+use crate::sandbox::types::{Attachment, BackendKind, Changes, Control, GRACE, PROXY_DIR, Status, Streams};
 
 const TIMEOUT_STATUS: u8 = 124;
 
@@ -44,6 +44,8 @@ pub struct Launch {
     /// Variables for this launch alone, such as `"PYTHONPATH=/src".parse()`.
     pub env: Vec<Variable>,
     pub keep: Option<Keep>,
+    /// A directory whose files are laid over `/src`, which must be writable.
+    pub overlay: Option<PathBuf>,
 }
 
 impl Settings {
@@ -99,7 +101,7 @@ impl Sandbox {
             return Err(Error::Unproven("the proof was made for another kind of streams".into()));
         }
         self.settings.supports(&launch)?;
-        let Launch { command, scratch, env, keep } = launch;
+        let Launch { command, scratch, env, keep, .. } = launch;
         let mut environment = self.settings.environment.clone();
         settings::add_variables(&mut environment, &env);
         streams.add_variables(&mut environment);
@@ -221,6 +223,8 @@ pub struct Outcome {
     pub elapsed: Duration,
     pub promoted: Vec<Promoted>,
     pub refused: Vec<Refused>,
+    /// `None` if `/src` was read-only, or its changes could not be listed.
+    pub changes: Option<Changes>,
 }
 
 impl Outcome {

@@ -89,7 +89,16 @@ fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Re
         return Err(Error::Broken("the sandbox went away while the command was running".into()));
     }
     let (promoted, refused) = promotion.map(Promotion::results).unwrap_or_default();
-    Ok(Outcome { status, ended_by, limits_reached, stopped: ending.stopped, elapsed, promoted, refused })
+    Ok(Outcome {
+        status,
+        ended_by,
+        limits_reached,
+        stopped: ending.stopped,
+        elapsed,
+        promoted,
+        refused,
+        changes: None,
+    })
 }
 
 struct Ending {

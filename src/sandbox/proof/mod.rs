@@ -41,6 +41,9 @@ pub struct Proof {
     /// The prepared dependencies that are mounted.
     #[serde(default)]
     pub dependencies: Vec<Dependencies>,
+    /// Whether `/src` is a writable view or copy of the target.
+    #[serde(default)]
+    pub writable: bool,
     pub attachment: Attachment,
     /// What the scan of the mounts found.
     pub warnings: Vec<Warning>,
@@ -143,6 +146,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         limits: settings.limits,
         toolchain: None,
         dependencies: settings.prepared.dependencies().cloned().collect(),
+        writable: settings.writable,
         attachment,
         warnings: Vec::new(),
         obstacle: None,

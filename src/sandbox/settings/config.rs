@@ -33,6 +33,10 @@ pub struct Choices {
     /// Whether prepared dependencies are mounted.
     pub dependencies: Option<bool>,
     pub routes: Routes,
+    /// Whether `/src` can be written. Changes to it are thrown away.
+    pub writable: Option<bool>,
+    /// False to copy the target where overlayfs would be used.
+    pub overlayfs: Option<bool>,
 }
 
 impl Choices {
@@ -51,6 +55,8 @@ impl Choices {
             limits: self.limits.over(below.limits),
             dependencies: self.dependencies.or(below.dependencies),
             routes: self.routes.over(below.routes),
+            writable: self.writable.or(below.writable),
+            overlayfs: self.overlayfs.or(below.overlayfs),
         }
     }
 }
@@ -116,6 +122,8 @@ struct Section {
     limits: LimitChoices,
     dependencies: Option<bool>,
     prepare: Routes,
+    writable: Option<bool>,
+    overlayfs: Option<bool>,
     target: BTreeMap<Spanned<FullPath>, Section>,
 }
 
@@ -137,6 +145,8 @@ impl From<Section> for Choices {
             limits,
             dependencies,
             routes,
+            writable: section.writable,
+            overlayfs: section.overlayfs,
         }
     }
 }

@@ -54,6 +54,8 @@ pub struct Settings {
     pub(super) toolchain: Vec<PathBuf>,
     pub(super) prepared: PreparedSet,
     pub(super) limits: Limits,
+    pub(super) writable: bool,
+    pub(super) may_use_overlayfs: bool,
     pub(super) consent: Consent,
     /// Under a system policy, the caller's `PATH` and engine variables are ignored.
     pub(super) under_policy: bool,
@@ -198,6 +200,8 @@ impl Settings {
             toolchain,
             prepared,
             limits,
+            writable: choices.writable == Some(true),
+            may_use_overlayfs: choices.overlayfs != Some(false),
             consent,
             under_policy,
         })

@@ -1,6 +1,8 @@
 //! The plain values and fixed paths that every other part of the sandbox shares.
 
+mod additions;
 mod backend;
+mod changes;
 mod control;
 mod limits;
 mod status;
@@ -9,7 +11,9 @@ mod streams;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+pub use self::additions::{Additions, Cache, Placed, Rebuild};
 pub use self::backend::{BackendKind, DEFAULT_IMAGE, Toolchain};
+pub use self::changes::{Change, ChangedPath, Changes};
 pub use self::control::{Control, Observation, Verdict};
 pub use self::limits::{Cpus, GRACE, LimitChoices, Limits, Processes, Seconds, Size};
 pub use self::status::Status;

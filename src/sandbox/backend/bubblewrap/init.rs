@@ -9,12 +9,12 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
+use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::CpuSet;
 use serde::{Deserialize, Serialize};
 
 use super::scratch::Scratch;
-use super::seccomp;
+use super::{rlimits, seccomp};
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{ipc, process};
@@ -108,21 +108,6 @@ fn confine_to_cpus(count: usize) -> rustix::io::Result<()> {
     rustix::thread::sched_setaffinity(None, &chosen)
 }
 
-fn rlimits(setup: &Setup) -> Vec<(Resource, Rlimit)> {
-    let limits = &setup.limits;
-    let fallbacks = setup.fallbacks.iter().map(|control| match control {
-        Control::Cpu => (Resource::Cpu, (limits.cpu.0 * limits.wall_clock.0 as f64).ceil() as u64, 1),
-        // A limit on address space would stop Go, Java and Node, which reserve far more than they use.
-        Control::Memory => (Resource::Data, limits.memory.0, 0),
-        _ => (Resource::Nproc, limits.processes.0, 0),
-    });
-    let lowered = |(resource, value, margin): (Resource, u64, u64)| {
-        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
-        (resource, Rlimit { current: Some(value.min(ceiling)), maximum: Some((value + margin).min(ceiling)) })
-    };
-    fallbacks.chain([(Resource::Fsize, limits.file_size.0, 0), (Resource::Core, 0, 0)]).map(lowered).collect()
-}
-
 /// Runs the command, and reaps orphans until it ends.
 #[expect(unsafe_code, reason = "pre_exec")]
 fn run(setup: &Setup, mut stderr: File) -> io::Result<Status> {
@@ -130,7 +115,7 @@ fn run(setup: &Setup, mut stderr: File) -> io::Result<Status> {
     let mut command = Command::new(program);
     command.args(arguments).env_clear().envs(&setup.environment).stderr(stderr.try_clone()?);
     process::in_new_session(&mut command, setup.attachment);
-    let rlimits = rlimits(setup);
+    let rlimits = rlimits::of(&setup.limits, &setup.fallbacks);
     let limit =
         move || rlimits.iter().try_for_each(|(resource, to)| Ok(rustix::process::setrlimit(*resource, *to)?));
     // SAFETY: the closure only makes system calls, and neither allocates nor locks.

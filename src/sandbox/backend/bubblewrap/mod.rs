@@ -8,8 +8,10 @@ mod counters;
 pub mod enter;
 pub mod init;
 mod own_cgroups;
+mod rlimits;
 mod scratch;
 mod seccomp;
+mod system_files;
 
 use std::fs::{self, File};
 use std::io::{self, Write};

@@ -1,0 +1,1 @@
+//! Servers, such as PostgreSQL, that start inside the sandbox before the command does.
