@@ -53,6 +53,7 @@ pub use self::launch::{Launch, Outcome, Running, Stopper};
 pub use self::mounts::{AGENT_HOOKS, Warning};
 pub use self::proof::{CODEX_NETWORK_SETTING, Freshness, Proof, Proven, prove};
 pub use self::scratch::promote::{Keep, Promoted, Refused};
+pub use self::services::ServiceChoices;
 pub use self::settings::Settings;
 pub use self::settings::config::{Choices, Variable, file as config_file};
 pub use self::settings::policy::file as policy_file;

@@ -69,7 +69,9 @@ impl Settings {
 impl Sandbox {
     /// Returns once the mounts are scanned. If the backend then fails to start, [`Running::wait`] says so.
     pub fn launch(&self, launch: Launch, streams: Streams) -> Result<Running, Error> {
-        self.start(&self.plan(launch, &streams)?, streams)
+        let mut plan = self.plan(launch, &streams)?;
+        plan.command = self.settings.services.before(plan.command, &mut plan.environment);
+        self.start(&plan, streams)
     }
 
     /// Also mounts `proxy_dir` at [`PROXY_DIR`], with its socket unmasked. No other launch can reach the host.

@@ -14,6 +14,7 @@ use toml::Spanned;
 use crate::base::{files, paths, text};
 use crate::sandbox::error::{Error, InvalidValue};
 use crate::sandbox::network::routes::Routes;
+use crate::sandbox::services::ServiceChoices;
 use crate::sandbox::types::{BackendKind, LimitChoices};
 
 pub const FILE_NAME: &str = "sandbox.toml";
@@ -37,6 +38,7 @@ pub struct Choices {
     pub writable: Option<bool>,
     /// False to copy the target where overlayfs would be used.
     pub overlayfs: Option<bool>,
+    pub services: ServiceChoices,
 }
 
 impl Choices {
@@ -57,6 +59,7 @@ impl Choices {
             routes: self.routes.over(below.routes),
             writable: self.writable.or(below.writable),
             overlayfs: self.overlayfs.or(below.overlayfs),
+            services: self.services.over(below.services),
         }
     }
 }
@@ -147,6 +150,7 @@ impl From<Section> for Choices {
             routes,
             writable: section.writable,
             overlayfs: section.overlayfs,
+            services: ServiceChoices::default(),
         }
     }
 }

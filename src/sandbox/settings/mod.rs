@@ -2,6 +2,7 @@
 //! the system policy.
 
 pub mod config;
+mod for_prepare;
 pub mod mount_check;
 pub mod policy;
 
@@ -15,8 +16,8 @@ use crate::base::text;
 use crate::sandbox::dependencies::PreparedSet;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
-use crate::sandbox::network::routes::Routes;
-use crate::sandbox::types::{BackendKind, DEFAULT_IMAGE, Environment, LimitChoices, Limits, TARGET};
+use crate::sandbox::services::Services;
+use crate::sandbox::types::{BackendKind, DEFAULT_IMAGE, Environment, Limits};
 
 pub const IMAGE_VARIABLE: &str = "AUDIT_IMAGE";
 
@@ -25,19 +26,6 @@ pub const NESTING_VARIABLE: &str = "AUDITDECK_IN_WRAPPER";
 
 const BASE_ENVIRONMENT: [(&str, &str); 3] =
     [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", "/scratch"), ("TMPDIR", "/scratch")];
-
-/// The configured variables that a fetch keeps. They find a toolchain or its certificates, and hold no secret.
-const FETCH_VARIABLES: &[&str] = &[
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-    "GOROOT",
-    "SSL_CERT_FILE",
-    "CARGO_HTTP_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-];
 
 /// The sandbox that a target would get. It is not proven yet.
 #[derive(Clone, Debug)]
@@ -53,6 +41,7 @@ pub struct Settings {
     pub(super) environment: Environment,
     pub(super) toolchain: Vec<PathBuf>,
     pub(super) prepared: PreparedSet,
+    pub(super) services: Services,
     pub(super) limits: Limits,
     pub(super) writable: bool,
     pub(super) may_use_overlayfs: bool,
@@ -83,38 +72,6 @@ impl Settings {
 
     pub fn drop_in_flags() -> Choices {
         Choices { image: image_variable(), ..Choices::default() }
-    }
-
-    /// For fetching a target's dependencies: its backend and toolchain, but limits of its own and no secrets.
-    pub fn load_for_fetch(target: &Path, mut flags: Choices) -> Result<(Self, Routes), Error> {
-        if Policy::load()?.is_some_and(|policy| !policy.allows_dependencies()) {
-            return Err(forbidden_dependencies());
-        }
-        let is_kept = |variable: &Variable| FETCH_VARIABLES.contains(&variable.name.as_str());
-        if let Some(Variable { name, .. }) = flags.env.iter().find(|variable| !is_kept(variable)) {
-            let kept = FETCH_VARIABLES.join(", ");
-            return Err(Error::Settings(format!("a fetch gets no {name}; it can have only {kept}")));
-        }
-        let target = mount_check::check_mount(target)?;
-        let mut configured = config::load(Some(&target))?;
-        configured.env.retain(is_kept);
-        (configured.limits, flags.dependencies) = (LimitChoices::default(), Some(false));
-        let routes = std::mem::take(&mut flags.routes).over(std::mem::take(&mut configured.routes));
-        let mut settings = Self::merge(Some(target), flags, configured, Limits::for_fetch())?;
-        if settings.backend == BackendKind::Wrapper {
-            return Err(Error::Settings(
-                "an outside wrapper can neither fetch nor mount dependencies; \
-                 use --backend bubblewrap, docker or podman"
-                    .into(),
-            ));
-        }
-        // A search path that leads into the target would have its programs do the fetching.
-        let is_outside = |dir: &PathBuf| dir.is_absolute() && !dir.starts_with(TARGET);
-        for (_, value) in settings.environment.iter_mut().filter(|(name, _)| *name != "RUSTUP_TOOLCHAIN") {
-            *value = env::join_paths(env::split_paths(value).filter(is_outside)).unwrap_or_default();
-        }
-        settings.environment.retain(|_, value| !value.is_empty());
-        Ok((settings, routes))
     }
 
     pub fn allows_weaker_limits(&self) -> bool {
@@ -187,6 +144,7 @@ impl Settings {
         let mut environment = BASE_ENVIRONMENT.map(|(name, value)| (name.to_owned(), value.into())).into();
         add_variables(&mut environment, &choices.env);
         prepared.add_variables(&mut environment);
+        let services = Services::chosen(&choices.services, backend)?;
         let Choices { runtime, wrapper, toolchain, .. } = choices;
         let image = image.unwrap_or_else(|| DEFAULT_IMAGE.to_owned());
         Ok(Self {
@@ -199,6 +157,7 @@ impl Settings {
             environment,
             toolchain,
             prepared,
+            services,
             limits,
             writable: choices.writable == Some(true),
             may_use_overlayfs: choices.overlayfs != Some(false),
