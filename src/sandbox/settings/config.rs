@@ -39,6 +39,8 @@ pub struct Choices {
     /// False to copy the target where overlayfs would be used.
     pub overlayfs: Option<bool>,
     pub services: ServiceChoices,
+    /// Toolchains to use in place of those that are remembered for the target.
+    pub offered_toolchains: Option<Vec<PathBuf>>,
 }
 
 impl Choices {
@@ -60,6 +62,7 @@ impl Choices {
             writable: self.writable.or(below.writable),
             overlayfs: self.overlayfs.or(below.overlayfs),
             services: self.services.over(below.services),
+            offered_toolchains: self.offered_toolchains.or(below.offered_toolchains),
         }
     }
 }
@@ -151,6 +154,7 @@ impl From<Section> for Choices {
             writable: section.writable,
             overlayfs: section.overlayfs,
             services: ServiceChoices::default(),
+            offered_toolchains: None,
         }
     }
 }
