@@ -15,10 +15,12 @@ use serde::{Deserialize, Serialize};
 use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
 use crate::sandbox::mounts::HostView;
-use crate::sandbox::scratch::input::ScratchInput;
+use crate::sandbox::scratch::archive::Inputs;
 use crate::sandbox::scratch::promote::{Keep, Promotion};
 use crate::sandbox::settings::Settings;
-use crate::sandbox::types::{Attachment, BackendKind, Control, Environment, Limits, Status, Toolchain};
+use crate::sandbox::types::{
+    Attachment, BackendKind, Changes, Control, Environment, Limits, Status, Toolchain,
+};
 
 /// A backend that was found on this machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +48,8 @@ pub struct Plan {
     pub grace: Duration,
     pub weaker: Vec<Control>,
     pub scratch_input: Option<PathBuf>,
+    /// A directory whose files are laid over `/src`.
+    pub overlay_input: Option<PathBuf>,
     pub keep: Option<Keep>,
     /// A variable that a probe has the launcher carry, to see whether it leaks.
     pub canary: Option<String>,
@@ -57,6 +61,13 @@ pub enum Event {
     Ended(Option<Status>),
 }
 
+/// What is known of a launch once its processes have ended.
+#[derive(Default)]
+pub struct Findings {
+    pub limits_reached: Vec<Control>,
+    pub changes: Option<Changes>,
+}
+
 /// A sandbox that has been set up. Dropping it removes whatever is left of it.
 pub trait Session {
     /// Starts the command, and sends [`Event::Ended`] when it ends.
@@ -65,9 +76,8 @@ pub trait Session {
     /// Sends SIGTERM to everything in the sandbox.
     fn terminate(&mut self);
 
-    /// Ends every process and then promotes. Returns the limits that were reached, or `None` if the
-    /// sandbox had gone away by itself.
-    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>>;
+    /// Ends every process and then promotes. `None` if the sandbox had gone away by itself.
+    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Findings>;
 }
 
 impl Backend {
@@ -108,15 +118,13 @@ impl Backend {
         Ok(backend)
     }
 
-    pub fn open(&self, plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Box<dyn Session>, Error> {
+    pub fn open(&self, plan: &Plan, inputs: &Inputs) -> Result<Box<dyn Session>, Error> {
         Ok(match self.kind {
             #[cfg(target_os = "linux")]
-            BackendKind::Bubblewrap => Box::new(bubblewrap::Bubblewrap::open(plan, scratch_input)?),
+            BackendKind::Bubblewrap => Box::new(bubblewrap::Bubblewrap::open(plan, inputs)?),
             #[cfg(not(target_os = "linux"))]
             BackendKind::Bubblewrap => return Err(needs_linux()),
-            BackendKind::Docker | BackendKind::Podman => {
-                Box::new(container::Container::open(plan, scratch_input)?)
-            }
+            BackendKind::Docker | BackendKind::Podman => Box::new(container::Container::open(plan, inputs)?),
             BackendKind::Wrapper => Box::new(wrapper::Wrapper::default()),
         })
     }

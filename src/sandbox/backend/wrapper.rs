@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::{Event, Plan, Session, report_end};
+use super::{Event, Findings, Plan, Session, report_end};
 use crate::base::text;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::process;
 use crate::sandbox::scratch::promote::Promotion;
 use crate::sandbox::settings::{IMAGE_VARIABLE, NESTING_VARIABLE, Settings, serves_as_wrapper};
-use crate::sandbox::types::{Control, DEFAULT_IMAGE};
+use crate::sandbox::types::DEFAULT_IMAGE;
 
 pub fn program(settings: &Settings) -> Result<PathBuf, Error> {
     let program = settings.wrapper.clone().filter(|_| !serves_as_wrapper());
@@ -66,7 +66,7 @@ impl Session for Wrapper {
         self.terminated = true;
     }
 
-    fn finish(&mut self, _: Option<&mut Promotion>) -> Option<Vec<Control>> {
+    fn finish(&mut self, _: Option<&mut Promotion>) -> Option<Findings> {
         // An engine's client passes SIGTERM on to its container. SIGKILL alone would leave the container running.
         if !self.terminated && self.is_running() {
             self.terminate();
@@ -77,6 +77,6 @@ impl Session for Wrapper {
         }
         self.signal(Signal::KILL);
         let _ = self.child.take().map(|mut child| child.wait());
-        Some(Vec::new())
+        Some(Findings::default())
     }
 }

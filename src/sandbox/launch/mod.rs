@@ -1,5 +1,6 @@
 //! Starting a command in a proven sandbox, and learning how it ended.
 
+mod rebuild;
 pub mod supervisor;
 
 use std::ffi::OsString;
@@ -21,7 +22,9 @@ use crate::sandbox::mounts::{HostView, Mount, Warning};
 use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
 use crate::sandbox::settings::config::Variable;
 use crate::sandbox::settings::{self, Settings, mount_check};
-use crate::sandbox::types::{Attachment, BackendKind, Changes, Control, GRACE, PROXY_DIR, Status, Streams};
+use crate::sandbox::types::{
+    Attachment, BackendKind, Changes, Control, GRACE, Layering, PROXY_DIR, Status, Streams,
+};
 
 const TIMEOUT_STATUS: u8 = 124;
 
@@ -32,6 +35,7 @@ pub struct Sandbox {
     pub(super) target: PathBuf,
     pub(super) backend: Backend,
     pub(super) attachment: Attachment,
+    pub(super) layering: Layering,
     /// The limits that the user agreed to have weaker.
     pub(super) weaker: Vec<Control>,
 }
@@ -59,6 +63,9 @@ impl Settings {
                     .into(),
             ));
         }
+        if launch.overlay.is_some() && !self.writable {
+            return Err(Error::Settings("files can be laid over /src only with --writable".into()));
+        }
         if launch.command.first().is_none_or(|program| program.is_empty()) {
             return Err(Error::Settings("there is no command to run".into()));
         }
@@ -69,9 +76,11 @@ impl Settings {
 impl Sandbox {
     /// Returns once the mounts are scanned. If the backend then fails to start, [`Running::wait`] says so.
     pub fn launch(&self, launch: Launch, streams: Streams) -> Result<Running, Error> {
+        let program = program_name(&launch.command);
         let mut plan = self.plan(launch, &streams)?;
         plan.command = self.settings.services.before(plan.command, &mut plan.environment);
-        self.start(&plan, streams)
+        plan.command = rebuild::before(plan.command, &plan.view.rebuilds);
+        self.start(&plan, program, streams)
     }
 
     /// Also mounts `proxy_dir` at [`PROXY_DIR`], with its socket unmasked. No other launch can reach the host.
@@ -81,15 +90,15 @@ impl Sandbox {
         proxy_dir: &Path,
         streams: Streams,
     ) -> Result<Running, Error> {
+        let program = program_name(&launch.command);
         let mut plan = self.plan(launch, &streams)?;
         plan.view.mounts.push(Mount::of(proxy_dir, PROXY_DIR.as_ref(), &[])?);
-        self.start(&plan, streams)
+        self.start(&plan, program, streams)
     }
 
     /// Starts and logs a launch. Probes bypass this, since their proof is logged as a whole.
-    fn start(&self, plan: &Plan, streams: Streams) -> Result<Running, Error> {
-        let (backend, target, program) =
-            (self.backend.kind, self.target.display(), program_name(&plan.command));
+    fn start(&self, plan: &Plan, program: String, streams: Streams) -> Result<Running, Error> {
+        let (backend, target) = (self.backend.kind, self.target.display());
         let mut running = Running::start(plan, streams).inspect_err(|error| {
             tracing::warn!(%backend, %target, program, "cannot launch: {error}");
         })?;
@@ -98,18 +107,23 @@ impl Sandbox {
         Ok(running)
     }
 
+    pub(super) fn scan(&self, is_overlaid: bool) -> Result<HostView, Error> {
+        let additions = self.settings.prepared.additions(&self.target, is_overlaid);
+        HostView::scan(&self.target, &self.settings, additions, self.layering)
+    }
+
     pub(super) fn plan(&self, launch: Launch, streams: &Streams) -> Result<Plan, Error> {
         if streams.attachment() != self.attachment {
             return Err(Error::Unproven("the proof was made for another kind of streams".into()));
         }
         self.settings.supports(&launch)?;
-        let Launch { command, scratch, env, keep, .. } = launch;
+        let Launch { command, scratch, env, keep, overlay } = launch;
         let mut environment = self.settings.environment.clone();
         settings::add_variables(&mut environment, &env);
         streams.add_variables(&mut environment);
         Ok(Plan {
             backend: self.backend.clone(),
-            view: HostView::scan(&self.target, &self.settings)?,
+            view: self.scan(overlay.is_some())?,
             command,
             environment,
             attachment: self.attachment,
@@ -117,6 +131,7 @@ impl Sandbox {
             grace: GRACE,
             weaker: self.weaker.clone(),
             scratch_input: scratch.as_deref().map(mount_check::check_scratch_input).transpose()?,
+            overlay_input: overlay.as_deref().map(mount_check::check_scratch_input).transpose()?,
             keep: keep.map(Keep::into_absolute).transpose()?,
             canary: None,
         })

@@ -11,12 +11,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::Outcome;
 use crate::base::log;
-use crate::sandbox::backend::{Event, Plan, Session};
+use crate::sandbox::backend::{Event, Findings, Plan, Session};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{ipc, process};
-use crate::sandbox::scratch::input::ScratchInput;
+use crate::sandbox::scratch::archive::Inputs;
+use crate::sandbox::scratch::host_copy::HostCopy;
+use crate::sandbox::scratch::input::InputDir;
 use crate::sandbox::scratch::promote::Promotion;
-use crate::sandbox::types::{Control, Status};
+use crate::sandbox::types::{Control, Size, Status};
 
 pub const STAGE: &str = "__sandbox-supervisor";
 
@@ -38,7 +40,7 @@ pub fn main() -> Result<(), Error> {
         on_close.send(Event::Stop)
     });
     // After `kill -9` of the caller, nobody reads the report.
-    let _ = ipc::send(&channel, &supervise(&plan, sender, &events));
+    let _ = ipc::send(&channel, &supervise(plan, sender, &events));
     Ok(())
 }
 
@@ -51,15 +53,25 @@ fn restore_signals() {
     }
 }
 
-fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
-    let scratch_input =
-        plan.scratch_input.as_deref().map(|dir| ScratchInput::list(dir, plan.limits.disk)).transpose()?;
-    let mut promotion = plan
-        .keep
-        .as_ref()
-        .map(|keep| Promotion::prepare(keep, &plan.view, &plan.limits, scratch_input.as_ref()))
-        .transpose()?;
-    let mut session = plan.backend.open(plan, scratch_input.as_ref())?;
+fn supervise(mut plan: Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Result<Outcome, Error> {
+    let Plan { view, limits, .. } = &plan;
+    let room = Size(if view.space.source.is_some() { limits.disk.0 / 2 } else { limits.disk.0 });
+    let inputs = Inputs {
+        scratch: plan.scratch_input.as_deref().map(|dir| InputDir::for_scratch(dir, room)).transpose()?,
+        overlay: plan
+            .overlay_input
+            .as_deref()
+            .map(|dir| InputDir::for_source(dir, view, room))
+            .transpose()?,
+    };
+    let prepare = |keep| Promotion::prepare(keep, view, limits, inputs.scratch.as_ref());
+    let mut promotion = plan.keep.as_ref().map(prepare).transpose()?;
+    let host_copy = HostCopy::make(view).during("copy the target")?;
+    if let Some(copy) = &host_copy {
+        plan.view.bind_copy(&copy.path())?;
+    }
+    let plan = &plan;
+    let mut session = plan.backend.open(plan, &inputs)?;
 
     let start = Instant::now();
     let ending = if events.try_recv().is_ok() {
@@ -70,10 +82,10 @@ fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Re
     };
     let elapsed = start.elapsed();
 
-    let reached = session.finish(promotion.as_mut());
+    let findings = session.finish(promotion.as_mut());
     drop(session);
-    let went_away = ending.status.is_none() || reached.is_none();
-    let mut limits_reached = reached.unwrap_or_default();
+    let went_away = ending.status.is_none() || findings.is_none();
+    let Findings { mut limits_reached, changes } = findings.unwrap_or_default();
     let status = ending.status.unwrap_or(Status::KILLED);
     for (signal, limit) in [(libc::SIGXFSZ, Control::FileSize), (libc::SIGXCPU, Control::Cpu)] {
         if status.code() == Status::Signalled(signal as u8).code() {
@@ -97,7 +109,7 @@ fn supervise(plan: &Plan, sender: Sender<Event>, events: &Receiver<Event>) -> Re
         elapsed,
         promoted,
         refused,
-        changes: None,
+        changes,
     })
 }
 

@@ -1,21 +1,24 @@
 //! Scans every directory to be mounted before a launch, for what must be masked and what deserves a warning.
 
+mod layers;
+pub mod merged;
 mod run_files;
 
 use std::ffi::OsStr;
-use std::fs::{self, FileType};
+use std::fs::{self, File, FileType, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::layers::{Layered, Space, may_overlay, tree_needs_layers};
 use self::run_files::AuditResults;
 use crate::base::text;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::mountinfo::{self, MountEntry};
 use crate::sandbox::settings::{Settings, mount_check};
-use crate::sandbox::types::TARGET;
+use crate::sandbox::types::{Additions, BackendKind, Layering, Rebuild, TARGET};
 
 /// Each mask is a mount, and a target must not be able to make a launch take minutes.
 const MAX_MASKS: usize = 256;
@@ -45,10 +48,18 @@ const SECRETS: &[&str] = &[
 pub const AGENT_HOOKS: &[&str] = &[".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
 
 /// The part of the host that a sandbox sees. Paths named `inside` are the sandbox's.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostView {
-    /// The target comes first.
+    /// The target comes first, also where it is not bound but a layer.
     pub mounts: Vec<Mount>,
+    /// `/src` comes first, if it is among them.
+    pub layered: Vec<Layered>,
+    pub layering: Layering,
+    pub space: Space,
+    /// What has to be built again before the user's command.
+    pub rebuilds: Vec<Rebuild>,
+    /// The command does not have the launcher's rights to files.
+    is_read_by_another_user: bool,
     pub masked_files: Vec<PathBuf>,
     pub masked_dirs: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
@@ -62,6 +73,8 @@ pub struct Mount {
     pub identity: (u64, u64),
     /// File systems mounted below it, relative to it.
     pub nested: Vec<PathBuf>,
+    /// It lies in auditdeck's cache, and is meant to be seen.
+    pub is_prepared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,10 +95,10 @@ pub enum WarningKind {
     Unlisted,
     StaleDependencies,
     UnusableDependencies,
+    OutdatedBuild,
+    ReadOnlyPackages,
+    EmptyCache,
 }
-
-/// Picks the warning for a file's name, if any.
-type NameCheck = fn(&OsStr) -> Option<WarningKind>;
 
 impl fmt::Display for Warning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -99,6 +112,12 @@ impl fmt::Display for Warning {
                 "changed since `auditdeck sandbox prepare` fetched the dependencies"
             }
             WarningKind::UnusableDependencies => "prepared dependencies are not mounted",
+            WarningKind::OutdatedBuild => {
+                "the source has changed since `auditdeck sandbox prepare`, so the project's own build is left out; \
+                 --writable builds it again"
+            }
+            WarningKind::ReadOnlyPackages => "too large to copy within half of --memory, and so read-only",
+            WarningKind::EmptyCache => "too large to copy within half of --memory, and so empty",
         };
         write!(formatter, "{lead}: {}", self.paths.join(", "))?;
         match self.count.saturating_sub(self.paths.len()) {
@@ -116,32 +135,75 @@ impl Mount {
         nested.sort();
         nested.dedup();
         let identity = (metadata.dev(), metadata.ino());
-        Ok(Self { source: source.to_owned(), inside: inside.to_owned(), identity, nested })
+        Ok(Self {
+            source: source.to_owned(),
+            inside: inside.to_owned(),
+            identity,
+            nested,
+            is_prepared: false,
+        })
+    }
+
+    /// Opens the directory, if it is still the one that was checked.
+    pub fn open(&self) -> io::Result<(File, Metadata)> {
+        let flags = rustix::fs::OFlags::DIRECTORY | rustix::fs::OFlags::CLOEXEC;
+        let dir = File::from(rustix::fs::open(&self.source, flags, rustix::fs::Mode::empty())?);
+        let metadata = dir.metadata()?;
+        if (metadata.dev(), metadata.ino()) != self.identity {
+            let source = text::path(&self.source);
+            return Err(io::Error::other(format!("{source} is not the directory that was checked")));
+        }
+        Ok((dir, metadata))
+    }
+}
+
+/// Only bubblewrap, started by an ordinary user, reads a mount with that user's own rights.
+pub fn is_read_by_another_user(backend: BackendKind) -> bool {
+    match backend {
+        BackendKind::Bubblewrap => rustix::process::geteuid().is_root(),
+        BackendKind::Docker | BackendKind::Podman => cfg!(target_os = "linux"),
+        BackendKind::Wrapper => false,
     }
 }
 
 impl HostView {
     /// Checks the directories again, since they may have changed since the settings were loaded.
-    pub fn scan(target: &Path, settings: &Settings) -> Result<Self, Error> {
-        let mut view = Self::default();
+    pub fn scan(
+        target: &Path,
+        settings: &Settings,
+        mut additions: Additions,
+        layering: Layering,
+    ) -> Result<Self, Error> {
+        let mut view = Self {
+            mounts: Vec::new(),
+            layered: Vec::new(),
+            layering,
+            space: Space::default(),
+            rebuilds: Vec::new(),
+            is_read_by_another_user: is_read_by_another_user(settings.backend),
+            masked_files: Vec::new(),
+            masked_dirs: Vec::new(),
+            warnings: Vec::new(),
+        };
+        layers::drop_blocked_packages(&mut view, target, &mut additions);
+        let covered: Vec<_> = additions.packages.iter().map(|it| it.inside.as_path()).collect();
         let mounted = mountinfo::own();
         let dirs = settings.toolchain.iter().map(|dir| (dir.as_path(), dir.as_path()));
         for (source, inside) in [(target, Path::new(TARGET))].into_iter().chain(dirs) {
             if mount_check::check_mount(source)? != source {
                 return Err(mount_check::refusal(source, "it has become a symlink"));
             }
-            view.add(Mount::of(source, inside, &mounted)?, warning_for)?;
+            view.add(Mount::of(source, inside, &mounted)?, &covered)?;
         }
+        // A target below the host's /usr would show there a second time, without its masks.
+        if settings.backend == BackendKind::Bubblewrap
+            && target.starts_with("/usr")
+            && !settings.toolchain.iter().any(|dir| dir.starts_with(target) || target.starts_with(dir))
+        {
+            view.masked_dirs.push(target.to_owned());
+        }
+        view.arrange(&view.mounts[0].clone(), settings, additions, &mounted)?;
         for prepared in &settings.prepared.usable {
-            if !prepared.files.canonicalize().is_ok_and(|resolved| resolved == prepared.files) {
-                return Err(mount_check::refusal(
-                    &prepared.files,
-                    "it has been removed, or has become a symlink",
-                ));
-            }
-            // A file in a public package is not the user's secret, whatever its name.
-            let inside = prepared.record.dependencies.ecosystem.mount_point();
-            view.add(Mount::of(&prepared.files, inside, &mounted)?, |_| None)?;
             for lock in prepared.changed_in(target) {
                 view.warn(WarningKind::StaleDependencies, &Path::new(TARGET).join(lock));
             }
@@ -153,9 +215,11 @@ impl HostView {
         Ok(view)
     }
 
-    fn add(&mut self, mut mount: Mount, warning_for: NameCheck) -> Result<(), Error> {
-        self.walk(&mount, warning_for)?;
-        mount.nested.retain(|relative| !self.masks(&mount.inside.join(relative)));
+    /// Other directories will be mounted at the `covered` places, so what is there does not matter.
+    fn add(&mut self, mut mount: Mount, covered: &[&Path]) -> Result<(), Error> {
+        self.walk(&mount, covered)?;
+        let is_hidden = |inside: &Path| self.masks(inside) || covered.iter().any(|it| inside.starts_with(it));
+        mount.nested.retain(|relative| !is_hidden(&mount.inside.join(relative)));
         self.mounts.push(mount);
         Ok(())
     }
@@ -164,11 +228,14 @@ impl HostView {
         self.masked_files.iter().chain(&self.masked_dirs).any(|mask| inside.starts_with(mask))
     }
 
-    fn walk(&mut self, mount: &Mount, warning_for: NameCheck) -> Result<(), Error> {
+    fn walk(&mut self, mount: &Mount, covered: &[&Path]) -> Result<(), Error> {
         let refusal = |cause: String| mount_check::refusal(&mount.source, cause);
         let mut pending = vec![(mount.source.clone(), mount.inside.clone())];
         let mut seen = 0;
         while let Some((dir, inside)) = pending.pop() {
+            if covered.contains(&&*inside) {
+                continue;
+            }
             let is_top = dir == mount.source;
             let entries = match list(&dir) {
                 Ok(entries) => entries,

@@ -15,7 +15,8 @@ use crate::base::paths;
 use crate::base::text::hex;
 use crate::sandbox::host::{mountinfo, process};
 use crate::sandbox::launch::Sandbox;
-use crate::sandbox::types::{BackendKind, Observation};
+use crate::sandbox::mounts;
+use crate::sandbox::types::{Additions, BackendKind, Layering, Observation, Tree};
 
 const MAX_BYTES: u64 = 64 << 10;
 const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
@@ -34,6 +35,9 @@ const ENGINE_VARIABLES: &[&str] = &[
 pub struct Record {
     pub checked_at: jiff::Timestamp,
     pub controls: Vec<Observation>,
+    /// What the probes found to work, and so what a launch uses.
+    pub layering: Layering,
+    pub tree: Tree,
 }
 
 /// The file that caches one sandbox's proof.
@@ -45,7 +49,7 @@ pub struct CacheEntry {
 impl CacheEntry {
     /// `None` if a change to the sandbox could go unnoticed. Its proof is then not cached.
     pub fn of(sandbox: &Sandbox) -> Option<Self> {
-        let Sandbox { settings, backend, attachment, .. } = sandbox;
+        let Sandbox { settings, target, backend, attachment, layering, .. } = sandbox;
         // A wrapper may use any image, and read any file to decide what it does.
         if backend.kind == BackendKind::Wrapper {
             return None;
@@ -55,7 +59,8 @@ impl CacheEntry {
         // Each copy of a commit has a new path, but they are all plain files that we wrote on one file system.
         let copied_to =
             settings.copy.as_ref().map(|copy| copy.metadata().map(|it| it.dev())).transpose().ok()?;
-        let usable: Vec<_> = settings.prepared.usable.iter().map(|prepared| &prepared.files).collect();
+        let additions = Additions { outdated: Vec::new(), ..settings.prepared.additions(target, false) };
+        let tree = (settings.writable, mounts::tree_needs_layers(target, settings, &additions), layering);
         // Another project may be moved, cloned or mounted to a path that was proven before.
         let dirs = || settings.target.iter().chain(&settings.toolchain);
         let identities = dirs().map(|dir| identity(dir)).collect::<Option<Vec<_>>>()?;
@@ -65,7 +70,7 @@ impl CacheEntry {
             .filter(|mount| dirs().any(|dir| mount.point.starts_with(dir)))
             .map(|mount| (mount.device, mount.root, mount.point))
             .collect();
-        let mounts = (&settings.target, identities, nested, copied_to, usable);
+        let mounts = (&settings.target, identities, nested, copied_to, additions, tree);
         let policy = (settings.limits, settings.environment.keys().collect::<Vec<_>>(), attachment, mounts);
         let key = (boot()?, rustix::process::geteuid().as_raw(), backend, programs, engine, policy);
         let name = hex(&Sha256::digest(serde_json::to_vec(&key).ok()?));

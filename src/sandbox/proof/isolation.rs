@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use strum::IntoEnumIterator;
-
 use super::Judgement::{self, Fail, Pass, Unevaluated};
 use super::probe::ProbeResult;
 use crate::base::paths::{self, OffLimits};
-use crate::sandbox::ecosystem::Ecosystem;
 use crate::sandbox::host::mountinfo::{self, MountEntry};
 use crate::sandbox::types::{Attachment, BackendKind, TARGET};
 
@@ -20,7 +17,7 @@ const DORMANT_INTERFACES: &[&str] =
 const TOOLCHAIN_DIRS: &[&str] = &["/", "/usr", "/bin", "/lib", "/etc"];
 
 /// The first few, and how many more there are.
-fn some(items: &[impl AsRef<str>]) -> String {
+pub fn some(items: &[impl AsRef<str>]) -> String {
     let shown: Vec<_> = items.iter().take(6).map(AsRef::as_ref).collect();
     match items.len() - shown.len() {
         0 => shown.join(", "),
@@ -89,29 +86,11 @@ impl ProbeResult {
     }
 
     /// The writable mounts that hold `dir` or lie below it.
-    fn writable_mounts(mounts: &[MountEntry], dir: &Path) -> Vec<String> {
+    pub fn writable_mounts(mounts: &[MountEntry], dir: &Path) -> Vec<String> {
         let below = mounts.iter().map(|mount| &*mount.point).filter(|point| point.starts_with(dir));
         let places = [dir].into_iter().chain(below.filter(|_| dir != Path::new("/")));
         let on_top = places.filter_map(|place| mountinfo::holding(mounts, place));
         on_top.filter(|mount| !mount.read_only).map(|mount| mount.point.display().to_string()).collect()
-    }
-
-    pub fn target_readonly(&self) -> Judgement {
-        let mounts = self.mounts();
-        let mut writable = Self::writable_mounts(&mounts, Path::new(TARGET));
-        writable.dedup();
-        let inode = self.plan.view.mounts.first().map(|target| target.identity.1.to_string());
-        // A virtual machine's shared directory has inodes of its own.
-        let is_another = self.outside.is_some() && self.inside.one("source") != inode.as_deref();
-        match self.inside.one("folder") {
-            Some(TARGET) if is_another => Fail(format!("{TARGET} is not the target")),
-            Some(TARGET) if mounts.is_empty() => Unevaluated("its mounts could not be read".into()),
-            Some(TARGET) if writable.is_empty() => {
-                Pass(format!("{TARGET} is read-only, and the working directory"))
-            }
-            Some(TARGET) => Fail(format!("mounted writable: {}", some(&writable))),
-            other => Fail(format!("the working directory is {}, not {TARGET}", other.unwrap_or("unknown"))),
-        }
     }
 
     pub fn toolchain_readonly(&self) -> Judgement {
@@ -153,18 +132,28 @@ impl ProbeResult {
         let is_mount = mounts.iter().any(|mount| mount.point == Path::new("/scratch"));
         let (mut into_scratch, mut elsewhere) = (Vec::new(), Vec::new());
         for (device, path) in writable.iter().copied().filter(|(_, path)| *path != "/scratch") {
+            // `target_readonly` and `disk` judge these.
+            if self.is_layered_and_writable(path.as_ref()) {
+                continue;
+            }
             let list = if is_mount && Some(device) == scratch { &mut into_scratch } else { &mut elsewhere };
             if !list.contains(&path) {
                 list.push(path);
             }
         }
+        let only = if self.plan.view.is_writable() {
+            "only /scratch and /src are writable"
+        } else {
+            "only /scratch is writable"
+        };
+        let it = if self.plan.view.is_writable() { "/scratch" } else { "it" };
         match scratch {
             Some("") => Unevaluated("it has no `stat` to tell file systems apart".into()),
             _ if !elsewhere.is_empty() => Fail(format!("writable outside /scratch: {}", some(&elsewhere))),
             None => Fail("there is no writable /scratch".into()),
             Some(_) if mounts.is_empty() => Unevaluated("its mounts could not be read".into()),
-            Some(_) if into_scratch.is_empty() => Pass("only /scratch is writable".into()),
-            Some(_) => Pass(format!("only /scratch is writable; leading into it: {}", some(&into_scratch))),
+            Some(_) if into_scratch.is_empty() => Pass(only.into()),
+            Some(_) => Pass(format!("{only}; leading into {it}: {}", some(&into_scratch))),
         }
     }
 
@@ -196,8 +185,7 @@ impl ProbeResult {
         };
         // Prepared dependencies lie in auditdeck's cache, but are meant to be seen.
         let is_prepared = |theirs: &MountEntry| {
-            let mut planned = self.plan.view.mounts.iter().filter(|mount| mount.inside == theirs.point);
-            planned.any(|mount| Ecosystem::iter().any(|it| it.mount_point() == mount.inside))
+            self.plan.view.bound().any(|mount| mount.is_prepared && mount.inside == theirs.point)
         };
         self.mounts().iter().filter(|theirs| !is_prepared(theirs)).filter_map(exposure).collect()
     }

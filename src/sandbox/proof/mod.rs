@@ -4,6 +4,7 @@ mod cache;
 mod isolation;
 mod probe;
 mod resources;
+mod tree;
 
 use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -21,10 +22,10 @@ use crate::sandbox::backend::Backend;
 use crate::sandbox::dependencies::Dependencies;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::launch::Sandbox;
-use crate::sandbox::mounts::{HostView, Warning};
+use crate::sandbox::mounts::{self, HostView, Warning};
 use crate::sandbox::settings::{Consent, Settings, mount_check, policy};
 use crate::sandbox::types::{
-    Attachment, BackendKind, Control, Limits, NOBODY, Observation, Toolchain, Verdict,
+    Attachment, BackendKind, Control, Layering, Limits, NOBODY, Observation, Toolchain, Tree, Verdict,
 };
 
 /// Without it, Codex's `workspace-write` sandbox refuses the socket calls that a launch makes.
@@ -44,6 +45,8 @@ pub struct Proof {
     /// Whether `/src` is a writable view or copy of the target.
     #[serde(default)]
     pub writable: bool,
+    #[serde(default)]
+    pub tree: Tree,
     pub attachment: Attachment,
     /// What the scan of the mounts found.
     pub warnings: Vec<Warning>,
@@ -136,10 +139,15 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
             mount_check::check_mount(empty_dir.insert(empty_target().during("make an empty target")?).path())?
         }
     };
-    [&target]
-        .into_iter()
-        .chain(&settings.toolchain)
-        .try_for_each(|it| require_readable(it, settings.backend))?;
+    if settings.writable && settings.backend == BackendKind::Wrapper {
+        return Err(Error::Settings(
+            "an outside wrapper cannot offer a writable /src; use --backend bubblewrap, docker or podman"
+                .into(),
+        ));
+    }
+    // The command gets the owner's rights to a writable tree.
+    let read_as_they_are = [&target].into_iter().filter(|_| !settings.writable).chain(&settings.toolchain);
+    read_as_they_are.into_iter().try_for_each(|it| require_readable(it, settings.backend))?;
     let mut proof = Proof {
         backend: settings.backend,
         controls: Vec::new(),
@@ -147,6 +155,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         toolchain: None,
         dependencies: settings.prepared.dependencies().cloned().collect(),
         writable: settings.writable,
+        tree: Tree::Bound,
         attachment,
         warnings: Vec::new(),
         obstacle: None,
@@ -157,9 +166,16 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         proof.toolchain = Some(backend.toolchain.clone());
         // A probe may run with weaker limits, which its result then shows.
         let weaker = Control::iter().filter(|control| control.is_limit()).collect();
-        let sandbox = Sandbox { settings: settings.clone(), target, backend, attachment, weaker };
+        let has_layers = settings.writable || settings.prepared.dependencies().next().is_some();
+        let layering = if has_layers && mounts::may_overlay(&target, settings) {
+            Layering::Overlay
+        } else {
+            Layering::Copy
+        };
+        let mut sandbox =
+            Sandbox { settings: settings.clone(), target, backend, attachment, layering, weaker };
         let entry = empty_dir.is_none().then(|| CacheEntry::of(&sandbox)).flatten();
-        fill_controls(&mut proof, &sandbox, entry.as_ref(), freshness).map(|()| sandbox)
+        fill_controls(&mut proof, &mut sandbox, entry.as_ref(), freshness).map(|()| sandbox)
     });
     let sandbox = match sandbox {
         Ok(_) if empty_dir.is_some() => Err(Error::Settings("a launch needs a target".into())),
@@ -194,16 +210,10 @@ fn empty_target() -> std::io::Result<tempfile::TempDir> {
     std::fs::set_permissions(&dir, Permissions::from_mode(0o755)).map(|()| dir)
 }
 
-/// Only bubblewrap, started by an ordinary user, reads a mount with that user's own rights.
 fn require_readable(dir: &Path, backend: BackendKind) -> Result<(), Error> {
-    let runs_as_other_user = match backend {
-        BackendKind::Bubblewrap => rustix::process::geteuid().is_root(),
-        BackendKind::Docker | BackendKind::Podman => cfg!(target_os = "linux"),
-        BackendKind::Wrapper => false,
-    };
     let is_closed =
         |it: std::fs::Metadata| it.mode() & 0o005 != 0o005 && it.uid() != NOBODY && it.gid() != NOBODY;
-    if runs_as_other_user && dir.metadata().is_ok_and(is_closed) {
+    if mounts::is_read_by_another_user(backend) && dir.metadata().is_ok_and(is_closed) {
         let dir = text::path(dir);
         return Err(Error::MountRefused(format!(
             "the sandbox's user ({NOBODY}) may not read {dir}; allow it with `chmod -R o+rX {}`",
@@ -213,10 +223,10 @@ fn require_readable(dir: &Path, backend: BackendKind) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fills in the controls, from the cache or by probing.
+/// Fills in the controls, from the cache or by probing, and settles whether the sandbox uses overlays.
 fn fill_controls(
     proof: &mut Proof,
-    sandbox: &Sandbox,
+    sandbox: &mut Sandbox,
     entry: Option<&CacheEntry>,
     freshness: Freshness,
 ) -> Result<(), Error> {
@@ -228,17 +238,28 @@ fn fill_controls(
         from_cache()
     }) {
         (proof.controls, proof.checked_at, proof.cached) = (record.controls, record.checked_at, true);
+        (proof.tree, sandbox.layering) = (record.tree, record.layering);
         if freshness == Freshness::Cached {
-            proof.warnings = HostView::scan(&sandbox.target, &sandbox.settings)?.warnings;
+            proof.warnings = sandbox.scan(false)?.warnings;
         }
         return Ok(());
     }
     entry.inspect(|entry| entry.forget());
-    (proof.controls, HostView { warnings: proof.warnings, .. }) = run_probes(sandbox)?;
+    let (controls, view) = match run_probes(sandbox) {
+        // The kernel, a file system or AppArmor may refuse an overlay. If the cause was another, it comes again.
+        Err(error @ (Error::Unavailable(_) | Error::Broken(_))) if sandbox.layering == Layering::Overlay => {
+            tracing::info!("copying, since the probe did not start with an overlay: {error}");
+            sandbox.layering = Layering::Copy;
+            run_probes(sandbox)?
+        }
+        other => other?,
+    };
+    (proof.controls, proof.tree, proof.warnings) = (controls, view.tree(), view.warnings);
     // A failure is not cached, since a busy machine may have caused it.
     if let Some(entry) = entry.filter(|_| proof.shortfalls().all(|control| control.weaker)) {
+        let (checked_at, controls) = (proof.checked_at, proof.controls.clone());
         entry
-            .write(&Record { checked_at: proof.checked_at, controls: proof.controls.clone() })
+            .write(&Record { checked_at, controls, layering: sandbox.layering, tree: proof.tree })
             .or_log("cache the proof");
     }
     Ok(())

@@ -51,6 +51,8 @@ pub struct ProbeResult {
     /// `None` where the probe ran on another kernel, or one that hides processes.
     pub outside: Option<Outside>,
     pub reached_listener: bool,
+    /// The directories of the host in which a file that the probe wrote has appeared.
+    pub written_on_host: Vec<String>,
 }
 
 pub struct Outside {
@@ -70,6 +72,10 @@ pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
     let mut probe = Probe::start(sandbox, include_str!("probe.sh"), |plan| {
         let canary = format!("AUDITDECK_CANARY_{}", unique_token());
         plan.command.extend([port.into(), host_file.path().into(), OsString::from(&canary)]);
+        let layers = || plan.view.layered.iter().flat_map(|dir| &dir.layers);
+        let devices: Vec<_> = layers().map(|layer| layer.identity.0.to_string()).collect();
+        let places = plan.view.layered.iter().filter(|dir| dir.writable).map(|dir| dir.inside.clone().into());
+        plan.command.extend([devices.join(" ").into()].into_iter().chain(places).chain(["--".into()]));
         plan.command.extend(plan.view.masked_files.iter().chain(&plan.view.masked_dirs).map(OsString::from));
         plan.canary = Some(canary);
         // A short configured limit is for the user's command. This one has its own bound.
@@ -78,6 +84,9 @@ pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
     let output = &mut probe.output;
     output.read(Instant::now() + TIMEOUT, Some("end"));
     let outside = output.facts.one("pid").and_then(|pid| look_from_outside(&output.token, pid));
+    let layers = probe.plan.view.layered.iter().flat_map(|dir| &dir.layers).map(|layer| &layer.source);
+    let written_on_host =
+        layers.filter(|dir| dir.join(&output.token).exists()).map(|dir| text::path(dir)).collect();
     let _ = probe.input.write_all(b"\n");
     if !output.facts.has("end") {
         probe.running.stopper().stop();
@@ -97,7 +106,13 @@ pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
         Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => false,
         accepted => accepted.map(|_| true).during("ask the check's listener")?,
     };
-    Ok(ProbeResult { plan: probe.plan, inside: probe.output.facts, outside, reached_listener })
+    Ok(ProbeResult {
+        plan: probe.plan,
+        inside: probe.output.facts,
+        outside,
+        reached_listener,
+        written_on_host,
+    })
 }
 
 /// What became of a probe that ran past its time limit.
@@ -151,7 +166,8 @@ impl Probe {
     fn start(sandbox: &Sandbox, script: &str, adjust: impl FnOnce(&mut Plan)) -> Result<Self, Error> {
         let (streams, input, output) = connect(sandbox.attachment).during("open the probe's streams")?;
         let token = unique_token();
-        let command = ["sh", "-c", script, "probe", &token].map(OsString::from).into();
+        let script = [include_str!("own-tools.sh"), script].concat();
+        let command = ["/bin/sh", "-c", &script, "probe", &token].map(OsString::from).into();
         let mut plan = sandbox.plan(Launch { command, ..Launch::default() }, &streams)?;
         adjust(&mut plan);
         let running = Running::start(&plan, streams)?;

@@ -1,12 +1,10 @@
-# Reports what a command sees, one fact to a line. It writes no file, and needs only sh and what busybox has.
+# Reports what a command sees, one fact to a line. It needs only sh and what busybox has.
 # $1: this check's token  $2: its listener's port  $3: its file on the host  $4: its variable
-# The other arguments are paths that must be masked.
-token=$1 port=$2 host_file=$3 canary=$4
-shift 4
+# $5: the devices of the host's directories
+# Then come the places besides /scratch that may be written, `--`, and the paths that must be masked.
+token=$1 port=$2 host_file=$3 canary=$4 host_devices=$5
+shift 5
 exec 2>/dev/null
-# A dependency must not stand in for a tool that the toolchain lacks.
-PATH=${PATH%%:/node_modules/*}
-PATH=${PATH%%:/deps/*}
 say() { printf '%s %s\n' "$token" "$*"; }
 each() { while IFS= read -r line; do say "$1" "$line"; done; }
 
@@ -55,6 +53,17 @@ while read -r _ _ _ _ point options rest; do
 done </proc/$$/mountinfo
 [ -w /proc/sys/kernel/core_pattern ] && say kernel-writable
 say scratch "$(stat -f -c '%b %S' /scratch)"
+
+# The only writes. None is tried on a file system of the host, so they never reach the target.
+while place=$1 && shift && [ "$place" != -- ]; do
+    device=$(stat -L -c %d "$place") free=$(stat -f -c %f /scratch) write=untried space=own
+    case " $host_devices ",$(stat -f -c %t "$place") in
+    *" $device "*) ;;
+    *,1021994 | *,794c7630) if echo >"$place/$token"; then write=done; else write=failed; fi ;;
+    esac
+    [ "$(stat -f -c %f /scratch)" -lt "$free" ] && space=scratch
+    say place "$write $space $device $(stat -f -c '%b %S' "$place") $place"
+done
 
 [ -e "$host_file" ] && say exposed "the host's temporary files"
 for path in /run/docker.sock /var/run/docker.sock /run/podman/podman.sock /run/containerd/containerd.sock "$@"; do

@@ -102,10 +102,36 @@ impl ProbeResult {
             }
             (_, None) => Unevaluated("the size of /scratch could not be read".into()),
             (_, Some(Size(0))) => Fail("/scratch has no limit".into()),
-            (_, Some(size)) if size.0 > wanted.0.next_multiple_of(PAGE) => {
-                Fail(format!("/scratch holds {size}, not {wanted}"))
-            }
-            (_, Some(size)) => Pass(format!("/scratch is a tmpfs of {size}")),
+            (_, Some(size)) => self.disk_with_layers(size, wanted),
+        }
+    }
+
+    /// Adds up scratch and each overlay or copy whose writes take no space from it.
+    fn disk_with_layers(&self, scratch: Size, wanted: Size) -> Judgement {
+        let Some(places) = self.places() else {
+            return Unevaluated("the size of /src or of a cache could not be read".into());
+        };
+        let mut others: Vec<_> = places.iter().filter(|place| !place.shares_scratch).collect();
+        others.sort_by_key(|place| place.device);
+        others.dedup_by_key(|place| place.device);
+        if let Some(unlimited) = others.iter().find(|place| place.size == 0) {
+            return Fail(format!("{} has no limit", unlimited.path));
+        }
+        let copied = self.plan.view.space.copied;
+        let total = others.iter().fold(scratch.0, |total, place| total.saturating_add(place.size));
+        let room = Size(total.saturating_sub(copied));
+        let names: Vec<_> = ["/scratch"].into_iter().chain(others.iter().map(|place| place.path)).collect();
+        let holders = format!("{} {}", names.join(" and "), if others.is_empty() { "holds" } else { "hold" });
+        let besides =
+            if copied > 0 { format!(" besides the {} copied in", Size(copied)) } else { String::new() };
+        if room.0 > wanted.0.next_multiple_of(PAGE) + PAGE * others.len() as u64 {
+            Fail(format!("{holders} {room}{besides}, not {wanted}"))
+        } else if !others.is_empty() || copied > 0 {
+            Pass(format!("{holders} {room}{besides}"))
+        } else if self.plan.view.is_writable() {
+            Pass(format!("/scratch is a tmpfs of {scratch}, which also holds the changes to /src"))
+        } else {
+            Pass(format!("/scratch is a tmpfs of {scratch}"))
         }
     }
 

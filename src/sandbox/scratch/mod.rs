@@ -1,4 +1,7 @@
-//! Files that go into `/scratch` before a command runs, and files that come out of it afterwards.
+//! Files that are copied into a sandbox before a command runs, and what is learned or brought out of it afterwards.
 
+pub mod archive;
+pub mod host_copy;
 pub mod input;
+pub mod listing;
 pub mod promote;

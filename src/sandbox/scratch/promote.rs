@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::input::ScratchInput;
+use super::input::InputDir;
 use crate::audit::run::layout;
 use crate::base::log::LogError;
 use crate::base::text::{self, hex};
@@ -144,7 +144,7 @@ impl Promotion {
         keep: &Keep,
         view: &HostView,
         limits: &Limits,
-        scratch_input: Option<&ScratchInput>,
+        scratch_input: Option<&InputDir>,
     ) -> Result<Self, Error> {
         let mut names = Vec::new();
         for name in &keep.files {
@@ -163,7 +163,7 @@ impl Promotion {
         let mut input_hashes = HashMap::new();
         for name in &names {
             require_unused(&artifacts, name, &keep.artifacts)?;
-            let sha256 = scratch_input.map_or(Ok(None), |scratch_input| scratch_input.sha256(name.as_ref()));
+            let sha256 = initial_sha256(name, view, scratch_input, limits.keep_file);
             input_hashes
                 .extend(sha256.during("read the scratch directory")?.map(|sha256| (name.clone(), sha256)));
         }
@@ -238,6 +238,25 @@ impl Promotion {
         }
         Ok((dir, leaf))
     }
+}
+
+/// Of the file that is at `name` before the command runs, from `--scratch` or from a prepared cache.
+fn initial_sha256(
+    name: &str,
+    view: &HostView,
+    input: Option<&InputDir>,
+    cap: Size,
+) -> io::Result<Option<String>> {
+    let inside = Path::new("/scratch").join(name);
+    let cached =
+        || view.layers_at(&inside).find(|it| it.canonicalize().is_ok_and(|real| real == *it && it.is_file()));
+    let file = match input.map_or(Ok(None), |input| input.file(name.as_ref()))? {
+        None => cached().map(File::open).transpose()?,
+        copied_in => copied_in,
+    };
+    let Some(file) = file else { return Ok(None) };
+    let mut content = Vec::new();
+    file.take(cap.0.saturating_add(1)).read_to_end(&mut content).map(|_| Some(text::sha256(content)))
 }
 
 /// `agents/<id>`, if `dir` is its subdirectory called `name`.

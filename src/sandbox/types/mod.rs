@@ -7,6 +7,7 @@ mod control;
 mod limits;
 mod status;
 mod streams;
+mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ pub use self::control::{Control, Observation, Verdict};
 pub use self::limits::{Cpus, GRACE, LimitChoices, Limits, Processes, Seconds, Size};
 pub use self::status::Status;
 pub use self::streams::{Attachment, Pipes, Streams};
+pub use self::tree::{Layering, Tree};
 
 /// The user and group that a command runs as.
 pub const NOBODY: u32 = 65534;

@@ -5,9 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::staging::{self, Overlay, STAGING};
 use super::system_files;
 use crate::sandbox::mounts::HostView;
-use crate::sandbox::types::{NOBODY, Size, TARGET};
+use crate::sandbox::types::{NOBODY, TARGET};
 
 const SYSTEM_DIRS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
@@ -18,7 +19,7 @@ const DEVICE_NAMES: &[&str] = &[
     "stderr",
 ];
 
-pub fn add(command: &mut Command, view: &HostView, disk: Size) -> io::Result<()> {
+pub fn add(command: &mut Command, view: &HostView) -> io::Result<()> {
     let nobody = NOBODY.to_string();
     command.args(["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]);
     command.args(["--unshare-cgroup-try", "--uid", &nobody, "--gid", &nobody, "--hostname", "sandbox"]);
@@ -36,16 +37,31 @@ pub fn add(command: &mut Command, view: &HostView, disk: Size) -> io::Result<()>
     for name in DEVICE_NAMES {
         command.args(["--symlink", &format!("{DEVICES}/{name}"), &format!("/dev/{name}")]);
     }
-    command.args(["--size", &disk.0.to_string(), "--tmpfs", "/scratch"]);
+    if view.has_overlays() {
+        command.arg("--bind").arg(staging::scratch()).arg("/scratch");
+    } else {
+        command.args(["--size", &view.space.scratch.to_string(), "--tmpfs", "/scratch"]);
+    }
+    if let Some(size) = view.space.source {
+        command.args(["--size", &size.to_string(), "--tmpfs", TARGET]);
+    }
     command.args(["--symlink", "/scratch", "/tmp", "--symlink", "/scratch", "/dev/shm"]);
 
-    for mount in &view.mounts {
-        command.arg("--ro-bind").arg(&mount.source).arg(place(&mount.inside));
+    let mut binds: Vec<_> =
+        view.bound().map(|it| (place(&it.inside), "--ro-bind", it.source.clone())).collect();
+    for (index, dir) in view.layered.iter().enumerate().filter(|_| view.has_overlays()) {
+        let option = if dir.writable { "--bind" } else { "--ro-bind" };
+        binds.push((dir.inside.clone(), option, Overlay::at(STAGING.as_ref(), index).merged));
     }
-    for file in view.masked_files.iter().cloned().chain(system_sockets()) {
+    // A directory comes before those that are mounted in it.
+    binds.sort();
+    for (inside, option, source) in binds {
+        command.arg(option).arg(source).arg(inside);
+    }
+    for file in view.mounted_masks(&view.masked_files).cloned().chain(system_sockets()) {
         command.args(["--ro-bind", "/dev/null"]).arg(place(&file));
     }
-    for dir in &view.masked_dirs {
+    for dir in view.mounted_masks(&view.masked_dirs) {
         command.arg("--tmpfs").arg(place(dir)).arg("--remount-ro").arg(place(dir));
     }
     command.args(["--remount-ro", "/", "--chdir", TARGET]);

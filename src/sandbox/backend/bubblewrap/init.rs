@@ -1,24 +1,23 @@
 //! The sandbox's first process. The command shares its user, but can neither signal nor inspect it.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::CpuSet;
 use serde::{Deserialize, Serialize};
 
-use super::scratch::Scratch;
-use super::{rlimits, seccomp};
+use super::{files, rlimits, seccomp};
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{ipc, process};
-use crate::sandbox::scratch::input::{Entry, Kind};
+use crate::sandbox::scratch::archive;
 use crate::sandbox::types::{Attachment, Control, Environment, Limits, Status};
 
 pub const STAGE: &str = "__sandbox-init";
@@ -27,7 +26,6 @@ pub const STAGE: &str = "__sandbox-init";
 pub const RUN: u8 = b'r';
 pub const TERMINATE: u8 = b't';
 
-/// The contents of the files in `scratch_input` follow it on the channel.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub command: Vec<OsString>,
@@ -38,7 +36,8 @@ pub struct Setup {
     pub fallbacks: Vec<Control>,
     /// The device and inode that each mount must have.
     pub mounts: Vec<(PathBuf, (u64, u64))>,
-    pub scratch_input: Vec<Entry>,
+    /// Whether an archive of files to copy in follows on the channel.
+    pub has_archive: bool,
 }
 
 pub fn main() -> Result<(), Error> {
@@ -49,7 +48,7 @@ pub fn main() -> Result<(), Error> {
     }
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("refuse tracing")?;
     process::close_descriptors_on_exec().during("list the open descriptors")?;
-    Scratch::send(&channel).during("hand out /scratch")?;
+    files::send_own(&channel).during("hand out /scratch")?;
     let setup: Setup = ipc::receive(&channel).during("read the plan")?;
     let prepared = prepare(&setup, &channel);
     ipc::send(&channel, &prepared).during("report")?;
@@ -78,25 +77,13 @@ fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
             )));
         }
     }
-    for entry in &setup.scratch_input {
-        let step = format!("copy {} into scratch", text::path(&entry.path));
-        create_entry(&Path::new("/scratch").join(&entry.path), &entry.kind, channel).during(&step)?;
+    if setup.has_archive {
+        archive::unpack(channel, "/".as_ref()).during("copy files into the sandbox")?;
     }
     if setup.fallbacks.contains(&Control::Cpu) {
         confine_to_cpus(setup.limits.cpu.0.ceil() as usize).during("confine the command to its CPUs")?;
     }
     seccomp::apply().during("load the seccomp filter")
-}
-
-fn create_entry(path: &Path, kind: &Kind, content: &UnixStream) -> io::Result<()> {
-    match kind {
-        Kind::Directory => fs::create_dir_all(path),
-        Kind::Symlink(target) => std::os::unix::fs::symlink(target, path),
-        Kind::File { size, mode } => {
-            let mut file = File::options().write(true).create_new(true).mode(*mode).open(path)?;
-            io::copy(&mut content.take(*size), &mut file).map(drop)
-        }
-    }
 }
 
 fn confine_to_cpus(count: usize) -> rustix::io::Result<()> {

@@ -6,11 +6,13 @@
 mod arguments;
 mod counters;
 pub mod enter;
+mod files;
+mod idmap;
 pub mod init;
 mod own_cgroups;
 mod rlimits;
-mod scratch;
 mod seccomp;
+mod staging;
 mod system_files;
 
 use std::fs::{self, File};
@@ -27,21 +29,24 @@ use rustix::fs::{Gid, MemfdFlags, Mode, Uid};
 use rustix::process::WaitOptions;
 
 use self::counters::Counters;
+use self::files::Files;
 use self::own_cgroups::OwnCgroups;
-use self::scratch::Scratch;
-use super::{Event, Plan, Session};
+use super::{Event, Findings, Plan, Session};
 use crate::base::log::LogError;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::cgroup::{self, CgroupLimits};
 use crate::sandbox::host::ipc;
 use crate::sandbox::host::process::{self, TIMEOUT};
-use crate::sandbox::scratch::input::ScratchInput;
+use crate::sandbox::scratch::archive::Inputs;
+use crate::sandbox::scratch::listing::Listing;
 use crate::sandbox::scratch::promote::Promotion;
 use crate::sandbox::types::{Attachment, Control, NOBODY};
 
 pub struct Bubblewrap {
     tree: ProcessTree,
-    scratch: Scratch,
+    files: Files,
+    /// What a writable `/src` held before the command ran.
+    at_start: Option<Listing>,
     counters: Counters,
     /// Dropped after `tree`, once they are empty.
     _own_cgroups: OwnCgroups,
@@ -54,7 +59,7 @@ struct ProcessTree {
 }
 
 impl Bubblewrap {
-    pub fn open(plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Self, Error> {
+    pub fn open(plan: &Plan, inputs: &Inputs) -> Result<Self, Error> {
         // When bwrap is killed the first process becomes ours, so we can wait for its end.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).during("adopt the sandbox")?;
         share_streams(plan.attachment);
@@ -62,10 +67,16 @@ impl Bubblewrap {
         let scope = if own_cgroups.is_complete() { None } else { own_cgroups::systemd_scope(&plan.limits) };
         let in_scope =
             scope.and_then(|scope| start(plan, Some(scope), Vec::new()).or_log("start in a systemd scope"));
-        let (tree, scratch) = in_scope.map_or_else(|| start(plan, None, own_cgroups.join_files()), Ok)?;
+        let (tree, files) = in_scope.map_or_else(|| start(plan, None, own_cgroups.join_files()), Ok)?;
         let groups = cgroup::groups_of(&tree.bwrap.id().to_string());
         let fallbacks = CgroupLimits::of(&groups).shortfalls(&plan.limits);
-        let sandbox = Self { tree, scratch, counters: Counters::watch(groups), _own_cgroups: own_cgroups };
+        let mut sandbox = Self {
+            tree,
+            files,
+            at_start: None,
+            counters: Counters::watch(groups),
+            _own_cgroups: own_cgroups,
+        };
 
         // The proof may come from another session, whose cgroups were not these.
         if let Some(limit) = fallbacks.iter().find(|limit| !plan.weaker.contains(limit)) {
@@ -80,22 +91,23 @@ impl Bubblewrap {
             attachment: plan.attachment,
             limits: plan.limits,
             fallbacks,
-            mounts: plan.view.mounts.iter().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
-            scratch_input: scratch_input
-                .map(|scratch_input| scratch_input.entries.clone())
-                .unwrap_or_default(),
+            mounts: plan.view.bound().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
+            has_archive: inputs.needs_archive(&plan.view),
         };
-        let mut channel = &sandbox.tree.channel;
+        let channel = &sandbox.tree.channel;
         ipc::send(channel, &setup).during("instruct the sandbox")?;
-        if let Some(scratch_input) = scratch_input {
-            let copied =
-                scratch_input.entries.iter().try_for_each(|entry| scratch_input.copy(entry, &mut channel));
+        match setup.has_archive.then(|| inputs.write(&plan.view, &[], channel)) {
             // If the other end has given up, its reply says why.
-            copied
-                .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
-                .during("copy the directory into scratch")?;
+            Some(Err(error))
+                if !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) =>
+            {
+                return Err(error).during("copy files into the sandbox");
+            }
+            _ => ipc::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??,
         }
-        ipc::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??;
+        if plan.view.is_writable() {
+            sandbox.at_start = sandbox.files.list().or_log("list /src");
+        }
         channel.set_read_timeout(None).during("wait for the command")?;
         Ok(sandbox)
     }
@@ -116,11 +128,7 @@ fn share_streams(attachment: Attachment) {
 }
 
 /// Starts the chain of stages, and waits until the first process has handed out `/scratch`.
-fn start(
-    plan: &Plan,
-    scope: Option<Command>,
-    cgroups: Vec<PathBuf>,
-) -> Result<(ProcessTree, Scratch), Error> {
+fn start(plan: &Plan, scope: Option<Command>, cgroups: Vec<PathBuf>) -> Result<(ProcessTree, Files), Error> {
     let (channel, theirs) = UnixStream::pair().during("make a socket")?;
     let is_scoped = scope.is_some();
     let mut command = scope.unwrap_or_else(|| Command::new("/proc/self/exe"));
@@ -142,12 +150,11 @@ fn start(
         bwrap: plan.backend.program.clone(),
         cgroups,
         view: plan.view.clone(),
-        disk: plan.limits.disk,
         first_process: vec![binary, init::STAGE.to_owned(), theirs.to_string(), stderr.to_string()],
     };
     tree.channel.set_read_timeout(Some(TIMEOUT)).during("wait for bubblewrap")?;
-    match ipc::send(&tree.channel, &request).and_then(|()| Scratch::receive(&tree.channel)) {
-        Ok(scratch) => Ok((tree, scratch)),
+    match ipc::send(&tree.channel, &request).and_then(|()| Files::receive(&tree.channel, &plan.view)) {
+        Ok(files) => Ok((tree, files)),
         Err(_) => {
             process::finish(&mut tree.bwrap, Duration::from_secs(2));
             drop(tree);
@@ -208,15 +215,17 @@ impl Session for Bubblewrap {
         let _ = self.tree.channel.write_all(&[init::TERMINATE]);
     }
 
-    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>> {
+    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Findings> {
         // Read first, since systemd removes a scope as soon as it is empty.
         let mut reached = self.counters.limits_reached();
         self.tree.end();
-        reached.extend(self.scratch.is_full().then_some(Control::Disk));
+        reached.extend(self.files.is_full().then_some(Control::Disk));
         if let Some(promotion) = promotion {
-            promotion.take_from(|name| self.scratch.open(name));
+            promotion.take_from(|name| self.files.open(name));
         }
-        Some(reached)
+        let changes =
+            self.at_start.take().and_then(|it| self.files.changes(it).or_log("list the changes to /src"));
+        Some(Findings { limits_reached: reached, changes })
     }
 }
 

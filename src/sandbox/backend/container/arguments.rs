@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::sandbox::backend::Plan;
 use crate::sandbox::host::unique_token;
+use crate::sandbox::mounts::merged;
 use crate::sandbox::types::{Attachment, BackendKind, NOBODY, TARGET, Toolchain};
 
 const LABEL: &str = "--label=auditdeck.sandbox";
@@ -13,17 +14,19 @@ pub const LABEL_FILTER: &str = "label=auditdeck.sandbox";
 /// The user of the first process.
 const FIRST_PROCESS_USER: u32 = NOBODY - 1;
 
-const SCRATCH_PLACES: [&str; 3] = ["/scratch", "/tmp", "/dev/shm"];
+const SCRATCH_PLACES: [&str; 5] = ["/scratch", "/tmp", "/dev/shm", "/var/tmp", "/var/run/postgresql"];
 
-/// Scratch is a volume, since a plain `--tmpfs` cannot appear in three places under one quota.
-pub fn volume(plan: &Plan, name: &str) -> Vec<String> {
+/// The name of the volume that holds a writable `/src`. That of scratch has the container's own name.
+pub fn source_volume(name: &str) -> String {
+    format!("{name}-src")
+}
+
+/// Scratch is a volume, since a plain `--tmpfs` cannot appear in several places under one quota.
+pub fn volume(plan: &Plan, name: &str, bytes: u64) -> Vec<String> {
     let size = match plan.backend.kind {
-        // Podman 4.3 takes `size` for a disk quota. Elsewhere than on Linux, the pages are a virtual machine's.
-        BackendKind::Podman => {
-            let page = if cfg!(target_os = "linux") { rustix::param::page_size() } else { 4096 };
-            format!("nr_blocks={}", plan.limits.disk.0.div_ceil(page as u64))
-        }
-        _ => format!("size={}", plan.limits.disk.0),
+        // Podman 4.3 takes `size` for a disk quota.
+        BackendKind::Podman => format!("nr_blocks={}", bytes.div_ceil(merged::page_size())),
+        _ => format!("size={bytes}"),
     };
     let options = format!("--opt=o={size},uid={NOBODY},gid={NOBODY},mode=755,nosuid,nodev");
     ["volume", "create", LABEL, "--opt=type=tmpfs", "--opt=device=tmpfs", &options, name]
@@ -33,7 +36,7 @@ pub fn volume(plan: &Plan, name: &str) -> Vec<String> {
 
 /// Everything up to the arguments of the first process's shell.
 pub fn run(plan: &Plan, name: &str) -> Vec<String> {
-    let (limits, backend) = (&plan.limits, &plan.backend);
+    let Plan { limits, backend, view, .. } = plan;
     let mut arguments: Vec<String> = [
         "run",
         "--rm",
@@ -67,23 +70,27 @@ pub fn run(plan: &Plan, name: &str) -> Vec<String> {
     }
     arguments.extend(backend.runtime.iter().map(|runtime| format!("--runtime={runtime}")));
     arguments.extend(SCRATCH_PLACES.map(|place| format!("--volume={name}:{place}:nocopy")));
+    arguments.extend(view.space.source.map(|_| format!("--volume={}:{TARGET}:nocopy", source_volume(name))));
 
     let bind = |source: &Path, inside: &Path| {
         format!("--mount=type=bind,{},{},ro", field("source", source), field("destination", inside))
     };
-    for mount in &plan.view.mounts {
+    for mount in view.bound() {
         arguments.push(bind(&mount.source, &mount.inside));
         // Engines before Docker 25 leave a mount below a read-only one writable.
         arguments.extend(mount.nested.iter().map(|it| bind(&mount.source.join(it), &mount.inside.join(it))));
     }
-    arguments.extend(plan.view.masked_files.iter().map(|file| bind(Path::new("/dev/null"), file)));
+    arguments.extend(view.mounted_masks(&view.masked_files).map(|file| bind(Path::new("/dev/null"), file)));
     let is_taken = |dir: &Path| {
         SCRATCH_PLACES.iter().any(|place| dir.starts_with(place))
-            || plan.view.mounts.iter().any(|mount| dir.starts_with(&mount.inside))
+            || view.mounts.iter().any(|mount| dir.starts_with(&mount.inside))
     };
     let volumes = backend.volumes.iter().filter(|dir| !is_taken(dir));
-    for dir in
-        plan.view.masked_dirs.iter().chain(volumes).map(AsRef::as_ref).chain([Path::new("/dev/mqueue")])
+    for dir in view
+        .mounted_masks(&view.masked_dirs)
+        .chain(volumes)
+        .map(AsRef::as_ref)
+        .chain([Path::new("/dev/mqueue")])
     {
         // Podman would copy what the mask covers into it.
         let empty = if is_podman { ",notmpcopyup" } else { "" };

@@ -5,10 +5,11 @@
 
 mod arguments;
 mod export;
+mod list;
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, BufWriter, Write};
-use std::path::PathBuf;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -16,15 +17,16 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Backend, Event, Plan, Session, report_end};
+use super::{Backend, Event, Findings, Plan, Session, report_end};
 use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::process::{self, TIMEOUT};
 use crate::sandbox::host::{cgroup, unique_token};
-use crate::sandbox::scratch::input::ScratchInput;
+use crate::sandbox::scratch::archive::Inputs;
+use crate::sandbox::scratch::listing::Listing;
 use crate::sandbox::scratch::promote::Promotion;
-use crate::sandbox::types::{Control, NOBODY};
+use crate::sandbox::types::{Control, NOBODY, TARGET};
 
 /// Containers and volumes are named `auditdeck-<when it expires>-<token>`.
 const NAME_PREFIX: &str = "auditdeck-";
@@ -82,6 +84,9 @@ fn explain(backend: &Backend, errors: &str) -> Error {
 pub struct Container {
     backend: Backend,
     name: String,
+    volumes: Vec<String>,
+    /// What a writable `/src` held before the command ran.
+    at_start: Option<Listing>,
     /// The engine's client that is attached to the first process, and the lines which that writes.
     first: Option<(Child, Receiver<String>)>,
     clients: Vec<Child>,
@@ -89,22 +94,34 @@ pub struct Container {
 }
 
 impl Container {
-    pub fn open(plan: &Plan, scratch_input: Option<&ScratchInput>) -> Result<Self, Error> {
+    pub fn open(plan: &Plan, inputs: &Inputs) -> Result<Self, Error> {
         let lifetime = (plan.limits.wall_clock.duration() + plan.grace + SUPERVISOR_TIMEOUT).as_secs();
         let expiry = jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime + TIMEOUT.as_secs());
         let name = format!("{NAME_PREFIX}{expiry}-{}", &unique_token()[..12]);
         let backend = &plan.backend;
-        let mut container =
-            Self { backend: backend.clone(), name, first: None, clients: Vec::new(), is_gone: false };
+        let mut container = Self {
+            backend: backend.clone(),
+            name,
+            volumes: Vec::new(),
+            at_start: None,
+            first: None,
+            clients: Vec::new(),
+            is_gone: false,
+        };
         if plan.canary.is_some() {
             container.remove_stale_volumes();
         }
-        process::output(backend.command().args(arguments::volume(plan, &container.name)))
-            .map_err(|error| explain(backend, &error.to_string()))?;
+        let source = plan.view.space.source.map(|size| (arguments::source_volume(&container.name), size));
+        for (name, size) in [(container.name.clone(), plan.view.space.scratch)].into_iter().chain(source) {
+            container.volumes.push(name.clone());
+            process::output(backend.command().args(arguments::volume(plan, &name, size)))
+                .map_err(|error| explain(backend, &error.to_string()))?;
+        }
 
         let mut command = backend.command();
         command.args(arguments::run(plan, &container.name)).args(["-c", include_str!("first.sh"), "first"]);
-        command.arg(lifetime.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.arg(lifetime.to_string()).args(plan.view.is_writable().then_some(TARGET));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut client = command.spawn().map_err(|error| explain(backend, &error.to_string()))?;
         let (errors, (sender, lines)) = (process::read_in_background(client.stderr.take()), mpsc::channel());
         let output = client.stdout.take().into_iter().flat_map(|output| BufReader::new(output).lines());
@@ -122,7 +139,12 @@ impl Container {
                 "it is set up to share processes with the host, or to add its own init",
             ));
         }
-        scratch_input.map_or(Ok(()), |scratch_input| container.unpack(scratch_input))?;
+        if inputs.needs_archive(&plan.view) {
+            container.unpack(plan, inputs)?;
+        }
+        if plan.view.is_writable() {
+            container.at_start = container.list();
+        }
         Ok(container)
     }
 
@@ -148,20 +170,44 @@ impl Container {
         command
     }
 
-    fn unpack(&self, scratch_input: &ScratchInput) -> Result<(), Error> {
-        const STEP: &str = "copy the directory into scratch";
-        let mut command = self.helper("exec tar -x -f - -C /scratch");
+    fn unpack(&self, plan: &Plan, inputs: &Inputs) -> Result<(), Error> {
+        const STEP: &str = "copy files into the sandbox";
+        // The engine has made the directories above a mount point, and they are root's.
+        let parents = plan.view.bound().flat_map(|mount| mount.inside.ancestors().skip(1));
+        let in_copy =
+            |dir: &&Path| plan.view.is_writable() && dir.parent().is_some_and(|it| it.starts_with(TARGET));
+        let existing: Vec<_> = parents.filter(in_copy).collect();
+        if !existing.is_empty() {
+            let chmod = ["exec", "--user", "0:0", &self.name, "/bin/chmod", "777"];
+            process::output(self.backend.command().args(chmod).args(&existing)).during(STEP)?;
+        }
+        let mut command = self.helper("umask 0; exec tar -x -f - -C /");
         let mut tar = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().during(STEP)?;
         let errors = process::read_in_background(tar.stderr.take());
-        let written = tar.stdin.take().map(BufWriter::new).map_or(Ok(()), |mut sink| {
-            scratch_input.write_tar(&mut sink)?;
-            sink.flush()
-        });
+        let written = tar.stdin.take().map_or(Ok(()), |sink| inputs.write(&plan.view, &existing, sink));
         match (process::finish(&mut tar, TIMEOUT), written) {
             (true, Ok(())) => Ok(()),
             (_, Err(error)) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).during(STEP),
             _ => Err(process::summary(errors)).during(STEP),
         }
+    }
+
+    fn list(&self) -> Option<Listing> {
+        let mut client = self.helper(list::SCRIPT).stdout(Stdio::piped()).spawn().or_log("list /src")?;
+        let listing = client.stdout.take().and_then(|output| list::read(output).or_log("list /src"));
+        process::finish(&mut client, Duration::from_secs(5));
+        listing
+    }
+
+    fn remove_volume(&self, name: &str) {
+        // The engine may still be removing the container, which holds the volume.
+        for attempt in 0..6 {
+            if process::output(self.backend.command().args(["volume", "rm", "--force", name])).is_ok() {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(100 * attempt));
+        }
+        tracing::warn!("cannot remove the volume {name}");
     }
 
     /// Ends the container, and returns the lines that the first process wrote at its end.
@@ -190,21 +236,25 @@ impl Session for Container {
         self.clients.extend(self.helper("kill -TERM -1").spawn().or_log("send SIGTERM in the container"));
     }
 
-    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Vec<Control>> {
-        if let Some(promotion) = promotion
+    fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Findings> {
+        let has_ended_all = (promotion.is_some() || self.at_start.is_some())
             && process::output(&mut self.helper(include_str!("end-all.sh")))
                 .or_log("end the container's processes")
-                .is_some()
-        {
+                .is_some();
+        if let Some(promotion) = promotion.filter(|_| has_ended_all) {
             promotion
                 .take_from(|name| export::Export::start(self.helper(include_str!("export.sh")).arg(name)));
         }
+        let at_start = self.at_start.take().filter(|_| has_ended_all);
+        let changes = at_start.and_then(|at_start| Some(self.list()?.changes_since(&at_start)));
         let output = self.close();
         let reached = output.iter().filter_map(|line| match line.split_once(' ')? {
             ("free", blocks) => (blocks == "0").then_some(Control::Disk),
             (file, event) => cgroup::limit_reached(file, event),
         });
-        output.iter().any(|line| line.starts_with("free ")).then(|| reached.collect())
+        let mut limits_reached: Vec<_> = reached.collect();
+        limits_reached.dedup();
+        output.iter().any(|line| line.starts_with("free ")).then_some(Findings { limits_reached, changes })
     }
 }
 
@@ -218,13 +268,6 @@ impl Drop for Container {
         for client in &mut self.clients {
             process::finish(client, Duration::from_secs(1));
         }
-        // The engine may still be removing the container, which holds the volume.
-        for attempt in 0..6 {
-            if process::output(self.backend.command().args(["volume", "rm", "--force", &self.name])).is_ok() {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(100 * attempt));
-        }
-        tracing::warn!("cannot remove the volume {}", self.name);
+        self.volumes.iter().for_each(|name| self.remove_volume(name));
     }
 }

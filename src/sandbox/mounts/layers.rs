@@ -1,0 +1,274 @@
+//! Decides which directories of a launch are bound, and which are made of layers: `/src`, packages and caches.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{HostView, Mount, WarningKind, merged};
+use crate::base::text;
+use crate::sandbox::error::Error;
+use crate::sandbox::host::mountinfo::{self, MountEntry};
+use crate::sandbox::settings::{Settings, mount_check};
+use crate::sandbox::types::{Additions, BackendKind, Layering, Placed, Size, TARGET, Tree};
+
+/// Each is a mount, and a launch slows down with their number.
+const MAX_BOUND_SUBDIRECTORIES: usize = 32;
+
+/// A directory of the sandbox that is an overlay on directories of the host, or a copy of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layered {
+    /// A file of an earlier layer hides that of a later one.
+    pub layers: Vec<Mount>,
+    pub inside: PathBuf,
+    pub writable: bool,
+}
+
+/// The sizes of a launch's file systems. Each has room for what is copied into it, and its share of the disk limit.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Space {
+    pub scratch: u64,
+    /// Only a writable copy at `/src` has a file system of its own.
+    pub source: Option<u64>,
+    pub copied: u64,
+}
+
+/// False where an overlay is known not to work. Whether it does work, only a launch shows.
+pub fn may_overlay(target: &Path, settings: &Settings) -> bool {
+    let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+    // An ordinary user's namespace has only that user's ids, and files with any other cannot be changed.
+    let is_own = |it: std::fs::Metadata| (it.uid(), it.gid()) == (user.as_raw(), group.as_raw());
+    let is_nested = |mount: &MountEntry| mount.point.starts_with(target) && mount.point != target;
+    settings.backend == BackendKind::Bubblewrap
+        && settings.may_use_overlayfs
+        && (user.is_root() || !settings.writable || target.metadata().is_ok_and(is_own))
+        && !mountinfo::own().iter().any(is_nested)
+}
+
+/// Whether binding the target at `/src` is not enough.
+pub fn tree_needs_layers(target: &Path, settings: &Settings, additions: &Additions) -> bool {
+    let has_mount_point = |package: &Placed| {
+        let mut places = below_target(&package.inside).ancestors();
+        places.all(|place| target.join(place).symlink_metadata().is_ok_and(|it| it.is_dir()))
+    };
+    settings.writable
+        || !additions.beneath_source.is_empty()
+        || !additions.packages.iter().all(has_mount_point)
+}
+
+fn below_target(inside: &Path) -> &Path {
+    inside.strip_prefix(TARGET).unwrap_or(inside)
+}
+
+/// Leaves out, with a warning, packages whose directory would lie behind a symlink or a file.
+pub(super) fn drop_blocked_packages(view: &mut HostView, target: &Path, additions: &mut Additions) {
+    let layers: Vec<_> =
+        [target].into_iter().chain(additions.beneath_source.iter().map(AsRef::as_ref)).collect();
+    let is_blocked = |package: &mut Placed| {
+        let blocks = |parent: &Path| {
+            layers.iter().any(|layer| layer.join(parent).symlink_metadata().is_ok_and(|it| !it.is_dir()))
+        };
+        below_target(&package.inside).ancestors().skip(1).any(blocks)
+    };
+    for Placed { inside, .. } in additions.packages.extract_if(.., is_blocked) {
+        let cause = format!("{} lies behind a symlink or a file", text::path(&inside));
+        view.warn(WarningKind::UnusableDependencies, cause.as_ref());
+    }
+}
+
+/// A directory that auditdeck wrote. It is never scanned.
+fn prepared(source: &Path, inside: &Path) -> Result<Mount, Error> {
+    if !source.canonicalize().is_ok_and(|resolved| resolved == source) {
+        return Err(mount_check::refusal(source, "it has been removed, or has become a symlink"));
+    }
+    Ok(Mount { is_prepared: true, ..Mount::of(source, inside, &[])? })
+}
+
+impl HostView {
+    /// `None` if the target is simply bound.
+    pub fn layered_tree(&self) -> Option<&Layered> {
+        self.layered.first().filter(|it| it.inside == Path::new(TARGET))
+    }
+
+    pub fn tree(&self) -> Tree {
+        match (self.layered_tree(), self.layering) {
+            (None, _) => Tree::Bound,
+            (_, Layering::Overlay) => Tree::Overlay,
+            (_, Layering::Copy) => Tree::Copy,
+        }
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.layered_tree().is_some_and(|tree| tree.writable)
+    }
+
+    pub fn has_overlays(&self) -> bool {
+        self.layering == Layering::Overlay && !self.layered.is_empty()
+    }
+
+    /// The directories that are bound read-only.
+    pub fn bound(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().skip(usize::from(self.layered_tree().is_some()))
+    }
+
+    /// The masks that take a mount. A copy leaves out what is masked.
+    pub fn mounted_masks<'a>(&'a self, masks: &'a [PathBuf]) -> impl Iterator<Item = &'a PathBuf> {
+        masks.iter().filter(|mask| {
+            self.tree() != Tree::Copy
+                || !mask.starts_with(TARGET)
+                || self.bound().any(|mount| mask.starts_with(&mount.inside))
+        })
+    }
+
+    /// The places below `dir` that show another directory.
+    pub fn places_below<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let places = self.bound().map(|it| &*it.inside).chain(self.layered.iter().map(|it| &*it.inside));
+        places.filter(move |place| place.starts_with(dir) && *place != dir)
+    }
+
+    /// The paths on the host that may hold what first shows at `inside`, from the top layer down.
+    pub fn layers_at<'a>(&'a self, inside: &'a Path) -> impl Iterator<Item = PathBuf> {
+        let holders =
+            self.layered.iter().filter_map(|dir| Some((dir, inside.strip_prefix(&dir.inside).ok()?)));
+        let innermost = holders.min_by_key(|(_, rest)| rest.as_os_str().len());
+        innermost
+            .into_iter()
+            .flat_map(|(dir, rest)| dir.layers.iter().map(move |layer| layer.source.join(rest)))
+    }
+
+    /// Has `copy`, which was made of the layers of a read-only `/src`, bound in their place.
+    pub fn bind_copy(&mut self, copy: &Path) -> Result<(), Error> {
+        let files = self.mounted_masks(&self.masked_files).cloned().collect();
+        let dirs = self.mounted_masks(&self.masked_dirs).cloned().collect();
+        (self.masked_files, self.masked_dirs) = (files, dirs);
+        self.layered.retain(|dir| dir.inside != Path::new(TARGET));
+        self.mounts[0] = Mount::of(copy, TARGET.as_ref(), &[])?;
+        Ok(())
+    }
+
+    /// Adds everything in `additions`, and makes `/src` writable if the settings say so.
+    pub(super) fn arrange(
+        &mut self,
+        target: &Mount,
+        settings: &Settings,
+        additions: Additions,
+        mounted: &[MountEntry],
+    ) -> Result<(), Error> {
+        let layers_of = |sources: &[PathBuf], inside: &Path| -> Result<Vec<_>, _> {
+            sources.iter().map(|source| prepared(source, inside)).collect()
+        };
+        if tree_needs_layers(&target.source, settings, &additions) {
+            let beneath = layers_of(&additions.beneath_source, &target.inside)?;
+            let layers = [vec![target.clone()], beneath].concat();
+            self.layered.push(Layered { layers, inside: TARGET.into(), writable: settings.writable });
+        }
+        let Additions { mounts, mut packages, caches, outdated, .. } = additions;
+        packages.sort_by(|a, b| a.inside.cmp(&b.inside));
+        for Placed { source, inside } in packages.extract_if(.., |_| settings.writable) {
+            self.layered.push(Layered { layers: vec![prepared(&source, &inside)?], inside, writable: true });
+        }
+        for Placed { source, inside } in mounts.into_iter().chain(packages) {
+            self.mounts.push(prepared(&source, &inside)?);
+        }
+        for cache in caches {
+            let layers = layers_of(&cache.layers, &cache.inside)?;
+            self.layered.push(Layered { layers, inside: cache.inside, writable: true });
+        }
+        if settings.writable {
+            self.rebuilds = outdated;
+        } else {
+            outdated.iter().for_each(|it| self.warn(WarningKind::OutdatedBuild, it.name.as_ref()));
+        }
+        self.space.scratch = settings.limits.disk.0;
+        match self.tree() {
+            // The scan saw those mounts, and an overlay would show what they cover.
+            Tree::Overlay if !target.nested.is_empty() => {
+                return Err(mount_check::refusal(
+                    &target.source,
+                    "something was mounted in it since the check",
+                ));
+            }
+            Tree::Copy if !settings.writable => self.bind_untouched_subdirectories(target, mounted)?,
+            _ => {}
+        }
+        if self.layering == Layering::Copy { self.fit_copies(settings) } else { Ok(()) }
+    }
+
+    /// A read-only copy needs only the directories to which something is added.
+    fn bind_untouched_subdirectories(&mut self, target: &Mount, mounted: &[MountEntry]) -> Result<(), Error> {
+        let entries =
+            super::list(&target.source).map_err(|error| mount_check::refusal(&target.source, error))?;
+        let beneath = self.layered_tree().map_or(&[][..], |tree| &tree.layers[1..]);
+        let is_untouched = |name: &str| {
+            let inside = target.inside.join(name);
+            !self.masks(&inside)
+                && !self.places_below(&target.inside).any(|place| place.starts_with(&inside))
+                && beneath.iter().all(|layer| layer.source.join(name).symlink_metadata().is_err())
+        };
+        let dirs = entries.iter().filter(|(_, kind)| kind.is_dir()).filter_map(|(name, _)| name.to_str());
+        let mut names: Vec<_> = dirs.filter(|name| is_untouched(name)).collect();
+        names.sort_unstable();
+        for name in names.into_iter().take(MAX_BOUND_SUBDIRECTORIES) {
+            let mut mount = Mount::of(&target.source.join(name), &target.inside.join(name), mounted)?;
+            mount.nested.retain(|relative| !self.masks(&mount.inside.join(relative)));
+            self.mounts.push(mount);
+        }
+        Ok(())
+    }
+
+    /// Copies are held in memory, and may take half of its limit. The tree has the first claim, and caches the last.
+    fn fit_copies(&mut self, settings: &Settings) -> Result<(), Error> {
+        let limits = &settings.limits;
+        // An engine's limit on the size of a file also binds the program that unpacks the copy.
+        let largest = if settings.backend == BackendKind::Bubblewrap { u64::MAX } else { limits.file_size.0 };
+        let (mut room, mut in_source, mut in_scratch) = (limits.memory.0 / 2, 0, 0);
+        let mut too_large = Vec::new();
+        for dir in &self.layered {
+            let refusal = |cause: String| {
+                let source = dir.layers.first().map_or(&dir.inside, |layer| &layer.source);
+                Error::MountRefused(format!("cannot copy {} into the sandbox: {cause}", text::path(source)))
+            };
+            let largest = if dir.writable { largest } else { u64::MAX };
+            match merged::measure(self, dir, room, largest).map_err(|error| refusal(error.to_string()))? {
+                Ok(_) if !dir.writable => {}
+                Ok(size) => {
+                    room -= size.memory;
+                    *if dir.inside.starts_with(TARGET) { &mut in_source } else { &mut in_scratch } +=
+                        size.disk;
+                }
+                Err(_) if dir.inside != Path::new(TARGET) => too_large.push(dir.inside.clone()),
+                Err(merged::Excess::Total) => {
+                    return Err(refusal(format!(
+                        "no overlay can be used here, and a copy may take only {}, which is half of the memory \
+                         limit; raise that with --memory",
+                        Size(room)
+                    )));
+                }
+                Err(merged::Excess::File(file)) => {
+                    return Err(refusal(format!(
+                        "{} is larger than the limit of {} a file; raise that with --file-size",
+                        text::path(&file),
+                        limits.file_size
+                    )));
+                }
+            }
+        }
+        let left_out: Vec<_> = self.layered.extract_if(.., |dir| too_large.contains(&dir.inside)).collect();
+        for Layered { layers, inside, .. } in left_out {
+            if inside.starts_with(TARGET) {
+                self.warn(WarningKind::ReadOnlyPackages, &inside);
+                self.mounts.extend(layers);
+            } else {
+                self.warn(WarningKind::EmptyCache, &inside);
+                self.layered.push(Layered { layers: Vec::new(), inside, writable: true });
+            }
+        }
+        let source_share = self.is_writable().then_some(limits.disk.0 / 2);
+        self.space = Space {
+            scratch: limits.disk.0 - source_share.unwrap_or(0) + in_scratch,
+            source: source_share.map(|share| share + in_source),
+            copied: in_source + in_scratch,
+        };
+        Ok(())
+    }
+}
