@@ -5,6 +5,7 @@ pub mod config;
 mod for_prepare;
 pub mod mount_check;
 pub mod policy;
+pub mod remembered;
 
 use std::env;
 use std::ffi::OsString;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use self::config::{Choices, Variable};
 use self::policy::Policy;
+use self::remembered::Remembered;
 use crate::base::text;
 use crate::sandbox::dependencies::PreparedSet;
 use crate::sandbox::error::Error;
@@ -113,6 +115,15 @@ impl Settings {
         };
         let backend = choices.backend.or(usual).unwrap_or_else(native);
 
+        // Called as someone's wrapper, we must give exactly what their proof expects.
+        let may_add = backend != BackendKind::Wrapper && !serves_as_wrapper();
+        let remembered = match &target {
+            Some(target) if may_add && backend == BackendKind::Bubblewrap => {
+                Remembered::of(target, choices.offered_toolchains.take(), policy.as_ref())?
+            }
+            _ => Remembered::default(),
+        };
+        choices.toolchain.extend(remembered.directories.iter().cloned());
         choices.toolchain =
             choices.toolchain.iter().map(|it| mount_check::check_toolchain(it)).collect::<Result<_, _>>()?;
         choices.toolchain.sort();
@@ -126,9 +137,7 @@ impl Settings {
             None => choices.limits.or(defaults),
         };
         limits.require_usable()?;
-        // Called as someone's wrapper, we must give exactly what their proof expects.
-        let mounts_prepared =
-            choices.dependencies != Some(false) && backend != BackendKind::Wrapper && !serves_as_wrapper();
+        let mounts_prepared = may_add && choices.dependencies != Some(false);
         let mut prepared =
             target.as_deref().filter(|_| mounts_prepared).map(PreparedSet::of).unwrap_or_default();
         if !prepared.usable.is_empty() && policy.as_ref().is_some_and(|it| !it.allows_dependencies()) {
@@ -143,6 +152,7 @@ impl Settings {
         };
         let mut environment = BASE_ENVIRONMENT.map(|(name, value)| (name.to_owned(), value.into())).into();
         add_variables(&mut environment, &choices.env);
+        remembered.add_variables(&mut environment);
         prepared.add_variables(&mut environment);
         let services = Services::chosen(&choices.services, backend)?;
         let Choices { runtime, wrapper, toolchain, .. } = choices;

@@ -88,6 +88,19 @@ impl Policy {
         self.dependencies
     }
 
+    /// `dir` must be resolved already.
+    pub fn admit_toolchain(&self, dir: &Path) -> Result<(), Error> {
+        if lies_in(&self.toolchain, dir) {
+            return Ok(());
+        }
+        let all = self.toolchain.iter().map(|it| it.0.as_path()).chain([dir]);
+        let line = toml::Value::from(all.map(|it| it.to_string_lossy().into_owned()).collect::<Vec<_>>());
+        Err(forbids(&format!(
+            "the toolchain directory {}, for which it needs `toolchain = {line}`",
+            dir.display()
+        )))
+    }
+
     /// The limits that apply, if all of `choices` is allowed. Its paths must be resolved already.
     pub fn admit(
         &self,
@@ -96,7 +109,6 @@ impl Policy {
         target: Option<&Path>,
         defaults: Limits,
     ) -> Result<Limits, Error> {
-        let lies_in = |dirs: &[FixedPath], path: &Path| dirs.iter().any(|it| path.starts_with(&it.0));
         if self.backends.as_ref().is_some_and(|allowed| !allowed.contains(&backend)) {
             return Err(forbids(&format!("the {backend} backend")));
         }
@@ -116,9 +128,7 @@ impl Policy {
         if let Some(variable) = choices.env.iter().find(|variable| !self.env.contains(&variable.name)) {
             return Err(forbids(&format!("the variable {}", variable.name)));
         }
-        if let Some(dir) = choices.toolchain.iter().find(|dir| !lies_in(&self.toolchain, dir)) {
-            return Err(forbids(&format!("the toolchain directory {}", dir.display())));
-        }
+        choices.toolchain.iter().try_for_each(|dir| self.admit_toolchain(dir))?;
         if let (Some(allowed), Some(target)) = (&self.targets, target)
             && !lies_in(allowed, target)
         {
@@ -132,6 +142,10 @@ impl Policy {
             .within(defaults, self.limits.or(Limits::default()))
             .map_err(|excess| forbids(&excess.0))
     }
+}
+
+fn lies_in(dirs: &[FixedPath], path: &Path) -> bool {
+    dirs.iter().any(|it| path.starts_with(&it.0))
 }
 
 pub fn forbids(what: &str) -> Error {
