@@ -35,6 +35,8 @@ pub struct Survey {
     pub offers: Vec<Offer>,
     /// What it asks for and does not get, each with its cure. None of them stops a launch.
     pub problems: Vec<String>,
+    /// Those of the problems that are the system policy's.
+    pub refusals: Vec<String>,
     /// The commands that would install what is lacking.
     pub cures: Vec<String>,
     /// All that launches would use. `None` where the programs are not the host's.
@@ -160,7 +162,9 @@ impl Survey {
         match ideal.best.and_then(|best| Some((best, machine.refusal(best)?))) {
             Some((best, refusal)) => {
                 let (file, best) = (text::path(reason(need, version)), describe(language, best));
-                self.problems.push(format!("{file} calls for {best}, but {refusal}"));
+                let problem = format!("{file} calls for {best}, but {refusal}");
+                self.problems.push(problem.clone());
+                self.refusals.push(problem);
             }
             None => self.add_problems(need, &choice),
         }
