@@ -21,6 +21,8 @@ jobs:
           version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile default
           rustup default "$version"
+      - name: Install micromamba, for the package managers that Ubuntu lacks
+        uses: mamba-org/setup-micromamba@v2
       - name: Let the tests make user namespaces on this throwaway machine
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run every check, as root since it installs packages
