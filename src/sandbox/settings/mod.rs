@@ -29,6 +29,9 @@ pub const NESTING_VARIABLE: &str = "AUDITDECK_IN_WRAPPER";
 const BASE_ENVIRONMENT: [(&str, &str); 3] =
     [("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", "/scratch"), ("TMPDIR", "/scratch")];
 
+/// Without it, Ruby, Java and PostgreSQL take text for ASCII. An outside wrapper is not expected to set it.
+const LOCALE: (&str, &str) = ("LANG", "C.UTF-8");
+
 /// The sandbox that a target would get. It is not proven yet.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -150,7 +153,8 @@ impl Settings {
             Some(true) => Consent::Given,
             _ => Consent::Withheld,
         };
-        let mut environment = BASE_ENVIRONMENT.map(|(name, value)| (name.to_owned(), value.into())).into();
+        let base = BASE_ENVIRONMENT.into_iter().chain(may_add.then_some(LOCALE));
+        let mut environment = base.map(|(name, value)| (name.to_owned(), value.into())).collect();
         add_variables(&mut environment, &choices.env);
         remembered.add_variables(&mut environment);
         prepared.add_variables(&mut environment);
