@@ -15,6 +15,7 @@ mod rig;
 
 mod machine;
 mod target;
+mod toolchain;
 
 use std::process::Command;
 
