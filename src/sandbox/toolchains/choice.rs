@@ -58,10 +58,7 @@ enum Distance {
     Same,
     /// Another release of the series, or another day's build of the channel.
     SameSeries,
-    Newer {
-        is_preview: bool,
-        series: Version,
-    },
+    Newer(Version),
     Older(Reverse<Version>),
     Unrelated,
 }
@@ -69,6 +66,7 @@ enum Distance {
 fn distance(need: &Need, pin: &Pin, installed: &Installed) -> Distance {
     let series = |version: Version| Version::padded(&version.0[..need.language.facts().series]);
     match pin {
+        Pin::Numbers(_) if installed.is_preview() => Distance::Unrelated,
         _ if installed.matches(pin) => Distance::Same,
         Pin::Channel(channel) if channel.split('-').next().is_some_and(|it| installed.is_named(it)) => {
             Distance::SameSeries
@@ -78,7 +76,7 @@ fn distance(need: &Need, pin: &Pin, installed: &Installed) -> Distance {
             let (own, pinned) = (series(installed.version), series(Version::padded(numbers)));
             match own.cmp(&pinned) {
                 Ordering::Equal => Distance::SameSeries,
-                Ordering::Greater => Distance::Newer { is_preview: installed.is_preview(), series: own },
+                Ordering::Greater => Distance::Newer(own),
                 Ordering::Less => Distance::Older(Reverse(own)),
             }
         }

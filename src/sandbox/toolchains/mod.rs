@@ -5,6 +5,8 @@
 mod choice;
 mod installed;
 mod language;
+#[cfg(test)]
+mod tests;
 mod version;
 mod wanted;
 
