@@ -1,5 +1,6 @@
 //! What a launch needs of the operating system: programs, descriptors, cgroups and the mount table.
 
+pub mod cache_file;
 pub mod cgroup;
 pub mod ipc;
 pub mod mountinfo;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::index::{self, Kind};
 use super::{HostView, Mount, WarningKind, merged};
 use crate::base::text;
 use crate::sandbox::error::Error;
@@ -197,7 +198,7 @@ impl HostView {
     /// A read-only copy needs only the directories to which something is added.
     fn bind_untouched_subdirectories(&mut self, target: &Mount, mounted: &[MountEntry]) -> Result<(), Error> {
         let entries =
-            super::list(&target.source).map_err(|error| mount_check::refusal(&target.source, error))?;
+            index::list(&target.source).map_err(|error| mount_check::refusal(&target.source, error))?;
         let beneath = self.layered_tree().map_or(&[][..], |tree| &tree.layers[1..]);
         let is_untouched = |name: &str| {
             let inside = target.inside.join(name);
@@ -205,7 +206,8 @@ impl HostView {
                 && !self.places_below(&target.inside).any(|place| place.starts_with(&inside))
                 && beneath.iter().all(|layer| layer.source.join(name).symlink_metadata().is_err())
         };
-        let dirs = entries.iter().filter(|(_, kind)| kind.is_dir()).filter_map(|(name, _)| name.to_str());
+        let dirs =
+            entries.iter().filter(|(_, kind)| *kind == Kind::Directory).filter_map(|(name, _)| name.to_str());
         let mut names: Vec<_> = dirs.filter(|name| is_untouched(name)).collect();
         names.sort_unstable();
         for name in names.into_iter().take(MAX_BOUND_SUBDIRECTORIES) {

@@ -1,17 +1,19 @@
 //! Scans every directory to be mounted before a launch, for what must be masked and what deserves a warning.
 
+mod index;
 mod layers;
 pub mod merged;
 mod run_files;
 
 use std::ffi::OsStr;
-use std::fs::{self, File, FileType, Metadata};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use self::index::{Directory, Kind};
 pub use self::layers::{Layered, Space, may_overlay, tree_needs_layers};
 use self::run_files::AuditResults;
 use crate::base::text;
@@ -22,7 +24,6 @@ use crate::sandbox::types::{Additions, BackendKind, Layering, Rebuild, TARGET};
 
 /// Each mask is a mount, and a target must not be able to make a launch take minutes.
 const MAX_MASKS: usize = 256;
-const MAX_ENTRIES: usize = 5_000_000;
 const PATHS_PER_WARNING: usize = 5;
 
 const ENGINE_SOCKETS: &[&str] =
@@ -230,69 +231,66 @@ impl HostView {
 
     fn walk(&mut self, mount: &Mount, covered: &[&Path]) -> Result<(), Error> {
         let refusal = |cause: String| mount_check::refusal(&mount.source, cause);
-        let mut pending = vec![(mount.source.clone(), mount.inside.clone())];
-        let mut seen = 0;
-        while let Some((dir, inside)) = pending.pop() {
-            if covered.contains(&&*inside) {
-                continue;
-            }
-            let is_top = dir == mount.source;
-            let entries = match list(&dir) {
-                Ok(entries) => entries,
-                Err(error) if is_top => return Err(refusal(error.to_string())),
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                // A socket in it could still be reached by name.
-                Err(_) => {
-                    self.mask(inside, true, WarningKind::Unlisted);
-                    continue;
-                }
-            };
-            let relative = dir.strip_prefix(&mount.source).unwrap_or(&dir);
-            let results = AuditResults::find(&dir, relative, &entries);
-            // The top directory cannot be hidden whole.
-            if results.is_run_dir && !is_top {
-                self.mask(inside, true, WarningKind::HiddenRun);
-                continue;
-            }
-            seen += entries.len();
-            for (name, kind) in entries {
-                if kind.is_symlink() {
-                    // In the sandbox a symlink exposes nothing, but an agent on the host follows it.
-                    if warning_for(&name) == Some(WarningKind::AgentHook) {
-                        self.warn(WarningKind::AgentHook, &inside.join(&name));
-                    }
-                    continue;
-                }
-                if results.names.iter().any(|hidden| name == *hidden) {
-                    self.mask(inside.join(&name), kind.is_dir(), WarningKind::HiddenRun);
-                    continue;
-                }
-                if let Some(warning_for) = warning_for(&name) {
-                    self.warn(warning_for, &inside.join(&name));
-                }
-                if kind.is_dir() {
-                    pending.push((dir.join(&name), inside.join(&name)));
-                } else if kind.is_socket() && is_engine_socket(&dir.join(&name)) {
-                    let socket = text::path(&dir.join(&name));
-                    return Err(refusal(format!("it holds the container engine's socket {socket}")));
-                } else if !kind.is_file() {
-                    self.mask(inside.join(&name), false, WarningKind::MaskedSocket);
-                }
-            }
-            if seen > MAX_ENTRIES {
-                return Err(refusal(format!("it holds more than {MAX_ENTRIES} files")));
+        let skipped: Vec<_> = covered.iter().filter_map(|it| it.strip_prefix(&mount.inside).ok()).collect();
+        let dirs =
+            index::directories(mount, &skipped, is_notable).map_err(|error| refusal(error.to_string()))?;
+        for dir in dirs.iter().filter(|dir| dir.size.is_none() || !dir.notable.is_empty()) {
+            self.judge(mount, dir).map_err(refusal)?;
+            if self.masked_files.len() + self.masked_dirs.len() > MAX_MASKS {
+                return Err(refusal(format!(
+                    "it holds more than {MAX_MASKS} sockets, FIFOs and run directories"
+                )));
             }
         }
         let masks = || self.masked_files.iter().chain(&self.masked_dirs);
-        if masks().count() > MAX_MASKS {
-            return Err(refusal(format!(
-                "it holds more than {MAX_MASKS} sockets, FIFOs and run directories"
-            )));
-        }
         match masks().chain(&mount.nested).find(|mask| mask.to_str().is_none()) {
             Some(mask) => Err(refusal(format!("{} cannot be masked, as it is not UTF-8", text::path(mask)))),
             None => Ok(()),
         }
+    }
+
+    /// Masks and warns of what is in one directory. The error is why the mount is refused.
+    fn judge(&mut self, mount: &Mount, dir: &Directory) -> Result<(), String> {
+        let (source, inside) = (mount.source.join(&dir.path), mount.inside.join(&dir.path));
+        if self.masks(&inside) {
+            return Ok(());
+        }
+        let Some(size) = dir.size else {
+            // A socket in it could still be reached by name.
+            self.mask(inside, true, WarningKind::Unlisted);
+            return Ok(());
+        };
+        let results = AuditResults::find(&source, &dir.path, &dir.notable, size);
+        // The top directory cannot be hidden whole.
+        if results.is_run_dir && inside != mount.inside {
+            self.mask(inside, true, WarningKind::HiddenRun);
+            return Ok(());
+        }
+        // A file in a toolchain's own packages is not the user's secret, whatever its name.
+        let is_public =
+            mount.inside != Path::new(TARGET) && dir.path.iter().any(|name| name == "node_modules");
+        for (name, kind) in &dir.notable {
+            let (inside, warning) = (inside.join(name), warning_for(name).filter(|_| !is_public));
+            if *kind != Kind::Symlink && results.names.iter().any(|hidden| name == hidden) {
+                self.mask(inside, *kind == Kind::Directory, WarningKind::HiddenRun);
+                continue;
+            }
+            // In the sandbox a symlink exposes nothing, but an agent on the host follows it.
+            if let Some(warning) =
+                warning.filter(|it| *kind != Kind::Symlink || *it == WarningKind::AgentHook)
+            {
+                self.warn(warning, &inside);
+            }
+            match kind {
+                Kind::Socket if is_engine_socket(&source.join(name)) => {
+                    let socket = text::path(&source.join(name));
+                    return Err(format!("it holds the container engine's socket {socket}"));
+                }
+                Kind::Socket | Kind::Special => self.mask(inside, false, WarningKind::MaskedSocket),
+                Kind::File | Kind::Directory | Kind::Symlink => {}
+            }
+        }
+        Ok(())
     }
 
     fn mask(&mut self, inside: PathBuf, is_dir: bool, why: WarningKind) {
@@ -314,10 +312,8 @@ impl HostView {
     }
 }
 
-fn list(dir: &Path) -> io::Result<Vec<(std::ffi::OsString, FileType)>> {
-    fs::read_dir(dir)?
-        .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
-        .collect()
+fn is_notable(name: &OsStr) -> bool {
+    warning_for(name).is_some() || name.to_str().is_some_and(AuditResults::may_be_named)
 }
 
 fn warning_for(name: &OsStr) -> Option<WarningKind> {

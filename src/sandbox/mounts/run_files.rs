@@ -1,10 +1,10 @@
 //! Tells an audit's results from source files that only have the same names.
 
 use std::ffi::OsString;
-use std::fs::FileType;
 use std::io::Read;
 use std::path::Path;
 
+use super::index::Kind;
 use crate::audit::run::layout;
 use crate::base::files::{self, OpenDirectory};
 
@@ -34,8 +34,13 @@ enum Author {
 }
 
 impl AuditResults {
-    /// `relative` is the directory's path below its mount.
-    pub fn find(dir: &Path, relative: &Path, entries: &[(OsString, FileType)]) -> Self {
+    pub fn may_be_named(name: &str) -> bool {
+        layout::FILES.contains(&name) || name == layout::AGENTS
+    }
+
+    /// `relative` is the directory's path below its mount, and `size` the number of its entries. Of those,
+    /// `entries` has at least each that passes [`Self::may_be_named`].
+    pub fn find(dir: &Path, relative: &Path, entries: &[(OsString, Kind)], size: usize) -> Self {
         let has = |name: &str| entries.iter().any(|(entry, _)| entry == name);
         let mut names: Vec<_> = layout::FILES.into_iter().filter(|name| has(name)).collect();
         if names.is_empty() || !layout::is_run(dir) {
@@ -62,7 +67,7 @@ impl AuditResults {
         if has(layout::AGENTS) && [metadata, ledger].iter().flatten().any(|it| *it != Author::OtherTool) {
             names.push(layout::AGENTS);
         }
-        Self { is_run_dir: is_certain || names.len() == entries.len(), names }
+        Self { is_run_dir: is_certain || names.len() == size, names }
     }
 }
 
@@ -93,9 +98,8 @@ mod tests {
         let dir = root.path().join(relative);
         fs::create_dir_all(&dir).unwrap();
         files.iter().for_each(|(name, content)| fs::write(dir.join(name), content).unwrap());
-        let entries =
-            fs::read_dir(&dir).unwrap().flatten().map(|it| (it.file_name(), it.file_type().unwrap()));
-        AuditResults::find(&dir, relative.as_ref(), &entries.collect::<Vec<_>>())
+        let entries = crate::sandbox::mounts::index::list(&dir).unwrap();
+        AuditResults::find(&dir, relative.as_ref(), &entries, entries.len())
     }
 
     const SOURCE: (&str, &str) = ("harness.py", "");

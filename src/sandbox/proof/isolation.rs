@@ -98,7 +98,7 @@ impl ProbeResult {
         let extra = self.plan.view.mounts.iter().skip(1).map(|mount| mount.inside.as_path());
         // Where /tmp is only a symlink, a directory below it shows under /scratch.
         let extra: Vec<_> = extra
-            .map(|dir| match dir.strip_prefix("/tmp") {
+            .map(|dir| match dir.strip_prefix("/tmp").or(dir.strip_prefix("/var/tmp")) {
                 Ok(rest) if !mounts.iter().any(|it| it.point == dir) => Path::new("/scratch").join(rest),
                 _ => dir.to_owned(),
             })

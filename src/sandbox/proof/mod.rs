@@ -15,12 +15,13 @@ use rustix::net::{AddressFamily, SocketType};
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use self::cache::{CacheEntry, Record};
+use self::cache::Record;
 use crate::base::log::LogError;
 use crate::base::text;
 use crate::sandbox::backend::Backend;
 use crate::sandbox::dependencies::Dependencies;
 use crate::sandbox::error::{During, Error};
+use crate::sandbox::host::cache_file::CacheFile;
 use crate::sandbox::launch::Sandbox;
 use crate::sandbox::mounts::{self, HostView, Warning};
 use crate::sandbox::settings::{Consent, Settings, mount_check, policy};
@@ -174,7 +175,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         };
         let mut sandbox =
             Sandbox { settings: settings.clone(), target, backend, attachment, layering, weaker };
-        let entry = empty_dir.is_none().then(|| CacheEntry::of(&sandbox)).flatten();
+        let entry = empty_dir.is_none().then(|| cache::file_of(&sandbox)).flatten();
         fill_controls(&mut proof, &mut sandbox, entry.as_ref(), freshness).map(|()| sandbox)
     });
     let sandbox = match sandbox {
@@ -227,7 +228,7 @@ fn require_readable(dir: &Path, backend: BackendKind) -> Result<(), Error> {
 fn fill_controls(
     proof: &mut Proof,
     sandbox: &mut Sandbox,
-    entry: Option<&CacheEntry>,
+    entry: Option<&CacheFile>,
     freshness: Freshness,
 ) -> Result<(), Error> {
     let is_whole = |record: &Record| record.controls.iter().map(|control| control.name).eq(Control::iter());

@@ -68,9 +68,10 @@ pub fn add(command: &mut Command, view: &HostView) -> io::Result<()> {
     Ok(())
 }
 
-/// Where a path really lies in the sandbox, whose `/tmp` is a symlink.
+/// Where a path really lies in the sandbox, whose `/tmp` and `/var/tmp` are symlinks.
 pub fn place(inside: &Path) -> PathBuf {
-    inside.strip_prefix("/tmp").map_or_else(|_| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
+    let below = inside.strip_prefix("/tmp").or(inside.strip_prefix("/var/tmp"));
+    below.map_or_else(|_| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
 }
 
 /// `/usr` is too large to walk at each launch, but the kernel lists the sockets that are bound there.
