@@ -8,13 +8,15 @@
 //!
 //! | Module | Owns |
 //! |---|---|
-//! | `prepare` | fetching dependencies through a proxy |
+//! | `prepare` | fetching dependencies through a proxy, building them, and trying the tests |
 //! | `proof` | the probes, their verdicts and the cache of proofs |
+//! | `toolchains` | which versions a target asks for, and where they are installed |
 //! | `launch` | starting a command, and the supervisor that ends it |
 //! | `backend` | bubblewrap, Docker and Podman, and an outside wrapper |
 //! | `scratch` | copying files into and out of `/scratch` |
 //! | `mounts` | what of the host is mounted, and what in it is masked |
 //! | `settings` | configuration, the system policy, and which directories may be mounted |
+//! | `services` | the servers that start before a command |
 //! | `dependencies` | finding what was prepared for a target |
 //! | `network` | the hosts and addresses that a fetch may reach |
 //! | `ecosystem` | one definition for each package manager |
@@ -45,7 +47,7 @@ use std::ffi::OsStr;
 use std::process::ExitCode;
 
 pub use self::dependencies::Dependencies;
-pub use self::ecosystem::Ecosystem;
+pub use self::ecosystem::{Ecosystem, Suite};
 pub use self::error::Error;
 pub use self::host::cgroup::own_memory_limit;
 pub use self::host::process::{find as find_program, in_new_session, output as output_of};

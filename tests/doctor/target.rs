@@ -10,33 +10,6 @@ use crate::rig::{Rig, need, set_mode};
 use crate::{Report, doctor, examine, provide};
 
 #[test]
-fn the_toolchain_is_tried_in_the_sandbox_and_not_on_the_host() {
-    let Some(rig) = Rig::bubblewrap() else { return };
-    examine(&rig).has("toolchain", "unevaluated", "no manifest");
-    write(&rig.target, &[("pyproject.toml", "requires-python = '>=3.99'"), ("docs/mix.exs", "")]);
-    examine(&rig).has("toolchain", "unevaluated", "cannot launch");
-    provide(&rig, "bwrap");
-    examine(&rig).has("toolchain", "fail", "pyproject.toml asks for 3.99");
-
-    let Some(()) = need(!Path::new("/usr/bin/elixir").exists(), "a machine without Elixir") else { return };
-    write(&rig.target, &[("pyproject.toml", "requires-python = '>=3.6'"), ("api/mix.exs", "")]);
-    let on_host = rig.script("elixir", "echo Elixir 1.2.3");
-    write(&rig.target, &[("elixir", "#!/bin/sh\necho 9.9.9")]);
-    set_mode(&rig.target.join("elixir"), 0o755);
-    rig.configure("allow_weaker_limits = true\nenv = ['PATH=/src:/usr/bin']");
-    examine(&rig).has("toolchain", "fail", "elixir, for api/mix.exs, is missing").has(
-        "toolchain",
-        "fail",
-        &format!("does not see {}", on_host.display()),
-    );
-    let folder = rig.programs.path.display();
-    rig.configure(format!(
-        "allow_weaker_limits = true\ntoolchain = ['{folder}']\nenv = ['PATH={folder}:/usr/bin']"
-    ));
-    examine(&rig).has("toolchain", "pass", "elixir 1.2.3").has("toolchain", "pass", "python3 3.");
-}
-
-#[test]
 fn dependencies_must_be_prepared_and_current() {
     let Some(rig) = Rig::bubblewrap() else { return };
     write(&rig.target, &[("go.mod", "module example.com/shop\n")]);

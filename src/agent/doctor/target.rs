@@ -30,6 +30,9 @@ pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
         match (Prepared::load(&target.root, *ecosystem), change) {
             (Some(Ok(prepared)), _) => match prepared.changed_in(&target.root).first() {
                 Some(lock) => lacking.push(format!("{} has changed since it was prepared", text::path(lock))),
+                None if !prepared.record.missing.is_empty() => {
+                    lacking.extend(prepared.record.missing.iter().map(|it| text::one_line(it).into_owned()))
+                }
                 None if is_withheld => unknown.push(format!("{ecosystem} is prepared, but not mounted")),
                 None => good.push(format!("{ecosystem} is prepared")),
             },
@@ -46,7 +49,6 @@ pub fn dependencies(target: &Target, proof: Option<&Proof>) -> Outcome {
             (None, _) => lacking.push(format!("{ecosystem} is not prepared")),
         }
     }
-    unknown.extend(plan.unlocked);
     if !lacking.is_empty() {
         Outcome::fail(lacking.join("; "), "The sandbox has no network, so fetch them first:")
             .run(format!("auditdeck sandbox prepare {}", quoted(&target.root)))

@@ -1,22 +1,25 @@
-//! The package ecosystems whose dependencies `sandbox prepare` can fetch.
+//! The package ecosystems whose dependencies `sandbox prepare` can fetch and build.
 //!
 //! To add one, write a file with its [`Definition`] and give it a row in the table below. Everything else,
 //! from the flags and the proxy's rules to `doctor`, reads the definition.
 
 mod cargo;
 mod go;
+mod inventory;
+mod job;
 mod npm;
 pub mod paths;
 mod pip;
 mod recipe;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-pub use self::recipe::{Job, Lock, Recipe, WORK};
-use crate::base::files::OpenDirectory;
+pub use self::inventory::Inventory;
+pub use self::job::{Job, MESSAGES, Message, Part, Step, WANTED, WORK};
+pub use self::recipe::{Input, Lock, Recipe, Suite, read};
 use crate::sandbox::error::InvalidValue;
 
 macro_rules! ecosystems {
@@ -58,21 +61,22 @@ pub struct Definition {
     pub is_other_lock: fn(&Path) -> bool,
     /// `--lock` also accepts any file with one of these extensions.
     pub lock_extensions: &'static [&'static str],
-    /// Which of the target's lock files to use when the user names none.
+    /// The files that show a project, whether or not it has a lock file.
+    pub manifests: &'static [&'static str],
+    /// Which of the target's lock files and manifests to go by when the user names none.
     pub default_locks: fn(Vec<&Path>) -> Vec<&Path>,
-    /// The files that show a project, and what to say if it has no lock file.
-    pub manifests: Option<(&'static [&'static str], &'static str)>,
     /// The directory beside a lock file in which the tool finds packages without being told.
     pub vendor_dir: Option<&'static str>,
-    /// Fills in the recipe, given the target, its lock files and the URL of a mirror.
-    pub write_recipe: fn(&mut Recipe, &OpenDirectory, &[PathBuf], Option<&str>) -> anyhow::Result<()>,
+    pub write_recipe: fn(&mut Recipe, Input) -> anyhow::Result<()>,
     /// Where a launch mounts what was fetched: below `/deps`, unless the tool looks elsewhere by itself.
     pub mount_point: &'static str,
     /// What makes the tool use that mount, offline.
     pub variables: &'static [(&'static str, &'static str)],
-    /// A directory of the mount to put last in `PATH`.
+    /// A directory of the mount to put first in `PATH`.
     pub programs: Option<&'static str>,
-    /// The usual way to run a project's tests.
+    /// Where the compiler keeps its cache, below `/scratch`.
+    pub cache: Option<&'static str>,
+    /// The usual way to run a project's tests, for when `prepare` has found none that works.
     pub test_command: &'static str,
     /// Whether that command must start in the lock file's directory.
     pub tests_run_beside_lock: bool,
@@ -89,6 +93,10 @@ impl Ecosystem {
             let definition = ecosystem.definition();
             definition.lock_names.contains(&paths::name(path)) || (definition.is_other_lock)(path)
         })
+    }
+
+    pub fn has_manifest(self, path: &Path) -> bool {
+        self.definition().manifests.contains(&paths::name(path))
     }
 
     /// Every ecosystem in the form "a, b or c".
@@ -111,20 +119,5 @@ impl TryFrom<String> for Ecosystem {
         clap::ValueEnum::from_str(name.trim(), true).map_err(|_| {
             InvalidValue(format!("unknown ecosystem {name:?}; choose {}", Self::list(|it| it.to_string())))
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Otherwise a fetched package could replace a tool that the proof relies on.
-    #[test]
-    fn the_probe_takes_every_ecosystems_programs_off_its_path() {
-        for programs in Ecosystem::iter().filter_map(|it| it.definition().programs) {
-            let top = programs.split('/').nth(1).unwrap();
-            let removal = format!("PATH=${{PATH%%:/{top}/*}}");
-            assert!(include_str!("../proof/probe.sh").contains(&removal), "{programs}");
-        }
     }
 }

@@ -1,15 +1,16 @@
 //! `npm ci` on copies of the lock file and the manifests, so that the target's `.npmrc` is never read.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Definition;
-use super::paths::{depth, dir_of, shallowest, within};
-use super::recipe::{Recipe, fault, read};
+use super::job::{Part, Step};
+use super::paths::{dir_of, within};
+use super::recipe::{Input, Recipe, fault, read};
 use crate::base::files::OpenDirectory;
 use crate::base::text;
 
@@ -19,17 +20,15 @@ pub const DEFINITION: Definition = Definition {
     lock_names: &["package-lock.json", "npm-shrinkwrap.json"],
     is_other_lock: |_| false,
     lock_extensions: &[],
-    default_locks: |locks| shallowest(locks, depth).into_iter().take(1).collect(),
-    manifests: Some((
-        &["package.json"],
-        "there is no package-lock.json; those of Yarn, pnpm and Bun are not read",
-    )),
+    manifests: &[],
+    default_locks: |locks| locks.into_iter().take(1).collect(),
     vendor_dir: Some("node_modules"),
     write_recipe,
     // Node looks in every directory above the working directory.
     mount_point: "/node_modules",
     variables: &[("npm_config_offline", "true"), ("npm_config_update_notifier", "false")],
     programs: Some("/node_modules/.bin"),
+    cache: None,
     test_command: "npm test",
     tests_run_beside_lock: true,
 };
@@ -70,16 +69,11 @@ struct OldPackage {
     dependencies: BTreeMap<String, OldPackage>,
 }
 
-fn write_recipe(
-    recipe: &mut Recipe,
-    target: &OpenDirectory,
-    locks: &[PathBuf],
-    mirror: Option<&str>,
-) -> Result<()> {
+fn write_recipe(recipe: &mut Recipe, Input { target, locks, mirror, .. }: Input) -> Result<()> {
     let [path] = locks else { bail!("only one npm lock file can be mounted; name one with --lock") };
     let (content, project) = (recipe.lock(target, path)?, dir_of(path));
     let lock: LockFile = serde_json::from_str(&content).map_err(|error| fault(path, error))?;
-    recipe.job.files.push((path.clone(), content));
+    recipe.fetch.files.push((path.clone(), content));
 
     recipe.has_packages = lock.packages.len() > 1 || !lock.dependencies.is_empty();
     let mut sources = Vec::new();
@@ -115,27 +109,30 @@ fn write_recipe(
     if !unbuilt.is_empty() {
         recipe.left_out.push(format!("the install scripts of {}", text::one_line(&unbuilt.join(", "))));
     }
-    recipe.job.links = archives.into_iter().filter(|it| it.extension().is_some_and(is_archive)).collect();
+    recipe.fetch.links = archives.into_iter().filter(|it| it.extension().is_some_and(is_archive)).collect();
     for manifest in dirs.iter().map(|dir| dir.join("package.json")) {
         let content = read(target, &manifest)?.ok_or_else(|| fault(&manifest, "it does not exist"))?;
         recipe
-            .job
+            .fetch
             .files
             .push((manifest.clone(), without_scripts(&content).map_err(|it| fault(&manifest, it))?));
     }
 
-    recipe.run(project, ["npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier"]);
+    recipe
+        .fetch
+        .steps
+        .push(Step::new(project, ["npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier"]));
     // As variables, these also bind any npm that this one starts. The last two hold if the first is ignored.
-    recipe.set("npm_config_ignore_scripts", "true");
-    recipe.set("npm_config_script_shell", "/bin/false");
-    recipe.set("npm_config_git", "/bin/false");
+    recipe.fetch.set("npm_config_ignore_scripts", "true");
+    recipe.fetch.set("npm_config_script_shell", "/bin/false");
+    recipe.fetch.set("npm_config_git", "/bin/false");
     // A toolchain's own configuration may hold a token.
-    recipe.set("npm_config_globalconfig", "/dev/null");
-    recipe.set("npm_config_registry", mirror.unwrap_or("https://registry.npmjs.org/"));
+    recipe.fetch.set("npm_config_globalconfig", "/dev/null");
+    recipe.fetch.set("npm_config_registry", mirror.unwrap_or("https://registry.npmjs.org/"));
     if has_legacy_peers(target, project) {
-        recipe.set("npm_config_legacy_peer_deps", "true");
+        recipe.fetch.set("npm_config_legacy_peer_deps", "true");
     }
-    recipe.job.result = project.join("node_modules");
+    recipe.fetch.bring_out(Part::Files, project.join("node_modules"));
     Ok(())
 }
 

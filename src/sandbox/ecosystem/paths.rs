@@ -1,6 +1,9 @@
 //! Paths relative to a target, judged by their text alone.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
+
+use crate::sandbox::types::TARGET;
 
 pub fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
@@ -32,9 +35,19 @@ pub fn within(dir: &Path, path: &str) -> Option<PathBuf> {
     normalise(&dir.join(path)).filter(|path| path.is_relative())
 }
 
-/// The lock files of least depth. Deeper ones tend to belong to samples and tools, and one bad file fails them all.
-pub fn shallowest(mut locks: Vec<&Path>, depth: fn(&Path) -> usize) -> Vec<&Path> {
-    let least = locks.iter().map(|lock| depth(lock)).min();
-    locks.retain(|lock| Some(depth(lock)) == least);
-    locks
+/// The files that have none of the others in a directory above theirs.
+pub fn outermost(paths: Vec<&Path>) -> Vec<&Path> {
+    let dirs: HashSet<_> = paths.iter().map(|path| dir_of(path)).collect();
+    paths.into_iter().filter(|path| !dir_of(path).ancestors().skip(1).any(|dir| dirs.contains(dir))).collect()
+}
+
+/// One file for each outermost project: its lock file if it has one, else its manifest.
+pub fn outermost_projects<'a>(paths: Vec<&'a Path>, lock: &str) -> Vec<&'a Path> {
+    let all = outermost(paths);
+    all.iter().copied().filter(|it| name(it) == lock || !all.contains(&&*it.with_file_name(lock))).collect()
+}
+
+/// A directory of the target, as the sandbox sees it.
+pub fn in_source(dir: &Path) -> PathBuf {
+    Path::new(TARGET).join(dir).components().collect()
 }

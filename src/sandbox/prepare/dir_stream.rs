@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +19,12 @@ const MAX_ENTRIES: usize = 2_000_000;
 enum Item {
     /// Comes before what it holds.
     Directory(PathBuf),
-    /// Its bytes follow. Python's compiled files are valid only while the time stays.
+    /// Its bytes follow. Compilers' caches are valid only while the time stays.
     File {
         path: PathBuf,
         size: u64,
         executable: bool,
-        modified: u32,
+        modified: SystemTime,
     },
     Symlink {
         path: PathBuf,
@@ -35,16 +35,12 @@ enum Item {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Contents {
+    /// With symlinks.
     pub files: usize,
     pub bytes: u64,
 }
 
-/// `retarget` is given each link's path and target, and says where it is to lead.
-pub fn send(
-    root: &Path,
-    sink: &mut impl Write,
-    retarget: impl Fn(&Path, PathBuf) -> PathBuf,
-) -> io::Result<()> {
+pub fn send(root: &Path, sink: &mut impl Write) -> io::Result<()> {
     let mut pending = vec![PathBuf::new()];
     while let Some(parent) = pending.pop() {
         for entry in fs::read_dir(root.join(&parent))? {
@@ -54,11 +50,11 @@ pub fn send(
                 ipc::send(&mut *sink, &Item::Directory(path.clone()))?;
                 pending.push(path);
             } else if about.is_symlink() {
-                let target = retarget(&entry.path(), entry.path().read_link()?);
+                let target = entry.path().read_link()?;
                 ipc::send(&mut *sink, &Item::Symlink { path, target })?;
             } else if about.is_file() {
                 let (size, executable) = (about.len(), about.mode() & 0o100 != 0);
-                let modified = about.mtime().try_into().unwrap_or_default();
+                let modified = about.modified()?.max(SystemTime::UNIX_EPOCH);
                 ipc::send(&mut *sink, &Item::File { path, size, executable, modified })?;
                 io::copy(&mut File::open(entry.path())?.take(size), sink)?;
             }
@@ -87,7 +83,10 @@ pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Co
                 make_readable_dir(&place(&dirs, &path)?)?;
                 dirs.insert(path);
             }
-            Item::Symlink { path, target } => symlink(target, place(&dirs, &path)?)?,
+            Item::Symlink { path, target } => {
+                symlink(target, place(&dirs, &path)?)?;
+                contents.files += 1;
+            }
             Item::File { path, size, executable, modified } => {
                 contents = Contents { files: contents.files + 1, bytes: contents.bytes.saturating_add(size) };
                 if contents.bytes > room.0 {
@@ -98,7 +97,7 @@ pub fn receive(source: &mut impl Read, root: &Path, room: Size) -> io::Result<Co
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
                 file.set_permissions(Permissions::from_mode(if executable { 0o755 } else { 0o644 }))?;
-                file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(modified.into()))?;
+                file.set_modified(modified)?;
             }
         }
     }
@@ -124,9 +123,9 @@ mod tests {
         fs::set_permissions(at("sent/bin/tool"), Permissions::from_mode(0o4700)).unwrap();
         symlink("bin/tool", at("sent/link")).unwrap();
         let mut stream = Vec::new();
-        send(&at("sent"), &mut stream, |_, target| target).unwrap();
+        send(&at("sent"), &mut stream).unwrap();
 
-        assert_eq!(receive(&mut &stream[..], &at("got"), Size(3)).unwrap(), Contents { files: 1, bytes: 3 });
+        assert_eq!(receive(&mut &stream[..], &at("got"), Size(3)).unwrap(), Contents { files: 2, bytes: 3 });
         assert_eq!(fs::read(at("got/link")).unwrap(), b"abc");
         assert_eq!(at("got/bin/tool").metadata().unwrap().mode() & 0o7777, 0o755);
         assert!(receive(&mut &stream[..], &at("small"), Size(2)).is_err());
@@ -146,7 +145,12 @@ mod tests {
             for item in [
                 Item::Symlink { path: "up".into(), target: "..".into() },
                 Item::Symlink { path: "out".into(), target: "../out".into() },
-                Item::File { path: path.into(), size: 0, executable: false, modified: 0 },
+                Item::File {
+                    path: path.into(),
+                    size: 0,
+                    executable: false,
+                    modified: SystemTime::UNIX_EPOCH,
+                },
                 Item::End,
             ] {
                 ipc::send(&mut stream, &item).unwrap();

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use strum::IntoEnumIterator;
 
-use super::inventory::Inventory;
+use super::suites;
 use crate::base::files::OpenDirectory;
 use crate::base::text;
-use crate::sandbox::dependencies::Prepared;
-use crate::sandbox::ecosystem::{Ecosystem, Recipe};
+use crate::sandbox::dependencies::{FORMAT, Prepared};
+use crate::sandbox::ecosystem::paths::normalise;
+use crate::sandbox::ecosystem::{Ecosystem, Input, Inventory, Recipe, Suite};
 use crate::sandbox::network::routes::Routes;
 use crate::sandbox::types::Toolchain;
 
@@ -19,29 +20,41 @@ pub struct PlanOptions {
     pub only: Vec<Ecosystem>,
     /// Lock files to take in place of those that would be found for their ecosystems.
     pub locks: Vec<PathBuf>,
+    /// Optional sets of dependencies to take in place of the usual ones.
+    pub with: Vec<String>,
     pub refresh: bool,
+}
+
+/// What the user chose for one ecosystem. The next plan starts from it.
+#[derive(Default)]
+pub struct Choice {
+    pub locks: Vec<PathBuf>,
+    pub with: Vec<String>,
 }
 
 pub enum Change {
     Fetch {
         recipe: Box<Recipe>,
-        /// The lock files that the user chose, which the next plan starts from.
-        named: Vec<PathBuf>,
+        choice: Choice,
         replaces: bool,
     },
-    UpToDate,
+    UpToDate {
+        /// The source has changed since the project itself was built.
+        is_project_outdated: bool,
+    },
     /// Its lock files are gone.
     Retire,
     /// Why its lock files cannot be used.
     Impossible(String),
 }
 
+#[derive(Default)]
 pub struct Plan {
     pub changes: Vec<(Ecosystem, Change)>,
-    /// Manifests that have no lock file to go by.
-    pub unlocked: Vec<String>,
     /// What else the target may need and will not get.
     pub left_out: Vec<String>,
+    /// The tests of each project. Those of an ecosystem can run only once it is prepared.
+    pub suites: Vec<(Option<Ecosystem>, Suite)>,
 }
 
 impl Plan {
@@ -56,75 +69,115 @@ impl Plan {
         let inventory = Inventory::of(&dir).with_context(unreadable)?;
         let named: Vec<_> =
             options.locks.iter().map(|lock| resolve_lock(target, lock)).collect::<Result<_>>()?;
-        let mut plan = Self { changes: Vec::new(), unlocked: Vec::new(), left_out: Vec::new() };
+        let mut plan = Self::default();
         for ecosystem in Ecosystem::iter().filter(|it| options.only.is_empty() || options.only.contains(it)) {
-            let prepared = Prepared::load(target, ecosystem);
-            let mut named: Vec<_> =
-                named.iter().filter(|it| it.0 == ecosystem).map(|it| it.1.clone()).collect();
-            if let (true, Some(Ok(prepared))) = (named.is_empty(), &prepared) {
-                named.extend(prepared.record.named.iter().filter(|lock| dir.file(lock).is_ok()).cloned());
-            }
-            let is_named = !named.is_empty();
-            let mut locks = if is_named { named.clone() } else { default_locks(&inventory, ecosystem) };
-            if locks.is_empty() && inventory.locks(ecosystem).next().is_none() {
-                plan.unlocked.extend(unlocked(&inventory, ecosystem));
-            }
-            let recipe = (!locks.is_empty()).then(|| {
-                let mirror = routes.mirror.get(&ecosystem).map(|mirror| mirror.url.as_str());
-                let mut recipe = Recipe::default();
-                (ecosystem.definition().write_recipe)(&mut recipe, &dir, &locks, mirror).map(|()| recipe)
-            });
-            if let Some(Ok(recipe)) = &recipe {
-                plan.left_out.extend(recipe.left_out.iter().cloned());
-                locks.extend(recipe.locks.iter().map(|lock| lock.path.clone()));
-            }
-            let others =
-                inventory.locks(ecosystem).filter(|it| !is_named && !locks.iter().any(|lock| lock == it));
-            plan.left_out.extend(others.map(|it| format!("{}: name it with --lock", text::path(it))));
-            let change = match (recipe, prepared) {
-                (None, None) => continue,
-                (None, Some(_)) => Change::Retire,
-                (Some(Err(error)), _) => Change::Impossible(format!("{error:#}")),
-                (Some(Ok(recipe)), Some(Ok(Prepared { record, .. })))
-                    if !options.refresh
-                        && record.dependencies.locks == recipe.locks
-                        && record.toolchain.as_ref() == toolchain =>
-                {
-                    Change::UpToDate
-                }
-                (Some(Ok(recipe)), prepared) => {
-                    Change::Fetch { recipe: Box::new(recipe), named, replaces: prepared.is_some() }
+            let loaded = Prepared::load(target, ecosystem);
+            let prepared = loaded.as_ref().and_then(|it| it.as_ref().ok());
+            let locks = named.iter().filter(|it| it.0 == ecosystem).map(|it| it.1.clone()).collect();
+            let choice = Choice { locks, with: options.with.clone() }.or_earlier(prepared, target);
+            let mirror = routes.mirror.get(&ecosystem).map(|mirror| mirror.url.as_str());
+            let change = match plan.recipe(ecosystem, &choice, &dir, &inventory, mirror) {
+                None if loaded.is_none() => continue,
+                None => Change::Retire,
+                Some(Err(error)) => Change::Impossible(format!("{error:#}")),
+                Some(Ok(recipe)) => {
+                    let is_current = |Prepared { record, .. }: &&Prepared| {
+                        (record.format, &record.with, record.toolchain.as_ref())
+                            == (FORMAT, &choice.with, toolchain)
+                            && record.dependencies.locks == recipe.locks
+                            && record.missing.is_empty()
+                    };
+                    match prepared.filter(is_current).filter(|_| !options.refresh) {
+                        Some(it) => Change::UpToDate { is_project_outdated: it.is_project_outdated(target) },
+                        None => {
+                            Change::Fetch { recipe: Box::new(recipe), choice, replaces: loaded.is_some() }
+                        }
+                    }
                 }
             };
             plan.changes.push((ecosystem, change));
         }
+        if plan.suites.is_empty() && options.only.is_empty() {
+            plan.suites.extend(suites::of_build_system(&dir, &inventory).map(|suite| (None, suite)));
+        }
         Ok(plan)
+    }
+
+    /// `None` if the target has no project of this ecosystem. Adds its tests, and what it leaves out, to the plan.
+    fn recipe(
+        &mut self,
+        ecosystem: Ecosystem,
+        choice: &Choice,
+        target: &OpenDirectory,
+        inventory: &Inventory,
+        mirror: Option<&str>,
+    ) -> Option<Result<Recipe>> {
+        let definition = ecosystem.definition();
+        let usual =
+            || (definition.default_locks)(inventory.projects(ecosystem)).into_iter().map(Path::to_owned);
+        let mut locks = if choice.locks.is_empty() { usual().collect() } else { choice.locks.clone() };
+        let recipe = (!locks.is_empty()).then(|| {
+            let input = Input {
+                target,
+                paths: inventory.as_slice(),
+                locks: &locks,
+                is_named: !choice.locks.is_empty(),
+                mirror,
+                with: &choice.with,
+            };
+            let mut recipe = Recipe::default();
+            (definition.write_recipe)(&mut recipe, input).map(|()| recipe)
+        });
+        // Manifests that only configure tools make no project.
+        let recipe = recipe.filter(|it| !it.as_ref().is_ok_and(|recipe| recipe.locks.is_empty()));
+        if let Some(Ok(recipe)) = &recipe {
+            self.left_out.extend(recipe.left_out.iter().cloned());
+            self.suites.extend(recipe.suites.iter().map(|suite| (Some(ecosystem), suite.clone())));
+            locks.extend(recipe.locks.iter().map(|lock| lock.path.clone()));
+        }
+        let is_left_out = |path: &&Path| choice.locks.is_empty() && !locks.iter().any(|lock| lock == path);
+        let others = inventory.locks(ecosystem).filter(is_left_out);
+        self.left_out.extend(others.map(|it| format!("{}: name it with --lock", text::path(it))));
+        recipe
     }
 }
 
-/// A named lock file's ecosystem, and its path in the target.
+impl Choice {
+    fn or_earlier(mut self, prepared: Option<&Prepared>, target: &Path) -> Self {
+        let Some(Prepared { record, .. }) = prepared else { return self };
+        if self.locks.is_empty() {
+            self.locks.extend(record.named.iter().filter(|lock| target.join(lock).is_file()).cloned());
+        }
+        if self.with.is_empty() {
+            self.with.clone_from(&record.with);
+        }
+        self
+    }
+}
+
+/// A named lock file's ecosystem, and its path: relative to the target, or absolute if it lies outside.
 fn resolve_lock(target: &Path, lock: &Path) -> Result<(Ecosystem, PathBuf)> {
     let mistake = |cause: &str| anyhow!("--lock {}: {cause}", text::path(lock));
-    let candidates = [target.join(lock), lock.to_owned()].into_iter().filter_map(|it| it.canonicalize().ok());
-    let path = candidates.filter_map(|it| Some(it.strip_prefix(target).ok()?.to_owned())).next();
-    let path = path.ok_or_else(|| mistake("the target has no such file"))?;
-    let has_extension = |ecosystem: &Ecosystem| {
-        ecosystem.definition().lock_extensions.iter().any(|it| path.extension() == Some(it.as_ref()))
+    let given = [target.join(lock), std::path::absolute(lock)?].into_iter().find(|it| it.exists());
+    let given = given.ok_or_else(|| mistake("there is no such file"))?;
+    let found = given.canonicalize().map_err(|error| mistake(&error.to_string()))?;
+    let takes_extension = |ecosystem: &Ecosystem| {
+        ecosystem.definition().lock_extensions.iter().any(|it| found.extension() == Some(it.as_ref()))
     };
-    let ecosystem = Ecosystem::of_lock(&path).or_else(|| Ecosystem::iter().find(has_extension));
-    let known = Ecosystem::list(|it| it.definition().lock_names.join(", "));
-    Ok((ecosystem.ok_or_else(|| mistake(&format!("it is not a {known} file")))?, path))
-}
-
-fn default_locks(inventory: &Inventory, ecosystem: Ecosystem) -> Vec<PathBuf> {
-    let locks = (ecosystem.definition().default_locks)(inventory.locks(ecosystem).collect());
-    locks.into_iter().map(Path::to_owned).collect()
-}
-
-/// A manifest that has no lock file which can be read here, and how to get one.
-fn unlocked(inventory: &Inventory, ecosystem: Ecosystem) -> Option<String> {
-    let (names, advice) = ecosystem.definition().manifests?;
-    inventory.first(names).map(|manifest| format!("{}: {advice}", text::path(manifest)))
+    let by_extension = Ecosystem::iter().find(takes_extension);
+    let Ok(path) = found.strip_prefix(target) else {
+        // The target chose where such a symlink leads.
+        if normalise(&given).is_none_or(|it| it.starts_with(target)) {
+            return Err(mistake("it is a symlink that leads out of the target"));
+        }
+        let ecosystem =
+            by_extension.ok_or_else(|| mistake("only a requirements file may lie outside the target"))?;
+        return Ok((ecosystem, found));
+    };
+    let by_manifest = || Ecosystem::iter().find(|ecosystem| ecosystem.has_manifest(path));
+    let ecosystem = Ecosystem::of_lock(path).or_else(by_manifest).or(by_extension);
+    let unknown = || mistake(&format!("it is no lock file or manifest of {}", Ecosystem::titles()));
+    Ok((ecosystem.ok_or_else(unknown)?, path.to_owned()))
 }
 
 #[cfg(test)]
@@ -133,9 +186,16 @@ mod tests {
     use crate::testing::Workspace;
 
     #[test]
-    fn the_lock_files_nearest_the_top_are_taken_and_the_others_named() {
+    fn the_usual_lock_files_are_taken_and_the_others_named() {
         let target = Workspace::new();
-        for path in ["api/go.mod", "cli/go.mod", "cli/tools/go.mod", "vendor/x/go.mod", "Cargo.toml"] {
+        for path in [
+            "api/go.mod",
+            "cli/go.mod",
+            "cli/tools/go.mod",
+            "vendor/x/go.mod",
+            "Cargo.toml",
+            "fuzz/Cargo.lock",
+        ] {
             target.write(path, "");
         }
         for path in ["requirements.txt", "requirements/test.txt", "requirements-docs.txt"] {
@@ -147,20 +207,22 @@ mod tests {
                 Change::Fetch { recipe, .. } => recipe.locks.iter().map(|lock| text::path(&lock.path)),
                 _ => panic!("nothing was prepared before"),
             });
-            anyhow::Ok((locks.collect::<Vec<_>>().join(" "), [plan.unlocked, plan.left_out].concat()))
+            anyhow::Ok((locks.collect::<Vec<_>>().join(" "), plan.left_out))
         };
         let (locks, left_out) = summary(PlanOptions::default()).unwrap();
-        assert_eq!(locks, "requirements.txt requirements/test.txt api/go.mod cli/go.mod");
-        let expected = [
-            "Cargo.toml: there is no Cargo.lock",
-            "requirements-docs.txt: name it with --lock",
-            "cli/tools/go.mod: name it with --lock",
-        ];
+        assert_eq!(
+            locks,
+            "Cargo.toml requirements.txt requirements/test.txt api/go.mod cli/go.mod cli/tools/go.mod"
+        );
+        let expected = ["fuzz/Cargo.lock: name it with --lock", "requirements-docs.txt: name it with --lock"];
         assert_eq!(left_out, expected);
 
-        let named =
-            |lock: &str| PlanOptions { only: vec![Ecosystem::Go], locks: vec![lock.into()], refresh: false };
+        let named = |lock: &str| PlanOptions {
+            only: vec![Ecosystem::Go],
+            locks: vec![lock.into()],
+            ..PlanOptions::default()
+        };
         assert_eq!(summary(named("cli/tools/go.mod")).unwrap(), ("cli/tools/go.mod".into(), vec![]));
-        assert!(summary(named("Cargo.toml")).is_err() && summary(named("../go.mod")).is_err());
+        assert!(summary(named("src")).is_err() && summary(named("../go.mod")).is_err());
     }
 }

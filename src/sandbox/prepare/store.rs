@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::base::text;
-use crate::sandbox::dependencies::{self, CURRENT, RECORD, Record};
+use crate::sandbox::dependencies::{self, CURRENT, RECORD, Record, Tested};
 use crate::sandbox::ecosystem::Ecosystem;
 
 const PREVIOUS: &str = "previous";
@@ -74,6 +74,22 @@ impl Store {
         }
         point(CURRENT, draft.keep().file_name().unwrap_or_default().as_ref())?;
         remove_stale(&ecosystem_dir)
+    }
+
+    pub fn remember(&self, tested: &Tested) -> Result<()> {
+        let path = self.dir.join(Tested::FILE);
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+            file.write_all(&serde_json::to_vec_pretty(tested)?)?;
+            file.as_file().sync_all()?;
+            anyhow::Ok(file.persist(&path).map(drop)?)
+        };
+        write().with_context(|| format!("cannot write {}", text::path(&path)))
+    }
+
+    pub fn forget_tests(&self) -> Result<()> {
+        let path = self.dir.join(Tested::FILE);
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", text::path(&path)))
     }
 
     /// Stops mounting an ecosystem. Its files stay as the previous ones.

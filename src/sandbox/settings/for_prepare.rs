@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use super::config::{self, Choices, Variable};
 use super::policy::Policy;
 use super::{Settings, forbidden_dependencies, mount_check};
+use crate::sandbox::dependencies::PreparedSet;
 use crate::sandbox::error::Error;
 use crate::sandbox::network::routes::Routes;
-use crate::sandbox::types::{BackendKind, LimitChoices, Limits, TARGET};
+use crate::sandbox::types::{BackendKind, Limits, TARGET};
 
 /// The configured variables that a fetch keeps. They find a toolchain or its certificates, and hold no secret.
 const FETCH_VARIABLES: &[&str] = &[
@@ -37,7 +38,8 @@ impl Settings {
         let target = mount_check::check_mount(target)?;
         let mut configured = config::load(Some(&target))?;
         configured.env.retain(is_kept);
-        (configured.limits, flags.dependencies) = (LimitChoices::default(), Some(false));
+        (configured.limits, configured.services) = Default::default();
+        (flags.dependencies, flags.writable) = (Some(false), Some(false));
         let routes = std::mem::take(&mut flags.routes).over(std::mem::take(&mut configured.routes));
         let mut settings = Self::merge(Some(target), flags, configured, Limits::for_fetch())?;
         if settings.backend == BackendKind::Wrapper {
@@ -49,10 +51,21 @@ impl Settings {
         }
         // A search path that leads into the target would have its programs do the fetching.
         let is_outside = |dir: &PathBuf| dir.is_absolute() && !dir.starts_with(TARGET);
-        for (_, value) in settings.environment.iter_mut().filter(|(name, _)| *name != "RUSTUP_TOOLCHAIN") {
+        for (_, value) in settings
+            .environment
+            .iter_mut()
+            .filter(|(name, _)| !["RUSTUP_TOOLCHAIN", "LANG"].contains(&name.as_str()))
+        {
             *value = env::join_paths(env::split_paths(value).filter(is_outside)).unwrap_or_default();
         }
         settings.environment.retain(|_, value| !value.is_empty());
         Ok((settings, routes))
+    }
+
+    /// A fetch's settings, with a writable `/src` and these dependencies.
+    pub(in crate::sandbox) fn writable_with(&self, prepared: PreparedSet) -> Self {
+        let mut environment = self.environment.clone();
+        prepared.add_variables(&mut environment);
+        Self { writable: true, environment, prepared, ..self.clone() }
     }
 }

@@ -24,7 +24,7 @@ use self::wanted::Asked;
 pub use self::wanted::{Need, Wanted, is_own};
 use crate::base::files::OpenDirectory;
 use crate::base::{paths, text};
-use crate::sandbox::prepare::Inventory;
+use crate::sandbox::ecosystem::Inventory;
 use crate::sandbox::settings::config::Choices;
 use crate::sandbox::settings::policy::Policy;
 use crate::sandbox::settings::{Settings, mount_check, remembered};

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
+use super::Ecosystem;
+use super::paths::depth;
 use crate::base::files::{OpenDirectory, ReadError};
-use crate::sandbox::ecosystem::Ecosystem;
-use crate::sandbox::ecosystem::paths::{depth, name};
 
 const MAX_DEPTH: usize = 3;
 const MAX_DIRS: usize = 5000;
@@ -55,9 +55,15 @@ impl Inventory {
         self.0.iter().map(PathBuf::as_path)
     }
 
-    /// The shallowest file that has one of these names.
-    pub fn first(&self, names: &[&str]) -> Option<&Path> {
-        self.paths().find(|path| names.contains(&name(path)))
+    pub fn as_slice(&self) -> &[PathBuf] {
+        &self.0
+    }
+
+    /// The ecosystem's lock files and manifests.
+    pub fn projects(&self, ecosystem: Ecosystem) -> Vec<&Path> {
+        self.paths()
+            .filter(|it| Ecosystem::of_lock(it) == Some(ecosystem) || ecosystem.has_manifest(it))
+            .collect()
     }
 
     pub fn locks(&self, ecosystem: Ecosystem) -> impl Iterator<Item = &Path> {
