@@ -107,6 +107,13 @@ pub fn cache_dir() -> Option<PathBuf> {
     own_directory("XDG_CACHE_HOME", ".cache")
 }
 
+/// Holds a directory for each cached checkout of a commit, with the files in its [`CHECKOUT_FILES`].
+pub fn checkouts_dir() -> Option<PathBuf> {
+    cache_dir().map(|cache| cache.join("checkouts"))
+}
+
+pub const CHECKOUT_FILES: &str = "src";
+
 /// Where the log is.
 pub fn state_dir() -> Option<PathBuf> {
     own_directory("XDG_STATE_HOME", ".local/state")

@@ -1,5 +1,7 @@
 //! What the user chooses, in `sandbox.toml` or by flags. A mistake stops the launch.
 
+mod services;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -14,7 +16,7 @@ use toml::Spanned;
 use crate::base::{files, paths, text};
 use crate::sandbox::error::{Error, InvalidValue};
 use crate::sandbox::network::routes::Routes;
-use crate::sandbox::services::ServiceChoices;
+use crate::sandbox::services::{Definition, ServiceChoices};
 use crate::sandbox::types::{BackendKind, LimitChoices};
 
 pub const FILE_NAME: &str = "sandbox.toml";
@@ -130,6 +132,8 @@ struct Section {
     prepare: Routes,
     writable: Option<bool>,
     overlayfs: Option<bool>,
+    services: Vec<Spanned<String>>,
+    service: BTreeMap<Spanned<services::Name>, services::Table>,
     target: BTreeMap<Spanned<FullPath>, Section>,
 }
 
@@ -159,6 +163,27 @@ impl From<Section> for Choices {
     }
 }
 
+impl Section {
+    /// This section's choices over those `below`, whose services it may name.
+    fn over(mut self, below: Choices, source: &Source) -> Result<Choices, Error> {
+        let (names, tables) = (std::mem::take(&mut self.services), std::mem::take(&mut self.service));
+        let mut choices = Choices::from(self).over(below);
+        for (name, table) in tables {
+            let definition =
+                Definition::try_from(table).map_err(|why| source.mistake(name.span().start, &why.0))?;
+            choices.services.defined.insert(name.into_inner().0, definition);
+        }
+        for name in names {
+            choices
+                .services
+                .require_known(name.get_ref())
+                .map_err(|why| source.mistake(name.span().start, &why))?;
+            choices.services.start.push(name.into_inner());
+        }
+        Ok(choices)
+    }
+}
+
 pub fn file() -> Option<PathBuf> {
     paths::config_dir().map(|dir| dir.join(FILE_NAME))
 }
@@ -172,14 +197,22 @@ pub fn load(target: Option<&Path>) -> Result<Choices, Error> {
     let source = Source::read(path, &file)?;
     let mut general: Section = source.parse()?;
     let sections = std::mem::take(&mut general.target);
-    let mut choices = Choices::from(general).over(Choices::default());
+    let general = general.over(Choices::default(), &source)?;
+    let mut choices = general.clone();
     for (key, section) in sections {
         if let Some(nested) = section.target.keys().next() {
             return Err(source.mistake(nested.span().start, "a target's section cannot hold another target"));
         }
         if target.is_some() && key.get_ref().0.canonicalize().ok().as_deref() == target {
-            choices = Choices::from(section).over(choices);
+            choices = section.over(choices, &source)?;
+        } else {
+            // A mistake in another target's section is reported too.
+            section.over(general.clone(), &source)?;
         }
+    }
+    // The auditdeck that called this one as its wrapper starts the services, and has proven a read-only `/src`.
+    if super::serves_as_wrapper() {
+        (choices.services.start, choices.writable) = (Vec::new(), None);
     }
     Ok(choices)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use strum::IntoEnumIterator;
 
+use super::Settings;
 use crate::base::paths::{self, OffLimits, off_limits};
 use crate::base::text;
 use crate::sandbox::ecosystem::Ecosystem;
@@ -18,9 +19,16 @@ const OWN_MOUNTS: &[&str] = &["/src", "/scratch", "/.sandbox", "/deps"];
 pub fn check_mount(dir: &Path) -> Result<PathBuf, Error> {
     let resolved = resolve(dir)?;
     match off_limits(&resolved) {
+        Some(OffLimits::OwnData) if is_cached_checkout(&resolved) => Ok(resolved),
         Some(cause) => Err(refusal(&resolved, cause)),
         None => Ok(resolved),
     }
+}
+
+/// Such a directory lies in auditdeck's cache, but holds only the files of one commit.
+fn is_cached_checkout(dir: &Path) -> bool {
+    let cache = paths::checkouts_dir().and_then(|cache| cache.canonicalize().ok());
+    dir.ends_with(paths::CHECKOUT_FILES) && cache.is_some_and(|cache| dir.ancestors().nth(2) == Some(&cache))
 }
 
 /// A toolchain directory keeps its path inside, so that path has to be free.
@@ -45,6 +53,13 @@ pub fn check_scratch_input(dir: &Path) -> Result<PathBuf, Error> {
         }
         Some(cause) => Err(refusal(&resolved, cause)),
         None => Ok(resolved),
+    }
+}
+
+impl Settings {
+    /// The canonical path of a directory whose files may be copied into a sandbox.
+    pub fn check_input(dir: &Path) -> Result<PathBuf, Error> {
+        check_scratch_input(dir)
     }
 }
 
