@@ -11,9 +11,10 @@ use clap::Args;
 pub use self::receipts::{Receipts, receipts};
 use super::output;
 use super::sandbox::capture::Capture;
-use super::sandbox::{Options, launch};
+use super::sandbox::hints::Hints;
+use super::sandbox::{Options, Setup, launch};
 use crate::base::text;
-use crate::review::repro::{self, At, Finished, Inputs, Order, Prepared};
+use crate::review::repro::{self, At, Finished, Inputs, Order, Overlay, Prepared};
 use crate::review::session::{Session, find_record};
 use crate::sandbox::Choices;
 
@@ -46,12 +47,23 @@ pub struct SandboxFlags {
     #[arg(long)]
     allow_weaker_limits: bool,
     #[command(flatten)]
+    setup: Setup,
+    #[command(flatten)]
     options: Options,
 }
 
 impl SandboxFlags {
     fn choices(self) -> Choices {
-        Choices { allow_weaker_limits: self.allow_weaker_limits.then_some(true), ..self.options.choices() }
+        let allow_weaker_limits = self.allow_weaker_limits.then_some(true);
+        self.setup.choices(Choices { allow_weaker_limits, ..self.options.choices() })
+    }
+
+    /// Puts the files of `--overlay`, if it is given, in place of any that `inputs` has.
+    fn read_overlay(&self, inputs: &mut Inputs) -> Result<()> {
+        if let Some(dir) = &self.setup.overlay {
+            inputs.overlay = Overlay::read(dir)?;
+        }
+        Ok(())
     }
 }
 
@@ -62,7 +74,8 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
     let record = find_record(&run, &decisions, &fingerprint)?;
     let subject = session.subject(&run, record, &decisions.repository)?;
     let own_harness = subject.archive.harness(&record.fingerprint).map(|it| it.path);
-    let inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
+    let mut inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
+    sandbox.read_overlay(&mut inputs)?;
     let attachment = sandbox.options.attachment();
     let status = repro::prepare(subject, at, sandbox.choices(), attachment).and_then(|prepared| {
         prepared.notes.iter().for_each(output::notice);
@@ -79,7 +92,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn reproduce(prepared: &Prepared, order: Order, run: Option<&Path>) -> Result<u8> {
-    let capture = Capture::default();
+    let (capture, command) = (Capture::default(), order.command.clone());
     let start = |streams| {
         let running = prepared.launch(order, streams)?;
         Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
@@ -87,7 +100,10 @@ fn reproduce(prepared: &Prepared, order: Order, run: Option<&Path>) -> Result<u8
     launch::relay_until_exit(prepared.proof(), Some(capture.clone()), start, |finished: Result<Finished>| {
         let finished = finished?;
         launch::report(&finished.outcome, &prepared.proof().limits);
+        let target = (prepared.revision.at() == At::Worktree).then_some(&*prepared.subject.target.root);
+        Hints { proof: prepared.proof(), target, command: &command }.print(&finished.outcome, &capture);
         let receipt = finished.store(&capture.transcript(), None)?;
+        receipt.changes_in_brief().iter().for_each(output::notice);
         let (id, fingerprint) = (&receipt.id, shell_words::quote(receipt.fingerprint.raw()));
         output::notice(format_args!(
             "receipt {id}: {}, which decides nothing. To decide:\n  auditdeck triage set {} STATE --receipt {id}{}",

@@ -135,7 +135,8 @@ fn rerun(
     flags: SandboxFlags,
     consent: Consent,
 ) -> Result<u8> {
-    let (receipt, order) = (&evidence.receipt, evidence.order());
+    let (receipt, mut order) = (&evidence.receipt, evidence.order());
+    flags.read_overlay(&mut order.inputs)?;
     let (at, attachment) = (at.unwrap_or(receipt.revision.at()), flags.options.attachment());
     // A shell or an editor that ran in a pane needs a terminal again.
     let was_terminal = receipt.proof.attachment == Attachment::Terminal;

@@ -1,4 +1,4 @@
-//! The start and the end of what was relayed, for a receipt.
+//! The start and the end of what was relayed, for a receipt and for hints.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};

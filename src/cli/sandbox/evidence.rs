@@ -21,13 +21,13 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn launch(self, command: Vec<OsString>) -> Result<Launch, Error> {
+    pub fn launch(self, command: Vec<OsString>, overlay: Option<PathBuf>) -> Result<Launch, Error> {
         let Self { scratch, keep: files, artifacts } = self;
         let keep = match (artifacts, &scratch) {
             (Some(artifacts), _) => Some(Keep { files, artifacts }),
             (None, Some(scratch)) if !files.is_empty() => Some(Keep::beside(scratch, files)?),
             (None, _) => None,
         };
-        Ok(Launch { command, scratch, keep, ..Launch::default() })
+        Ok(Launch { command, scratch, keep, overlay, ..Launch::default() })
     }
 }

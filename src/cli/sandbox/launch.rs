@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::iterator::Signals;
 
 use super::capture::Capture;
+use super::hints::Hints;
 use super::relay::Relay;
 use crate::base::text;
 use crate::cli::output;
@@ -38,13 +39,17 @@ fn supervise(settings: &Settings, launch: Launch, attachment: Attachment) -> any
     settings.supports(&launch)?;
     let proven = sandbox::prove(settings, attachment, Freshness::CachedWithoutWarnings)?;
     let sandbox = proven.accept()?;
+    let command: Vec<_> = launch.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let capture = Capture::default();
     let start = |streams| {
         let running = sandbox.launch(launch, streams)?;
         Ok((running.stopper(), running.warnings().to_vec(), move || running.wait()))
     };
-    relay_until_exit(proven.proof(), None, start, |outcome| {
+    relay_until_exit(proven.proof(), Some(capture.clone()), start, |outcome| {
         let outcome = outcome?;
         report(&outcome, &proven.proof().limits);
+        Hints { proof: proven.proof(), target: settings.target(), command: &command }
+            .print(&outcome, &capture);
         // Status 0 would tell the caller that it has its evidence.
         Ok(match outcome.exit_code() {
             0 if !outcome.refused.is_empty() => FAILURE_STATUS,

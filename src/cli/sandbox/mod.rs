@@ -4,10 +4,12 @@ pub mod capture;
 mod check;
 mod evidence;
 mod filter;
+pub mod hints;
 pub mod launch;
 mod options;
 mod prepare;
 mod relay;
+mod setup;
 mod target;
 
 use std::env;
@@ -19,6 +21,8 @@ use clap::{Parser, Subcommand};
 
 use self::evidence::Evidence;
 pub use self::options::Options;
+pub use self::setup::Setup;
+use self::setup::Writing;
 pub use self::target::TargetFlag;
 use super::output;
 use crate::base::log;
@@ -28,9 +32,13 @@ const DROP_IN_NAME: &str = "audit-sandbox";
 
 const DROP_IN_USAGE: &str = "\
 usage: audit-sandbox TARGET CMD...
+       audit-sandbox [--writable] [--overlay DIR] [--service NAME]... TARGET CMD...
        audit-sandbox --scratch RUN/agents/ID/scratch [--keep FILE]... TARGET CMD...
 
 Runs CMD with TARGET read-only at /src, no network, and only /scratch writable.
+--writable lets CMD write in /src too, and throws its changes away. --overlay also lays
+a directory's files over /src. --service postgres or redis starts that server first,
+and sets DATABASE_URL or REDIS_URL. --read-only and --no-services overrule sandbox.toml.
 --scratch copies a directory's contents into /scratch first. Each --keep FILE that CMD
 writes in /scratch is then promoted to RUN/agents/ID/artifacts, or to --artifacts DIR.
 Set AUDIT_IMAGE to use a container image. Exits with CMD's status, 124 after a
@@ -38,11 +46,15 @@ timeout, or 125 if the sandbox failed, or if CMD succeeded but a file was not ke
 See `auditdeck sandbox --help` for more.";
 
 /// The arguments of `audit-sandbox`, when they begin with a flag.
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(name = DROP_IN_NAME, override_help = DROP_IN_USAGE)]
 struct DropIn {
     #[command(flatten)]
     evidence: Evidence,
+    #[command(flatten)]
+    writing: Writing,
+    #[command(flatten)]
+    setup: Setup,
     #[arg(trailing_var_arg = true, value_name = "TARGET CMD")]
     words: Vec<OsString>,
 }
@@ -57,6 +69,8 @@ pub enum Command {
     Run {
         #[command(flatten)]
         evidence: Evidence,
+        #[command(flatten)]
+        setup: Setup,
         /// Run even if a limit is weaker or unevaluated
         #[arg(long)]
         allow_weaker_limits: bool,
@@ -100,8 +114,8 @@ pub fn intercept() -> Option<ExitCode> {
 fn drop_in(words: Vec<OsString>) -> ExitCode {
     log::start(log::Options { verbose: false, to_file: true, to_stderr: false });
     let has_flags = words.first().is_some_and(|word| word.as_encoded_bytes().starts_with(b"--"));
-    let DropIn { evidence, words } =
-        if has_flags { DropIn::parse() } else { DropIn { evidence: Evidence::default(), words } };
+    let DropIn { evidence, writing, setup, words } =
+        if has_flags { DropIn::parse() } else { DropIn { words, ..DropIn::default() } };
     let (target, command) = match &words[..] {
         [flag] if flag == "-h" => {
             let _ = output::line(DROP_IN_USAGE);
@@ -114,19 +128,21 @@ fn drop_in(words: Vec<OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let launch = evidence.launch(command.to_vec());
-    launch::run(Settings::load_for_drop_in(target.as_ref()), launch, Attachment::Pipes)
+    let choices = setup.choices(Choices { writable: writing.choice(), ..Settings::drop_in_flags() });
+    let launch = evidence.launch(command.to_vec(), setup.overlay);
+    launch::run(Settings::load(Some(target.as_ref()), choices), launch, Attachment::Pipes)
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Prepare(arguments) => prepare::run(arguments),
-        Command::Run { evidence, allow_weaker_limits, options, flag, target, command } => {
+        Command::Run { evidence, setup, allow_weaker_limits, options, flag, target, command } => {
             let target = flag.required(target)?;
             let attachment = options.attachment();
             let choices =
                 Choices { allow_weaker_limits: allow_weaker_limits.then_some(true), ..options.choices() };
-            Ok(launch::run(Settings::load(Some(&target), choices), evidence.launch(command), attachment))
+            let settings = Settings::load(Some(&target), setup.choices(choices));
+            Ok(launch::run(settings, evidence.launch(command, setup.overlay), attachment))
         }
         Command::Check { json, options, flag, target } => {
             let target = flag.or_argument(target)?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::setup::Writing;
 use crate::sandbox::{
     Attachment, BackendKind, Choices, Cpus, LimitChoices, Processes, Seconds, Size, Variable,
 };
@@ -13,9 +14,8 @@ pub struct Options {
     /// Give the command a PTY of its own, with TERM and LANG
     #[arg(long, short)]
     tty: bool,
-    /// Let the command write in /src; its changes are thrown away
-    #[arg(long, short)]
-    writable: bool,
+    #[command(flatten)]
+    writing: Writing,
     /// Do not mount what `sandbox prepare` has fetched
     #[arg(long)]
     no_dependencies: bool,
@@ -80,7 +80,7 @@ impl Options {
         let limits =
             LimitChoices { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total };
         let dependencies = self.no_dependencies.then_some(false);
-        let writable = self.writable.then_some(true);
+        let writable = self.writing.choice();
         Choices { wrapper: self.wrapper, limits, dependencies, writable, ..self.tools.choices() }
     }
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::action::Action;
 use super::checks::Checks;
-use super::launcher::Confirmed;
+use super::launcher::{Confirmed, Setup};
 use super::panes::Stage;
 use crate::agent::usage::Usage;
 use crate::audit::compare::{Comparison, Union};
@@ -113,6 +113,7 @@ pub enum Effect {
         fingerprint: UntrustedText,
         at: Option<At>,
         like: Option<ReceiptId>,
+        setup: Setup,
     },
     ListHarnesses,
 

@@ -14,6 +14,7 @@ use crate::base::text::UntrustedText;
 use crate::deck::config::key::KeyPress;
 use crate::deck::list::Key;
 use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
+use crate::sandbox::{Choices, Proof, ServiceChoices};
 
 #[derive(Clone)]
 pub struct Launcher {
@@ -29,13 +30,23 @@ pub struct Launcher {
     pub(super) awaits_harnesses: bool,
     /// The receipt whose stored harness and payloads are used instead of today's.
     pub stored: Option<ReceiptId>,
+    /// The receipt whose files are laid over `/src`. Editing the harness does not change that.
+    pub overlay_of: Option<ReceiptId>,
     /// `None` while the checkout and the proof are being made.
     pub prepared: Option<Result<Box<Prepared>, Arc<anyhow::Error>>>,
     /// `None` takes the commit where there is one.
     at: Option<At>,
+    setup: Setup,
     pub scroll: usize,
     /// A frame has shown the order as it is now, to its last line.
     pub(super) is_seen: bool,
+}
+
+/// What the command finds when it starts. `None` leaves a choice to the receipt that is rerun, or to the defaults.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    pub writable: Option<bool>,
+    pub services: Option<Vec<String>>,
 }
 
 /// What the user confirmed.
@@ -45,11 +56,12 @@ pub struct Confirmed {
     pub command: Vec<String>,
     pub keep: Vec<String>,
     pub stored: Option<ReceiptId>,
+    pub overlay_of: Option<ReceiptId>,
     pub has_harness: bool,
     pub accepts_weaker_limits: bool,
 }
 
-pub const KEYS: [(&str, &str); 9] = [
+pub const KEYS: [(&str, &str); 11] = [
     ("enter", "run"),
     ("i", "edit"),
     ("j k", "offers"),
@@ -57,6 +69,8 @@ pub const KEYS: [(&str, &str); 9] = [
     ("w", "commit/tree"),
     ("esc", "cancel"),
     ("J K", "scroll"),
+    ("s", "services"),
+    ("r", "read-only/writable"),
     ("f", "keep files"),
     ("c", "copy a harness"),
 ];
@@ -83,6 +97,15 @@ impl App {
             .map(|(command, keep, at, stored)| (show_command(command), keep.clone(), Some(at), stored))
             .unwrap_or_default();
         let (offers, others) = (Vec::new(), Vec::new());
+        let (setup, overlay_of) = match self.selected_pane().map(|pane| &pane.order) {
+            Some(order) => {
+                (Setup::of(order.prepared.proof(), &order.prepared.services), order.overlay_of.clone())
+            }
+            None => self.selected_receipt().map_or_else(Default::default, |receipt| {
+                let overlay_of = (!receipt.overlay.is_empty()).then(|| receipt.id.clone());
+                (Setup::of(&receipt.proof, &receipt.services), overlay_of)
+            }),
+        };
         let launcher = Launcher {
             fingerprint,
             line,
@@ -92,8 +115,10 @@ impl App {
             awaits_harnesses: true,
             others,
             stored,
+            overlay_of,
             prepared: None,
             at,
+            setup,
             scroll: 0,
             is_seen: false,
         };
@@ -106,12 +131,13 @@ impl App {
         let Some(launcher) = &mut self.launcher else { return };
         launcher.prepared = None;
         self.panes.preparation += 1;
-        let Launcher { fingerprint, at, stored, .. } = &*launcher;
+        let Launcher { fingerprint, at, stored, setup, .. } = &*launcher;
         self.effects.push(Effect::Prepare {
             serial: self.panes.preparation,
             fingerprint: fingerprint.clone(),
             at: *at,
             like: stored.clone(),
+            setup: setup.clone(),
         });
     }
 
@@ -192,14 +218,32 @@ impl App {
                 .push(Effect::EditHarness { fingerprint: launcher.fingerprint.clone(), copy_of: None }),
             (_, Some('c')) => self.offer_harnesses(),
             (_, Some('w')) => {
-                let shown =
-                    launcher.prepared.as_ref().and_then(|it| it.as_ref().ok()).map(|it| it.revision.at());
+                let shown = launcher.shown().map(|it| it.revision.at());
                 launcher.at =
                     Some(if shown.or(launcher.at) == Some(At::Worktree) { At::Commit } else { At::Worktree });
                 self.prepare();
             }
+            (_, Some('r')) if launcher.overlay_of.is_some() => {
+                self.notify(NoticeKind::Refused, "files are laid over /src, so it has to be writable")
+            }
+            (_, Some('r')) => {
+                let shown = launcher.shown().map(|it| it.proof().writable);
+                launcher.setup.writable = Some(!shown.or(launcher.setup.writable).unwrap_or(true));
+                self.prepare();
+            }
+            (_, Some('s')) => {
+                let names = launcher.setup.services.as_ref().or(launcher.shown().map(|it| &it.services));
+                self.overlay =
+                    ask(&names.map(|names| names.join(" ")).unwrap_or_default(), Question::Services);
+            }
             _ => {}
         }
+    }
+
+    pub(super) fn choose_services(&mut self, names: &str) {
+        let names = names.replace(',', " ").split_whitespace().map(str::to_owned).collect();
+        self.update_launcher(|launcher| launcher.setup.services = Some(names));
+        self.prepare();
     }
 
     pub(super) fn scroll_launcher(&mut self, by: isize) {
@@ -249,7 +293,22 @@ impl App {
     }
 }
 
+impl Setup {
+    fn of(proof: &Proof, services: &[String]) -> Self {
+        Self { writable: Some(proof.writable), services: Some(services.to_vec()) }
+    }
+
+    pub fn choices(self) -> Choices {
+        let services = self.services.map(ServiceChoices::only).unwrap_or_default();
+        Choices { writable: self.writable, services, ..Choices::default() }
+    }
+}
+
 impl Launcher {
+    fn shown(&self) -> Option<&Prepared> {
+        self.prepared.as_ref()?.as_deref().ok()
+    }
+
     fn offer_tests(&mut self) {
         self.prepared.iter().flatten().for_each(|prepared| offer_tests(&mut self.offers, prepared.proof()));
     }
@@ -278,6 +337,7 @@ impl Launcher {
             command,
             keep,
             stored,
+            overlay_of: self.overlay_of.clone(),
             has_harness: self.harness.is_some(),
             accepts_weaker_limits: false,
         })

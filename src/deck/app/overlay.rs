@@ -95,6 +95,7 @@ pub enum Question {
     ImportFrom,
     Command,
     Keep,
+    Services,
 }
 
 impl Prompt {

@@ -20,7 +20,6 @@ use crate::base::{signals, text};
 use crate::deck::app::event::{Effect, Event, FileRequest, StoreRequest, Urgency};
 use crate::deck::app::panes::Stage;
 use crate::review::session::Session;
-use crate::sandbox::Choices;
 
 /// Lets a burst of writes end, and the frame that shows them go first.
 const CHECK_DELAY: Duration = Duration::from_millis(200);
@@ -122,9 +121,9 @@ impl Deck {
                 let target = self.app.open.target_root().map(PathBuf::from);
                 self.outbox.spawn(move || jobs::prove(target, freshness));
             }
-            Effect::Prepare { serial, fingerprint, at, like } => {
+            Effect::Prepare { serial, fingerprint, at, like, setup } => {
                 let receipt = like.and_then(|id| self.app.open.receipt(&id));
-                let choices = receipt.map(|it| it.choices(Choices::default())).unwrap_or_default();
+                let choices = receipt.iter().fold(setup.choices(), |chosen, receipt| receipt.choices(chosen));
                 let snapshot = self.snapshot();
                 self.outbox.spawn(move || {
                     Event::Prepared(serial, snapshot.prepare(&fingerprint, at, choices).map(Box::new))

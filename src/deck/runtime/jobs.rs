@@ -143,14 +143,19 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Unless `choices` says otherwise, `/src` is writable wherever it can be.
     pub fn prepare(
         &self,
         fingerprint: &UntrustedText,
         at: Option<At>,
-        choices: Choices,
+        mut choices: Choices,
     ) -> anyhow::Result<Prepared> {
         let record = find_record(&self.run, &self.decisions, fingerprint.raw())?;
         let subject = self.session.subject(&self.run, record, &self.decisions.repository)?;
+        if choices.writable.is_none() {
+            let settings = Settings::load(Some(&subject.target.root), choices.clone())?;
+            choices.writable = Some(settings.can_be_writable());
+        }
         repro::prepare(subject, at, choices, Attachment::Terminal)
     }
 
@@ -177,7 +182,7 @@ impl Snapshot {
     /// Reads the harness and the payloads.
     pub fn order(&self, confirmed: &Confirmed) -> anyhow::Result<Order> {
         let subject = &confirmed.prepared.subject;
-        let inputs = match &confirmed.stored {
+        let mut inputs = match &confirmed.stored {
             Some(receipt) => self.session.evidence(receipt)?.order().inputs,
             None => {
                 let takes_files = confirmed.prepared.proof().backend != BackendKind::Wrapper;
@@ -190,6 +195,9 @@ impl Snapshot {
                 )?
             }
         };
+        if let Some(receipt) = &confirmed.overlay_of {
+            inputs.overlay = self.session.evidence(receipt)?.order().inputs.overlay;
+        }
         let Confirmed { command, keep, accepts_weaker_limits, .. } = confirmed.clone();
         Ok(Order { command, inputs, keep, accept_weaker_limits: accepts_weaker_limits })
     }

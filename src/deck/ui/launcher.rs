@@ -86,6 +86,8 @@ fn scratch(launcher: &Launcher, record: Option<&Finding>) -> Outline {
     let stored = launcher.stored.as_ref().map(|id| format!("the harness and payloads of receipt {id}"));
     let mut outline = Outline::default();
     outline.optional("In /scratch", stored.or((!files.is_empty()).then(|| files.join(" and "))));
+    outline
+        .optional("Over /src", launcher.overlay_of.as_ref().map(|id| format!("the files of receipt {id}")));
     outline.optional("Keep", (!launcher.keep.is_empty()).then(|| launcher.keep.join(", ")));
     outline
 }

@@ -47,8 +47,10 @@ pub fn draw(canvas: &mut Canvas, frame: Rect, info: &PaneInfo) {
     let mouse = (hints.mouse == MouseOwner::Program).then(|| "the program has the mouse".to_owned());
     let chord = info.is_live().then(|| format!("{CHORD} commands"));
     let status = hints.status.filter(|status| info.is_live() || status != "commands");
+    let changes = if let Stage::Ended(receipt) = &info.stage { receipt.changes_in_brief() } else { None };
     let words: Vec<String> = chord
         .into_iter()
+        .chain(changes)
         .chain(status)
         .chain(mouse)
         .chain(info.notice.clone().filter(|_| held.is_none()))

@@ -133,10 +133,14 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
         Question::Note { subject, .. } => ("Note", subject.clone()),
         Question::Answer { blocker, .. } => ("Answer", blocker.to_string()),
         Question::ExportTo(..) => ("Export", "To this new file, or with no path to the clipboard.".into()),
-        Question::Command => ("Command", "It runs in /src, which is read-only; /scratch is writable.".into()),
+        Question::Command => ("Command", "It starts in /src, inside the sandbox.".into()),
         Question::Keep => {
             ("Keep", "Files to bring out of /scratch and into the receipt, separated by spaces.".into())
         }
+        Question::Services => (
+            "Services",
+            "To start before the command, separated by spaces: postgres, redis, or a service of sandbox.toml.".into(),
+        ),
         Question::ImportFrom => ("Import", "The file of decisions to merge.".into()),
     };
     let width = inner_width(body);

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::launch::{Input, MAX_INPUT_BYTES};
 use super::receipt::FORMAT;
 use super::temporary::Temporary;
-use super::{Inputs, Receipt, ReceiptId};
+use super::{Inputs, Overlay, OverlayFile, Receipt, ReceiptId};
 use crate::audit::repository::{Owner, Registry, Repository, StoredByName};
 use crate::audit::run::locate::subdirectories;
 use crate::base::files::{self, OpenDirectory};
@@ -26,6 +26,7 @@ const RECEIPTS: &str = "receipts";
 const RECEIPT: &str = "receipt.json";
 const OUTPUT: &str = "output.txt";
 pub const SCRATCH: &str = "scratch";
+pub const OVERLAY: &str = "overlay";
 pub const FILES: &str = "files";
 
 /// One repository's receipts and harnesses. Nothing is made until something is stored.
@@ -44,7 +45,7 @@ pub struct Listing {
     pub problems: Vec<UntrustedText>,
 }
 
-/// A receipt with its output, harness and payloads, all checked against their hashes.
+/// A receipt with its output, harness, payloads and laid-over files, all checked against their hashes.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     pub receipt: Receipt,
@@ -193,7 +194,14 @@ impl Evidence {
             ensure!(!name.contains('/'), "{} is damaged: {name:?} is no file name", text::path(&path));
             Ok(Input { content: checked(&Path::new(SCRATCH).join(name), sha256)?, name: name.clone() })
         };
+        let laid_over = |OverlayFile { file: Promoted { name, sha256, .. }, executable }: &OverlayFile| {
+            let is_plain = name.split('/').all(|part| !["", ".", ".."].contains(&part));
+            ensure!(is_plain, "{} is damaged: {name:?} is no path below /src", text::path(&path));
+            let content = checked(&Path::new(OVERLAY).join(name), sha256)?;
+            Ok((Input { content, name: name.clone() }, *executable))
+        };
         let inputs = Inputs {
+            overlay: Overlay { files: receipt.overlay.iter().map(laid_over).collect::<Result<_>>()? },
             harness: receipt.harness.as_ref().map(input).transpose()?,
             payloads: receipt.payloads.iter().map(input).collect::<Result<_>>()?,
         };

@@ -1,12 +1,14 @@
 //! Launches, receipts and comparisons laid out for people.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::{Clearance, Evidence, Order, Prepared, Receipt, Summary, diff};
 use crate::base::outline::{Outline, Part};
 use crate::base::quoting;
 use crate::base::text::{self, UntrustedText};
-use crate::sandbox::{Promoted, Proof, Toolchain};
+use crate::sandbox::{Changes, Promoted, Proof, Toolchain};
 
 impl Order {
     /// The exact words, and what goes into and comes out of `/scratch`.
@@ -14,6 +16,8 @@ impl Order {
         let mut outline = Outline::default();
         outline.field("Command", quoting::exact_command(&self.command));
         outline.optional("In /scratch", joined(self.inputs.all().map(|input| input.name.clone())));
+        let laid_over = self.inputs.overlay.files.iter().map(|(input, _)| text::one_line(&input.name).into());
+        outline.optional("Over /src", joined(laid_over));
         outline.optional("Keep", joined(self.keep.iter().cloned()));
         outline
     }
@@ -29,9 +33,10 @@ impl Prepared {
             }
             Clearance::Refused(why) => outline.warning(format!("Nothing can run: {}", why.raw())),
         }
-        outline.field("Target", format!("{}, read-only at /src", text::path(&self.subject.target.root)));
+        outline.field("Target", target(&self.subject.target.root, self.proof()));
         let only = if self.checkout.is_some() { ", committed files only" } else { "" };
         outline.field("Revision", format!("{}{only}", self.revision));
+        outline.optional("Services", services(&self.services));
         outline.then(sandbox(self.proof(), &self.notes)).then(controls(self.proof()))
     }
 }
@@ -46,8 +51,10 @@ impl Evidence {
         outline.optional("Limits reached", joined(receipt.limits_reached.iter().map(ToString::to_string)));
         let started = receipt.started_at.strftime("%Y-%m-%d %H:%M:%S UTC");
         outline.field("Time", format!("{started}, for {:.1} s", receipt.elapsed_ms as f64 / 1000.0));
-        outline.field("Target", text::path(&receipt.target));
+        outline.field("Target", target(&receipt.target, &receipt.proof));
         outline.field("Revision", receipt.revision.to_string());
+        outline.optional("Services", services(&receipt.services));
+        outline.optional("Changes", receipt.changes_in_brief());
         let clipboard = receipt.clipboard.map(|it| {
             format!(
                 "{} applied, {} held, {} expired, {} dropped",
@@ -72,6 +79,12 @@ impl Evidence {
                     refused.reason
                 ));
             }
+        });
+        outline.section("Changed in /src", |section| {
+            section.0.extend(changed_paths(receipt).map(|it| code(&it)))
+        });
+        outline.section("Laid over /src", |section| {
+            receipt.overlay.iter().for_each(|it| section.text(file(&it.file)));
         });
         outline.section("Harness", |section| {
             receipt.harness.iter().for_each(|it| section.text(file(it)));
@@ -136,15 +149,22 @@ impl Comparison {
     }
 }
 
-fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 13] {
+fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 17] {
     let files = |files: &[Promoted]| joined(files.iter().map(file)).unwrap_or("none".into());
     let weaker = joined(receipt.proof.shortfalls().map(|control| control.name.to_string()));
+    let changes = match &receipt.changes {
+        None if receipt.proof.writable => "unknown".into(),
+        _ => changed_paths(receipt).map_or("none".into(), |paths| paths.replace('\n', ", ")),
+    };
     [
         ("finding", format!("{} in {}", receipt.fingerprint, receipt.repo)),
         ("command", quoting::exact_command(&receipt.command)),
         ("harness", files(receipt.harness.as_slice())),
         ("payloads", files(&receipt.payloads)),
+        ("overlay", joined(receipt.overlay.iter().map(|it| file(&it.file))).unwrap_or("none".into())),
         ("target", text::path(&receipt.target)),
+        ("writable", if receipt.proof.writable { "yes" } else { "no" }.into()),
+        ("services", services(&receipt.services).unwrap_or("none".into())),
         ("revision", receipt.revision.to_string()),
         ("backend", receipt.proof.backend.to_string()),
         ("toolchain", receipt.proof.toolchain.as_ref().map_or("unknown".into(), Toolchain::to_string)),
@@ -153,6 +173,7 @@ fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 13] {
         ("weaker_limits", weaker.unwrap_or("none".into())),
         ("status", receipt.ending()),
         ("files", files(&receipt.files)),
+        ("changes", changes),
     ]
 }
 
@@ -168,6 +189,24 @@ pub fn sandbox(proof: &Proof, notes: &[UntrustedText]) -> Outline {
     notes.iter().for_each(|note| outline.warning(note.clone()));
     proof.warnings.iter().for_each(|warning| outline.warning(warning.to_string()));
     outline
+}
+
+fn target(path: &Path, proof: &Proof) -> String {
+    let access =
+        if proof.writable { "writable at /src; changes are thrown away" } else { "read-only at /src" };
+    format!("{}, {access}", text::path(path))
+}
+
+fn services(names: &[String]) -> Option<String> {
+    joined(names.iter().map(|name| text::one_line(name).into()))
+}
+
+/// One to a line. The command chose these names, so none may pass for two lines.
+fn changed_paths(receipt: &Receipt) -> Option<String> {
+    let Changes { paths, count } = receipt.changes.as_ref()?;
+    let listed = paths.iter().map(|it| format!("{} {}", it.change, text::one_line(&it.path)));
+    let rest = (*count > paths.len()).then(|| format!("and {} more", count - paths.len()));
+    listed.chain(rest).reduce(|all, line| all + "\n" + &line)
 }
 
 fn dependencies(proof: &Proof) -> Option<String> {

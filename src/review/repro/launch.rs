@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 
-use super::archive::{FILES, SCRATCH, write_new};
+use super::archive::{FILES, OVERLAY, SCRATCH, write_new};
 use super::receipt::{FORMAT, Output};
 use super::temporary::Temporary;
-use super::{Evidence, Prepared, Receipt, ReceiptId, Revision};
+use super::{Evidence, Overlay, Prepared, Receipt, ReceiptId, Revision};
 use crate::audit::run::findings::Finding;
 use crate::base::{files, text};
 use crate::sandbox::{BackendKind, Keep, Launch, Outcome, Promoted, Running, Stopper, Streams, Warning};
@@ -34,11 +34,12 @@ pub struct Order {
     pub accept_weaker_limits: bool,
 }
 
-/// The files that `/scratch` starts with.
+/// The files that `/scratch` starts with, and those that are laid over `/src`.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub(super) harness: Option<Input>,
     pub(super) payloads: Vec<Input>,
+    pub overlay: Overlay,
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +65,7 @@ impl Inputs {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             read_input(path, MAX_INPUT_BYTES).map(|content| Input { name, content })
         });
-        Ok(Self { harness: harness.transpose()?, payloads: payloads.collect() })
+        Ok(Self { harness: harness.transpose()?, payloads: payloads.collect(), overlay: Overlay::default() })
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Input> {
@@ -73,7 +74,7 @@ impl Inputs {
 }
 
 impl Input {
-    fn facts(&self) -> Promoted {
+    pub fn facts(&self) -> Promoted {
         let Self { name, content } = self;
         Promoted { name: name.clone(), size: content.len() as u64, sha256: text::sha256(content) }
     }
@@ -128,11 +129,14 @@ impl Prepared {
         let write =
             |input: &Input| -> io::Result<()> { write_new(&scratch.join(&input.name), &input.content) };
         order.inputs.all().try_for_each(write).context("cannot store the harness and payloads")?;
+        let overlay = draft.path().join(OVERLAY);
+        order.inputs.overlay.write(&overlay).context("cannot store the files to lay over /src")?;
         let keep = Keep { files: order.keep.clone(), artifacts: draft.path().join(FILES) };
         let launch = Launch {
             command: order.command.iter().map(Into::into).collect(),
             scratch: order.inputs.all().next().map(|_| scratch),
             keep: (!order.keep.is_empty()).then_some(keep),
+            overlay: (!order.inputs.overlay.is_empty()).then_some(overlay),
             ..Launch::default()
         };
         let started_at = Timestamp::now();
@@ -190,7 +194,7 @@ impl Finished {
         let Self { outcome, ended_at, start: Start { prepared, order, draft, warnings, started_at } } = self;
         let mut proof = prepared.proof().clone();
         proof.warnings = warnings;
-        let Prepared { subject, revision, notes, .. } = prepared;
+        let Prepared { subject, revision, services, notes, .. } = prepared;
         let receipt = Receipt {
             format: FORMAT,
             id: ReceiptId::random(),
@@ -206,6 +210,8 @@ impl Finished {
             command: order.command,
             harness: order.inputs.harness.as_ref().map(Input::facts),
             payloads: order.inputs.payloads.iter().map(Input::facts).collect(),
+            overlay: order.inputs.overlay.facts(),
+            services,
             keep: order.keep,
             proof,
             started_at,
@@ -218,6 +224,7 @@ impl Finished {
             limits_reached: outcome.limits_reached,
             files: outcome.promoted,
             refused: outcome.refused,
+            changes: outcome.changes,
             output: Output { sha256: text::sha256(&output.text), cut: output.cut },
             clipboard,
         };

@@ -6,11 +6,13 @@
 //! Nothing here prints, installs a signal handler or records a decision.
 
 mod archive;
+mod checkout;
 mod describe;
 mod diff;
 mod harness;
 mod launch;
 mod offers;
+mod overlay;
 mod prepare;
 mod receipt;
 mod revision;
@@ -21,10 +23,12 @@ mod tests;
 mod tree;
 
 pub use self::archive::{Archive, Evidence, Listing};
+pub use self::checkout::{RemovedCheckouts, remove_checkouts};
 pub use self::describe::{Comparison, sandbox as describe_sandbox};
 pub use self::harness::Harness;
 pub use self::launch::{Finished, Inputs, Order};
 pub use self::offers::{Offer, Origin, offer_tests, offers};
+pub use self::overlay::{Overlay, OverlayFile};
 pub use self::prepare::{Clearance, Prepared, Subject, prepare};
 pub use self::receipt::{Receipt, ReceiptId, Summary};
 pub use self::revision::{At, Revision};

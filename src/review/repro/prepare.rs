@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::revision::Checkout;
+use super::checkout::Checkout;
 use super::{Archive, At, Evidence, Receipt, Revision};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
@@ -62,6 +62,8 @@ pub struct Prepared {
     pub subject: Subject,
     pub revision: Revision,
     pub clearance: Clearance,
+    /// The names of the services that start before the command.
+    pub services: Vec<String>,
     /// What to know about the revision. The proof has the warnings about the mounts.
     pub notes: Vec<UntrustedText>,
     pub(super) proven: Proven,
@@ -110,7 +112,15 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
         Err(refusal) => Clearance::Refused(refusal.to_string().into()),
     };
     let notes = notes.into_iter().map(UntrustedText::from).collect();
-    Ok(Prepared { subject, revision, clearance, notes, proven, checkout: checkout.map(Arc::new) })
+    Ok(Prepared {
+        subject,
+        revision,
+        clearance,
+        services: settings.services(),
+        notes,
+        proven,
+        checkout: checkout.map(Arc::new),
+    })
 }
 
 impl Prepared {

@@ -7,11 +7,11 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Revision, settings};
+use super::{OverlayFile, Revision, settings};
 use crate::audit::run::source_ref::Commit;
 use crate::base::quoting::show_command;
 use crate::base::text::{self, UntrustedText};
-use crate::sandbox::{BackendKind, Choices, Control, Promoted, Proof, Refused, Status, Toolchain};
+use crate::sandbox::{BackendKind, Changes, Choices, Control, Promoted, Proof, Refused, Status, Toolchain};
 use crate::terminal::pane::Counts;
 
 pub const FORMAT: u32 = 1;
@@ -69,6 +69,11 @@ pub struct Receipt {
     pub command: Vec<String>,
     pub harness: Option<Promoted>,
     pub payloads: Vec<Promoted>,
+    /// The files that were laid over `/src`.
+    #[serde(default)]
+    pub overlay: Vec<OverlayFile>,
+    #[serde(default)]
+    pub services: Vec<String>,
     /// The names that were asked for. `files` and `refused` say what became of them.
     pub keep: Vec<String>,
     pub proof: Proof,
@@ -82,6 +87,9 @@ pub struct Receipt {
     pub limits_reached: Vec<Control>,
     pub files: Vec<Promoted>,
     pub refused: Vec<Refused>,
+    /// `None` if `/src` was read-only, which the proof says, or if its changes could not be listed.
+    #[serde(default)]
+    pub changes: Option<Changes>,
     pub output: Output,
     pub clipboard: Option<Counts>,
 }
@@ -144,9 +152,18 @@ impl Receipt {
         }
     }
 
-    /// For a rerun: `flags`, with this backend, image, toolchain and limits wherever they choose none.
+    /// "3 paths changed in /src". `None` if it was read-only.
+    pub fn changes_in_brief(&self) -> Option<String> {
+        self.proof.writable.then(|| match self.changes.as_ref().map(|changes| changes.count) {
+            None => "the changes in /src are unknown".into(),
+            Some(0) => "nothing changed in /src".into(),
+            Some(count) => format!("{} changed in /src", text::count(count, "path")),
+        })
+    }
+
+    /// For a rerun: `flags`, with this receipt's settings wherever they choose none.
     pub fn choices(&self, flags: Choices) -> Choices {
-        settings::from_proof(&self.proof, flags)
+        settings::from_receipt(self, flags)
     }
 }
 

@@ -1,9 +1,13 @@
 //! Sandbox settings that follow a receipt into its rerun.
 
-use crate::sandbox::{Choices, LimitChoices, Proof, Toolchain};
+use super::Receipt;
+use crate::sandbox::{Choices, LimitChoices, ServiceChoices, Toolchain};
 
-/// `flags`, with the backend, toolchain and limits of `proof` wherever they choose none.
-pub fn from_proof(proof: &Proof, mut flags: Choices) -> Choices {
+/// `flags`, with the backend, toolchain, limits, services and kind of `/src` of `receipt` wherever they choose none.
+pub fn from_receipt(receipt: &Receipt, mut flags: Choices) -> Choices {
+    let proof = &receipt.proof;
+    flags.writable.get_or_insert(proof.writable);
+    flags.services = flags.services.over(ServiceChoices::only(receipt.services.clone()));
     if flags.wrapper.is_none() && flags.image.is_none() && flags.runtime.is_none() {
         flags.backend.get_or_insert(proof.backend);
     }

@@ -34,15 +34,24 @@ impl Temporary {
     pub fn path(&self) -> &Path {
         self.directory.path()
     }
+
+    /// Dropping it does the same, but reports no error.
+    pub fn remove(self) -> io::Result<()> {
+        self.directory.close()
+    }
 }
 
-fn remove_abandoned(parent: &Path) {
+pub fn is_one(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+}
+
+pub fn remove_abandoned(parent: &Path) {
     let is_old_and_ours = |info: fs::Metadata| {
         let age = info.modified().ok().and_then(|time| time.elapsed().ok());
         info.is_dir() && info.uid() == rustix::process::geteuid().as_raw() && age > Some(MIN_AGE)
     };
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+        if is_one(&entry.path())
             && entry.metadata().is_ok_and(is_old_and_ours)
             && File::open(entry.path()).is_ok_and(|directory| directory.try_lock().is_ok())
         {

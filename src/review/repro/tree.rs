@@ -49,6 +49,15 @@ pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
     Ok(commit.ok_or(GitError::NoCommit)?)
 }
 
+/// The id of the tree that `commit` has at `target`, in hex digits. `None` if it has no directory there.
+pub fn id(target: &Path, commit: &Commit) -> Result<Option<String>> {
+    let input = format!("{commit}:./\n");
+    let output = run_git(target, &["cat-file", "--batch-check"], &input, git::TIMEOUT, read_all)?;
+    let output = String::from_utf8_lossy(&output);
+    let id = output.split_once(" tree ").map(|(id, _)| id.to_owned());
+    Ok(id.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())))
+}
+
 /// What `commit` holds below `target`, which may be a subdirectory of its repository.
 pub fn entries(target: &Path, commit: &Commit) -> Result<Vec<Entry>> {
     entries_except(target, commit, &HashSet::new())
@@ -138,6 +147,12 @@ pub fn each_blob(
             Ok(output.read_exact(&mut [0])?)
         })
     })
+}
+
+/// All of a blob that [`each_blob`] gives.
+pub fn bytes(content: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    content.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn path_of(name: &[u8]) -> &Path {

@@ -114,7 +114,7 @@ impl<'a> Worktree<'a> {
             Err(_) => return settled(true),
             Ok(info) => info,
         };
-        let committed = super::bytes((entry.size <= MAX_COMPARED_BYTES).then_some(content)?).ok()?;
+        let committed = tree::bytes((entry.size <= MAX_COMPARED_BYTES).then_some(content)?).ok()?;
         let is_executable = info.permissions().mode() & 0o100 != 0;
         match entry.kind {
             Kind::Link if info.is_symlink() => {
