@@ -15,6 +15,7 @@ mod rig;
 mod cache;
 mod ecosystems;
 mod network;
+mod node;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
