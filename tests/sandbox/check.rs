@@ -120,7 +120,7 @@ fn without_cgroups_three_limits_are_weaker_and_need_consent() {
     let flags = ["--allow-weaker-limits", "--keep", "limits", "--artifacts", "kept"];
     rig.says(&flags, "grep -E 'data size|processes' /proc/self/limits | tr -s ' ' >/scratch/limits");
     let limits = fs::read_to_string(rig.home.path.join("kept/limits")).unwrap();
-    assert_eq!(limits, "Max data size 2147483648 2147483648 bytes \nMax processes 256 256 processes \n");
+    assert_eq!(limits, "Max data size unlimited unlimited bytes \nMax processes 256 256 processes \n");
 }
 
 #[test]

@@ -66,6 +66,12 @@ impl ProbeResult {
                 at_most("Max cpu time", u64::MAX)
                     .map(|_| format!("it starts on CPU {cpus}, and an rlimit bounds each process's CPU time"))
             }
+            // Without a cgroup, no launch starts until its processes have been measured. The probe was one.
+            Control::Memory if self.plan.backend.kind == BackendKind::Bubblewrap => Some(format!(
+                "auditdeck measures its processes many times a second and ends them above {}, so they can \
+                 briefly use more, and memory that no process maps is not counted",
+                limits.memory
+            )),
             Control::Memory => at_most("Max data size", limits.memory.0)
                 .or(at_most("Max address space", limits.memory.0))
                 .map(|bytes| {

@@ -9,6 +9,7 @@ pub mod enter;
 mod files;
 mod idmap;
 pub mod init;
+mod memory_watch;
 mod own_cgroups;
 mod rlimits;
 mod seccomp;
@@ -30,6 +31,7 @@ use rustix::process::WaitOptions;
 
 use self::counters::Counters;
 use self::files::Files;
+use self::memory_watch::MemoryWatch;
 use self::own_cgroups::OwnCgroups;
 use super::{Event, Findings, Plan, Session};
 use crate::base::log::LogError;
@@ -48,6 +50,8 @@ pub struct Bubblewrap {
     /// What a writable `/src` held before the command ran.
     at_start: Option<Listing>,
     counters: Counters,
+    /// Only where no cgroup limits memory.
+    memory_watch: Option<MemoryWatch>,
     /// Dropped after `tree`, once they are empty.
     _own_cgroups: OwnCgroups,
 }
@@ -75,6 +79,7 @@ impl Bubblewrap {
             files,
             at_start: None,
             counters: Counters::watch(groups),
+            memory_watch: None,
             _own_cgroups: own_cgroups,
         };
 
@@ -84,6 +89,13 @@ impl Bubblewrap {
                 "no cgroup enforces the {limit} limit here, though one did for the proof; \
                  run `auditdeck sandbox check` again"
             )));
+        }
+        if fallbacks.contains(&Control::Memory) {
+            let channel = sandbox.tree.channel.try_clone().during("watch the sandbox's memory")?;
+            // That ends the wait for the command, and `finish` then ends every process.
+            let end = move || drop(channel.shutdown(std::net::Shutdown::Both));
+            sandbox.memory_watch =
+                Some(MemoryWatch::start(sandbox.tree.bwrap.id(), plan.limits.memory, end)?);
         }
         let setup = init::Setup {
             command: plan.command.clone(),
@@ -218,6 +230,7 @@ impl Session for Bubblewrap {
     fn finish(&mut self, promotion: Option<&mut Promotion>) -> Option<Findings> {
         // Read first, since systemd removes a scope as soon as it is empty.
         let mut reached = self.counters.limits_reached();
+        reached.extend(self.memory_watch.take().is_some_and(MemoryWatch::finish).then_some(Control::Memory));
         self.tree.end();
         reached.extend(self.files.is_full().then_some(Control::Disk));
         if let Some(promotion) = promotion {
