@@ -47,6 +47,8 @@ pub struct Launcher {
 pub struct Setup {
     pub writable: Option<bool>,
     pub services: Option<Vec<String>>,
+    /// The services of the offer that was taken last. They add to the defaults.
+    offered: Vec<String>,
 }
 
 /// What the user confirmed.
@@ -164,6 +166,22 @@ impl App {
         launcher.offer_tests();
         if launcher.line.is_empty() {
             launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
+            self.take_offered_services();
+        }
+    }
+
+    fn take_offer(&mut self, by: isize) {
+        self.update_launcher(|launcher| launcher.take_offer(by));
+        self.take_offered_services();
+    }
+
+    /// An offer brings the services that it ran with, unless the user has chosen some.
+    fn take_offered_services(&mut self) {
+        let Some(Launcher { offers, line, setup, .. }) = &mut self.launcher else { return };
+        let Some(offer) = offers.iter().find(|offer| offer.line == *line) else { return };
+        if setup.services.is_none() && setup.offered != offer.services {
+            setup.offered = offer.services.clone();
+            self.prepare();
         }
     }
 
@@ -207,8 +225,8 @@ impl App {
         match (press.code, press.typed()) {
             _ if super::keyboard::cancels(press) || press.typed() == Some('q') => self.launcher = None,
             (KeyCode::Enter, _) => self.confirm(),
-            (KeyCode::Down, _) | (_, Some('j')) => self.update_launcher(|launcher| launcher.take_offer(1)),
-            (KeyCode::Up, _) | (_, Some('k')) => self.update_launcher(|launcher| launcher.take_offer(-1)),
+            (KeyCode::Down, _) | (_, Some('j')) => self.take_offer(1),
+            (KeyCode::Up, _) | (_, Some('k')) => self.take_offer(-1),
             (KeyCode::PageDown, _) | (_, Some('J' | ' ')) => self.scroll_launcher(5),
             (KeyCode::PageUp, _) | (_, Some('K')) => self.scroll_launcher(-5),
             (KeyCode::Tab, _) | (_, Some('i')) => self.overlay = ask(&launcher.line, Question::Command),
@@ -295,11 +313,12 @@ impl App {
 
 impl Setup {
     fn of(proof: &Proof, services: &[String]) -> Self {
-        Self { writable: Some(proof.writable), services: Some(services.to_vec()) }
+        Self { writable: Some(proof.writable), services: Some(services.to_vec()), offered: Vec::new() }
     }
 
     pub fn choices(self) -> Choices {
-        let services = self.services.map(ServiceChoices::only).unwrap_or_default();
+        let offered = ServiceChoices { start: self.offered, ..ServiceChoices::default() };
+        let services = self.services.map_or(offered, ServiceChoices::only);
         Choices { writable: self.writable, services, ..Choices::default() }
     }
 }
@@ -310,7 +329,10 @@ impl Launcher {
     }
 
     fn offer_tests(&mut self) {
-        self.prepared.iter().flatten().for_each(|prepared| offer_tests(&mut self.offers, prepared.proof()));
+        self.prepared
+            .iter()
+            .flatten()
+            .for_each(|prepared| offer_tests(&mut self.offers, prepared.proof(), &prepared.tested));
     }
 
     fn take_offer(&mut self, by: isize) {

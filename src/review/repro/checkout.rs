@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::cache::CachedCheckouts;
 use self::cache::{Cache, Contents, Held};
-pub use self::cache::{RemovedCheckouts, remove_checkouts};
 use super::temporary::Temporary;
 use super::tree::{self, Entry, Kind};
 use crate::audit::run::source_ref::Commit;

@@ -23,7 +23,7 @@ mod tests;
 mod tree;
 
 pub use self::archive::{Archive, Evidence, Listing};
-pub use self::checkout::{RemovedCheckouts, remove_checkouts};
+pub use self::checkout::CachedCheckouts;
 pub use self::describe::{Comparison, sandbox as describe_sandbox};
 pub use self::harness::Harness;
 pub use self::launch::{Finished, Inputs, Order};

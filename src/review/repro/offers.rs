@@ -6,6 +6,7 @@ use super::{Harness, Receipt, ReceiptId};
 use crate::audit::run::findings::Finding;
 use crate::audit::run::findings::commands::commands_in;
 use crate::base::quoting::{parse_command, show_command};
+use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{Dependencies, Proof};
 
 const MAX_PER_SOURCE: usize = 12;
@@ -17,6 +18,8 @@ pub struct Offer {
     /// Safe to show, and accepted by [`parse_command`].
     pub line: String,
     pub origin: Origin,
+    /// The services that it ran with before.
+    pub services: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +30,7 @@ pub enum Origin {
     Plan,
     /// As untrusted as the plan.
     Instructions,
-    /// The usual way to run the tests of an ecosystem whose dependencies are mounted.
+    /// The tests that passed when the target was prepared, or the usual ones of its ecosystems.
     Prepared,
     Shell,
 }
@@ -53,7 +56,9 @@ pub fn offers(record: &Finding, receipts: &[Receipt], harness: Option<&Harness>)
         for (line, origin) in found.filter(|(line, _)| line != SHELL && line.len() <= MAX_LINE_BYTES) {
             if offers.len() < full && parse_command(&line).is_ok() && offers.iter().all(|it| it.line != line)
             {
-                offers.push(Offer { line, origin });
+                let earlier = receipts.iter().find(|it| origin == Origin::Earlier(it.id.clone()));
+                let services = earlier.map(|receipt| receipt.services.clone()).unwrap_or_default();
+                offers.push(Offer { line, origin, services });
             }
         }
     };
@@ -66,16 +71,24 @@ pub fn offers(record: &Finding, receipts: &[Receipt], harness: Option<&Harness>)
     add(&mut plan.into_iter().flat_map(|it| commands_in(it.raw())).map(|it| (it, Origin::Plan)));
     let steps = record.confirmation().into_iter().flat_map(|it| &it.execution.instructions);
     add(&mut steps.flat_map(|it| commands_in(it.raw())).map(|it| (it, Origin::Instructions)));
-    offers.push(Offer { line: SHELL.into(), origin: Origin::Shell });
+    offers.push(Offer { line: SHELL.into(), origin: Origin::Shell, services: Vec::new() });
     offers
 }
 
-/// Puts the tests that `proof`'s dependencies make possible before the shell, in place of any earlier ones.
-pub fn offer_tests(offers: &mut Vec<Offer>, proof: &Proof) {
+/// Puts the target's tests before the shell, in place of any earlier ones: those that passed when it was
+/// prepared, or else those that are usual for `proof`'s dependencies.
+pub fn offer_tests(offers: &mut Vec<Offer>, proof: &Proof, tested: &Tested) {
     offers.retain(|offer| offer.origin != Origin::Prepared);
-    for line in proof.dependencies.iter().map(Dependencies::test_line) {
+    // These may come from the target's own files.
+    let passing = tested.passing().filter(|line| line.len() <= MAX_LINE_BYTES && parse_command(line).is_ok());
+    let mut lines: Vec<_> = passing.take(MAX_PER_SOURCE).map(str::to_owned).collect();
+    if lines.is_empty() {
+        lines.extend(proof.dependencies.iter().map(Dependencies::test_line));
+    }
+    for line in lines {
         if offers.iter().all(|offer| offer.line != line) {
-            offers.insert(offers.len().saturating_sub(1), Offer { line, origin: Origin::Prepared });
+            let offer = Offer { line, origin: Origin::Prepared, services: tested.services.clone() };
+            offers.insert(offers.len().saturating_sub(1), offer);
         }
     }
 }

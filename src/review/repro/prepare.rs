@@ -10,7 +10,9 @@ use super::{Archive, At, Evidence, Receipt, Revision};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
 use crate::audit::source::Target;
+use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
+use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Proof, Proven, Settings};
 
 /// What is being reproduced, and in which checkout.
@@ -64,6 +66,8 @@ pub struct Prepared {
     pub clearance: Clearance,
     /// The names of the services that start before the command.
     pub services: Vec<String>,
+    /// How the target's tests went when it was prepared.
+    pub tested: Tested,
     /// What to know about the revision. The proof has the warnings about the mounts.
     pub notes: Vec<UntrustedText>,
     pub(super) proven: Proven,
@@ -111,12 +115,14 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
         Err(sandbox::Error::NeedsConsent(_)) => Clearance::NeedsConsent,
         Err(refusal) => Clearance::Refused(refusal.to_string().into()),
     };
+    let tested = settings.target().and_then(|root| Tested::load(root).or_log("read the target's tests"));
     let notes = notes.into_iter().map(UntrustedText::from).collect();
     Ok(Prepared {
         subject,
         revision,
         clearance,
         services: settings.services(),
+        tested: tested.unwrap_or_default(),
         notes,
         proven,
         checkout: checkout.map(Arc::new),

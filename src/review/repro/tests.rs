@@ -99,7 +99,10 @@ fn offers_come_from_the_harness_receipts_and_the_record() {
 
     let confirmed = run.record(&"orders/search/tenant-id-from-body".into()).unwrap();
     let line = "python3 -B tests/harness.py orders".into();
-    assert_eq!(offers(confirmed, &[], None)[0], Offer { line, origin: Origin::Instructions });
+    assert_eq!(
+        offers(confirmed, &[], None)[0],
+        Offer { line, origin: Origin::Instructions, services: Vec::new() }
+    );
 }
 
 #[test]
@@ -176,8 +179,16 @@ fn prepared_dependencies_offer_their_tests_once() {
     };
     let both = [prepared("cargo", "Cargo.lock"), prepared("go", "-a b/go.mod")];
     proof.dependencies = serde_json::from_value(both.to_vec().into()).unwrap();
-    let mut found = vec![Offer { line: "sh".into(), origin: Origin::Shell }];
-    (0..2).for_each(|_| offer_tests(&mut found, &proof));
+    let mut found = vec![Offer { line: "sh".into(), origin: Origin::Shell, services: Vec::new() }];
+    (0..2).for_each(|_| offer_tests(&mut found, &proof, &Default::default()));
     let lines: Vec<_> = found.iter().map(|offer| offer.line.as_str()).collect();
     assert_eq!(lines, ["cargo test --locked", "cd './-a b' && go test ./...", "sh"]);
+
+    let runs = [("make check", true), ("make lint", false), ("make \x1b[2J", true)];
+    let runs = runs.map(|(command, passed)| serde_json::json!({"command": command, "passed": passed}));
+    let tested = serde_json::json!({"named": [], "services": ["redis"], "runs": runs});
+    offer_tests(&mut found, &proof, &serde_json::from_value(tested).unwrap());
+    let passed =
+        Offer { line: "make check".into(), origin: Origin::Prepared, services: vec!["redis".into()] };
+    assert_eq!((found.len(), &found[0]), (2, &passed));
 }

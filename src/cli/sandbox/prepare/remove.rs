@@ -9,6 +9,7 @@ use strum::IntoEnumIterator;
 use crate::base::text;
 use crate::cli::consent::Consent;
 use crate::cli::output;
+use crate::review::repro::CachedCheckouts;
 use crate::sandbox::dependencies::Tested;
 use crate::sandbox::prepare::Store;
 use crate::sandbox::{Ecosystem, toolchains};
@@ -21,18 +22,22 @@ pub fn run(target: &Path, only: &[Ecosystem], consent: Consent) -> Result<ExitCo
     let wanted = Ecosystem::iter().filter(|it| only.is_empty() || only.contains(it));
     let present: Vec<_> = wanted.filter(|it| dir.join(it.to_string()).exists()).collect();
     let has_tests = only.is_empty() && dir.join(Tested::FILE).exists();
-    if present.is_empty() && !has_tests {
+    let checkouts = if only.is_empty() { CachedCheckouts::of(&target)? } else { None };
+    if present.is_empty() && !has_tests && checkouts.is_none() {
         output::line(format_args!("Nothing is prepared for {}.", text::path(&target)))?;
     } else {
         let names = present.iter().map(Ecosystem::to_string).chain(has_tests.then(|| Tested::FILE.into()));
-        for name in names {
-            output::line(format_args!("delete {}", text::path(&dir.join(name))))?;
+        for path in names.map(|name| dir.join(name)).chain(checkouts.iter().flat_map(|it| it.paths.clone())) {
+            output::line(format_args!("delete {}", text::path(&path)))?;
         }
         consent.require("Go ahead?")?;
         let store = Store::open(&target)?;
         present.into_iter().try_for_each(|ecosystem| store.remove(ecosystem))?;
         if has_tests {
             store.forget_tests()?;
+        }
+        for path in checkouts.map(CachedCheckouts::remove).transpose()?.unwrap_or_default() {
+            output::notice(format_args!("{} stays, because a reproduction is using it", text::path(&path)));
         }
     }
     if only.is_empty() {

@@ -186,33 +186,37 @@ fn prefix(target: &Path) -> String {
     format!("{}-", &text::sha256(target.as_os_str().as_bytes())[..32])
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RemovedCheckouts {
-    pub removed: usize,
-    pub bytes: u64,
-    /// These were left, because a reproduction is using them.
-    pub in_use: usize,
+/// The cached checkouts of one target.
+pub struct CachedCheckouts {
+    cache: Cache,
+    pub paths: Vec<PathBuf>,
 }
 
-/// Frees the cached checkouts of a target, given by its canonical path.
-pub fn remove_checkouts(target: &Path) -> Result<RemovedCheckouts> {
-    let mut outcome = RemovedCheckouts::default();
-    if !paths::checkouts_dir().is_some_and(|directory| directory.exists()) {
-        return Ok(outcome);
-    }
-    let (cache, prefix) = (Cache::open().context("cannot open the cache of checkouts")?, prefix(target));
-    temporary::remove_abandoned(&cache.directory);
-    for Cached { path, bytes, .. } in cache.list().context("cannot list the cached checkouts")? {
-        if !path.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes())) {
-            continue;
+impl CachedCheckouts {
+    /// `target` is a canonical path. `None` if it has none.
+    pub fn of(target: &Path) -> Result<Option<Self>> {
+        if !paths::checkouts_dir().is_some_and(|directory| directory.exists()) {
+            return Ok(None);
         }
-        if cache.remove(&path).with_context(|| format!("cannot remove {}", text::path(&path)))? {
-            (outcome.removed, outcome.bytes) = (outcome.removed + 1, outcome.bytes.saturating_add(bytes));
-        } else {
-            outcome.in_use += 1;
-        }
+        let (cache, prefix) = (Cache::open().context("cannot open the cache of checkouts")?, prefix(target));
+        temporary::remove_abandoned(&cache.directory);
+        let is_own =
+            |path: &PathBuf| path.file_name().is_some_and(|it| it.as_bytes().starts_with(prefix.as_bytes()));
+        let cached = cache.list().context("cannot list the cached checkouts")?;
+        let paths: Vec<_> = cached.into_iter().map(|it| it.path).filter(is_own).collect();
+        Ok((!paths.is_empty()).then_some(Self { cache, paths }))
     }
-    Ok(outcome)
+
+    /// Returns those that stay, because a reproduction is using them.
+    pub fn remove(self) -> Result<Vec<PathBuf>> {
+        let mut in_use = Vec::new();
+        for path in self.paths {
+            if !self.cache.remove(&path).with_context(|| format!("cannot remove {}", text::path(&path)))? {
+                in_use.push(path);
+            }
+        }
+        Ok(in_use)
+    }
 }
 
 #[cfg(test)]
