@@ -230,3 +230,33 @@ fn a_receipt_from_the_command_line_shows_in_an_open_deck(rig: Rig) {
         deck.wait_for(&format!("{status} at"));
     }
 }
+
+#[test]
+fn the_launcher_is_writable_and_starts_the_services_that_are_chosen() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    let mut deck = open(&rig, "Run `sh -c 'echo $MARK; touch made'`.", |_| {});
+    rig.configure(
+        "allow_weaker_limits = true\n[service.mark]\ncommand = 'true'\nready = 'true'\nenv = ['MARK=served']",
+    );
+    deck.send("r");
+    deck.wait_for("writable at /src");
+    deck.send("r");
+    deck.wait_for("read-only at /src");
+    deck.send("r");
+    deck.wait_for("writable at /src");
+    deck.send("smrak\r");
+    deck.wait_for("did you mean \"mark\"?");
+    deck.send("s\x15mark\r");
+    deck.wait_for("controls pass");
+    deck.send("\r");
+    deck.wait_for("1 path changed in /src");
+    assert!(deck.screen().contains("served") && !rig.target.join("made").exists(), "{}", deck.screen());
+
+    // The record's launcher now offers that receipt's command first, which needs its service again.
+    deck.send("4");
+    deck.wait_for("Blocked by");
+    deck.send("r");
+    deck.wait("the offer's service", |it| {
+        it.terminal.screen().contents().lines().any(|line| line.contains("Services") && line.contains("mark"))
+    });
+}

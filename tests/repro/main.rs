@@ -12,6 +12,7 @@ mod common;
 #[path = "../sandbox/rig.rs"]
 mod rig;
 
+mod checkouts;
 mod deck;
 mod log;
 mod receipts;
@@ -24,3 +25,4 @@ mod shop;
 mod ssh;
 #[path = "../pane/wire.rs"]
 mod wire;
+mod writable;

@@ -30,6 +30,7 @@ fn a_format_1_receipt_stays_readable() {
         "Revision: the audited commit",
         "the image auditdeck-test:debian",
         "| south",
+        "read-only at /src",
         "network: pass",
     ] {
         assert!(shown.stdout.contains(part), "{part}: {shown:?}");

@@ -24,6 +24,7 @@ fn the_system_policy_judges_the_target_and_not_its_copy() {
 #[test]
 fn a_copy_passes_the_mount_guard_too() {
     let shop = Shop::new(Rig::bare());
+    shop.rig.home.write(".cache/auditdeck/checkouts", "without a cache, the copy is made in TMPDIR");
     let credentials = shop.rig.home.write(".ssh/config", "").parent().unwrap().to_owned();
     let mut command = shop.repro_command(&["--at", "commit"], "echo ran");
     assert_refused(&Outcome::of(command.env("TMPDIR", credentials)), "credential directory");
