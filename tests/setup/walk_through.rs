@@ -1,14 +1,15 @@
 //! The steps of docs/getting-started/setup.md, in order.
 
 use std::path::Path;
+use std::process::Command;
 
-use crate::assert_has;
-use crate::common::{Home, Outcome};
+use crate::common::{BINARY, Home, Outcome};
 use crate::hook::{ask, event};
 use crate::registry::{GREETING, Registry};
 use crate::request::commands;
-use crate::rig::{Rig, is_root, need};
+use crate::rig::{Rig, assert_refused, is_root, need};
 use crate::upstream::Upstream;
+use crate::{assert_has, read};
 
 const TESTS: &str = "python3 -m unittest";
 
@@ -56,6 +57,48 @@ fn from_an_empty_home_to_the_targets_tests_offline() {
     assert_eq!((tests.code, tests.stdout.trim()), (Some(0), GREETING), "{tests:?}");
     assert_has(&tests.stderr, &["Ran 1 test"]);
     assert_eq!(registry.requests(), fetched);
+}
+
+#[test]
+fn a_rust_target_works_under_the_manuals_policy() {
+    let Some(rig) = need(is_root(), "root, to mount").and_then(|()| Rig::bubblewrap()) else { return };
+    let home = rig.home.path.to_str().unwrap();
+    let manual = read(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/getting-started/setup.md"));
+    let recipe =
+        manual.split("```").find_map(|it| it.strip_prefix("sh\n").filter(|it| it.contains("backends")));
+    let recipe = recipe.unwrap().replace("/home/auditor", home).replace(" /etc/", " etc/");
+    let registry = Registry::start();
+    registry.cargo_project(&rig.target);
+    rig.home.write("project/rust-toolchain.toml", "[toolchain]\nchannel = 'stable'\n");
+
+    // The policy goes by resolved paths, so a symlink to the real toolchain would not do.
+    let sysroot = Outcome::of(Command::new("rustc").args(["--print", "sysroot"])).stdout;
+    let mount = r#"at=.rustup/toolchains/stable-host; mkdir -p $at && mount --bind "$0" $at && exec "$@""#;
+    let run = |program: &Path, arguments: &[&str]| {
+        let mut command = rig.program("sh");
+        command.args(["-c", mount, sysroot.trim()]).arg(program).args(arguments).env("AUDIT_IMAGE", "");
+        rig.under_policy(command.env("TMUX_TMPDIR", home))
+    };
+    let mirror = format!("--mirror=cargo={}", registry.url("/index"));
+    let prepare = || run(BINARY.as_ref(), &["sandbox", "prepare", "--yes", &mirror, "project"]);
+    let wrapped = || run(&rig.drop_in(), &["project", "cargo", "test", "--", "--nocapture"]);
+
+    let without_toolchains = || rig.home.write("etc/auditdeck/sandbox.toml", "dependencies = true\n");
+    without_toolchains();
+    let line = format!("`toolchain = [\"{home}/.rustup/toolchains/stable-host\"]`");
+    let Outcome { stdout, stderr, .. } = prepare();
+    assert_has(&(stdout + &stderr).split_whitespace().collect::<Vec<_>>().join(" "), &[&line]);
+
+    assert_eq!(Outcome::of(rig.home.program("sh").args(["-ec", &recipe])).code, Some(0));
+    let prepared = prepare();
+    assert!(prepared.code == Some(0) && prepared.stdout.contains("from rustup"), "{prepared:?}");
+    let tests = wrapped();
+    assert!(tests.code == Some(0) && tests.stdout.contains(GREETING), "{tests:?}");
+    let report = run(BINARY.as_ref(), &["doctor", "project"]).stdout;
+    assert_has(&report, &["toolchain     pass", "dependencies  pass"]);
+
+    without_toolchains();
+    assert_refused(&wrapped(), &line);
 }
 
 #[test]

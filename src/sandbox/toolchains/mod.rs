@@ -45,17 +45,13 @@ pub struct Survey {
     directories: Option<Vec<PathBuf>>,
 }
 
+/// Completes "use ...".
 #[derive(Debug)]
-pub struct Offer {
-    language: Language,
-    installed: Installed,
-    /// The file that it is for.
-    file: PathBuf,
-}
+pub struct Offer(String);
 
 impl fmt::Display for Offer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}, for {}", describe(self.language, &self.installed), text::path(&self.file))
+        formatter.write_str(&self.0)
     }
 }
 
@@ -81,16 +77,19 @@ pub fn survey(target: &Path, flags: &Choices) -> Result<Survey> {
     let inventory = Inventory::of(&directory).with_context(|| text::path(&target))?;
     let Wanted { needs, unreadable } = Wanted::of(&directory, inventory.paths());
     let mut survey = Survey { problems: unreadable, directories: Some(Vec::new()), ..Survey::default() };
-    let remembered = remembered::load(&target).unwrap_or_else(|error| {
+    let recorded = remembered::load(&target).inspect_err(|error| {
         survey.problems.push(format!("{}; it will be replaced", text::one_line(&format!("{error:#}"))));
-        Vec::new()
     });
+    let remembered = recorded.as_deref().unwrap_or_default().to_vec();
     for gone in remembered.iter().filter(|dir| !dir.exists()) {
         survey.problems.push(format!("{} is gone, and will be forgotten", text::path(gone)));
     }
     let machine = Machine { settings, policy: Policy::load()?, target, remembered };
     for need in &needs {
         survey.add(need, &machine);
+    }
+    if survey.offers.is_empty() && survey.directories != recorded.ok() {
+        survey.offers.push(Offer("no toolchain that is gone, or that is no longer needed or allowed".into()));
     }
     Ok(survey)
 }
@@ -130,8 +129,7 @@ impl Survey {
         flags.offered_toolchains.clone_from(&self.directories);
     }
 
-    /// Makes every later launch use the offers. It also forgets what is gone or no longer needed, so it has work to do
-    /// even if there are none.
+    /// Makes every later launch use the offers.
     pub fn remember(&self, target: &Path) -> Result<()> {
         self.directories
             .as_ref()
@@ -177,11 +175,8 @@ impl Survey {
             None => !candidates.iter().any(|it| machine.remembers(it)),
         };
         if !is_in_use {
-            self.offers.push(Offer {
-                language,
-                installed: best.clone(),
-                file: reason(need, version).to_owned(),
-            });
+            let (best, file) = (describe(language, best), text::path(reason(need, version)));
+            self.offers.push(Offer(format!("{best}, for {file}")));
         }
     }
 
