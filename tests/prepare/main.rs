@@ -12,10 +12,14 @@ mod registry;
 #[path = "../sandbox/rig.rs"]
 mod rig;
 
+mod bundler;
 mod cache;
+mod composer;
 mod ecosystems;
+mod maven;
 mod network;
 mod node;
+mod published;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

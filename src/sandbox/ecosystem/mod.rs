@@ -3,14 +3,18 @@
 //! To add one, write a file with its [`Definition`] and give it a row in the table below. Everything else,
 //! from the flags and the proxy's rules to `doctor`, reads the definition.
 
+mod bundler;
 mod cargo;
+mod composer;
 mod go;
 mod inventory;
 mod job;
+mod maven;
 mod npm;
 pub mod paths;
 mod pip;
 mod recipe;
+mod scripted;
 
 use std::path::Path;
 
@@ -48,6 +52,9 @@ ecosystems! {
     Npm => npm::DEFINITION,
     Pip => pip::DEFINITION,
     Go => go::DEFINITION,
+    Maven => maven::DEFINITION,
+    Bundler => bundler::DEFINITION,
+    Composer => composer::DEFINITION,
 }
 
 /// All that auditdeck knows of one ecosystem.
