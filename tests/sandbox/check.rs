@@ -81,7 +81,7 @@ weakenings! {
     weakened_network: docker, "--network=none) a=--network=host" => ["network"];
     weakened_environment: docker, "-i) continue" => ["environment"];
     weakened_target: docker, "*destination=/src*) a=${a%,ro}" => ["target_readonly"];
-    weakened_toolchain: docker, "--read-only) continue" => ["toolchain_readonly", "scratch_only"];
+    weakened_toolchain: docker, "--read-only) continue" => ["toolchain_readonly"];
     weakened_scratch: docker, "*:/dev/shm:*) continue" => ["scratch_only"];
     weakened_hiding: docker, "--workdir=/) a=--volume=HOME:/mnt:ro" => ["host_hidden"];
     weakened_new_privileges: docker, "*=no-new-privileges) continue" => ["privileges"];

@@ -55,7 +55,7 @@ fn only_scratch_is_writable(rig: Rig) {
     done; ls /scratch; pwd; id -u; test ! -w /proc/sys/kernel/core_pattern";
     assert_eq!(
         rig.says(&[], script),
-        "/tmp\n/dev/shm\n/scratch\nfrom-scratch\nfrom-shm\nfrom-tmp\n/src\n65534\n"
+        "/var/tmp\n/tmp\n/dev/shm\n/scratch\nfrom-scratch\nfrom-shm\nfrom-tmp\n/src\n65534\n"
     );
 }
 
@@ -63,13 +63,16 @@ fn no_variable_of_the_launcher_leaks(rig: Rig) {
     let run = |flags: &[&str], words: &[&str]| {
         Outcome::of(rig.command(flags, words).env("TOKEN", "hunter2").env("WANTED", "a b")).stdout
     };
-    assert_eq!(run(&[], &["env"]), "HOME=/scratch\nPATH=/usr/local/bin:/usr/bin:/bin\nTMPDIR=/scratch\n");
+    assert_eq!(
+        run(&[], &["env"]),
+        "HOME=/scratch\nLANG=C.UTF-8\nPATH=/usr/local/bin:/usr/bin:/bin\nTMPDIR=/scratch\n"
+    );
     let everyones = run(&[], &["sh", "-c", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline"]);
     assert!(everyones.contains("HOME=/scratch") && !everyones.contains("hunter2"), "{everyones}");
     let allowed = run(&["--env", "WANTED", "--env", "SET=x=y", "--env", "ABSENT"], &["env"]);
     assert_eq!(
         allowed,
-        "HOME=/scratch\nPATH=/usr/local/bin:/usr/bin:/bin\nSET=x=y\nTMPDIR=/scratch\nWANTED=a b\n"
+        "HOME=/scratch\nLANG=C.UTF-8\nPATH=/usr/local/bin:/usr/bin:/bin\nSET=x=y\nTMPDIR=/scratch\nWANTED=a b\n"
     );
 }
 

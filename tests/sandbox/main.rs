@@ -9,14 +9,18 @@ mod common;
 #[macro_use]
 mod rig;
 
+mod changes;
 mod check;
 mod configuration;
 mod evidence;
 mod isolation;
+mod layers;
 mod lifetime;
 mod limits;
 mod log;
 mod mount_check;
+mod scan;
 mod streams;
 mod target;
 mod wrapper;
+mod writable;

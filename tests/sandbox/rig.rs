@@ -33,6 +33,34 @@ macro_rules! under_both_engines {
     )*};
 }
 
+/// Makes a test for each way in which `/src` can be made of layers.
+#[allow(unused_macros)]
+macro_rules! for_each_tree {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn overlay() {
+                crate::rig::Rig::bubblewrap().map(super::$test);
+            }
+
+            #[test]
+            fn ordinary_users_overlay() {
+                crate::rig::Rig::ordinary_user_with_consent().map(super::$test);
+            }
+
+            #[test]
+            fn copy() {
+                crate::rig::Rig::copying().map(super::$test);
+            }
+
+            #[test]
+            fn docker() {
+                crate::rig::Rig::docker().map(super::$test);
+            }
+        }
+    )*};
+}
+
 pub struct Rig {
     pub home: Home,
     pub target: PathBuf,
@@ -41,6 +69,7 @@ pub struct Rig {
     /// A directory at the front of `PATH`, which everyone may enter.
     pub programs: Home,
     user: Option<u32>,
+    may_overlay: bool,
 }
 
 pub fn is_root() -> bool {
@@ -79,7 +108,7 @@ impl Rig {
         let target = home.write("project/README", "a small target\n").parent().unwrap().to_owned();
         set_mode(&home.path, 0o700);
         set_mode(&programs.path, 0o755);
-        Self { home, target, backend: "bubblewrap", image: IMAGE, programs, user: None }
+        Self { home, target, backend: "bubblewrap", image: IMAGE, programs, user: None, may_overlay: true }
     }
 
     pub fn bubblewrap() -> Option<Self> {
@@ -108,10 +137,35 @@ impl Rig {
         Some(rig)
     }
 
+    pub fn ordinary_user_with_consent() -> Option<Self> {
+        let rig = Self::ordinary_user()?;
+        rig.configure("allow_weaker_limits = true\n");
+        Some(rig)
+    }
+
+    /// Bubblewrap with overlays turned off.
+    pub fn copying() -> Option<Self> {
+        let rig = Self { may_overlay: false, ..Self::bubblewrap()? };
+        rig.configure(format!("overlayfs = false\nallow_weaker_limits = {}\n", !gets_cgroups()));
+        Some(rig)
+    }
+
+    /// What a proof calls a `/src` that is made of layers.
+    pub fn tree(&self) -> &'static str {
+        let restriction = fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+        let may_mount = (is_root() && self.user.is_none()) || !restriction.is_ok_and(|it| it.trim() == "1");
+        if self.backend == "bubblewrap" && self.may_overlay && may_mount { "overlay" } else { "copy" }
+    }
+
+    /// Every path of the target, with what any write to it would change.
+    pub fn snapshot(&self) -> String {
+        Outcome::of(Command::new("find").arg(&self.target).args(["-printf", "%p %m %U %s %T@ %C@\\n"])).stdout
+    }
+
     /// Gives the ordinary user, if there is one, what the test has written in the home so far.
     pub fn hand_over_home(&self) {
         if let Some(user) = self.user {
-            assert!(succeeds("chown", &["-R", &user.to_string(), self.home.path.to_str().unwrap()]));
+            assert!(succeeds("chown", &["-R", &format!("{user}:{user}"), self.home.path.to_str().unwrap()]));
         }
     }
 

@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
 use crate::sandbox::settings::config::Variable;
 use crate::sandbox::settings::{self, Settings, mount_check};
 use crate::sandbox::types::{
-    Attachment, BackendKind, Changes, Control, GRACE, Layering, PROXY_DIR, Status, Streams,
+    Additions, Attachment, BackendKind, Changes, Control, GRACE, Layering, PROXY_DIR, Status, Streams,
 };
 
 const TIMEOUT_STATUS: u8 = 124;
@@ -36,6 +36,8 @@ pub struct Sandbox {
     pub(super) backend: Backend,
     pub(super) attachment: Attachment,
     pub(super) layering: Layering,
+    /// Working them out may read the whole source, so a launch that follows its proof at once takes the proof's.
+    pub(super) first_additions: Arc<Mutex<Option<Additions>>>,
     /// The limits that the user agreed to have weaker.
     pub(super) weaker: Vec<Control>,
 }
@@ -108,7 +110,8 @@ impl Sandbox {
     }
 
     pub(super) fn scan(&self, is_overlaid: bool) -> Result<HostView, Error> {
-        let additions = self.settings.prepared.additions(&self.target, is_overlaid);
+        let first = self.first_additions.lock().ok().and_then(|mut it| it.take()).filter(|_| !is_overlaid);
+        let additions = first.unwrap_or_else(|| self.settings.prepared.additions(&self.target, is_overlaid));
         HostView::scan(&self.target, &self.settings, additions, self.layering)
     }
 

@@ -33,7 +33,7 @@ pub struct Record {
 }
 
 /// The file that caches a sandbox's proof. `None` if a change to the sandbox could go unnoticed.
-pub fn file_of(sandbox: &Sandbox) -> Option<CacheFile> {
+pub fn file_of(sandbox: &Sandbox, additions: &Additions) -> Option<CacheFile> {
     let Sandbox { settings, target, backend, attachment, layering, .. } = sandbox;
     // A wrapper may use any image, and read any file to decide what it does.
     if backend.kind == BackendKind::Wrapper {
@@ -43,7 +43,7 @@ pub fn file_of(sandbox: &Sandbox) -> Option<CacheFile> {
     let engine: Vec<_> = ENGINE_VARIABLES.iter().map(std::env::var_os).collect();
     // Each copy of a commit has a new path, but they are all plain files that we wrote on one file system.
     let copied_to = settings.copy.as_ref().map(|copy| copy.metadata().map(|it| it.dev())).transpose().ok()?;
-    let additions = Additions { outdated: Vec::new(), ..settings.prepared.additions(target, false) };
+    let additions = Additions { outdated: Vec::new(), ..additions.clone() };
     let tree = (settings.writable, mounts::tree_needs_layers(target, settings, &additions), layering);
     // Another project may be moved, cloned or mounted to a path that was proven before.
     let dirs = || settings.target.iter().chain(&settings.toolchain);

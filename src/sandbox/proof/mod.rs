@@ -9,6 +9,7 @@ mod tree;
 use std::fs::Permissions;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketType};
@@ -173,10 +174,16 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         } else {
             Layering::Copy
         };
+        let additions = settings.prepared.additions(&target, false);
+        let (settings, first_additions) = (settings.clone(), Arc::default());
         let mut sandbox =
-            Sandbox { settings: settings.clone(), target, backend, attachment, layering, weaker };
-        let entry = empty_dir.is_none().then(|| cache::file_of(&sandbox)).flatten();
-        fill_controls(&mut proof, &mut sandbox, entry.as_ref(), freshness).map(|()| sandbox)
+            Sandbox { settings, target, backend, attachment, layering, first_additions, weaker };
+        let entry = empty_dir.is_none().then(|| cache::file_of(&sandbox, &additions)).flatten();
+        fill_controls(&mut proof, &mut sandbox, entry.as_ref(), freshness)?;
+        if proof.cached && freshness == Freshness::CachedWithoutWarnings {
+            sandbox.first_additions = Arc::new(Mutex::new(Some(additions)));
+        }
+        Ok(sandbox)
     });
     let sandbox = match sandbox {
         Ok(_) if empty_dir.is_some() => Err(Error::Settings("a launch needs a target".into())),
