@@ -20,7 +20,7 @@ pub fn changes(rig: &Rig, flags: &[&str], script: &str) -> Value {
     let outcome = Outcome::of(repro.args(flags).args(["--", "sh", "-ec", script]));
     assert_eq!(outcome.code, Some(0), "{outcome:?}");
     let id = outcome.stderr.split_once(" --receipt ").unwrap().1.trim();
-    Outcome::of(rig.auditdeck().args(["receipts", "show", "--json", id])).json()["changes"].take()
+    Outcome::of(rig.auditdeck().args(["receipts", "show", "--json", id])).json()["receipt"]["changes"].take()
 }
 
 pub fn lines(changes: &Value) -> Vec<String> {

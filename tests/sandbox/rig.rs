@@ -165,7 +165,10 @@ impl Rig {
     /// Gives the ordinary user, if there is one, what the test has written in the home so far.
     pub fn hand_over_home(&self) {
         if let Some(user) = self.user {
-            assert!(succeeds("chown", &["-R", &format!("{user}:{user}"), self.home.path.to_str().unwrap()]));
+            assert!(succeeds(
+                "chown",
+                &["-R", "--from=0", &format!("{user}:{user}"), self.home.path.to_str().unwrap()]
+            ));
         }
     }
 

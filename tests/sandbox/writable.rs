@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use crate::common::Outcome;
-use crate::rig::{BUSYBOX_IMAGE, Rig, assert_ends, assert_refused, is_root, need, set_mode};
+use crate::rig::{Rig, assert_ends, assert_refused, is_root, need, set_mode};
 
 pub const WRITABLE: &[&str] = &["--writable"];
 
@@ -159,7 +159,19 @@ fn only_a_copy_has_to_fit_in_memory() {
         &launch(&copying),
         "a copy may take only 64 MiB, which is half of the memory limit; raise that with --memory",
     );
-    assert_eq!(launch(&overlaying).stdout, "ran\n");
+    assert_eq!(launch(&overlaying).stdout == "ran\n", overlaying.tree() == "overlay");
+}
+
+#[test]
+fn a_build_tools_cache_is_left_out_only_of_a_copy_that_is_too_large() {
+    let Some(rig) = Rig::copying() else { return };
+    let tag = rig.home.write("project/target/CACHEDIR.TAG", "");
+    File::create(tag.with_file_name("large")).unwrap().set_len(40 << 20).unwrap();
+    let script = "touch target/new; ls target";
+    assert_eq!(rig.says(WRITABLE, script), "CACHEDIR.TAG\nlarge\nnew\n");
+    let outcome = rig.shell(&["--writable", "--memory", "64m"], script);
+    assert_ends(&outcome, 0, "and so empty: /src/target\n");
+    assert_eq!(outcome.stdout, "new\n");
 }
 
 #[test]
@@ -178,7 +190,7 @@ fn root_shows_only_the_owners_private_files() {
         for (name, mode) in [("owners", 0o600), ("roots", 0o640), ("closed/roots", 0o644)] {
             set_mode(&rig.home.write(format!("project/{name}"), format!("{name}\n")), mode);
         }
-        std::os::unix::fs::chown(&rig.target, Some(4321), Some(4321)).unwrap();
+        chown(&rig.target);
         chown(&rig.target.join("owners"));
         set_mode(&rig.target.join("closed"), 0o700);
         set_mode(&rig.target, 0o700);

@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::index::{self, Kind};
-use super::{HostView, Mount, WarningKind, merged};
+use super::{HostView, Mount, WarningKind};
 use crate::base::text;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::mountinfo::{self, MountEntry};
 use crate::sandbox::settings::{Settings, mount_check};
-use crate::sandbox::types::{Additions, BackendKind, Layering, Placed, Size, TARGET, Tree};
-
-/// Each is a mount, and a launch slows down with their number.
-const MAX_BOUND_SUBDIRECTORIES: usize = 32;
+use crate::sandbox::types::{Additions, BackendKind, Layering, Placed, TARGET, Tree};
 
 /// A directory of the sandbox that is an overlay on directories of the host, or a copy of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,16 +133,6 @@ impl HostView {
             .flat_map(|(dir, rest)| dir.layers.iter().map(move |layer| layer.source.join(rest)))
     }
 
-    /// Has `copy`, which was made of the layers of a read-only `/src`, bound in their place.
-    pub fn bind_copy(&mut self, copy: &Path) -> Result<(), Error> {
-        let files = self.mounted_masks(&self.masked_files).cloned().collect();
-        let dirs = self.mounted_masks(&self.masked_dirs).cloned().collect();
-        (self.masked_files, self.masked_dirs) = (files, dirs);
-        self.layered.retain(|dir| dir.inside != Path::new(TARGET));
-        self.mounts[0] = Mount::of(copy, TARGET.as_ref(), &[])?;
-        Ok(())
-    }
-
     /// Adds everything in `additions`, and makes `/src` writable if the settings say so.
     pub(super) fn arrange(
         &mut self,
@@ -181,96 +167,13 @@ impl HostView {
             outdated.iter().for_each(|it| self.warn(WarningKind::OutdatedBuild, it.name.as_ref()));
         }
         self.space.scratch = settings.limits.disk.0;
-        match self.tree() {
+        match self.layering {
             // The scan saw those mounts, and an overlay would show what they cover.
-            Tree::Overlay if !target.nested.is_empty() => {
-                return Err(mount_check::refusal(
-                    &target.source,
-                    "something was mounted in it since the check",
-                ));
+            Layering::Overlay if self.layered_tree().is_some() && !target.nested.is_empty() => {
+                Err(mount_check::refusal(&target.source, "something was mounted in it since the check"))
             }
-            Tree::Copy if !settings.writable => self.bind_untouched_subdirectories(target, mounted)?,
-            _ => {}
+            Layering::Overlay => Ok(()),
+            Layering::Copy => self.plan_copies(target, settings, mounted),
         }
-        if self.layering == Layering::Copy { self.fit_copies(settings) } else { Ok(()) }
-    }
-
-    /// A read-only copy needs only the directories to which something is added.
-    fn bind_untouched_subdirectories(&mut self, target: &Mount, mounted: &[MountEntry]) -> Result<(), Error> {
-        let entries =
-            index::list(&target.source).map_err(|error| mount_check::refusal(&target.source, error))?;
-        let beneath = self.layered_tree().map_or(&[][..], |tree| &tree.layers[1..]);
-        let is_untouched = |name: &str| {
-            let inside = target.inside.join(name);
-            !self.masks(&inside)
-                && !self.places_below(&target.inside).any(|place| place.starts_with(&inside))
-                && beneath.iter().all(|layer| layer.source.join(name).symlink_metadata().is_err())
-        };
-        let dirs =
-            entries.iter().filter(|(_, kind)| *kind == Kind::Directory).filter_map(|(name, _)| name.to_str());
-        let mut names: Vec<_> = dirs.filter(|name| is_untouched(name)).collect();
-        names.sort_unstable();
-        for name in names.into_iter().take(MAX_BOUND_SUBDIRECTORIES) {
-            let mut mount = Mount::of(&target.source.join(name), &target.inside.join(name), mounted)?;
-            mount.nested.retain(|relative| !self.masks(&mount.inside.join(relative)));
-            self.mounts.push(mount);
-        }
-        Ok(())
-    }
-
-    /// Copies are held in memory, and may take half of its limit. The tree has the first claim, and caches the last.
-    fn fit_copies(&mut self, settings: &Settings) -> Result<(), Error> {
-        let limits = &settings.limits;
-        // An engine's limit on the size of a file also binds the program that unpacks the copy.
-        let largest = if settings.backend == BackendKind::Bubblewrap { u64::MAX } else { limits.file_size.0 };
-        let (mut room, mut in_source, mut in_scratch) = (limits.memory.0 / 2, 0, 0);
-        let mut too_large = Vec::new();
-        for dir in &self.layered {
-            let refusal = |cause: String| {
-                let source = dir.layers.first().map_or(&dir.inside, |layer| &layer.source);
-                Error::MountRefused(format!("cannot copy {} into the sandbox: {cause}", text::path(source)))
-            };
-            let largest = if dir.writable { largest } else { u64::MAX };
-            match merged::measure(self, dir, room, largest).map_err(|error| refusal(error.to_string()))? {
-                Ok(_) if !dir.writable => {}
-                Ok(size) => {
-                    room -= size.memory;
-                    *if dir.inside.starts_with(TARGET) { &mut in_source } else { &mut in_scratch } +=
-                        size.disk;
-                }
-                Err(_) if dir.inside != Path::new(TARGET) => too_large.push(dir.inside.clone()),
-                Err(merged::Excess::Total) => {
-                    return Err(refusal(format!(
-                        "no overlay can be used here, and a copy may take only {}, which is half of the memory \
-                         limit; raise that with --memory",
-                        Size(room)
-                    )));
-                }
-                Err(merged::Excess::File(file)) => {
-                    return Err(refusal(format!(
-                        "{} is larger than the limit of {} a file; raise that with --file-size",
-                        text::path(&file),
-                        limits.file_size
-                    )));
-                }
-            }
-        }
-        let left_out: Vec<_> = self.layered.extract_if(.., |dir| too_large.contains(&dir.inside)).collect();
-        for Layered { layers, inside, .. } in left_out {
-            if inside.starts_with(TARGET) {
-                self.warn(WarningKind::ReadOnlyPackages, &inside);
-                self.mounts.extend(layers);
-            } else {
-                self.warn(WarningKind::EmptyCache, &inside);
-                self.layered.push(Layered { layers: Vec::new(), inside, writable: true });
-            }
-        }
-        let source_share = self.is_writable().then_some(limits.disk.0 / 2);
-        self.space = Space {
-            scratch: limits.disk.0 - source_share.unwrap_or(0) + in_scratch,
-            source: source_share.map(|share| share + in_source),
-            copied: in_source + in_scratch,
-        };
-        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Scans every directory to be mounted before a launch, for what must be masked and what deserves a warning.
 
+mod copies;
 mod index;
 mod layers;
 pub mod merged;
@@ -25,6 +26,9 @@ use crate::sandbox::types::{Additions, BackendKind, Layering, Rebuild, TARGET};
 /// Each mask is a mount, and a target must not be able to make a launch take minutes.
 const MAX_MASKS: usize = 256;
 const PATHS_PER_WARNING: usize = 5;
+
+/// Marks a directory whose content a tool can make again, such as Cargo's `target`.
+const CACHE_TAG: &str = "CACHEDIR.TAG";
 
 const ENGINE_SOCKETS: &[&str] =
     &["docker.sock", "docker.raw.sock", "podman.sock", "containerd.sock", "crio.sock", "buildkitd.sock"];
@@ -59,6 +63,9 @@ pub struct HostView {
     pub space: Space,
     /// What has to be built again before the user's command.
     pub rebuilds: Vec<Rebuild>,
+    /// The directories in the target that have a [`CACHE_TAG`].
+    #[serde(skip)]
+    tool_caches: Vec<PathBuf>,
     /// The command does not have the launcher's rights to files.
     is_read_by_another_user: bool,
     pub masked_files: Vec<PathBuf>,
@@ -181,6 +188,7 @@ impl HostView {
             layering,
             space: Space::default(),
             rebuilds: Vec::new(),
+            tool_caches: Vec::new(),
             is_read_by_another_user: is_read_by_another_user(settings.backend),
             masked_files: Vec::new(),
             masked_dirs: Vec::new(),
@@ -266,6 +274,11 @@ impl HostView {
             self.mask(inside, true, WarningKind::HiddenRun);
             return Ok(());
         }
+        let is_tagged = dir.notable.iter().any(|(name, _)| name == CACHE_TAG);
+        let is_subdirectory = inside.parent().is_some_and(|parent| parent.starts_with(TARGET));
+        if is_tagged && is_subdirectory && inside.to_str().is_some() && self.tool_caches.len() < MAX_MASKS {
+            self.tool_caches.push(inside.clone());
+        }
         // A file in a toolchain's own packages is not the user's secret, whatever its name.
         let is_public =
             mount.inside != Path::new(TARGET) && dir.path.iter().any(|name| name == "node_modules");
@@ -313,7 +326,7 @@ impl HostView {
 }
 
 fn is_notable(name: &OsStr) -> bool {
-    warning_for(name).is_some() || name.to_str().is_some_and(AuditResults::may_be_named)
+    warning_for(name).is_some() || name == CACHE_TAG || name.to_str().is_some_and(AuditResults::may_be_named)
 }
 
 fn warning_for(name: &OsStr) -> Option<WarningKind> {

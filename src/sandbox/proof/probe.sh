@@ -62,6 +62,8 @@ while place=$1 && shift && [ "$place" != -- ]; do
     *,1021994 | *,794c7630) if echo >"$place/$token"; then write=done; else write=failed; fi ;;
     esac
     [ "$(stat -f -c %f /scratch)" -lt "$free" ] && space=scratch
+    # Gives the space back, which under a small limit the next place needs.
+    [ $write = done ] && : >"$place/$token"
     say place "$write $space $device $(stat -f -c '%b %S' "$place") $place"
 done
 

@@ -10,14 +10,15 @@ use rustix::process::{Pid, WaitOptions};
 
 use crate::sandbox::types::NOBODY;
 
-/// The user namespaces that describe the mappings made so far, by the user and group that they map.
+/// The user namespaces that describe the mappings made so far, by the user that they map.
 #[derive(Default)]
-pub struct IdMaps(HashMap<(u32, u32), File>);
+pub struct IdMaps(HashMap<u32, File>);
 
 impl IdMaps {
-    /// In `mount`, which is not yet attached, the files of `owner` become those of the sandbox's user.
+    /// In `mount`, which is not yet attached, the files of `owner` become those of the sandbox's user. Groups stay
+    /// as they are, so no file of another user becomes readable.
     #[expect(unsafe_code, reason = "mount_setattr")]
-    pub fn give_to_nobody(&mut self, mount: &OwnedFd, owner: (u32, u32)) -> io::Result<()> {
+    pub fn give_to_nobody(&mut self, mount: &OwnedFd, owner: u32) -> io::Result<()> {
         let namespace = match self.0.entry(owner) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(user_namespace(owner)?),
@@ -46,7 +47,7 @@ impl IdMaps {
 
 /// A namespace can be made only with a process in it. That one just waits for its pipe to close.
 #[expect(unsafe_code, reason = "clone")]
-fn user_namespace((user, group): (u32, u32)) -> io::Result<File> {
+fn user_namespace(user: u32) -> io::Result<File> {
     let (reader, writer) = io::pipe()?;
     // SAFETY: without a stack this is `fork`. There is no other thread, and the child only makes system calls.
     let child = unsafe { libc::syscall(libc::SYS_clone, libc::CLONE_NEWUSER | libc::SIGCHLD, 0, 0, 0, 0) };
@@ -61,7 +62,7 @@ fn user_namespace((user, group): (u32, u32)) -> io::Result<File> {
         _ => {}
     }
     let namespace = fs::write(format!("/proc/{child}/uid_map"), swap_with_nobody(user))
-        .and_then(|()| fs::write(format!("/proc/{child}/gid_map"), swap_with_nobody(group)))
+        .and_then(|()| fs::write(format!("/proc/{child}/gid_map"), format!("0 0 {}", u32::MAX)))
         .and_then(|()| File::open(format!("/proc/{child}/ns/user")));
     drop(writer);
     rustix::process::waitpid(Pid::from_raw(child as i32), WaitOptions::empty())?;

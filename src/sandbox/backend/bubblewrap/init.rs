@@ -32,7 +32,7 @@ pub struct Setup {
     pub environment: Environment,
     pub attachment: Attachment,
     pub limits: Limits,
-    /// The limits that no cgroup enforces, for which rlimits are the fallback.
+    /// The limits that no cgroup enforces, for which something weaker stands in.
     pub fallbacks: Vec<Control>,
     /// The device and inode that each mount must have.
     pub mounts: Vec<(PathBuf, (u64, u64))>,

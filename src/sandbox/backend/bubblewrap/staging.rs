@@ -130,8 +130,7 @@ impl Staging {
             OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_EMPTY_PATH;
         let tree = mount::open_tree(layer, "", clone)?;
         if self.is_root && is_for_writing {
-            let owner = layer.metadata()?;
-            self.id_maps.give_to_nobody(&tree, (owner.uid(), owner.gid()))?;
+            self.id_maps.give_to_nobody(&tree, layer.metadata()?.uid())?;
         }
         let dir = self.next_dir()?;
         mount::move_mount(&tree, "", CWD, &dir, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;

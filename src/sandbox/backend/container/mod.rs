@@ -95,7 +95,9 @@ pub struct Container {
 
 impl Container {
     pub fn open(plan: &Plan, inputs: &Inputs) -> Result<Self, Error> {
-        let lifetime = (plan.limits.wall_clock.duration() + plan.grace + SUPERVISOR_TIMEOUT).as_secs();
+        let copying = if inputs.needs_archive(&plan.view) { TIMEOUT } else { Duration::ZERO };
+        let lifetime =
+            (copying + plan.limits.wall_clock.duration() + plan.grace + SUPERVISOR_TIMEOUT).as_secs();
         let expiry = jiff::Timestamp::now().as_second().saturating_add_unsigned(lifetime + TIMEOUT.as_secs());
         let name = format!("{NAME_PREFIX}{expiry}-{}", &unique_token()[..12]);
         let backend = &plan.backend;
