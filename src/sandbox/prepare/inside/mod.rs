@@ -54,7 +54,7 @@ pub fn main() -> ExitCode {
         let report = match perform(&request).map_err(anyhow::Error::downcast) {
             Ok(messages) => Report::Done(messages),
             Err(Ok(MissingProgram(program))) => Report::MissingProgram(program),
-            Err(Err(error)) => Report::Failed(format!("{error:#}")),
+            Err(Err(error)) => Report::Failed(cause_of(&error)),
         };
         let mut sink =
             BufWriter::with_capacity(1 << 16, File::from(io::stdout().as_fd().try_clone_to_owned()?));
@@ -108,9 +108,22 @@ fn perform(Request { job, private }: &Request) -> Result<Vec<Message>> {
     for (_, dir) in &job.results {
         fs::create_dir_all(work.join(dir))?;
     }
-    let written = fs::read(work.join(MESSAGES)).unwrap_or_default();
-    messages.extend(String::from_utf8_lossy(&written).lines().filter_map(Message::parse));
+    messages.extend(written_messages());
     Ok(messages)
+}
+
+fn written_messages() -> Vec<Message> {
+    let written = fs::read(Path::new(WORK).join(MESSAGES)).unwrap_or_default();
+    String::from_utf8_lossy(&written).lines().filter_map(Message::parse).collect()
+}
+
+/// What a failed step reported as missing says more than its status.
+fn cause_of(error: &anyhow::Error) -> String {
+    let missing = written_messages().into_iter().filter_map(|message| match message {
+        Message::Missing(text) => Some(text),
+        _ => None,
+    });
+    missing.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| format!("{error:#}"))
 }
 
 /// A job's path, once the directory that it lies in exists.
