@@ -1,167 +1,172 @@
-//! `npm ci` on copies of the lock file and the manifests, so that the target's `.npmrc` is never read.
+//! Node. The fetch (`fetch.cjs`) has npm, pnpm or Yarn install from sanitised copies of a project's files, unable
+//! to start a process. The build (`build.cjs`) runs the packages' install scripts, and then the project's own.
+
+mod lock;
+mod manifest;
+mod project;
+mod settings;
+mod suites;
+mod tool;
+mod workspaces;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use anyhow::Result;
 
+use self::manifest::{MANIFEST, Manifest};
+use self::project::Project;
 use super::Definition;
-use super::job::{Part, Step};
-use super::paths::{dir_of, within};
-use super::recipe::{Input, Recipe, fault, read};
-use crate::base::files::OpenDirectory;
+use super::job::{MESSAGES, Part, Step};
+use super::paths::{dir_of, in_source, name};
+use super::recipe::{Input, Recipe};
 use crate::base::text;
+
+const REGISTRY: &str = "https://registry.npmjs.org/";
+const PACKAGES: &str = "node_modules";
+
+/// Where a launch finds the scripts and package managers that the fetch kept.
+const OWN_DIR: &str = "/node_modules/.auditdeck";
 
 pub const DEFINITION: Definition = Definition {
     title: "npm",
     hosts: &["registry.npmjs.org"],
-    lock_names: &["package-lock.json", "npm-shrinkwrap.json"],
+    lock_names: &tool::LOCKS,
     is_other_lock: |_| false,
     lock_extensions: &[],
-    manifests: &[],
-    default_locks: |locks| locks.into_iter().take(1).collect(),
-    vendor_dir: Some("node_modules"),
+    manifests: &[MANIFEST],
+    default_locks,
+    vendor_dir: Some(PACKAGES),
     write_recipe,
-    // Node looks in every directory above the working directory.
+    // Node looks in every directory above a script, so one in `/scratch` finds the links that are kept here.
     mount_point: "/node_modules",
-    variables: &[("npm_config_offline", "true"), ("npm_config_update_notifier", "false")],
+    variables: &[
+        ("npm_config_offline", "true"),
+        ("npm_config_update_notifier", "false"),
+        ("COREPACK_ENABLE_NETWORK", "0"),
+    ],
     programs: Some("/node_modules/.bin"),
     cache: None,
     test_command: "npm test",
     tests_run_beside_lock: true,
 };
 
-#[derive(Deserialize)]
-struct LockFile {
-    /// By the directory that each is installed in. Version 1 has only `dependencies`.
-    #[serde(default)]
-    packages: BTreeMap<String, Package>,
-    #[serde(default)]
-    dependencies: BTreeMap<String, OldPackage>,
+/// The projects in these directories are seldom the one that is audited, and often large.
+const SIDE_PROJECTS: &[&str] = &[
+    "__tests__",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "demo",
+    "doc",
+    "docs",
+    "example",
+    "test",
+    "tests",
+    "website",
+];
+
+fn default_locks(mut paths: Vec<&Path>) -> Vec<&Path> {
+    paths.retain(|it| !dir_of(it).ancestors().any(|dir| SIDE_PROJECTS.contains(&name(dir))));
+    paths
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Package {
-    resolved: Option<Source>,
-    #[serde(default)]
-    link: bool,
-    #[serde(default)]
-    has_install_script: bool,
-    #[serde(default)]
-    optional: bool,
-}
-
-/// Some versions of npm wrote `false` here.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Source {
-    Place(String),
-    Other(serde::de::IgnoredAny),
-}
-
-#[derive(Deserialize)]
-struct OldPackage {
-    version: Option<String>,
-    #[serde(default)]
-    dependencies: BTreeMap<String, OldPackage>,
-}
-
-fn write_recipe(recipe: &mut Recipe, Input { target, locks, mirror, .. }: Input) -> Result<()> {
-    let [path] = locks else { bail!("only one npm lock file can be mounted; name one with --lock") };
-    let (content, project) = (recipe.lock(target, path)?, dir_of(path));
-    let lock: LockFile = serde_json::from_str(&content).map_err(|error| fault(path, error))?;
-    recipe.fetch.files.push((path.clone(), content));
-
-    recipe.has_packages = lock.packages.len() > 1 || !lock.dependencies.is_empty();
-    let mut sources = Vec::new();
-    old_sources(&lock.dependencies, &mut sources);
-    let (mut dirs, mut archives, mut unbuilt) =
-        (BTreeSet::from([project.to_owned()]), BTreeSet::new(), Vec::new());
-    for (place, package) in &lock.packages {
-        match &package.resolved {
-            Some(Source::Place(dir)) if package.link => dirs.extend(within(project, dir)),
-            Some(Source::Place(source)) => sources.push((place, source)),
-            _ => {}
+fn write_recipe(recipe: &mut Recipe, input: Input) -> Result<()> {
+    let (projects, failures) = find_projects(recipe, input)?;
+    let Recipe { fetch, build, .. } = recipe;
+    // A directory that is a project of its own, and a local package of another, keeps its own packages.
+    let mut owners = BTreeMap::new();
+    for (index, project) in projects.iter().enumerate() {
+        for dir in &project.local_packages {
+            owners.entry(dir).or_insert(index);
         }
-        match place.strip_prefix("node_modules/") {
-            Some(name) if package.has_install_script && !package.optional => unbuilt.push(name),
-            None if place.contains("/node_modules/") => {
-                recipe
-                    .left_out
-                    .push(format!("{}: only the top node_modules is mounted", text::one_line(place)));
-            }
-            _ => {}
-        }
+        owners.extend(project.members.iter().map(|dir| (dir, index)));
+        let copies = project.copies.iter().map(|(path, text)| (copy_dir(index).join(path), text.clone()));
+        fetch.files.extend(copies);
     }
-    for (name, source) in sources {
-        if is_repository(source) {
-            return Err(fault(
-                path,
-                format_args!("{name} comes from git, and npm would run its scripts to pack it"),
-            ));
-        }
-        let local = source.strip_prefix("file:").and_then(|local| within(project, local));
-        archives.extend(local.filter(|local| target.file(local).is_ok()));
-    }
-    if !unbuilt.is_empty() {
-        recipe.left_out.push(format!("the install scripts of {}", text::one_line(&unbuilt.join(", "))));
-    }
-    recipe.fetch.links = archives.into_iter().filter(|it| it.extension().is_some_and(is_archive)).collect();
-    for manifest in dirs.iter().map(|dir| dir.join("package.json")) {
-        let content = read(target, &manifest)?.ok_or_else(|| fault(&manifest, "it does not exist"))?;
-        recipe
-            .fetch
-            .files
-            .push((manifest.clone(), without_scripts(&content).map_err(|it| fault(&manifest, it))?));
+    for (dir, index) in owners {
+        let place = dir.join(PACKAGES);
+        fetch.bring_out(Part::Packages(place.clone()), copy_dir(index).join(&place));
+        build.bring_out(Part::Packages(place.clone()), in_source(&place));
     }
 
-    recipe
-        .fetch
-        .steps
-        .push(Step::new(project, ["npm", "ci", "--no-audit", "--no-fund", "--no-update-notifier"]));
-    // As variables, these also bind any npm that this one starts. The last two hold if the first is ignored.
-    recipe.fetch.set("npm_config_ignore_scripts", "true");
-    recipe.fetch.set("npm_config_script_shell", "/bin/false");
-    recipe.fetch.set("npm_config_git", "/bin/false");
-    // A toolchain's own configuration may hold a token.
-    recipe.fetch.set("npm_config_globalconfig", "/dev/null");
-    recipe.fetch.set("npm_config_registry", mirror.unwrap_or("https://registry.npmjs.org/"));
-    if has_legacy_peers(target, project) {
-        recipe.fetch.set("npm_config_legacy_peer_deps", "true");
-    }
-    recipe.fetch.bring_out(Part::Files, project.join("node_modules"));
+    let projects = serde_json::to_string(&projects)?;
+    let messages: String = failures.iter().map(|it| format!("missing {it}\n")).collect();
+    let files = [
+        ("fetch.cjs", include_str!("fetch.cjs")),
+        ("guard.cjs", include_str!("guard.cjs")),
+        ("links.cjs", include_str!("links.cjs")),
+        ("tools.cjs", include_str!("tools.cjs")),
+        ("files/.auditdeck/build.cjs", include_str!("build.cjs")),
+        ("files/.auditdeck/common.cjs", include_str!("common.cjs")),
+        ("files/.auditdeck/projects.json", &projects),
+        (MESSAGES, &messages),
+    ];
+    fetch.files.extend(files.map(|(name, content)| (name.into(), content.to_owned())));
+    fetch.set("REGISTRY", registry(input));
+    fetch.steps.push(Step::new("", ["node", "fetch.cjs"]));
+    fetch.bring_out(Part::Files, "files");
+    fetch.bring_out(Part::Tree, "tree");
+
+    let script = format!("{OWN_DIR}/build.cjs");
+    build.steps.push(Step::new("", ["node", &script, "packages"]));
+    build.project_steps.push(Step::new("", ["node", &script, "project"]));
+    build.bring_out(Part::Project, "project");
+    // It is never mounted. A file in it says that the build depends on the source, even if `project` is empty.
+    build.bring_out(Part::ProjectCache, "depends-on-source");
+    recipe.rebuild = Some(format!("node {script} again"));
     Ok(())
 }
 
-fn old_sources<'a>(packages: &'a BTreeMap<String, OldPackage>, sources: &mut Vec<(&'a String, &'a String)>) {
-    for (name, package) in packages {
-        sources.extend(package.version.iter().map(|version| (name, version)));
-        old_sources(&package.dependencies, sources);
+/// The projects, the outermost first, and why any others cannot be fetched.
+fn find_projects(recipe: &mut Recipe, input: Input) -> Result<(Vec<Project>, Vec<String>)> {
+    let mut by_dir = BTreeMap::<_, Vec<_>>::new();
+    for path in input.locks {
+        by_dir.entry(dir_of(path)).or_default().extend((name(path) != MANIFEST).then_some(name(path)));
     }
+    let (mut projects, mut failures, mut taken) = (Vec::<Project>::new(), Vec::new(), BTreeSet::new());
+    for (dir, locks) in by_dir {
+        let path = dir.join(MANIFEST);
+        let is_nested = projects.iter().any(|outer| dir.starts_with(&outer.dir));
+        let is_member = projects.iter().any(|outer| outer.members.iter().any(|it| it == dir));
+        if !input.is_named && (is_member || !input.paths.contains(&path)) {
+            continue;
+        }
+        if !input.is_named && locks.is_empty() {
+            let manifest = Manifest::read(input.target, dir).ok();
+            if is_nested || dir.ancestors().any(|it| taken.contains(it)) {
+                let is_local = projects.iter().any(|it| it.local_packages.contains(dir));
+                if is_nested && !is_local && manifest.is_some_and(|it| it.has_dependencies()) {
+                    recipe.left_out.push(format!("{}: name it with --lock", text::path(&path)));
+                }
+                continue;
+            }
+            let has_workspaces = input.paths.contains(&dir.join(settings::PNPM_WORKSPACE));
+            if !has_workspaces && manifest.is_some_and(|it| !it.is_project()) {
+                continue;
+            }
+        }
+        taken.insert(dir);
+        match Project::read(recipe, input, dir, &locks) {
+            Ok(project) => projects.push(project),
+            Err(error) => failures.push(error),
+        }
+    }
+    if projects.is_empty() && !failures.is_empty() {
+        return Err(failures.remove(0));
+    }
+    let failures: Vec<_> =
+        failures.iter().map(|it| text::one_line(&format!("{it:#}")).into_owned()).collect();
+    recipe.left_out.extend(failures.iter().cloned());
+    Ok((projects, failures))
 }
 
-fn is_repository(source: &str) -> bool {
-    let scheme = source.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
-    scheme
-        .is_some_and(|it| it.starts_with("git") || ["bitbucket", "gist", "sourcehut", "ssh"].contains(&&*it))
+/// Each project is installed in a tree of its own, where no tool can take it for a part of another.
+fn copy_dir(index: usize) -> PathBuf {
+    format!("copies/{index}").into()
 }
 
-fn is_archive(extension: &std::ffi::OsStr) -> bool {
-    ["tgz", "gz", "tar"].iter().any(|known| extension == *known)
-}
-
-/// Some versions of npm run a workspace's `prepare` script despite `--ignore-scripts`.
-fn without_scripts(manifest: &str) -> serde_json::Result<String> {
-    let mut fields: Map<String, Value> = serde_json::from_str(manifest)?;
-    fields.remove("scripts");
-    serde_json::to_string(&fields)
-}
-
-/// The one setting without which `npm ci` may find a good lock file out of date.
-fn has_legacy_peers(target: &OpenDirectory, project: &Path) -> bool {
-    let settings = read(target, &project.join(".npmrc")).ok().flatten().unwrap_or_default();
-    settings.lines().any(|line| line.split_whitespace().collect::<String>() == "legacy-peer-deps=true")
+/// With a slash at its end.
+fn registry(input: Input) -> String {
+    format!("{}/", input.mirror.unwrap_or(REGISTRY).trim_end_matches('/'))
 }
