@@ -24,6 +24,7 @@ use crate::audit::run::metadata::Profile;
 use crate::base::{paths, text};
 use crate::review::export::{Export, Format, Options};
 use crate::review::session::Session;
+use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{self, Attachment, Freshness};
 
 const LINK_DIRECTORY: &str = "~/.local/bin";
@@ -84,13 +85,17 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     };
 
     let proven = sandbox::prove(&settings, Attachment::Pipes, Freshness::Fresh)?;
+    let tested = Tested::load(&target).unwrap_or_else(|error| {
+        output::notice(format_args!("the request names no test command: {error:#}"));
+        Tested::default()
+    });
     let request = Request {
         target: &target,
         runs: &session.finder.root.join(target.file_name().unwrap_or_default()),
         profile,
         scope: &scope,
         budget,
-        sandbox: Offer { proven: &proven, program: &program, link: link.as_deref() },
+        sandbox: Offer { proven: &proven, program: &program, link: link.as_deref(), tested: &tested },
         earlier: &earlier,
         follow_up: follow_up(
             &Session { chosen_target: Some(target.clone()), ..session.clone() },

@@ -2,21 +2,20 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use crate::common::Outcome;
 use crate::registry::{Registry, write};
-use crate::rig::{Rig, need, set_mode};
-use crate::{Report, doctor, examine, provide};
+use crate::rig::{Rig, set_mode};
+use crate::{Report, doctor, examine};
 
 #[test]
 fn dependencies_must_be_prepared_and_current() {
     let Some(rig) = Rig::bubblewrap() else { return };
     write(&rig.target, &[("go.mod", "module example.com/shop\n")]);
     examine(&rig).has("dependencies", "pass", "go needs nothing");
-    write(&rig.target, &[("package.json", "{}")]);
-    examine(&rig).has("dependencies", "unevaluated", "no package-lock.json");
-    fs::remove_file(rig.target.join("package.json")).unwrap();
+    write(&rig.target, &[("pyproject.toml", "[project")]);
+    examine(&rig).has("dependencies", "unevaluated", "pyproject.toml: TOML parse error");
+    fs::remove_file(rig.target.join("pyproject.toml")).unwrap();
 
     let registry = Registry::start();
     registry.pip_project(&rig.target);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::Site;
 use crate::common::{Outcome, wait_until};
@@ -87,24 +87,35 @@ fn the_proof_holds_and_tells_of_the_mount() {
     site.prepare(&[]);
     let proof = site.rig.check(&[]);
     proof.assert_passes();
-    assert_eq!(proof.evidence("environment"), "exactly HOME, PATH, PIP_NO_INDEX, PYTHONUSERBASE, TMPDIR");
+    assert_eq!(
+        proof.evidence("environment"),
+        "exactly HOME, LANG, PATH, PIP_NO_INDEX, PYTHONUSERBASE, TMPDIR"
+    );
     assert_eq!(proof.json["dependencies"][0]["locks"][0]["path"], "requirements.txt");
     assert_eq!(site.rig.says(&[], "touch /deps/pip/x 2>&1 | grep -c Read-only; ls /.sandbox"), "1\ndev\n");
 
     let plain = site.rig.check(&["--no-dependencies"]);
-    assert_eq!(plain.evidence("environment"), "exactly HOME, PATH, TMPDIR");
+    assert_eq!(plain.evidence("environment"), "exactly HOME, LANG, PATH, TMPDIR");
     let mut drop_in = site.rig.program(site.rig.drop_in());
     let outcome = Outcome::of(drop_in.env_remove("AUDIT_IMAGE").arg(&site.rig.target).arg("greeting"));
     assert!(outcome.stdout.contains(GREETING), "{outcome:?}");
 }
 
 #[test]
-fn a_stored_record_is_read_and_a_damaged_cache_is_not_mounted() {
+fn a_set_of_format_1_is_mounted_and_a_damaged_cache_is_not() {
     let Some(site) = site() else { return };
     site.prepare(&[]);
+    // Format 1 was what `pip install --user` left.
     let (current, stored) = (site.cache().join("pip/current"), include_str!("record-format-1.json"));
+    fs::remove_dir_all(current.join("files")).unwrap();
+    let mut pip = site.rig.home.program("/usr/bin/python3");
+    pip.args(["-m", "pip", "install", "--user", "greeting", "--index-url", &site.registry.url("/simple")]);
+    pip.env("PYTHONUSERBASE", current.join("files")).env("PIP_BREAK_SYSTEM_PACKAGES", "1");
+    assert_eq!(Outcome::of(&mut pip).code, Some(0));
+    Outcome::of(Command::new("chmod").args(["-R", "a+rX"]).arg(current.join("files")));
     site.write(&[("requirements.txt", "greeting==1.0\n")]);
     fs::write(current.join("record.json"), stored).unwrap();
+    site.greets(&[], "python3 -m unittest");
     assert!(!site.greets(&[], "greeting").stderr.contains(STALE));
 
     let assert_unmounted = |cause| {
@@ -112,8 +123,8 @@ fn a_stored_record_is_read_and_a_damaged_cache_is_not_mounted() {
         assert_ends(&outcome, 127, "prepared dependencies are not mounted");
         assert_ends(&outcome, 127, cause);
     };
-    fs::write(current.join("record.json"), stored.replace("\"format\": 1", "\"format\": 2")).unwrap();
-    assert_unmounted("its format is 2");
+    fs::write(current.join("record.json"), stored.replace("\"format\": 1", "\"format\": 3")).unwrap();
+    assert_unmounted("its format is 3");
     fs::write(current.join("record.json"), stored).unwrap();
     fs::rename(current.join("files"), site.rig.home.path.join("moved")).unwrap();
     symlink(site.rig.home.path.join("moved"), current.join("files")).unwrap();

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::{Duration, UNIX_EPOCH};
 
-use crate::Site;
 use crate::common::Outcome;
-use crate::registry::tarball;
 use crate::rig::{Rig, assert_ends, set_mode};
+use crate::{Site, assert_says};
 
 /// A script that leaves a mark in the fetch's output, and fails it.
 const TRAP: &str = "echo trap $((6 * 7)) >&2; exit 1";
@@ -18,17 +18,27 @@ impl Site {
     }
 }
 
+/// Gives the sandbox the Rust that runs these tests, after whatever the target has.
+fn rust_flags() -> Vec<String> {
+    let sysroot = Outcome::of(Command::new("rustc").args(["--print", "sysroot"])).stdout;
+    let folder = sysroot.trim();
+    let mount = (folder != "/usr").then(|| format!("--toolchain={folder}"));
+    mount.into_iter().chain([format!("--env=PATH=/src:{folder}/bin:/usr/bin")]).collect()
+}
+
 #[test]
 fn cargo_ignores_the_targets_configuration_and_then_builds_offline() {
     let Some(site) = Site::with("bin/cc") else { return };
-    let sysroot = Outcome::of(Command::new("rustc").args(["--print", "sysroot"])).stdout;
-    let (path, folder) = (format!("--env=PATH=/src:{}/bin:/usr/bin", sysroot.trim()), sysroot.trim());
-    let flags = if folder == "/usr" { vec![&*path] } else { vec![&*path, "--toolchain", folder] };
+    let flags = rust_flags();
+    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
     site.registry.cargo_project(&site.rig.target);
     site.set_trap("cargo");
     let hostile = "build.rustc = '/src/cargo'\n[source.crates-io]\nreplace-with = 'nowhere'\n";
     site.write(&[(".cargo/config.toml", hostile), ("build.rs", "compile_error!(\"built\");")]);
-    site.prepare(&flags);
+    let outcome = site.prepare(&flags);
+    let (fetch, _) = outcome.stderr.split_once("building for cargo").unwrap();
+    assert!(!fetch.contains("trap 42"), "{outcome:?}");
+    assert_says(&outcome, "note: the tests of Cargo.lock do not compile");
 
     for name in ["cargo", ".cargo/config.toml", "build.rs"] {
         fs::remove_file(site.rig.target.join(name)).unwrap();
@@ -36,63 +46,41 @@ fn cargo_ignores_the_targets_configuration_and_then_builds_offline() {
     site.greets(&flags, "cargo test -- --nocapture");
 }
 
-fn pip_takes_only_packages_from_the_requirements(rig: Option<Rig>) {
-    let Some(site) = rig.and_then(Site::python) else { return };
-    let elsewhere = crate::Registry::start();
-    fs::rename(site.rig.target.join("requirements.txt"), site.rig.target.join("base.in")).unwrap();
-    let requirements =
-        format!("\u{feff}-i {}\r\n--no-binary :all:\r\n-e .\r\n-r base.in\r\n", elsewhere.url("/"));
-    let trap = "raise SystemExit('trap')";
-    site.write(&[("requirements.txt", &requirements), ("setup.py", trap), ("pip.py", trap)]);
-    site.rig.hand_over_home();
-    let outcome = site.prepare(&["--allow-weaker-limits"]);
-    assert!(outcome.stdout.contains("requirements.txt:3: -e,"), "{outcome:?}");
-    assert_eq!(elsewhere.requests(), [""; 0]);
-    site.greets(&["--allow-weaker-limits"], "PYTHONPATH=/src python3 -m unittest && greeting");
-}
-
 #[test]
-fn pip_under_bubblewrap() {
-    pip_takes_only_packages_from_the_requirements(Rig::bubblewrap());
-}
+fn cargo_resolves_a_lock_file_and_reuses_only_what_is_current() {
+    let Some(site) = Site::with("bin/cc") else { return };
+    let flags = rust_flags();
+    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+    site.registry.cargo_project(&site.rig.target);
+    let lock = site.rig.target.join("Cargo.lock");
+    fs::remove_file(&lock).unwrap();
+    let outcome = site.prepare(&flags);
+    assert_says(&outcome, "Cargo.toml has no lock file");
+    assert_says(&outcome, "`cargo test` passed");
+    assert!(!lock.exists());
+    let test = "cargo test --locked -- --nocapture";
+    assert!(!site.greets(&flags, test).stdout.contains("Compiling"));
 
-#[test]
-fn pip_under_docker() {
-    pip_takes_only_packages_from_the_requirements(Rig::docker());
-}
-
-#[test]
-fn pip_as_an_ordinary_user() {
-    pip_takes_only_packages_from_the_requirements(Rig::ordinary_user());
-}
-
-#[test]
-fn pip_builds_no_source_package_even_if_a_wheel_asks_for_its_url() {
-    let Some(site) = Rig::bubblewrap().and_then(Site::python) else { return };
-    let source = tarball(&[
-        (
-            "raw-1.0/pyproject.toml",
-            "[build-system]\nrequires = []\nbuild-backend = 'own'\nbackend-path = ['.']",
-        ),
-        ("raw-1.0/own.py", "raise SystemExit('trap %d' % 42)"),
-    ]);
-    site.registry.python_file("raw", "raw-1.0.tar.gz", source);
-    let url = site.registry.url("/files/raw-1.0.tar.gz");
-    site.registry.wheel("front", "1.0", &format!("Requires-Dist: raw @ {url}\n"));
-    for (requirement, cause) in [("raw==1.0", "No matching distribution"), ("front==1.0", "build nothing")] {
-        site.write(&[("requirements.txt", requirement)]);
-        let outcome = site.attempt(&[]);
-        assert_ends(&outcome, 1, cause);
-        assert!(!outcome.stderr.contains("trap 42"), "{outcome:?}");
-    }
+    // As in a checkout of an older commit, the file is older than its build.
+    let source = site.rig.target.join("src/lib.rs");
+    fs::write(&source, "#[test]\nfn greets() { println!(\"older {}\", greeting::TEXT) }").unwrap();
+    fs::File::open(&source).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    let older = site.greets(&flags, test).stdout;
+    assert!(older.contains("older hello") && !older.contains("Compiling greeting"), "{older}");
 }
 
 #[test]
 fn go_fetches_for_a_module_below_the_top_and_then_tests_offline() {
     let Some(site) = Site::with("bin/go") else { return };
     site.registry.go_project(&site.rig.target.join("api"));
-    site.prepare(&[]);
-    site.greets(&[], "cd api && go test -vet=off");
+    assert_says(&site.prepare(&[]), "`cd ./api && go test ./...` passed");
+    let same = site.greets(&[], "cd api && go test -x").stdout;
+    assert!(!same.contains("/compile "), "{same}");
+    site.write(&[(
+        "api/more_test.go",
+        "package shop\nimport \"testing\"\nfunc TestMore(*testing.T) { println(\"edited\") }",
+    )]);
+    assert!(site.greets(&[], "cd api && go test").stdout.contains("edited"));
 
     // Go before 1.21 cannot read this line, and later ones would fetch and run that toolchain.
     let module = site.rig.target.join("api/go.mod");

@@ -20,6 +20,8 @@ mod maven;
 mod network;
 mod node;
 mod published;
+mod python;
+mod test_run;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,6 +29,12 @@ use std::process::Command;
 use self::common::Outcome;
 use self::registry::{GREETING, Registry};
 use self::rig::{Rig, need};
+
+/// The plan and the summary are on standard output.
+#[track_caller]
+fn assert_says(outcome: &Outcome, part: &str) {
+    assert!(outcome.stdout.contains(part), "no {part:?} in:\n{}\n{}", outcome.stdout, outcome.stderr);
+}
 
 /// A target, a sandbox, and a registry that stands in for every public one.
 struct Site {

@@ -215,6 +215,6 @@ fn pack(command: &[&str], files: &[(&str, &str)]) -> Vec<u8> {
     fs::read(folder.path().join("archive")).unwrap()
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -8,6 +8,8 @@ use super::code;
 use crate::agent::Agent;
 use crate::agent::shell_line::WRAPPER;
 use crate::agent::wrapper::quoted;
+use crate::base::text;
+use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{BackendKind, Proof, Proven, Toolchain, Verdict};
 
 /// The sandbox that the agent is offered.
@@ -16,6 +18,7 @@ pub struct Offer<'a> {
     pub program: &'a Path,
     /// An `audit-sandbox` that is this program.
     pub link: Option<&'a Path>,
+    pub tested: &'a Tested,
 }
 
 impl Offer<'_> {
@@ -45,23 +48,53 @@ impl Offer<'_> {
             None => format!(" It stands for `{WRAPPER}`, wherever you meet that name."),
         };
         let toolchain = proof.toolchain.iter().map(|toolchain| format!("- The toolchain is {toolchain}.\n"));
-        let prepared = proof.dependencies.iter().map(|prepared| {
-            format!("- Locked dependencies are mounted and found with no flags: {prepared}. No install script ran.\n")
-        });
+        let prepared = proof
+            .dependencies
+            .iter()
+            .map(|prepared| format!("- Dependencies are mounted and found with no flags: {prepared}.\n"));
         format!(
             "## The sandbox\n\nRun every build, test, interpreter and program of the target through this wrapper, and \
              give each subagent this section word for word.{alias}\n\n    {call}\n\n\
              - The target is at `/src`, the working directory. No shell reads CMD: for a pipe or a list, use \
              `sh -c '...'`.\n\
-             - `/scratch` is the place to write. It starts empty and is gone after each call. For a build that \
-             writes beside its source, copy it: `sh -c 'cp -r /src /scratch/w && cd /scratch/w && ...'`.\n\
+             - `/scratch` is the place to write. It starts empty and is gone after each call.\n\
+             {}\
              {}- Fetch and install nothing. A missing tool or dependency is a blocker to record.\n\
              - The exit status is the command's, 124 after the time limit, and 125 if the sandbox failed. Never fall \
              back to the host.\n\
              {}- Reading files, git and the skill's two validators need no wrapper.\n",
+            self.writing(target),
             toolchain.chain(prepared).collect::<String>(),
             String::from_iter(Agent::iter().map(|agent| agent.program().advice().sandbox)),
         )
+    }
+
+    /// How to run what writes beside its source, and the tests that are known to pass.
+    fn writing(&self, target: &Path) -> String {
+        if self.proven.proof().backend == BackendKind::Wrapper {
+            return "- For a build that writes beside its source, copy it: \
+                    `sh -c 'cp -r /src /scratch/w && cd /scratch/w && ...'`.\n"
+                .into();
+        }
+        let mut lines = "- For a build or a test that writes in `/src`, put `--writable` before the target. Its changes \
+                         are thrown away. `--overlay DIR` also lays DIR's files over `/src`, to add a test to the \
+                         tree.\n\
+                         - `--service postgres` or `--service redis` first starts that server inside, empty, and sets \
+                         `DATABASE_URL` or `REDIS_URL`.\n"
+            .to_owned();
+        let services =
+            self.tested.services.iter().map(|name| format!(" --service {}", shell_words::quote(name)));
+        let flags = String::from_iter([" --writable".to_owned()].into_iter().chain(services));
+        for command in self.tested.passing() {
+            let call = self.call(&flags, target, &format!("sh -c {}", shell_words::quote(command)));
+            // A directory of the target may have a line break in its name.
+            if text::one_line(&call) == call {
+                lines += &format!(
+                    "- The project's tests passed when the sandbox was prepared, with:\n\n      {call}\n\n"
+                );
+            }
+        }
+        lines
     }
 
     fn evidence(&self, target: &Path) -> String {

@@ -174,7 +174,9 @@ fn apply(
 
 fn on_progress(progress: Progress) {
     match progress {
-        Progress::Output(line) => drop(writeln!(io::stderr().lock(), "  | {}", text::one_line(line))),
+        Progress::Output(line) => {
+            drop(writeln!(io::stderr().lock(), "  | {}", text::one_line(&line.replace('\t', "    "))))
+        }
         Progress::Notice(message) => output::notice(message),
     }
 }
