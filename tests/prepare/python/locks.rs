@@ -20,7 +20,9 @@ fn prepare_with_a_newer_version(site: &Site, tool: &str) -> Outcome {
 #[test]
 fn a_uv_workspace_gets_its_locked_versions_and_its_own_members() {
     let Some(site) = site() else { return };
-    ["checker", "painter"].map(|name| site.registry.wheel(name, "1.0", ""));
+    for name in ["checker", "painter"] {
+        site.registry.wheel(name, "1.0", "");
+    }
     site.registry.wheel("till", "9.0", "");
     let member = "[project]\nname = 'till'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['greeting']\n\
                   [build-system]\nrequires = ['hatchling']\nbuild-backend = 'hatchling.build'";
@@ -83,7 +85,9 @@ fn without_its_tool_a_lock_file_still_gives_the_versions_and_that_is_said() {
     else {
         return;
     };
-    ["1.0", "2.0"].map(|version| site.registry.wheel("greeting", version, ""));
+    for version in ["1.0", "2.0"] {
+        site.registry.wheel("greeting", version, "");
+    }
     site.write(&[
         ("pyproject.toml", "[tool.poetry]\npackage-mode = false\ndependencies = { greeting = '*' }"),
         ("poetry.lock", "[[package]]\nname = 'greeting'\nversion = '1.0'"),

@@ -9,7 +9,9 @@ use crate::{Site, assert_says};
 #[test]
 fn a_project_with_no_lock_file_is_resolved_linked_and_tested() {
     let Some(site) = site() else { return };
-    ["fast", "painter"].map(|name| site.registry.wheel(name, "1.0", ""));
+    for name in ["fast", "painter"] {
+        site.registry.wheel(name, "1.0", "");
+    }
     let project = format!(
         "{SETUPTOOLS}[project]\nname = 'shop'\nversion = '3'\ndependencies = ['greeting']\nscripts.shop = 'shop:main'\n\
          optional-dependencies = {{ speed = ['fast'], docs = ['painter'] }}"
