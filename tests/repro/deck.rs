@@ -260,3 +260,20 @@ fn the_launcher_is_writable_and_starts_the_services_that_are_chosen() {
         it.terminal.screen().contents().lines().any(|line| line.contains("Services") && line.contains("mark"))
     });
 }
+
+#[test]
+fn an_earlier_command_is_offered_with_the_files_that_were_laid_over() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    let mut deck = open(&rig, "Look around.", |_| {});
+    rig.home.write("added/check.sh", "echo laid-$((6 * 7))");
+    let arguments = ["repro", "lead", "--overlay", "added", "--", "sh", "check.sh"];
+    assert_eq!(Outcome::of(rig.program(BINARY).args(arguments)).stdout, "laid-42\n");
+    std::fs::remove_dir_all(rig.home.path.join("added")).unwrap();
+    deck.send("8");
+    deck.wait_for("receipts (1)");
+    deck.send("4r");
+    deck.wait_for("the files of receipt");
+    deck.wait_for("controls pass");
+    deck.send("\r");
+    deck.wait_for("laid-42");
+}

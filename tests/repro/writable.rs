@@ -29,7 +29,13 @@ fn a_rerun_has_the_same_files_and_services(rig: Rig) {
     let paths = json!([{"path": "new", "change": "added"}, {"path": "shop/orders.py", "change": "deleted"}]);
     assert_eq!(receipt["changes"], json!({"count": 2, "paths": paths}));
     let shown = shop.run(&["receipts", "show", id_in(&first)]).stdout;
-    for part in ["writable at /src", "Services: mark", "| deleted shop/orders.py", "tests/run ("] {
+    for part in [
+        "writable at /src",
+        "Services: mark",
+        "| deleted shop/orders.py",
+        "tests/run (",
+        "with 2 files laid over it",
+    ] {
         assert!(shown.contains(part), "{part}: {shown}");
     }
 

@@ -37,13 +37,15 @@ pub struct Launcher {
     /// `None` takes the commit where there is one.
     at: Option<At>,
     setup: Setup,
+    /// It started from a pane or a receipt, whose laid-over files then stay whatever the command.
+    is_rerun: bool,
     pub scroll: usize,
     /// A frame has shown the order as it is now, to its last line.
     pub(super) is_seen: bool,
 }
 
 /// What the command finds when it starts. `None` leaves a choice to the receipt that is rerun, or to the defaults.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setup {
     pub writable: Option<bool>,
     pub services: Option<Vec<String>>,
@@ -121,6 +123,7 @@ impl App {
             prepared: None,
             at,
             setup,
+            is_rerun: at.is_some(),
             scroll: 0,
             is_seen: false,
         };
@@ -166,21 +169,32 @@ impl App {
         launcher.offer_tests();
         if launcher.line.is_empty() {
             launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
-            self.take_offered_services();
+            self.follow_offer();
         }
     }
 
     fn take_offer(&mut self, by: isize) {
         self.update_launcher(|launcher| launcher.take_offer(by));
-        self.take_offered_services();
+        self.follow_offer();
     }
 
-    /// An offer brings the services that it ran with, unless the user has chosen some.
-    fn take_offered_services(&mut self) {
-        let Some(Launcher { offers, line, setup, .. }) = &mut self.launcher else { return };
+    /// An offer brings the laid-over files that it ran with, and its services unless the user has chosen some.
+    fn follow_offer(&mut self) {
+        let Some(Launcher { offers, line, setup, overlay_of, is_rerun: false, .. }) = &mut self.launcher
+        else {
+            return;
+        };
         let Some(offer) = offers.iter().find(|offer| offer.line == *line) else { return };
-        if setup.services.is_none() && setup.offered != offer.services {
-            setup.offered = offer.services.clone();
+        *overlay_of = match &offer.origin {
+            Origin::Earlier(id) if self.open.receipt(id).is_some_and(|it| !it.overlay.is_empty()) => {
+                Some(id.clone())
+            }
+            _ => None,
+        };
+        let before = setup.clone();
+        setup.offered = offer.services.clone();
+        setup.writable = setup.writable.filter(|_| overlay_of.is_none());
+        if *setup != before {
             self.prepare();
         }
     }

@@ -45,6 +45,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     }
     page.outline(&scratch(launcher, record).then(setting));
     let order_end = page.lines.len();
+    // A narrow hint bar has no room for these keys.
+    page.styled("muted", "s chooses services; r switches between a writable and a read-only /src.");
 
     page.heading("Commands to start from");
     for offer in &launcher.offers {

@@ -52,7 +52,7 @@ impl Evidence {
         let started = receipt.started_at.strftime("%Y-%m-%d %H:%M:%S UTC");
         outline.field("Time", format!("{started}, for {:.1} s", receipt.elapsed_ms as f64 / 1000.0));
         outline.field("Target", target(&receipt.target, &receipt.proof));
-        outline.field("Revision", receipt.revision.to_string());
+        outline.field("Revision", receipt.summary().code());
         outline.optional("Services", services(&receipt.services));
         outline.optional("Changes", receipt.changes_in_brief());
         let clipboard = receipt.clipboard.map(|it| {

@@ -111,6 +111,8 @@ pub struct Summary {
     pub command: String,
     pub harness: Option<Promoted>,
     pub revision: Revision,
+    /// How many files were laid over that revision.
+    pub laid_over: usize,
     pub backend: BackendKind,
     pub toolchain: Option<Toolchain>,
     /// All thirteen controls passed.
@@ -130,6 +132,7 @@ impl Receipt {
             command: show_command(&self.command),
             harness: self.harness.clone(),
             revision: self.revision.clone(),
+            laid_over: self.overlay.len(),
             backend: self.proof.backend,
             toolchain: self.proof.toolchain.clone(),
             proven: self.proof.passes(),
@@ -167,11 +170,21 @@ impl Receipt {
     }
 }
 
+impl Summary {
+    /// What was at `/src`. A laid-over file can replace one of the revision, so they are always named together.
+    pub fn code(&self) -> String {
+        match self.laid_over {
+            0 => self.revision.to_string(),
+            count => format!("{}, with {} laid over it", self.revision, text::count(count, "file")),
+        }
+    }
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { id, ending, revision, .. } = self;
+        let (Self { id, ending, .. }, code) = (self, self.code());
         let (when, command) =
             (self.started_at.strftime("%Y-%m-%d %H:%M UTC"), text::shorten(&self.command, 200));
-        write!(formatter, "{id}  {when}  {ending} at {revision}: {command}")
+        write!(formatter, "{id}  {when}  {ending} at {code}: {command}")
     }
 }
