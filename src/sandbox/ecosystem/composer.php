@@ -85,7 +85,8 @@ function resolve(string $copy, string $source, array $settings): bool
 
 function download(string $dir, array $packages, array $settings): bool
 {
-    $archive = fn ($it) => only($it->dist, ['type', 'url', 'reference', 'shasum', 'mirrors']);
+    $mirrors = fn ($it) => array_values(array_filter($it->dist->mirrors ?? [], fn ($mirror) => is_url($mirror->url ?? null)));
+    $archive = fn ($it) => only($it->dist, ['type', 'url', 'reference', 'shasum']) + ['mirrors' => $mirrors($it)];
     $packages = array_map(fn ($it) => only($it, ['name', 'version']) + ['dist' => $archive($it)], $packages);
     save("$dir/composer.json", only($settings, ['config']));
     $lock = ['content-hash' => md5('[]'), 'minimum-stability' => 'dev', 'packages-dev' => []];

@@ -11,6 +11,10 @@ use super::recipe::{Input, Recipe, Suite, fault};
 const POM: &str = "pom.xml";
 const CACHE: &str = "/scratch/.m2";
 
+/// Java takes the home directory from the account, which in an image is another. Maven would end even plain output
+/// with an escape sequence.
+const JAVA_OPTIONS: &str = "-Duser.home=/scratch -Djansi.noreset=true";
+
 pub const DEFINITION: Definition = Definition {
     title: "Maven",
     hosts: &["repo.maven.apache.org", "repo1.maven.org"],
@@ -22,8 +26,7 @@ pub const DEFINITION: Definition = Definition {
     vendor_dir: None,
     write_recipe,
     mount_point: "/deps/maven",
-    // Java takes the home directory from the account, which in an image is another.
-    variables: &[("MAVEN_OPTS", "-Duser.home=/scratch")],
+    variables: &[("MAVEN_OPTS", JAVA_OPTIONS)],
     programs: None,
     cache: Some(CACHE),
     test_command: "mvn --batch-mode test",
@@ -114,7 +117,7 @@ fn write_recipe(recipe: &mut Recipe, Input { target, paths, locks, mirror, .. }:
     build.bring_out(Part::Cache, "cache");
     // These runs are too short to repay Java's optimising compiler.
     for job in [fetch, build] {
-        job.set("MAVEN_OPTS", "-Duser.home=/scratch -XX:TieredStopAtLevel=1");
+        job.set("MAVEN_OPTS", format!("{JAVA_OPTIONS} -XX:TieredStopAtLevel=1"));
     }
     Ok(())
 }

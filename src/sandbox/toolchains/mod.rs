@@ -94,6 +94,11 @@ pub fn survey(target: &Path, flags: &Choices) -> Result<Survey> {
     Ok(survey)
 }
 
+/// The directories that the target's launches mount.
+pub fn remembered(target: &Path) -> Result<Vec<PathBuf>> {
+    remembered::load(&resolve(target))
+}
+
 /// Later launches use `/usr` and what is configured.
 pub fn forget(target: &Path) -> Result<()> {
     remembered::store(&resolve(target), &[])
