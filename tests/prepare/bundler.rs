@@ -105,6 +105,8 @@ fn a_gem_with_no_lock_file_gets_one_in_the_cache() {
     assert!(site.greets(&[], TESTS).stdout.contains("registry 1.0"));
     assert!(site.rig.says(&["--writable"], "cat Gemfile.lock").contains("greeting (1.0)"));
     assert!(!site.rig.target.join("Gemfile.lock").exists());
+    site.write(&[("shop.gemspec", &gemspec("shop", "1.0", "it.add_dependency 'greeting', '2.0'"))]);
+    assert!(site.rig.shell(&[], "true").stderr.contains("/src/shop.gemspec"));
 }
 
 #[test]

@@ -109,7 +109,11 @@ fn a_project_with_no_lock_file_gets_one_in_the_cache() {
         "repositories": [{"type": "path", "url": "packages/*"}]});
     project(&site, manifest, false);
     let own = json!({"name": "acme/own", "version": "1.0.0", "require": {"acme/greeting": ">=1"}});
-    site.write(&[("packages/own/composer.json", &own.to_string())]);
+    site.write(&[
+        ("packages/own/composer.json", &own.to_string()),
+        ("docs/Gemfile", "abort"),
+        ("tests/pom.xml", ""),
+    ]);
     let outcome = prepare(&site);
     for part in ["composer.json has no lock file", "check-platform-reqs"] {
         assert!(outcome.code == Some(0) && format!("{outcome:?}").contains(part), "{part}: {outcome:?}");
@@ -120,7 +124,7 @@ fn a_project_with_no_lock_file_gets_one_in_the_cache() {
             .contains("registry 2.0.0")
     );
     assert!(site.rig.says(&["--writable"], "cat composer.lock").contains("greeting-2.0.0.zip"));
-    assert!(!site.rig.target.join("composer.lock").exists());
+    assert!(!site.rig.target.join("composer.lock").exists() && !outcome.stderr.contains("not up to date"));
 }
 
 #[test]

@@ -74,11 +74,11 @@ def fetch_repository(source)
     report("missing", "the repository #{source.uri} could not be fetched")
 end
 
-# Each line is `NUMBER NAME REQUIREMENT,...`. The project's code wrote them, so only plain words reach our Gemfile.
+# Each line is `NAME REQUIREMENT,... (Gemfile NUMBER)`. The project's code wrote them, so only plain words reach our Gemfile.
 def resolve(number, project)
   lines = File.exist?("wanted") ? File.readlines("wanted", chomp: true) : []
   gems = lines.filter_map do |line|
-    found = line.match(/\A#{number} (\w[\w.-]*) ([\w.,<>=~! ]+)\z/) and [found[1], found[2].split(",").map(&:strip)]
+    found = line.match(/\A(\w[\w.-]*) ([\w.,<>=~! ]+) \(Gemfile #{number}\)\z/) and [found[1], found[2].split(",").map(&:strip)]
   end
   return false if gems.empty?
 
@@ -156,7 +156,7 @@ def list(number)
   from_git.each { |it| report "missing", "#{it.name} is from git, and that needs a Gemfile.lock" }
   needed += own.flat_map { |it| it.source.specs.each.flat_map(&:runtime_dependencies) }
   needed.reject! { |it| own.map(&:name).include?(it.name) }
-  needed.each { |it| report "wanted", "#{number} #{it.name} #{it.requirement}" }
+  needed.each { |it| report "wanted", "#{it.name} #{it.requirement} (Gemfile #{number})" }
 end
 
 def install(projects)
@@ -169,7 +169,7 @@ def install(projects)
       check_out("#{number}/Gemfile.lock")
     elsif !File.exist?("#{DOWNLOADS}/resolved-#{number}")
       run(environment, RbConfig.ruby, "#{WORK}/#{File.basename(__FILE__)}", "list", number.to_s, chdir: project)
-      next if File.exist?("messages") && File.read("messages").match?(/^wanted #{number} /)
+      next if File.exist?("messages") && File.read("messages").match?(/^wanted .* \(Gemfile #{number}\)$/)
     end
     if !run(environment, "bundle", "install", "--local", chdir: project)
       report "missing", "Bundler does not accept the gems for #{project}/Gemfile"

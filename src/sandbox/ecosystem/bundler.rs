@@ -1,10 +1,12 @@
 //! Bundler, through `bundler.rb`. The fetch downloads the gems that a lock file names, and the build installs them.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::Definition;
 use super::job::{Part, WORK};
-use super::paths::outermost_projects;
+use super::paths::{dir_of, outermost_projects, own};
 use super::recipe::{Input, Recipe, Suite};
 use super::scripted::{Project, Script};
 
@@ -25,7 +27,7 @@ pub const DEFINITION: Definition = Definition {
     is_other_lock: |_| false,
     lock_extensions: &[],
     manifests: &[SCRIPT.manifest],
-    default_locks: |paths| outermost_projects(paths, LOCK),
+    default_locks: |paths| outermost_projects(own(paths), LOCK),
     vendor_dir: None,
     write_recipe,
     mount_point: "/deps/bundler",
@@ -39,6 +41,11 @@ pub const DEFINITION: Definition = Definition {
 
 fn write_recipe(recipe: &mut Recipe, input: Input) -> Result<()> {
     for Project { dir, lock, .. } in SCRIPT.add_to(recipe, input)? {
+        let is_gemspec =
+            |path: &&PathBuf| dir_of(path) == dir && path.extension() == Some("gemspec".as_ref());
+        for gemspec in input.paths.iter().filter(is_gemspec).filter(|_| lock.is_none()) {
+            recipe.lock(input.target, gemspec)?;
+        }
         recipe.has_packages |= lock.is_none_or(|lock| lock.contains("  specs:\n    "));
         let has = |name: &str| input.target.file(dir.join(name)).is_ok();
         let has_dir = |name: &str| input.target.subdirectory(dir.join(name)).is_ok();

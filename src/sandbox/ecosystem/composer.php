@@ -7,6 +7,9 @@
 // arguments. `install` has no network, and runs in the target.
 
 const ARCHIVES = ['zip', 'tar'];
+const REQUIREMENTS = [
+    'name', 'version', 'require', 'require-dev', 'conflict', 'replace', 'provide', 'minimum-stability', 'prefer-stable',
+];
 
 function report(string $kind, string $text): void
 {
@@ -74,13 +77,22 @@ function resolve(string $copy, string $source, array $settings): bool
             report('note', "the $type repository of $source/composer.json is left out");
         }
     }
-    $kept = ['name', 'version', 'require', 'require-dev', 'conflict', 'replace', 'provide', 'minimum-stability', 'prefer-stable'];
-    save("$copy/resolve/composer.json", only($manifest, $kept) + [
+    save("$copy/resolve/composer.json", only($manifest, REQUIREMENTS) + [
         'repositories' => array_merge($repositories, $settings['repositories']),
         'config' => only($manifest->config ?? [], ['platform']) + $settings['config'],
     ]);
     $update = ['composer', 'update', '--no-install', '--no-plugins', '--no-scripts', '--no-audit', '--ignore-platform-req=ext-*'];
     return run("$copy/resolve", ...$update) && copy("$copy/resolve/composer.lock", "$copy/composer.lock");
+}
+
+/** How Composer tells that a lock file belongs to a manifest. */
+function content_hash(string $file): string
+{
+    $manifest = json_decode(file_get_contents($file), true);
+    $platform = only($manifest['config'] ?? [], ['platform']);
+    $relevant = only($manifest, [...REQUIREMENTS, 'repositories', 'extra']) + ($platform ? ['config' => $platform] : []);
+    ksort($relevant);
+    return md5(json_encode($relevant));
 }
 
 function download(string $dir, array $packages, array $settings): bool
@@ -111,7 +123,9 @@ function fetch(string $copy, string $source): void
             report('missing', "the versions that $source/composer.json asks for could not be resolved");
             return;
         }
-        save('downloads/' . basename($copy) . '.lock', load("$copy/composer.lock"));
+        $resolved = load("$copy/composer.lock");
+        $resolved->{'content-hash'} = content_hash("$copy/composer.json");
+        save('downloads/' . basename($copy) . '.lock', $resolved);
     }
     $lock = load("$copy/composer.lock");
     $has_archive = fn ($it) => in_array($it->dist->type ?? null, ARCHIVES, true) && is_url($it->dist->url ?? null);

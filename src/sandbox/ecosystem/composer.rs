@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::Definition;
 use super::job::{DOWNLOADS, Message, Part, Step, WORK};
-use super::paths::{in_source, outermost_projects, within};
+use super::paths::{in_source, outermost_projects, own, within};
 use super::recipe::{Input, Recipe, Suite, fault};
 use super::scripted::{Project, Script};
 use crate::base::text;
@@ -34,7 +34,7 @@ pub const DEFINITION: Definition = Definition {
     is_other_lock: |_| false,
     lock_extensions: &[],
     manifests: &[SCRIPT.manifest],
-    default_locks: |paths| outermost_projects(paths, LOCK),
+    default_locks: |paths| outermost_projects(own(paths), LOCK),
     vendor_dir: Some("vendor"),
     write_recipe,
     mount_point: "/deps/composer",
@@ -129,9 +129,9 @@ fn write_recipe(recipe: &mut Recipe, input: Input) -> Result<()> {
         }
         let programs = manifest.setting("bin-dir").map_or(format!("{vendor}/bin"), str::to_owned);
         let runner = if manifest.packages().any(|name| name == "pestphp/pest") { "pest" } else { "phpunit" };
-        let own = manifest.scripts.get("test").map(|_| "composer test".to_owned());
+        let script = manifest.scripts.get("test").map(|_| "composer test".to_owned());
         let usual = shell_words::quote(&format!("{programs}/{runner}")).into_owned();
-        recipe.suites.push(Suite::in_dir(dir, own.into_iter().chain([usual])));
+        recipe.suites.push(Suite::in_dir(dir, script.into_iter().chain([usual])));
     }
     recipe.rebuild = (!rebuilds.is_empty()).then(|| rebuilds.join(" && "));
     let Recipe { fetch, build, .. } = recipe;

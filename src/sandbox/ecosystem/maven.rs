@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::Definition;
 use super::job::{Part, Step};
-use super::paths::{dir_of, in_source, outermost};
+use super::paths::{dir_of, in_source, outermost, own};
 use super::recipe::{Input, Recipe, Suite, fault};
 
 const POM: &str = "pom.xml";
@@ -22,7 +22,7 @@ pub const DEFINITION: Definition = Definition {
     is_other_lock: |_| false,
     lock_extensions: &[],
     manifests: &[POM],
-    default_locks: outermost,
+    default_locks: |paths| outermost(own(paths)),
     vendor_dir: None,
     write_recipe,
     mount_point: "/deps/maven",

@@ -5,6 +5,10 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::sandbox::types::TARGET;
 
+/// A manifest below one of these is seldom the product's own.
+const SECONDARY_DIRECTORIES: &[&str] =
+    &["bench", "benches", "benchmark", "benchmarks", "doc", "docs", "fuzz", "samples", "test", "tests"];
+
 pub fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
@@ -33,6 +37,14 @@ pub fn normalise(path: &Path) -> Option<PathBuf> {
 /// Where a path that a file in `dir` gives lies in the target, if it does.
 pub fn within(dir: &Path, path: &str) -> Option<PathBuf> {
     normalise(&dir.join(path)).filter(|path| path.is_relative())
+}
+
+pub fn is_own(path: &Path) -> bool {
+    !path.iter().any(|part| SECONDARY_DIRECTORIES.iter().any(|name| part == *name))
+}
+
+pub fn own(paths: Vec<&Path>) -> Vec<&Path> {
+    paths.into_iter().filter(|path| is_own(path)).collect()
 }
 
 /// The files that have none of the others in a directory above theirs.

@@ -12,25 +12,17 @@ use super::language::Language;
 use super::version::{Pin, Range, Version};
 use crate::base::files::{self, OpenDirectory};
 use crate::base::text;
-use crate::sandbox::ecosystem::paths::{depth, name};
+use crate::sandbox::ecosystem::paths::{depth, is_own, name};
 
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 500;
 const MAX_VERSION_LENGTH: usize = 200;
-
-/// A manifest below one of these is seldom the product's own.
-const SECONDARY_DIRECTORIES: &[&str] =
-    &["bench", "benches", "benchmark", "benchmarks", "doc", "docs", "fuzz", "samples", "test", "tests"];
 
 /// The names of Node's long-term releases, which are the even versions from 4 on.
 const NODE_RELEASES: &[&str] = &[
     "argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron", "jod",
     "krypton",
 ];
-
-pub fn is_own(path: &Path) -> bool {
-    !path.iter().any(|part| SECONDARY_DIRECTORIES.iter().any(|name| part == *name))
-}
 
 /// What one file says.
 #[derive(Clone, Debug)]
