@@ -277,3 +277,34 @@ fn an_earlier_command_is_offered_with_the_files_that_were_laid_over() {
     deck.send("\r");
     deck.wait_for("laid-42");
 }
+
+#[test]
+fn each_offer_gets_the_harness_that_its_command_names() {
+    let Some(rig) = Rig::bubblewrap() else { return };
+    let editor = rig.script("editor", "echo 'print(\"own\", 6 * 7)' >\"$1\"");
+    let mut deck = open(&rig, "Look around.", |command| _ = command.env("EDITOR", &editor));
+    rig.home.write("probe.sh", "echo probe $((6 * 7))");
+    let arguments = ["repro", "lead", "--harness", "probe.sh", "--", "sh", "/scratch/probe.sh"];
+    assert_eq!(Outcome::of(rig.program(BINARY).args(arguments)).stdout, "probe 42\n");
+    deck.send("8");
+    deck.wait_for("receipts (1)");
+    deck.send("4r");
+    deck.wait_for("the harness and payloads of receipt");
+    deck.send("e");
+    deck.wait_for("your harness");
+    deck.send("j");
+    deck.wait_for("$ sh /scratch/probe.sh");
+    deck.wait_for("controls pass");
+    deck.send("\r");
+    deck.wait_for("probe 42");
+    deck.wait_for("What did it show?");
+
+    // This launcher starts from the receipt's files, which lack the record's own harness.
+    deck.send("r");
+    deck.wait_for("your harness");
+    deck.send("k");
+    deck.wait_for_no("the harness and payloads of receipt");
+    deck.wait_for("controls pass");
+    deck.send("\r");
+    deck.wait_for("own 42");
+}

@@ -13,8 +13,10 @@ use crate::base::quoting::{parse_command, show_command};
 use crate::base::text::UntrustedText;
 use crate::deck::config::key::KeyPress;
 use crate::deck::list::Key;
-use crate::review::repro::{At, Clearance, Harness, Offer, Origin, Prepared, ReceiptId, offer_tests, offers};
-use crate::sandbox::{Choices, Proof, ServiceChoices};
+use crate::review::repro::{
+    At, Clearance, Harness, Offer, Origin, Prepared, Receipt, ReceiptId, offer_tests, offers,
+};
+use crate::sandbox::{BackendKind, Choices, Proof, ServiceChoices};
 
 #[derive(Clone)]
 pub struct Launcher {
@@ -37,7 +39,7 @@ pub struct Launcher {
     /// `None` takes the commit where there is one.
     at: Option<At>,
     setup: Setup,
-    /// It started from a pane or a receipt, whose laid-over files then stay whatever the command.
+    /// It started from a pane or a receipt, whose files then stay unless an offer needs others.
     is_rerun: bool,
     pub scroll: usize,
     /// A frame has shown the order as it is now, to its last line.
@@ -152,7 +154,7 @@ impl App {
                 prepared.as_ref().ok().map(|it| Ok(it.proof().clone())).or(self.panes.proof.take());
             self.update_launcher(|launcher| {
                 launcher.prepared = Some(prepared.map_err(Arc::new));
-                launcher.offer_tests();
+                launcher.fit_offers();
             });
         }
     }
@@ -166,7 +168,7 @@ impl App {
         (launcher.harness, launcher.others) = (own.into_iter().next(), others);
         (launcher.is_seen, launcher.scroll) = (false, 0);
         launcher.offers = offers(record, &self.open.decisions.receipts, launcher.harness.as_ref());
-        launcher.offer_tests();
+        launcher.fit_offers();
         if launcher.line.is_empty() {
             launcher.line = launcher.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
             self.follow_offer();
@@ -178,23 +180,27 @@ impl App {
         self.follow_offer();
     }
 
-    /// An offer brings the laid-over files that it ran with, and its services unless the user has chosen some.
+    /// An offer brings the files that its command needs, and its services unless the user has chosen some.
     fn follow_offer(&mut self) {
-        let Some(Launcher { offers, line, setup, overlay_of, is_rerun: false, .. }) = &mut self.launcher
-        else {
-            return;
+        let Some(launcher) = &mut self.launcher else { return };
+        let Some(offer) = launcher.offers.iter().find(|offer| offer.line == launcher.line) else { return };
+        let earlier = if let Origin::Earlier(id) = &offer.origin { self.open.receipt(id) } else { None };
+        // A receipt's harness is used unless the record's own has taken its place under the same name.
+        let own_name = launcher.harness.as_ref().and_then(|harness| harness.path.file_name());
+        let has_other_harness = |receipt: &&Receipt| {
+            receipt.harness.as_ref().is_some_and(|it| own_name != Some(it.name.as_ref()))
         };
-        let Some(offer) = offers.iter().find(|offer| offer.line == *line) else { return };
-        *overlay_of = match &offer.origin {
-            Origin::Earlier(id) if self.open.receipt(id).is_some_and(|it| !it.overlay.is_empty()) => {
-                Some(id.clone())
-            }
-            _ => None,
-        };
-        let before = setup.clone();
-        setup.offered = offer.services.clone();
-        setup.writable = setup.writable.filter(|_| overlay_of.is_none());
-        if *setup != before {
+        if earlier.is_some() || offer.origin == Origin::Harness || !launcher.is_rerun {
+            let is_rerun = launcher.is_rerun;
+            launcher.stored = earlier.filter(|it| is_rerun || has_other_harness(it)).map(|it| it.id.clone());
+        }
+        if earlier.is_some() || !launcher.is_rerun {
+            launcher.overlay_of = earlier.filter(|it| !it.overlay.is_empty()).map(|it| it.id.clone());
+        }
+        let before = launcher.setup.clone();
+        launcher.setup.offered = offer.services.clone();
+        launcher.setup.writable = launcher.setup.writable.filter(|it| *it || launcher.overlay_of.is_none());
+        if launcher.setup != before {
             self.prepare();
         }
     }
@@ -342,7 +348,15 @@ impl Launcher {
         self.prepared.as_ref()?.as_deref().ok()
     }
 
-    fn offer_tests(&mut self) {
+    /// Fits the offers to the sandbox, once that is known.
+    fn fit_offers(&mut self) {
+        // An outside wrapper takes no files.
+        if self.shown().is_some_and(|prepared| prepared.proof().backend == BackendKind::Wrapper)
+            && let Some(index) = self.offers.iter().position(|offer| offer.origin == Origin::Harness)
+            && self.offers.remove(index).line == self.line
+        {
+            self.line = self.offers.first().map(|offer| offer.line.clone()).unwrap_or_default();
+        }
         self.prepared
             .iter()
             .flatten()

@@ -1,4 +1,4 @@
-//! The launcher: exactly what would run where, above the plan and the proof.
+//! The launcher: exactly what would run where, above the plan, and the proof if a control does not pass.
 
 use ratatui::layout::{Margin, Rect};
 
@@ -33,6 +33,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     let proof = Outline(setting.0.split_off(
         setting.0.iter().position(|part| matches!(part, Part::Heading(_))).unwrap_or(setting.0.len()),
     ));
+    // The line on the backend says that every control passes.
+    let passes = launcher.prepared.iter().flatten().all(|prepared| prepared.proof().passes());
     match parse_command(&launcher.line) {
         Ok(command) => page.spans(
             2,
@@ -64,7 +66,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, launcher: &Launcher) {
     let plan_and_blockers = record.map(|it| {
         outline::plan(it).then(outline::execution(it)).then(outline::blockers(it, &app.open.decisions))
     });
-    page.beside(&plan_and_blockers.unwrap_or_default(), &proof);
+    match passes {
+        true => page.outline(&plan_and_blockers.unwrap_or_default()),
+        false => page.beside(&plan_and_blockers.unwrap_or_default(), &proof),
+    }
 
     let height = usize::from(inner.height);
     let last = page.lines.len().saturating_sub(height);
