@@ -8,7 +8,10 @@ for_each_tool!(scripts_run_in_order_and_one_may_fail);
 fn scripts_run_in_order_and_one_may_fail(mut shop: Shop) {
     let package = |name, script, dependencies| json!({"name": name, "version": "1.0.0", "scripts": {"postinstall": script}, "dependencies": dependencies});
     shop.publish(package("broken", "exit 3", json!({})), &[]);
-    shop.publish(package("inner", "greet >made", json!({"greeting": "2"})), &[("index.js", "")]);
+    shop.publish(
+        package("inner", "test $INIT_CWD = /src && greet >made", json!({"greeting": "2"})),
+        &[("index.js", "")],
+    );
     let copy = "fs.copyFileSync(require.resolve('inner').replace('index.js', 'made'), 'made')";
     shop.publish(package("front", &format!("node -e \"{copy}\""), json!({"inner": "1"})), &[]);
     shop.manifest("", json!({"name": "shop", "dependencies": {"broken": "1", "front": "1"}}));
@@ -39,7 +42,9 @@ for_each_tool!(a_workspace_is_built_again_after_an_edit);
 fn a_workspace_is_built_again_after_an_edit(shop: Shop) {
     let range = shop.workspace_range();
     let scripts = json!({"test": "node -p \"require('a')\"", "build": TRAP, "prepare": "husky"});
-    shop.with_workspaces(json!({"name": "shop", "dependencies": {"a": range}, "scripts": scripts}));
+    shop.with_workspaces(
+        json!({"name": "shop", "main": "index.js", "dependencies": {"a": range}, "scripts": scripts}),
+    );
     for (name, build, dependencies) in [
         ("a", "mkdir -p dist && cp ../b/dist/index.js dist", json!({"b": range})),
         ("b", "mkdir -p dist && cp source.js dist/index.js", json!({})),

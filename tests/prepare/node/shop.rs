@@ -156,7 +156,8 @@ impl Shop {
         command.arg("install").current_dir(&dir).env_clear().env("HOME", home.path());
         command.env("PATH", format!("{}/bin:/usr/bin:/bin", tool.prefix().display()));
         command.env("npm_config_registry", &url).env("npm_config_audit", "false");
-        command.env("npm_config_update_notifier", "false");
+        // For root, Yarn 1 keeps its cache outside the home.
+        command.env("npm_config_update_notifier", "false").env("YARN_CACHE_FOLDER", home.path().join("yarn"));
         match tool {
             Tool::Npm | Tool::Pnpm => command.args(["--ignore-scripts"]),
             Tool::Yarn1 => command

@@ -11,9 +11,11 @@ const common = require('./common.cjs')
 const { SOURCE, WORK, installedIn, manifestOf, needsOf, projects, readText, report, resolvePackage, write } = common
 
 /** Scripts that only set up a developer's git hooks. */
-const HOOKS = /^(?:is-ci \|\| |npx )?(?:husky|simple-git-hooks|lefthook)(?: install)?[\w ./-]*(?:\|\| (?:true|exit 0))?$/
+const HOOKS =
+  /^(?:is-ci \|\| |npx )?(?:husky|simple-git-hooks|lefthook)(?: install)?[\w ./-]*(?:\|\| (?:true|exit 0))?$/
 /** Scripts that install packages, and offline would only delete those that are there. */
-const INSTALLS = /\b(?:npm|pnpm|yarn)\b(?: +-\S+(?: +[^-\s]\S*)?)* +(?:install|ci|i)(?![\w:-])|\byarn *(?:$|&&|;|\))|lerna bootstrap/
+const INSTALLS =
+  /\b(?:npm|pnpm|yarn)\b(?: +-\S+(?: +[^-\s]\S*)?)* +(?:install|ci|i)(?![\w:-])|\byarn *(?:$|&&|;|\))|lerna bootstrap/
 
 const env = { ...process.env, HUSKY: '0', JOBS: 'max', npm_config_loglevel: 'error' }
 // node-gyp would download Node's headers.
@@ -21,10 +23,18 @@ const prefix = path.resolve(process.execPath, '../..')
 const hasHeaders = fs.existsSync(path.join(prefix, 'include/node/node.h'))
 if (hasHeaders) env.npm_config_nodedir = prefix
 
-const succeeds = (cwd, program, ...words) => spawnSync(program, words, { cwd, env, stdio: ['ignore', 2, 2] }).status === 0
+function succeeds(cwd, program, ...words) {
+  return spawnSync(program, words, { cwd, env, stdio: ['ignore', 2, 2] }).status === 0
+}
 
-/** With `--ignore-scripts`, npm runs only that script. With `--force`, it does not mind `devEngines`. */
-const runScript = (dir, name) => succeeds(dir, 'npm', 'run', '--ignore-scripts', '--force', name)
+/**
+ * With `--ignore-scripts`, npm runs only that script. With `--force`, it does not mind `devEngines`.
+ * It starts in the project's directory, which a script learns from INIT_CWD.
+ */
+function runScript(project, dir, name) {
+  return succeeds(path.join(SOURCE, project.dir), 'npm', 'run', `--prefix=${dir}`, '--ignore-scripts', '--force', name)
+}
+
 const runGyp = dir => succeeds(dir, 'npm', 'exec', '--force', '--call', 'node-gyp rebuild')
 
 /** npm builds an addon that has no script of its own. */
@@ -44,14 +54,15 @@ function inOrder(dirs, namesOf) {
   return ordered
 }
 
-const ownDirs = project => [...project.members, ...project.localPackages].map(dir => path.join(SOURCE, dir))
+const ownDirs = project => [...project.members, ...project.localPackages].map(dir => path.resolve(SOURCE, dir))
 
 function buildPackages(project, done) {
   const dirs = ownDirs(project).flatMap(installedIn).filter(dir => !done.has(dir))
   const manifests = [...ownDirs(project), ...dirs].map(manifestOf)
   const optional = new Set(manifests.flatMap(it => Object.keys(it.optionalDependencies ?? {})))
   // A name in the project's settings may have versions after it.
-  const choices = new Map(Object.entries(project.builds.by_name).map(([name, it]) => [name.replace(/(.)@.*/, '$1'), it]))
+  const named = Object.entries(project.builds.by_name)
+  const choices = new Map(named.map(([name, it]) => [name.replace(/(.)@.*/, '$1'), it]))
   const forbidden = new Set()
   for (const dir of inOrder(dirs, needsOf)) {
     done.add(dir)
@@ -65,7 +76,7 @@ function buildPackages(project, done) {
     }
     const name = `${manifest.name} ${manifest.version}`
     console.error(`building ${name}`)
-    if ((isAddon && !runGyp(dir)) || !scripts.every(script => runScript(dir, script))) {
+    if ((isAddon && !runGyp(dir)) || !scripts.every(script => runScript(project, dir, script))) {
       const lacksHeaders = !hasHeaders && fs.existsSync(path.join(dir, 'binding.gyp'))
       const advice = lacksHeaders ? `; Node's headers are not in ${prefix}/include/node` : ''
       report(optional.has(manifest.name) ? 'note' : 'missing', `${name}: its install script failed offline${advice}`)
@@ -84,37 +95,42 @@ function needsBuild(dir, { main, exports, bin, scripts }) {
       ignored.add(path.basename(line.trim().replace(/\/\**$/, '')))
     }
   }
-  const isIgnored = file => path.normalize(file).split('/').some(part => part !== '' && part !== 'node_modules' && ignored.has(part))
-  const exists = file => ['', '.js', '.json', '.node'].some(end => fs.existsSync(path.join(dir, file.split('*')[0] + end)))
+  ignored.delete('')
+  const isIgnored = file => path.normalize(file).split('/').some(part => part !== 'node_modules' && ignored.has(part))
+  const exists = file => ['', '.js', '.json'].some(end => fs.existsSync(path.join(dir, file.split('*')[0] + end)))
   const named = String(scripts.test ?? '').match(/(?<![\w/-])(?:dist|build|lib|out)\/[^\s'"]*/g) ?? []
-  return [...stringsIn([main, exports, bin]), ...named].some(file => isIgnored(file) || !exists(file))
+  // `npm init` writes this `main` whether or not there is such a file.
+  const isMissing = file => file !== 'index.js' && !exists(file)
+  return [...stringsIn([main, exports, bin]), ...named].some(file => isIgnored(file) || isMissing(file))
 }
 
-/** Each step has a name, and a function that says whether it succeeded. */
-function stepsOf(project) {
-  const top = path.join(SOURCE, project.dir)
-  const dirs = inOrder(ownDirs(project).map(dir => path.resolve(dir)), it => [...needsOf(it), ...Object.keys(it.devDependencies ?? {})])
-  const [installs, builds] = [[], []]
-  for (const dir of dirs) {
-    const manifest = manifestOf(dir)
-    const scripts = manifest.scripts ?? {}
-    const step = (script, run) => ({ name: `${path.relative(SOURCE, path.join(dir, 'package.json'))}: ${script}`, run })
-    // Yarn runs scripts with a shell of its own, and only in a workspace.
-    const isMember = project.members.some(it => path.resolve(SOURCE, it) === dir)
-    const withTool = script => () =>
-      project.tool === 'yarn' && isMember ? succeeds(dir, 'yarn', 'run', script) : runScript(dir, script)
-    const has = script => typeof scripts[script] === 'string' && !HOOKS.test(scripts[script]) && !INSTALLS.test(scripts[script])
-    // The top's `postinstall` may patch the packages that the others build with.
-    const add = (script, run) => (dir === top && script === 'postinstall' ? installs.unshift(step(script, run)) : installs.push(step(script, run)))
-    if (hasPlainAddon(dir, manifest)) add('install', () => runGyp(dir))
-    for (const script of ['install', 'postinstall', 'prepare'].filter(has)) add(script, withTool(script))
-    const build = ['build', 'compile'].find(has)
-    const isPrepared = has('prepare') && (scripts.prepare === scripts[build] || new RegExp(`\\b${build}(?![\\w:-])`).test(scripts.prepare))
-    if (build && !isPrepared && needsBuild(dir, manifest)) {
-      builds.push(step(build, () => succeeds(dir, isMember ? project.program : 'npm', 'run', build)))
-    }
+/** The steps of one of the project's own packages. Each has a function that says whether it succeeded. */
+function stepsIn(project, dir) {
+  const manifest = manifestOf(dir)
+  const scripts = manifest.scripts ?? {}
+  const has = name => typeof scripts[name] === 'string' && !HOOKS.test(scripts[name]) && !INSTALLS.test(scripts[name])
+  // Yarn runs scripts with a shell of its own, and only in a workspace.
+  const program = project.members.some(it => path.resolve(SOURCE, it) === dir) ? project.program : 'npm'
+  const runWhole = name => succeeds(dir, program, 'run', name)
+  const runAlone = project.tool === 'yarn' && program === 'yarn' ? runWhole : name => runScript(project, dir, name)
+
+  const steps = ['install', 'postinstall', 'prepare'].filter(has).map(script => ({ script, run: runAlone }))
+  if (hasPlainAddon(dir, manifest)) steps.unshift({ script: 'install', run: () => runGyp(dir) })
+  const build = ['build', 'compile'].find(has)
+  const callsBuild = script => script === scripts[build] || script.split(/[\s;&|]/).includes(build)
+  if (build && !(has('prepare') && callsBuild(scripts.prepare)) && needsBuild(dir, manifest)) {
+    steps.push({ script: build, run: runWhole })
   }
-  return [...installs, ...builds]
+  const file = path.relative(SOURCE, path.join(dir, 'package.json'))
+  return steps.map(({ script, run }) => ({ file, script, name: `${file}: ${script}`, run: () => run(script) }))
+}
+
+function stepsOf(project) {
+  const allNeeds = manifest => [...needsOf(manifest), ...Object.keys(manifest.devDependencies ?? {})]
+  const steps = inOrder(ownDirs(project), allNeeds).flatMap(dir => stepsIn(project, dir))
+  // The top's `postinstall` may patch the packages that the others build with.
+  const isFirst = ({ file, script }) => script === 'postinstall' && file === path.join(project.dir, 'package.json')
+  return [...steps.filter(isFirst), ...steps.filter(it => !isFirst(it))]
 }
 
 /** A compiler may not make a program executable, which a package manager would have done. */

@@ -10,8 +10,13 @@ const { GUARDED, obtain, writeStarters } = require('./tools.cjs')
 
 const { REGISTRY, https_proxy: PROXY } = process.env
 
-/** The first line that says why an install failed, in each tool's words. */
-const CAUSE = /^(?:npm (?:error|ERR!) (?!code |errno |syscall )|\s*(?:\[?ERR_PNPM_\w+\]?|ERROR)\s|error |\W*YN00(?:01|16|18|28|35|41|82):\W*|\w+ Error: )(.*\w.*)/m
+/** The line that says why an install failed, in each tool's words. */
+const CAUSES = {
+  npm: /^npm (?:error|ERR!) (?!code |errno |syscall )(.*\w.*)/m,
+  pnpm: /^\s*\[?(?:ERR_PNPM_\w+|ERROR)\]?\s(.*\w.*)/m,
+  yarn_classic: /^error (?:Error: )?(.*)/m,
+  yarn: /(?:YN00(?:01|16|18|35|41|82): \W*|YN0028: \W*(?=The lockfile)|^\w+ Error: )(.*)/m,
+}
 
 /** For each tool, the arguments and variables of an install that runs no script and, if locked, chooses no version. */
 const INSTALL = {
@@ -57,7 +62,7 @@ const INSTALL = {
 }
 
 /** Shows the tool's output as it comes, and throws the cause of a failure. */
-async function runTool({ program, command }, { words, variables }, cwd) {
+async function runTool({ tool, program, command }, { words, variables }, cwd) {
   const env = { ...GUARDED, ...variables }
   const child = spawn(command[0], [...command.slice(1), ...words], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] })
   let output = ''
@@ -68,7 +73,8 @@ async function runTool({ program, command }, { words, variables }, cwd) {
     })
   }
   const status = await new Promise((resolve, reject) => child.on('close', resolve).on('error', reject))
-  if (status !== 0) throw new Error(`${program} could not install it: ${CAUSE.exec(output)?.[1].trim() ?? 'see above'}`)
+  const cause = CAUSES[tool].exec(output)?.[1].trim() ?? 'see above'
+  if (status !== 0) throw new Error(`${program} could not install it: ${cause}`)
 }
 
 function addData(project, root) {
@@ -89,7 +95,8 @@ function noteUnlocked(project, root) {
   const locked = new Set(readText(path.join(root, project.lock)).split(/"?(?:, |:?\n)"?/))
   const { lockfileEntries = {} } = readJson(path.join(root, project.dir, 'node_modules/.yarn-integrity'))
   const added = Object.keys(lockfileEntries).filter(it => lockfileEntries[it] && !locked.has(it))
-  if (added.length > 0) report('note', `${project.lock} is out of date, so versions were chosen for ${added.join(', ')}`)
+  if (added.length === 0) return
+  report('note', `${project.lock} is out of date, so versions were chosen for ${added.join(', ')}`)
 }
 
 async function install(project, root) {

@@ -8,7 +8,8 @@ const refusal = program => `auditdeck: a fetch runs no code, so ${program} is no
 // Everything asynchronous ends here. A tool is ready for a program that does not exist.
 const { spawn } = childProcess.ChildProcess.prototype
 childProcess.ChildProcess.prototype.spawn = function (options) {
-  console.error(refusal(options.file))
+  // After any error, pnpm looks for processes of its own to end.
+  if (options.file !== 'ps') console.error(refusal(options.file))
   return spawn.call(this, { ...options, file: '/nonexistent/refused-by-auditdeck' })
 }
 for (const name of ['spawnSync', 'execSync', 'execFileSync']) {

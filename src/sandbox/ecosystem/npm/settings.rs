@@ -199,7 +199,7 @@ impl Configuration {
         by_name.extend(allowed.map(|(name, is_built)| (name.clone(), is_built == true)));
         let has_list = pnpm().any(|it| !it.only(&["allowBuilds", "onlyBuiltDependencies"]).is_empty());
         let is_off = self.yarn.as_ref().and_then(|it| it.0.get("enableScripts")) == Some(&json!(false));
-        Builds { by_name, others: !has_list && !is_off }
+        Builds { by_name, others: !has_list && !is_off && !self.npmrc_has("ignore-scripts", "true") }
     }
 
     /// The files of settings that `tool` gets. JSON is also YAML.

@@ -82,19 +82,23 @@ impl Tool {
             Self::Yarn => named.or(configuration.yarn_release()),
         };
         let asked = asked.and_then(parse).map(|it| it.to_string());
-        let mut fitting = majors(asked.as_deref().unwrap_or(readers));
+        let release = asked.clone().filter(|it| Version::parse(it).is_ok());
         // A project that names one release knows best, but a wide range says little.
-        let exact = asked.clone().filter(|it| Version::parse(it).is_ok());
-        if exact.is_none() || matches!(self, Self::Yarn | Self::YarnClassic) {
-            let all = if exact.is_some() && self == Self::Yarn { ">=2" } else { readers };
-            fitting.retain(|it| majors(all).contains(it));
-        }
+        let possible = majors(match self {
+            Self::Npm | Self::Pnpm if release.is_some() => "*",
+            Self::Yarn if release.is_some() => ">=2",
+            _ => readers,
+        });
+        let mut fitting = majors(asked.as_deref().unwrap_or(readers));
+        fitting.retain(|it| possible.contains(it));
         if fitting.is_empty() {
             return Versions { majors: majors(readers), exact: None, ranges: vec![usual.into()] };
         }
+        // Otherwise a major version's last release is best: early ones fail on a later Node.
+        let exact = release.filter(|_| self == Self::Yarn);
         let nearest = fitting.first().filter(|_| !majors(usual).iter().any(|it| fitting.contains(it)));
         let ranges = exact.iter().cloned().chain(nearest.map(u64::to_string)).chain([usual.into()]).collect();
-        Versions { majors: fitting, exact: exact.filter(|_| self == Self::Yarn), ranges }
+        Versions { majors: fitting, exact, ranges }
     }
 
     /// The versions that read this lock file, and the usual one among them.
@@ -112,8 +116,7 @@ impl Tool {
                 _ => (">=4", "4"),
             },
             Self::Pnpm => match number("lockfileVersion:") {
-                Some(..5.4) => ("6", "6"),
-                Some(..6.0) => ("7", "7"),
+                Some(..6.0) => ("6 || 7", "7"),
                 Some(..7.0) => ("8", "8"),
                 // Version 11 no longer reads them there, and version 9 reads them nowhere else.
                 _ if configuration.has_pnpm_settings_in_manifest() => ("9 || 10", "10"),
@@ -138,4 +141,49 @@ fn majors(range: &str) -> Vec<u64> {
             || [0, 999].iter().any(|minor| range.satisfies(&Version::from((*major, *minor, 0))))
     };
     (1..=MAX_MAJOR).filter(is_allowed).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::base::files::OpenDirectory;
+    use crate::testing::Workspace;
+
+    #[test]
+    fn the_version_follows_the_manifest_and_then_the_lock_file() {
+        let (pnpm_8, pnpm_9) = ("lockfileVersion: '6.0'", "lockfileVersion: '9.0'");
+        let (yarn_3, yarn_4) = ("__metadata:\n  version: 6", "__metadata:\n  version: 8");
+        for (tool, fields, lock, lowest, ranges) in [
+            (Tool::Pnpm, "", "lockfileVersion: 5.4", 6, "7"),
+            (Tool::Pnpm, "", pnpm_8, 8, "8"),
+            (Tool::Pnpm, r#""engines": {"pnpm": ">=7"}"#, pnpm_8, 8, "8"),
+            (Tool::Pnpm, r#""packageManager": "pnpm@11.2.0+sha512.00""#, pnpm_9, 11, "11 10"),
+            (
+                Tool::Pnpm,
+                r#""devEngines": {"packageManager": [{"name": "pnpm", "version": "~9.4"}]}"#,
+                pnpm_9,
+                9,
+                "9 10",
+            ),
+            (Tool::Pnpm, r#""packageManager": "pnpm@https://example.com/pnpm.tgz""#, pnpm_9, 9, "10"),
+            (Tool::Yarn, "", yarn_3, 3, "3"),
+            (Tool::Yarn, r#""packageManager": "yarn@4.4.1""#, yarn_4, 4, "4.4.1 4"),
+            (Tool::Yarn, r#""packageManager": "yarn@1.22.22""#, yarn_4, 4, "4"),
+            (Tool::YarnClassic, r#""packageManager": "yarn@4.4.1""#, "", 1, "1"),
+            (Tool::Npm, r#""packageManager": "npm@11.0.0""#, "", 11, "11 10"),
+        ] {
+            let target = Workspace::new();
+            target.write("package.json", format!("{{{fields}}}"));
+            let dir = OpenDirectory::open(&target.at("")).unwrap();
+            let manifest = Manifest::read(&dir, Path::new("")).unwrap();
+            let versions = tool.versions(&manifest, &Configuration::read(&dir, &manifest).unwrap(), lock);
+            assert_eq!(
+                (versions.majors[0], &*versions.ranges.join(" ")),
+                (lowest, ranges),
+                "{fields} {lock}"
+            );
+        }
+    }
 }

@@ -43,7 +43,7 @@ const TOOLS = {
   yarn_classic: {
     package: 'yarn',
     variables: ['YARN_IGNORE_PATH=1', 'YARN_IGNORE_ENGINES=true', 'SKIP_YARN_COREPACK_CHECK=1'],
-    flags: [],
+    flags: ['--offline'],
   },
   yarn: {
     package: '@yarnpkg/cli-dist',
@@ -59,7 +59,8 @@ const TOOLS = {
 
 /** A command that starts a tool, with its version. `undefined` if it does not run. */
 function tryOut(command) {
-  const { status, stdout } = spawnSync(command[0], [...command.slice(1), '--version'], { env: GUARDED, encoding: 'utf8' })
+  const [program, ...words] = command
+  const { status, stdout } = spawnSync(program, [...words, '--version'], { env: GUARDED, encoding: 'utf8' })
   return status === 0 ? { command, version: stdout.trim() } : undefined
 }
 
@@ -103,7 +104,9 @@ function obtain(project) {
     throw new Error(`it needs ${program} ${ranges[0]}, which the sandbox lacks and which could not be fetched and run`)
   }
   if (!fits(found) || (exact && found.version !== exact)) {
-    report('note', `${project.lock}: ${program} ${ranges[0]} could not be fetched and run, so ${found.version} is used`)
+    const text = `${project.lock}: ${program} ${ranges[0]} could not be fetched and run, so ${found.version} is used`
+    console.error(text)
+    report('note', text)
   } else if (found !== own) {
     report('note', `${program} ${found.version} was fetched from the registry, and launches have it too`)
   }
@@ -116,8 +119,12 @@ const quote = word => `'${word.replaceAll("'", "'\\''")}'`
 function startLines({ tool, command, variables }, index) {
   const words = [...command.map(word => word.replace(FILES, MOUNT)), ...TOOLS[tool].flags]
   const settings = [...TOOLS[tool].variables, ...variables.map(name => `${name}="\${${name}-}"`)]
-  // Yarn writes this file when it runs a script, and /src may be read-only.
-  if (tool === 'yarn') settings.push(`YARN_INSTALL_STATE_PATH=/scratch/.yarn-state-${index}.gz`)
+  if (tool === 'yarn') {
+    // Yarn writes this file when it runs a script, and /src may be read-only.
+    settings.push(`YARN_INSTALL_STATE_PATH=/scratch/.yarn-state-${index}.gz`)
+    // A Yarn that a script starts no longer has YARN_IGNORE_PATH.
+    settings.push(`YARN_YARN_PATH=${quote(words.at(-1))}`)
+  }
   return `${settings.join(' ')} exec ${words.map(quote).join(' ')} "$@"`
 }
 
