@@ -11,6 +11,7 @@ mod hook;
 mod inspect;
 mod manual;
 pub mod output;
+mod poc;
 mod repro;
 mod request;
 mod sandbox;
@@ -103,6 +104,9 @@ enum Command {
     /// Run commands in a sandbox, and prove that it holds
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Prove a lead or a fix with a proof of concept, whose verdict is computed
+    #[command(subcommand)]
+    Poc(poc::Command),
     /// Run a command for a record in the sandbox, and keep a receipt
     Repro(repro::Arguments),
     /// List, read, compare and rerun reproductions
@@ -195,6 +199,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
             shell.clipboard = shell.clipboard.or(arguments.screen.clipboard);
             return shell::run(shell, &settings);
         }
+        Command::Poc(command) => return poc::run(&session, command),
         Command::Repro(arguments) => return repro::run(&session, arguments),
         Command::Receipts(command) => return repro::receipts(&session, command),
         Command::Runs(arguments) => inspect::runs(&session, &arguments)?,

@@ -5,6 +5,7 @@
 pub mod export;
 pub mod filter;
 pub mod outline;
+pub mod poc;
 pub mod repro;
 pub mod session;
 pub mod triage;

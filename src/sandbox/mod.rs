@@ -41,6 +41,7 @@ mod scratch;
 mod services;
 mod settings;
 pub mod toolchains;
+pub mod trial;
 mod types;
 
 use std::ffi::OsStr;

@@ -38,7 +38,7 @@ fn cargo_ignores_the_targets_configuration_and_then_builds_offline() {
     let outcome = site.prepare(&flags);
     let (fetch, _) = outcome.stderr.split_once("building for cargo").unwrap();
     assert!(!fetch.contains("trap 42"), "{outcome:?}");
-    assert_says(&outcome, "note: the tests of Cargo.lock do not compile");
+    assert_says(&outcome, "note: it is fetched, but not built");
 
     for name in ["cargo", ".cargo/config.toml", "build.rs"] {
         fs::remove_file(site.rig.target.join(name)).unwrap();

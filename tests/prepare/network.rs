@@ -55,8 +55,9 @@ fn a_fetch_has_no_secret_and_no_other_way_out() {
     let Some(site) = Rig::bubblewrap().and_then(Site::python) else { return };
     let other = Registry::start();
     let tools = site.rig.programs.path.display();
+    // On the host, a toolchain of the user's is asked for its version.
     let script = format!(
-        "env; ls -A ~; (: >/dev/tcp/127.0.0.1/{}) 2>&1; printf '\\e]52;c;eA==\\a'; exit 3",
+        "[ $1 = fetch.py ] || exit 0; env; ls -A ~; (: >/dev/tcp/127.0.0.1/{}) 2>&1; printf '\\e]52;c;eA==\\a'; exit 3",
         other.port
     );
     set_mode(&site.rig.script("python3", &script), 0o755);

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::evidence::Evidence;
-pub use self::options::Options;
+pub use self::options::{Options, Resources};
 pub use self::setup::Setup;
 use self::setup::Writing;
 pub use self::target::TargetFlag;

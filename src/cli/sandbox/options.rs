@@ -16,14 +16,27 @@ pub struct Options {
     tty: bool,
     #[command(flatten)]
     writing: Writing,
+    #[command(flatten)]
+    resources: Resources,
+    /// An outside wrapper, called as WRAPPER TARGET CMD...
+    #[arg(long, value_name = "PATH", help_heading = "Backend")]
+    wrapper: Option<PathBuf>,
+    /// The largest file that may be kept [default: 16MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    keep_file: Option<Size>,
+    /// The most that may be kept in all [default: 64MiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
+    keep_total: Option<Size>,
+}
+
+/// What a command gets, however it is started.
+#[derive(Args)]
+pub struct Resources {
     /// Do not mount what `sandbox prepare` has fetched
     #[arg(long)]
     no_dependencies: bool,
     #[command(flatten)]
     tools: Tools,
-    /// An outside wrapper, called as WRAPPER TARGET CMD...
-    #[arg(long, value_name = "PATH", help_heading = "Backend")]
-    wrapper: Option<PathBuf>,
     /// How many CPUs' worth of time [default: 1]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     cpu: Option<Cpus>,
@@ -42,12 +55,6 @@ pub struct Options {
     /// Time until SIGTERM; SIGKILL follows 10 s later [default: 600s]
     #[arg(long, visible_alias = "timeout", value_name = "TIME", help_heading = "Limits")]
     wall_clock: Option<Seconds>,
-    /// The largest file that may be kept [default: 16MiB]
-    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
-    keep_file: Option<Size>,
-    /// The most that may be kept in all [default: 64MiB]
-    #[arg(long, value_name = "SIZE", help_heading = "Limits")]
-    keep_total: Option<Size>,
 }
 
 /// Where the programs come from.
@@ -76,12 +83,19 @@ impl Options {
     }
 
     pub fn choices(self) -> Choices {
-        let Self { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total, .. } = self;
+        let Self { wrapper, keep_file, keep_total, .. } = self;
+        let choices = self.resources.choices();
+        let limits = LimitChoices { keep_file, keep_total, ..choices.limits };
+        Choices { wrapper, limits, writable: self.writing.choice(), ..choices }
+    }
+}
+
+impl Resources {
+    pub fn choices(self) -> Choices {
+        let Self { cpu, memory, processes, file_size, disk, wall_clock, .. } = self;
         let limits =
-            LimitChoices { cpu, memory, processes, file_size, disk, wall_clock, keep_file, keep_total };
-        let dependencies = self.no_dependencies.then_some(false);
-        let writable = self.writing.choice();
-        Choices { wrapper: self.wrapper, limits, dependencies, writable, ..self.tools.choices() }
+            LimitChoices { cpu, memory, processes, file_size, disk, wall_clock, ..LimitChoices::default() };
+        Choices { limits, dependencies: self.no_dependencies.then_some(false), ..self.tools.choices() }
     }
 }
 

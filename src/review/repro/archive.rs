@@ -35,6 +35,8 @@ pub struct Archive {
     /// Where anything new goes.
     pub(super) directory: PathBuf,
     pub(super) repository: Arc<Repository>,
+    /// It gets no `identity.json`, so that no repository is taken to own it.
+    is_anonymous: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,13 +60,23 @@ pub struct Evidence {
 impl Archive {
     pub fn of(data: Option<&Path>, repository: &Repository) -> Result<Self> {
         let directory = base(data)?.join(key(&repository.identity.key()));
-        Ok(Self { directory, repository: Arc::new(repository.clone()) })
+        Ok(Self { directory, repository: Arc::new(repository.clone()), is_anonymous: false })
+    }
+
+    /// For what is stored without a run.
+    pub fn of_no_repository(data: Option<&Path>) -> Result<Self> {
+        Self::of(data, &Repository::default()).map(|it| Self { is_anonymous: true, ..it })
+    }
+
+    /// Those of every repository.
+    pub fn all_directories(data: Option<&Path>) -> Vec<PathBuf> {
+        base(data).into_iter().flat_map(|base| subdirectories(&base)).collect()
     }
 
     /// For storing a rerun beside the receipt that it repeats.
     pub(super) fn around(evidence: &Evidence) -> Self {
         let directory = evidence.files.ancestors().nth(3).unwrap_or(&evidence.files).to_owned();
-        Self { directory, repository: Arc::default() }
+        Self { directory, repository: Arc::default(), is_anonymous: false }
     }
 
     pub fn belongs_to(&self, repository: &Repository) -> bool {
@@ -73,7 +85,7 @@ impl Archive {
 
     /// Adds every owner that has receipts or harnesses to `registry`.
     pub fn add_owners(data: Option<&Path>, registry: &mut Registry) {
-        for directory in base(data).into_iter().flat_map(|base| subdirectories(&base)) {
+        for directory in Self::all_directories(data) {
             let identity = fs::read(directory.join(IDENTITY)).ok().and_then(|json| {
                 let log = |error: &serde_json::Error| {
                     tracing::debug!("cannot read {IDENTITY} in {}: {error}", directory.display())
@@ -102,7 +114,7 @@ impl Archive {
     }
 
     /// Where each owner of the repository keeps its things. This archive's own directory is first.
-    pub(super) fn directories(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
+    pub fn directories(&self) -> impl Iterator<Item = (Owner, PathBuf)> {
         self.repository.owners().map(|owner| {
             let directory = self.directory.with_file_name(key(&owner.key()));
             (owner, directory)
@@ -141,7 +153,7 @@ impl Archive {
     /// Writes `identity.json`, which says whose directory this is, before anything else is stored there.
     pub(super) fn register(&self) -> io::Result<()> {
         let (path, identity) = (self.directory.join(IDENTITY), &self.repository.identity);
-        if path.exists() || !self.directory.ends_with(key(&identity.key())) {
+        if self.is_anonymous || path.exists() || !self.directory.ends_with(key(&identity.key())) {
             return Ok(());
         }
         match write_new(&path, &serde_json::to_vec(identity)?) {
@@ -150,12 +162,30 @@ impl Archive {
         }
     }
 
+    /// A private directory of this archive, made if need be.
+    pub fn make(&self, name: &str) -> Result<PathBuf> {
+        let directory = self.directory.join(name);
+        let made = self.register().and_then(|()| make_private(&directory));
+        made.with_context(|| format!("cannot write in {}", text::path(&directory))).map(|()| directory)
+    }
+
     /// A temporary directory that is either renamed into a receipt or removed.
     pub(super) fn draft(&self) -> Result<Temporary> {
-        let directory = self.directory.join(RECEIPTS);
-        let draft =
-            self.register().and_then(|()| make_private(&directory)).and_then(|()| Temporary::new(&directory));
-        draft.with_context(|| format!("cannot store a receipt in {}", text::path(&directory)))
+        let draft = self.make(RECEIPTS).and_then(|directory| Ok(Temporary::new(&directory)?));
+        draft.with_context(|| {
+            format!("cannot store a receipt in {}", text::path(&self.directory.join(RECEIPTS)))
+        })
+    }
+
+    pub fn announce_change(&self) {
+        Self::announce_change_in(&self.directory.with_file_name(""));
+    }
+
+    /// Open decks watch the time stamp of `base`, the directory that holds every archive.
+    pub fn announce_change_in(base: &Path) {
+        File::open(base)
+            .and_then(|base| base.set_modified(SystemTime::now()))
+            .or_log("tell open decks of a change");
     }
 
     pub(super) fn file(&self, draft: &Temporary, receipt: &Receipt, output: &str) -> Result<()> {
@@ -168,10 +198,7 @@ impl Archive {
             path.ancestors().take_while(|it| it.starts_with(draft)).try_for_each(sync)?;
         }
         fs::rename(draft, receipts.join(receipt.id.to_string()))?;
-        // Open decks watch this one time stamp.
-        File::open(self.directory.with_file_name(""))
-            .and_then(|base| base.set_modified(SystemTime::now()))
-            .or_log("tell open decks of the new receipt");
+        self.announce_change();
         tracing::debug!(id = %receipt.id, "stored a receipt in {}", receipts.display());
         Ok(receipts.ancestors().take(4).try_for_each(sync)?)
     }

@@ -38,11 +38,11 @@ pub struct Checkout {
 impl Checkout {
     pub fn of(target: &Target) -> Result<Self> {
         let audited = target.commit.as_ref().context("the run records no commit")?;
-        Self::find_or_write(&target.root, audited)
+        Self::at(&target.root, audited)
             .with_context(|| format!("the audited commit {} is unavailable", audited.short()))
     }
 
-    fn find_or_write(root: &Path, audited: &Commit) -> Result<Self> {
+    pub fn at(root: &Path, audited: &Commit) -> Result<Self> {
         let commit = tree::resolve(root, &audited.to_string())?;
         let tree = tree::id(root, &commit)?.context("it holds no file of the target")?;
         let cache = Cache::open().or_log("open the cache of checkouts");

@@ -22,8 +22,8 @@ mod temporary;
 mod tests;
 mod tree;
 
-pub use self::archive::{Archive, Evidence, Listing};
-pub use self::checkout::CachedCheckouts;
+pub use self::archive::{Archive, Evidence, Listing, write_new};
+pub use self::checkout::{CachedCheckouts, Checkout};
 pub use self::describe::{Comparison, sandbox as describe_sandbox};
 pub use self::harness::Harness;
 pub use self::launch::{Finished, Inputs, Order};
@@ -32,3 +32,5 @@ pub use self::overlay::{Overlay, OverlayFile};
 pub use self::prepare::{Clearance, Prepared, Subject, prepare};
 pub use self::receipt::{Receipt, ReceiptId, Summary};
 pub use self::revision::{At, Revision};
+pub use self::temporary::Temporary;
+pub use self::tree::resolve_any as resolve_revision;

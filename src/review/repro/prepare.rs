@@ -29,12 +29,7 @@ pub struct Subject {
 impl Subject {
     /// `chosen` is `--target`.
     pub fn of(run: &Run, record: &Finding, archive: Archive, chosen: Option<&Path>) -> Result<Self> {
-        let target = Target::of(run, chosen)?;
-        ensure!(
-            !archive.repository.target_was_replaced || chosen.is_some(),
-            "{} holds another repository than the one that was audited; name the checkout with --target",
-            text::path(&target.root)
-        );
+        let target = Self::target_of(run, &archive, chosen)?;
         Ok(Self {
             repo: run.repo.clone(),
             run: run.name().into(),
@@ -43,6 +38,16 @@ impl Subject {
             target,
             archive,
         })
+    }
+
+    pub fn target_of(run: &Run, archive: &Archive, chosen: Option<&Path>) -> Result<Target> {
+        let target = Target::of(run, chosen)?;
+        ensure!(
+            !archive.repository.target_was_replaced || chosen.is_some(),
+            "{} holds another repository than the one that was audited; name the checkout with --target",
+            text::path(&target.root)
+        );
+        Ok(target)
     }
 
     /// For a rerun, which does not need the run to exist any more.

@@ -23,7 +23,7 @@ const ID_LENGTH: usize = 8;
 pub struct ReceiptId(String);
 
 impl ReceiptId {
-    pub(super) fn random() -> Self {
+    pub fn random() -> Self {
         Self(uuid::Uuid::new_v4().simple().to_string()[..ID_LENGTH].into())
     }
 }

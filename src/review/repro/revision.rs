@@ -36,7 +36,7 @@ impl Revision {
         if matches!(self, Self::Commit { .. }) { At::Commit } else { At::Worktree }
     }
 
-    pub(super) fn of_worktree(root: &Path) -> Self {
+    pub fn of_worktree(root: &Path) -> Self {
         let commit = tree::resolve(root, "HEAD").ok();
         Self::Worktree { dirty: commit.as_ref().and_then(|head| changes::is_dirty(root, head)), commit }
     }

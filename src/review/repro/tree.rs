@@ -40,13 +40,20 @@ pub enum Kind {
 
 /// The full id of `HEAD`, or of an abbreviated commit.
 pub fn resolve(target: &Path, name: &str) -> Result<Commit> {
+    // A branch may be named like an abbreviation, and would win.
+    let commit =
+        Some(resolve_any(target, name)?).filter(|it| name == "HEAD" || it.to_string().starts_with(name));
+    Ok(commit.ok_or(GitError::NoCommit)?)
+}
+
+/// The full id of whatever the user named, such as a branch or `HEAD~2`.
+pub fn resolve_any(target: &Path, name: &str) -> Result<Commit> {
     ensure!(git::is_repository(target), GitError::NoRepository);
+    ensure!(!name.contains(char::is_control), GitError::NoCommit);
     let input = format!("{name}^{{commit}}\n");
     let output = run_git(target, &["cat-file", "--batch-check"], &input, git::TIMEOUT, read_all)?;
-    let id = String::from_utf8_lossy(&output).split(' ').next().unwrap_or_default().to_owned();
-    // A branch may be named like an abbreviation, and would win.
-    let commit = Commit::try_from(id).ok().filter(|it| name == "HEAD" || it.to_string().starts_with(name));
-    Ok(commit.ok_or(GitError::NoCommit)?)
+    let id = String::from_utf8_lossy(&output).split_once(" commit ").map(|(id, _)| id.to_owned());
+    Ok(id.and_then(|id| Commit::try_from(id).ok()).ok_or(GitError::NoCommit)?)
 }
 
 /// The id of the tree that `commit` has at `target`, in hex digits. `None` if it has no directory there.

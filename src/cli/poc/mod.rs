@@ -1,0 +1,41 @@
+//! `auditdeck poc`: proofs of concept, whose verdicts auditdeck computes.
+
+mod report;
+mod run;
+mod stored;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::review::session::Session;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Store a folder as the PoC of its record
+    Add(stored::Add),
+    /// List the stored PoCs with their verdicts
+    List(stored::List),
+    /// Run PoCs in the sandbox, and compute their verdicts
+    #[command(
+        after_help = "Exits 1 if one is reproduced or flaky, else 125 if one is invalid or inconclusive, else 0. \
+                            A mistake in a poc.toml exits 2."
+    )]
+    Run(Box<run::Run>),
+    /// Run PoCs before and after a fix
+    #[command(after_help = "Exits 1 if one is not fixed, else 125 if one is inconclusive, else 0.")]
+    Verify(Box<run::Verify>),
+    /// Copy the stored PoCs into a folder, to commit beside the code
+    Export(stored::Export),
+}
+
+pub fn run(session: &Session, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(arguments) => return run::run(session, *arguments),
+        Command::Verify(arguments) => return run::verify(session, *arguments),
+        Command::Add(arguments) => stored::add(session, &arguments)?,
+        Command::List(arguments) => stored::list(session, &arguments)?,
+        Command::Export(arguments) => stored::export(session, &arguments)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

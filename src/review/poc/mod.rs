@@ -1,0 +1,32 @@
+//! Proofs of concept. A PoC states beforehand what would count as proof, and this module computes the verdict.
+//!
+//! - [`Poc::load`] reads a folder, whose `poc.toml` is a [`Spec`].
+//! - A [`PocStore`] keeps a repository's PoCs and their receipts. [`PocStore::states`] gives a [`PocState`] for each
+//!   record: its verdict, whether that is out of date, and the last check of a fix.
+//! - A [`Site`] says which target and sandbox to use, and makes a [`Source`]: a revision, perhaps with a patch.
+//! - A [`Runner`] runs or verifies any number of PoCs on every core, and leaves a [`PocReceipt`] for each run.
+//! - [`PocEvidence`] is a receipt with each trial's output, and has an outline for the screen.
+//!
+//! Nothing here prints or records a decision.
+
+mod describe;
+mod folder;
+mod junit;
+mod oracle;
+mod patch;
+mod receipt;
+mod runner;
+mod source;
+mod spec;
+mod store;
+mod verdict;
+
+pub use self::folder::Poc;
+pub use self::junit::junit;
+pub use self::oracle::{Oracle, OracleKind};
+pub use self::receipt::{PocEvidence, PocReceipt, Purpose};
+pub use self::runner::{Progress, Runner, Verification};
+pub use self::source::{Place, Site, Source};
+pub use self::spec::Spec;
+pub use self::store::{PocState, PocStore, Replace};
+pub use self::verdict::{FixOutcome, Strength, Verdict};
