@@ -218,7 +218,7 @@ fn says<'a>(language: Language, kind: Kind, written: impl IntoIterator<Item = &'
 }
 
 fn without_comments(content: &str) -> impl Iterator<Item = &str> {
-    content.lines().filter_map(|line| line.split('#').next())
+    content.split(['\n', '\r']).filter_map(|line| line.split('#').next())
 }
 
 fn first_word(content: &str) -> Option<&str> {
