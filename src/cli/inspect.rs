@@ -16,7 +16,7 @@ use crate::base::text::{self, UntrustedText};
 use crate::review::export::json::RecordJson;
 use crate::review::filter::{self, Filter};
 use crate::review::outline::{self, Payloads};
-use crate::review::session::{Session, find_record};
+use crate::review::session::{Session, find_fingerprint, find_record};
 use crate::review::triage::entry::State;
 use crate::review::triage::{Decisions, Settler};
 
@@ -208,10 +208,10 @@ pub fn show(session: &Session, arguments: &Show) -> anyhow::Result<()> {
         fingerprint: &'a UntrustedText,
         verdict: &'static str,
     }
-    let (run, fingerprint) =
-        (arguments.run.open(session)?, &UntrustedText::from(arguments.fingerprint.as_str()));
-    let units = run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
+    let (run, typed) = (arguments.run.open(session)?, arguments.fingerprint.as_str());
     let decisions = decisions_or_warn(session, &run);
+    let fingerprint = &find_fingerprint(&run, &decisions, typed)?.unwrap_or_else(|| typed.into());
+    let units = run.producers(fingerprint).into_iter().map(|unit| &unit.id).collect();
     if run.candidates.contains(fingerprint) && !decisions.carried.contains_key(fingerprint) {
         return Ok(match arguments.json {
             true => output::json(&Body { record: Candidate { fingerprint, verdict: "candidate" }, units }),

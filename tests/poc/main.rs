@@ -6,6 +6,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../prepare/registry.rs"]
+mod registry;
 // Other test programs use the rest of these two.
 #[allow(dead_code)]
 #[macro_use]
@@ -17,3 +19,4 @@ mod sample;
 
 mod contract;
 mod lab;
+mod templates;

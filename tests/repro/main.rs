@@ -14,6 +14,7 @@ mod rig;
 
 mod checkouts;
 mod deck;
+mod exploring;
 mod log;
 mod receipts;
 #[path = "../prepare/registry.rs"]

@@ -1,5 +1,6 @@
 //! `auditdeck poc`: proofs of concept, whose verdicts auditdeck computes.
 
+mod new;
 mod report;
 mod run;
 mod stored;
@@ -12,6 +13,10 @@ use crate::review::session::Session;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Start a record's PoC from a template, and print its folder
+    New(new::New),
+    /// Print the text that asks a coding agent to write a record's PoC
+    Brief(new::Brief),
     /// Store a folder as the PoC of its record
     Add(stored::Add),
     /// List the stored PoCs with their verdicts
@@ -33,6 +38,8 @@ pub fn run(session: &Session, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(arguments) => return run::run(session, *arguments),
         Command::Verify(arguments) => return run::verify(session, *arguments),
+        Command::New(arguments) => new::new(session, &arguments)?,
+        Command::Brief(arguments) => new::brief(session, &arguments)?,
         Command::Add(arguments) => stored::add(session, &arguments)?,
         Command::List(arguments) => stored::list(session, &arguments)?,
         Command::Export(arguments) => stored::export(session, &arguments)?,

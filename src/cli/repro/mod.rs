@@ -2,10 +2,11 @@
 
 mod receipts;
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 pub use self::receipts::{Receipts, receipts};
@@ -14,9 +15,9 @@ use super::sandbox::capture::Capture;
 use super::sandbox::hints::Hints;
 use super::sandbox::{Options, Setup, launch};
 use crate::base::text;
-use crate::review::repro::{self, At, Finished, Inputs, Order, Overlay, Prepared};
+use crate::review::repro::{self, At, Finished, Inputs, Order, Overlay, Prepared, SHELL};
 use crate::review::session::{Session, find_record};
-use crate::sandbox::Choices;
+use crate::sandbox::{Attachment, Choices};
 
 #[derive(Args)]
 #[command(after_help = "Exits with the command's status, 124 after a timeout, or 125 if the sandbox failed.")]
@@ -27,15 +28,15 @@ pub struct Arguments {
     /// Keep this file of /scratch with the receipt; may be repeated
     #[arg(long, value_name = "FILE")]
     keep: Vec<String>,
-    /// Copy this file into /scratch and the receipt [default: the finding's own harness, if it has one]
-    #[arg(long, value_name = "FILE")]
+    /// Copy this file, or this folder's files, into /scratch and the receipt [default: the finding's own harness, if it has one]
+    #[arg(long, value_name = "PATH")]
     harness: Option<PathBuf>,
-    /// The finding to reproduce
+    /// The finding to reproduce, or a unique part of its fingerprint
     fingerprint: String,
     /// The run that holds it [default: the newest]
     run: Option<PathBuf>,
-    /// The program and its arguments, which no shell reads
-    #[arg(last = true, required = true, value_name = "CMD")]
+    /// The program and its arguments, which no shell reads [default: run the harness; with none, a shell]
+    #[arg(last = true, value_name = "CMD")]
     command: Vec<String>,
     #[command(flatten)]
     sandbox: SandboxFlags,
@@ -68,7 +69,7 @@ impl SandboxFlags {
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { at, keep, harness, fingerprint, run: named_run, command, sandbox } = arguments;
+    let Arguments { at, keep, harness, fingerprint, run: named_run, mut command, sandbox } = arguments;
     let run = session.open(named_run.as_deref())?;
     let decisions = session.decisions(&run);
     let record = find_record(&run, &decisions, &fingerprint)?;
@@ -76,7 +77,20 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
     let own_harness = subject.archive.harness(&record.fingerprint).map(|it| it.path);
     let mut inputs = Inputs::of(record, harness.or(own_harness).as_deref())?;
     sandbox.read_overlay(&mut inputs)?;
-    let attachment = sandbox.options.attachment();
+    let mut attachment = sandbox.options.attachment();
+    if command.is_empty() {
+        let line = inputs.default_command().unwrap_or_else(|| {
+            attachment = Attachment::Terminal;
+            SHELL.into()
+        });
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        ensure!(
+            line != SHELL || has_terminal,
+            "there is no harness to run, and no terminal for a shell; give a command after --"
+        );
+        output::notice(format_args!("running: {}", text::one_line(&line)));
+        command = ["sh", "-c", &line].map(Into::into).into();
+    }
     let status = repro::prepare(subject, at, sandbox.choices(), attachment).and_then(|prepared| {
         prepared.notes.iter().for_each(output::notice);
         let proof = prepared.proof();

@@ -1,6 +1,6 @@
 //! `auditdeck receipts`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -12,10 +12,9 @@ use crate::base::text::UntrustedText;
 use crate::cli::consent::Consent;
 use crate::cli::output;
 use crate::cli::sandbox::launch;
-use crate::review::repro::{
-    self, At, Clearance, Comparison, Evidence, Listing, Receipt, ReceiptId, Subject, Summary,
-};
-use crate::review::session::{Session, find_record};
+use crate::review::export::json::PocReceiptJson;
+use crate::review::repro::{self, At, Clearance, Comparison, Evidence, Receipt, ReceiptId, Subject, Summary};
+use crate::review::session::{Session, find_fingerprint, find_record};
 use crate::sandbox::Attachment;
 
 #[derive(Subcommand)]
@@ -49,6 +48,14 @@ pub enum Receipts {
         /// The later receipt
         new: ReceiptId,
     },
+    /// Delete receipts; a decision that cites one keeps its id
+    Delete {
+        #[command(flatten)]
+        consent: Consent,
+        /// The receipts
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<ReceiptId>,
+    },
     /// Show a receipt's command, ask, and run it again with its stored harness
     #[command(after_help = "Exits as `repro` does, or with 1 if the answer is no.")]
     Rerun {
@@ -65,9 +72,10 @@ pub enum Receipts {
 }
 
 #[derive(Serialize)]
-struct List {
+struct List<'a> {
     receipts: Vec<Summary>,
-    problems: Vec<UntrustedText>,
+    poc_receipts: Vec<PocReceiptJson<'a>>,
+    problems: &'a [UntrustedText],
 }
 
 #[derive(Serialize)]
@@ -82,26 +90,12 @@ struct Shown<'a> {
 pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
     match command {
         Receipts::List { json, fingerprint, run } => {
-            let run = session.open(run.as_deref())?;
-            let decisions = crate::cli::decisions_or_warn(session, &run);
-            let Listing { mut receipts, problems } = session.archive(&decisions.repository)?.list();
-            if let Some(fingerprint) = fingerprint {
-                receipts.retain(|receipt| receipt.fingerprint.raw() == fingerprint);
-                if receipts.is_empty() {
-                    find_record(&run, &decisions, &fingerprint)?;
-                }
-            }
-            let receipts: Vec<_> = receipts.iter().map(Receipt::summary).collect();
-            problems.iter().for_each(output::notice);
-            if json {
-                output::json(&List { receipts, problems })?;
-            } else if receipts.is_empty() {
-                output::notice("no receipts; `auditdeck repro FINGERPRINT -- CMD` makes one");
-            } else {
-                receipts
-                    .iter()
-                    .try_for_each(|it| output::line(format_args!("{it}  [{}]", it.fingerprint)))?;
-            }
+            list(session, run.as_deref(), fingerprint.as_deref(), json)?
+        }
+        Receipts::Delete { consent, ids } => delete(session, ids, consent)?,
+        Receipts::Show { json, id } if let Some(evidence) = session.poc_evidence(&id) => {
+            let evidence = evidence?;
+            if json { output::json(&evidence) } else { output::line(evidence.outline().plain()) }?;
         }
         Receipts::Show { json: false, id } => output::line(session.evidence(&id)?.outline().plain())?,
         Receipts::Show { json: true, id } => {
@@ -126,6 +120,58 @@ pub fn receipts(session: &Session, command: Receipts) -> Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn list(session: &Session, run: Option<&Path>, typed: Option<&str>, json: bool) -> Result<()> {
+    let run = session.open(run)?;
+    let decisions = crate::cli::decisions_or_warn(session, &run);
+    session.archive(&decisions.repository)?;
+    let whole = typed.map(|typed| match find_fingerprint(&run, &decisions, typed)? {
+        Some(whole) => Ok(whole),
+        None => find_record(&run, &decisions, typed).map(|record| record.fingerprint.clone()),
+    });
+    let whole = whole.transpose()?;
+    let receipts =
+        decisions.receipts.iter().filter(|it| whole.as_ref().is_none_or(|whole| it.fingerprint == *whole));
+    let receipts: Vec<_> = receipts.map(Receipt::summary).collect();
+    let of_pocs = decisions.poc_receipts.iter().filter(|it| whole.is_none() || it.fingerprint == whole);
+    let problems = &decisions.unreadable_receipts;
+    problems.iter().for_each(output::notice);
+    if json {
+        return Ok(output::json(&List {
+            receipts,
+            poc_receipts: of_pocs.map(PocReceiptJson::of).collect(),
+            problems,
+        })?);
+    }
+    let of_pocs =
+        of_pocs.map(|it| (it.started_at, format!("{it}  [{}]", it.fingerprint.as_ref().unwrap_or(&it.path))));
+    let mut lines: Vec<_> = receipts
+        .iter()
+        .map(|it| (it.started_at, format!("{it}  [{}]", it.fingerprint)))
+        .chain(of_pocs)
+        .collect();
+    lines.sort_by_key(|(started_at, _)| std::cmp::Reverse(*started_at));
+    if lines.is_empty() {
+        output::notice("no receipts; `auditdeck repro FINGERPRINT -- CMD` makes one");
+    }
+    Ok(lines.iter().try_for_each(|(_, line)| output::line(line))?)
+}
+
+/// Nothing is deleted unless every receipt is there.
+fn delete(session: &Session, mut ids: Vec<ReceiptId>, consent: Consent) -> Result<()> {
+    ids.sort();
+    ids.dedup();
+    ids.iter().try_for_each(|id| session.receipt_folder(id).map(drop))?;
+    for id in &ids {
+        let line = match session.poc_evidence(id) {
+            Some(evidence) => evidence.map(|it| it.receipt.to_string()),
+            None => session.evidence(id).map(|it| it.receipt.summary().to_string()),
+        };
+        output::line(format_args!("delete {}", line.unwrap_or_else(|_| format!("{id}, which is damaged"))))?;
+    }
+    consent.require("Go ahead?")?;
+    ids.iter().try_for_each(|id| session.delete_receipt(id))
 }
 
 fn rerun(

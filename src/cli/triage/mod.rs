@@ -19,7 +19,8 @@ use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText};
 use crate::review::export::destination;
 use crate::review::export::json::DecisionJson;
-use crate::review::session::{Session, find_record};
+use crate::review::repro::ReceiptId;
+use crate::review::session::{Session, find_fingerprint, find_record};
 use crate::review::triage::basis::Basis;
 use crate::review::triage::entry::Act;
 use crate::review::triage::{Decisions, exchange};
@@ -29,14 +30,9 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
         Command::Set { fingerprint, state, note, receipt, priority, run } => {
             append(session, &run, &fingerprint, |run, decisions, record| {
                 if let Some(id) = &receipt {
-                    let of = session.evidence(id)?.receipt;
-                    anyhow::ensure!(
-                        decisions.receipts_of(&record.fingerprint).any(|it| it.id == *id),
-                        "receipt {id} is of {} in {} ({})",
-                        of.fingerprint,
-                        of.repo,
-                        text::path(&of.target)
-                    );
+                    let owner = owner_of(session, id)?;
+                    let is_own = decisions.receipt_lines(&record.fingerprint).iter().any(|(it, _)| it == id);
+                    anyhow::ensure!(is_own, "receipt {id} is of {owner}");
                 }
                 let basis = Basis::of(record, run, &mut session.cited_code(run));
                 let priority = priority.map(|priority| Act::Prioritize { priority: Some(priority) });
@@ -89,6 +85,18 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
     }
 }
 
+/// Reads the whole receipt, so that a damaged one is never cited.
+fn owner_of(session: &Session, id: &ReceiptId) -> anyhow::Result<String> {
+    if let Some(evidence) = session.poc_evidence(id) {
+        let of = evidence?.receipt;
+        let record = of.fingerprint.map_or("a PoC that names no record".into(), |it| it.to_string());
+        let run = of.run.map_or("no run".into(), |it| it.to_string());
+        return Ok(format!("{record} in {run} ({})", text::path(&of.target)));
+    }
+    let of = session.evidence(id)?.receipt;
+    Ok(format!("{} in {} ({})", of.fingerprint, of.repo, text::path(&of.target)))
+}
+
 fn append(
     session: &Session,
     run: &RunArgument,
@@ -118,7 +126,8 @@ fn store(
 /// It needs only a history, so it also reaches a record that the run does not have.
 fn undo(session: &Session, run: &Run, fingerprint: &str) -> anyhow::Result<()> {
     let decisions = known_decisions(session, run)?;
-    let Some(last) = decisions.of(&fingerprint.into()).standing_entries().next() else {
+    let whole = find_fingerprint(run, &decisions, fingerprint)?.unwrap_or_else(|| fingerprint.into());
+    let Some(last) = decisions.of(&whole).standing_entries().next() else {
         anyhow::bail!("{}: nothing to undo", find_record(run, &decisions, fingerprint)?.fingerprint);
     };
     store(session, run, &decisions, &last.fingerprint, vec![Act::Undo { undoes: last.id.clone() }])

@@ -63,8 +63,9 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
         raw(record.description.as_ref()),
         export
             .decisions
-            .receipts_of(&record.fingerprint)
-            .map(|it| it.summary().to_string())
+            .receipt_lines(&record.fingerprint)
+            .into_iter()
+            .map(|(_, line)| line)
             .collect::<Vec<_>>()
             .join(" | "),
         shown(decision.describe_conflict()),

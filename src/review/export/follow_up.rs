@@ -170,8 +170,8 @@ fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdo
     ));
     decision.priority.iter().for_each(|it| markdown.detail("Operator's priority", &it.to_string().into()));
     decision.note.iter().for_each(|note| markdown.detail("Operator's note", note));
-    for receipt in export.decisions.receipts_of(&record.fingerprint) {
-        markdown.detail("Operator's reproduction", &receipt.summary().to_string().into());
+    for (_, line) in export.decisions.receipt_lines(&record.fingerprint) {
+        markdown.detail("Operator's reproduction", &line.into());
     }
     if let Some(carried) = export.decisions.carried.get(&record.fingerprint) {
         markdown.detail("Not rechecked since", &carried.since);

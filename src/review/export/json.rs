@@ -9,7 +9,8 @@ use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Finding, Severity};
 use crate::audit::run::status::Status;
 use crate::base::text::{self, UntrustedText};
-use crate::review::repro::{Receipt, Summary};
+use crate::review::poc::{self, OracleKind, PocReceipt, Purpose, Strength};
+use crate::review::repro::{Receipt, ReceiptId, Revision, Summary};
 use crate::review::triage::basis::Staleness;
 use crate::review::triage::entry::{Entry, State};
 use crate::review::triage::{Decision, Decisions, Past};
@@ -50,8 +51,41 @@ pub struct RecordJson<'a> {
     /// Null while the store cannot be read.
     decision: Option<DecisionJson<'a>>,
     receipts: Vec<Summary>,
+    poc_receipts: Vec<PocReceiptJson<'a>>,
     /// For a reproduced finding that this run does not have, the last run that had it.
     not_rechecked_since: Option<&'a UntrustedText>,
+}
+
+/// A run of a PoC, for lists. It has none of the PoC's commands or output, which may hold a payload.
+#[derive(Serialize)]
+pub struct PocReceiptJson<'a> {
+    id: &'a ReceiptId,
+    fingerprint: &'a Option<UntrustedText>,
+    started_at: jiff::Timestamp,
+    revision: &'a Revision,
+    patched: bool,
+    purpose: &'a Purpose,
+    oracle: OracleKind,
+    verdict: poc::Verdict,
+    strength: Strength,
+}
+
+impl<'a> PocReceiptJson<'a> {
+    pub fn of(receipt: &'a PocReceipt) -> Self {
+        let &PocReceipt { started_at, oracle, verdict, strength, .. } = receipt;
+        let PocReceipt { id, fingerprint, revision, patch, purpose, .. } = receipt;
+        Self {
+            id,
+            fingerprint,
+            started_at,
+            revision,
+            patched: patch.is_some(),
+            purpose,
+            oracle,
+            verdict,
+            strength,
+        }
+    }
 }
 
 impl<'a> DecisionJson<'a> {
@@ -79,6 +113,7 @@ impl<'a> RecordJson<'a> {
             record,
             decision,
             receipts: decisions.receipts_of(&record.fingerprint).map(Receipt::summary).collect(),
+            poc_receipts: decisions.poc_receipts_of(&record.fingerprint).map(PocReceiptJson::of).collect(),
             not_rechecked_since: decisions.carried.get(&record.fingerprint).map(|carried| &carried.since),
         }
     }

@@ -140,8 +140,9 @@ pub fn history(record: &Finding, decisions: &Decisions) -> Outline {
     build(|outline| {
         outline.section("Reproductions", |section| {
             decisions
-                .receipts_of(&record.fingerprint)
-                .for_each(|receipt| section.item(receipt.summary().to_string(), ""));
+                .receipt_lines(&record.fingerprint)
+                .into_iter()
+                .for_each(|(_, line)| section.item(line, ""));
         });
         outline.section("History", |section| {
             for past in &decisions.of(&record.fingerprint).history {

@@ -1,6 +1,7 @@
 //! Proofs of concept. A PoC states beforehand what would count as proof, and this module computes the verdict.
 //!
 //! - [`Poc::load`] reads a folder, whose `poc.toml` is a [`Spec`].
+//! - A [`Template`] starts one from a record, and [`brief`] asks a coding agent to.
 //! - A [`PocStore`] keeps a repository's PoCs and their receipts. [`PocStore::states`] gives a [`PocState`] for each
 //!   record: its verdict, whether that is out of date, and the last check of a fix.
 //! - A [`Site`] says which target and sandbox to use, and makes a [`Source`]: a revision, perhaps with a patch.
@@ -9,6 +10,7 @@
 //!
 //! Nothing here prints or records a decision.
 
+mod brief;
 mod describe;
 mod folder;
 mod junit;
@@ -19,8 +21,10 @@ mod runner;
 mod source;
 mod spec;
 mod store;
+mod template;
 mod verdict;
 
+pub use self::brief::brief;
 pub use self::folder::Poc;
 pub use self::junit::junit;
 pub use self::oracle::{Oracle, OracleKind};
@@ -29,4 +33,5 @@ pub use self::runner::{Progress, Runner, Verification};
 pub use self::source::{Place, Site, Source};
 pub use self::spec::Spec;
 pub use self::store::{PocState, PocStore, Replace};
+pub use self::template::{Kind, Language, Started, Template, TemplateChoices};
 pub use self::verdict::{FixOutcome, Strength, Verdict};

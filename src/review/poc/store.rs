@@ -64,7 +64,7 @@ impl PocState {
 }
 
 /// A folder's name that a person can recognise. The hash keeps two fingerprints apart.
-fn folder_name(fingerprint: &UntrustedText) -> String {
+pub(super) fn folder_name(fingerprint: &UntrustedText) -> String {
     let words = fingerprint.raw().split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let plain: String = Vec::from_iter(words).join("-").chars().take(MAX_NAME_CHARACTERS).collect();
     let hash = &text::sha256(fingerprint.raw())[..8];

@@ -108,6 +108,18 @@ impl Archive {
         }
     }
 
+    /// Removes a receipt's directory, of either kind. It leaves the lists first, so no half receipt is ever seen.
+    pub fn delete(data: Option<&Path>, receipt: &Path) -> Result<()> {
+        let delete = || {
+            let bin = Temporary::new(receipt.parent().unwrap_or(receipt))?;
+            fs::rename(receipt, bin.path().join("deleted"))
+        };
+        delete().with_context(|| format!("cannot delete {}", text::path(receipt)))?;
+        let announced = File::open(base(data)?).and_then(|base| base.set_modified(SystemTime::now()));
+        announced.or_log("tell open decks of the deletion");
+        Ok(())
+    }
+
     /// Changes whenever anyone stores a receipt.
     pub fn stamp(data: Option<&Path>) -> Option<SystemTime> {
         base(data).ok()?.metadata().ok()?.modified().ok()
@@ -205,12 +217,16 @@ impl Archive {
 }
 
 impl Evidence {
-    /// The receipt of this id, in whichever repository.
-    pub fn read(data: Option<&Path>, id: &ReceiptId) -> Result<Self> {
+    /// The directory of the receipt of this id, in whichever repository.
+    pub fn locate(data: Option<&Path>, id: &ReceiptId) -> Result<PathBuf> {
         let archives = fs::read_dir(base(data)?).into_iter().flatten().flatten();
         let path = archives.map(|it| it.path().join(RECEIPTS).join(id.to_string())).find(|it| it.exists());
-        let path =
-            path.with_context(|| format!("there is no receipt {id}; see `auditdeck receipts list`"))?;
+        path.with_context(|| format!("there is no receipt {id}; see `auditdeck receipts list`"))
+    }
+
+    /// The receipt of this id, in whichever repository.
+    pub fn read(data: Option<&Path>, id: &ReceiptId) -> Result<Self> {
+        let path = Self::locate(data, id)?;
         let receipt = read_receipt(&path)?;
         let checked = |name: &Path, sha256: &str| {
             let content = read(&path, name)?;
@@ -221,14 +237,20 @@ impl Evidence {
             ensure!(!name.contains('/'), "{} is damaged: {name:?} is no file name", text::path(&path));
             Ok(Input { content: checked(&Path::new(SCRATCH).join(name), sha256)?, name: name.clone() })
         };
-        let laid_over = |OverlayFile { file: Promoted { name, sha256, .. }, executable }: &OverlayFile| {
-            let is_plain = name.split('/').all(|part| !["", ".", ".."].contains(&part));
-            ensure!(is_plain, "{} is damaged: {name:?} is no path below /src", text::path(&path));
-            let content = checked(&Path::new(OVERLAY).join(name), sha256)?;
-            Ok((Input { content, name: name.clone() }, *executable))
-        };
+        let below =
+            |top: &str, OverlayFile { file: Promoted { name, sha256, .. }, executable }: &OverlayFile| {
+                let is_plain = name.split('/').all(|part| !["", ".", ".."].contains(&part));
+                ensure!(is_plain, "{} is damaged: {name:?} is no path below {top}", text::path(&path));
+                let content = checked(&Path::new(top).join(name), sha256)?;
+                Ok((Input { content, name: name.clone() }, *executable))
+            };
         let inputs = Inputs {
-            overlay: Overlay { files: receipt.overlay.iter().map(laid_over).collect::<Result<_>>()? },
+            overlay: Overlay {
+                files: receipt.overlay.iter().map(|it| below(OVERLAY, it)).collect::<Result<_>>()?,
+            },
+            beside_harness: Overlay {
+                files: receipt.beside_harness.iter().map(|it| below(SCRATCH, it)).collect::<Result<_>>()?,
+            },
             harness: receipt.harness.as_ref().map(input).transpose()?,
             payloads: receipt.payloads.iter().map(input).collect::<Result<_>>()?,
         };

@@ -15,7 +15,10 @@ impl Order {
     pub fn outline(&self) -> Outline {
         let mut outline = Outline::default();
         outline.field("Command", quoting::exact_command(&self.command));
-        outline.optional("In /scratch", joined(self.inputs.all().map(|input| input.name.clone())));
+        outline.optional(
+            "In /scratch",
+            joined(self.inputs.all().map(|input| text::one_line(&input.name).into())),
+        );
         let laid_over = self.inputs.overlay.files.iter().map(|(input, _)| text::one_line(&input.name).into());
         outline.optional("Over /src", joined(laid_over));
         outline.optional("Keep", joined(self.keep.iter().cloned()));
@@ -151,6 +154,7 @@ impl Comparison {
 
 fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 17] {
     let files = |files: &[Promoted]| joined(files.iter().map(file)).unwrap_or("none".into());
+    let beside_harness = receipt.beside_harness.iter().map(|it| &it.file);
     let weaker = joined(receipt.proof.shortfalls().map(|control| control.name.to_string()));
     let changes = match &receipt.changes {
         None if receipt.proof.writable => "unknown".into(),
@@ -159,7 +163,7 @@ fn compared_fields(receipt: &Receipt) -> [(&'static str, String); 17] {
     [
         ("finding", format!("{} in {}", receipt.fingerprint, receipt.repo)),
         ("command", quoting::exact_command(&receipt.command)),
-        ("harness", files(receipt.harness.as_slice())),
+        ("harness", files(&Vec::from_iter(receipt.harness.iter().chain(beside_harness).cloned()))),
         ("payloads", files(&receipt.payloads)),
         ("overlay", joined(receipt.overlay.iter().map(|it| file(&it.file))).unwrap_or("none".into())),
         ("target", text::path(&receipt.target)),

@@ -14,6 +14,7 @@ use crate::base::text::{self, UntrustedText};
 const HARNESSES: &str = "harnesses";
 /// The directory's name is a hash, so this file says whose it is.
 const OWNER: &str = "fingerprint";
+const MAIN_SCRIPTS: [&str; 4] = ["harness", "run", "main", "poc"];
 const MAX_COMMENT_CHARACTERS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +105,21 @@ impl Harness {
     }
 }
 
+/// A line that runs the file of this name in `/scratch`, if its language is known.
+pub(super) fn command_for(name: &str) -> Option<String> {
+    let language = Language::of_file(name)?;
+    let path = shell_words::quote(&format!("/scratch/{name}")).into_owned();
+    Some(language.command.replace(&format!("/scratch/{}", language.file_name()), &path))
+}
+
+/// Which of a folder's files is the one to run: that with a usual name, or else its only script.
+pub(super) fn main_script<'a>(names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let scripts: Vec<_> =
+        names.filter(|name| !name.contains('/') && Language::of_file(name).is_some()).collect();
+    let named = |stem| scripts.iter().find(|name| name.rsplit_once('.').is_some_and(|it| it.0 == stem));
+    MAIN_SCRIPTS.into_iter().find_map(named).or(scripts.first().filter(|_| scripts.len() == 1)).copied()
+}
+
 impl Archive {
     pub fn harness(&self, fingerprint: &UntrustedText) -> Option<Harness> {
         self.directories().find_map(|(_, directory)| {
@@ -162,11 +178,12 @@ impl Language {
     /// That of the sink, or of the nearest step before it that has a known one.
     fn of(record: &Finding) -> &'static Self {
         let mut files = record.trace.iter().rev().chain(&record.evidence).filter_map(|it| it.file.as_ref());
-        let language = files.find_map(|file| {
-            let extension = file.raw().rsplit_once('.')?.1.to_ascii_lowercase();
-            LANGUAGES.iter().find(|language| language.extensions.contains(&extension.as_str()))
-        });
-        language.unwrap_or(&SHELL)
+        files.find_map(|file| Self::of_file(file.raw())).unwrap_or(&SHELL)
+    }
+
+    fn of_file(name: &str) -> Option<&'static Self> {
+        let extension = name.rsplit_once('.')?.1.to_ascii_lowercase();
+        LANGUAGES.iter().find(|language| language.extensions.contains(&extension.as_str()))
     }
 
     fn file_name(&self) -> String {
@@ -181,15 +198,7 @@ impl Language {
             0 => "The record has no payloads.".to_owned(),
             _ => format!("The record's payloads are /scratch/{} and so on.", payload_name(1)),
         };
-        let quoted = quotation(record);
-        let quoted = text::visible(&quoted);
-        // The first would end a PHP comment, and Emacs looks for the second well above the last lines.
-        let mut quoted = text::shorten(&quoted, MAX_COMMENT_CHARACTERS).replace("?>", "? >");
-        for (start, marker) in quoted.to_ascii_lowercase().rmatch_indices("local variables:") {
-            quoted.insert(start + marker.len() - 1, ' ');
-        }
-        let quoted: String =
-            quoted.lines().map(|line| format!("{comment} | {line}").trim_end().to_owned() + "\n").collect();
+        let quoted = quoted_in_comments(&quotation(record), comment);
         format!(
             "{opening}{comment} This file is copied into /scratch and run in the sandbox, from /src, with:\n\
              {comment}   {command}\n{comment} {payloads}\n{comment}\n\
@@ -201,7 +210,18 @@ impl Language {
     }
 }
 
-fn quotation(record: &Finding) -> String {
+/// Lines that no interpreter acts on, nor an editor, if they are not among a file's first or last five.
+pub fn quoted_in_comments(text: &str, comment: &str) -> String {
+    // The first would end a PHP comment, and Emacs looks for the second well above the last lines.
+    let mut quoted = text::shorten(&text::visible(text), MAX_COMMENT_CHARACTERS).replace("?>", "? >");
+    for (start, marker) in quoted.to_ascii_lowercase().rmatch_indices("local variables:") {
+        quoted.insert(start + marker.len() - 1, ' ');
+    }
+    quoted.lines().map(|line| format!("{comment} | {line}").trim_end().to_owned() + "\n").collect()
+}
+
+/// The record's title, plan and trace. It is untrusted.
+pub fn quotation(record: &Finding) -> String {
     let mut lines = vec![record.title.to_string(), record.fingerprint.to_string(), String::new()];
     lines.extend(record.plan().and_then(|it| it.local.as_ref()).map(|it| format!("Plan: {}", it.raw())));
     let steps = record.confirmation().into_iter().flat_map(|it| &it.execution.instructions);

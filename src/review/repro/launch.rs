@@ -10,12 +10,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 
 use super::archive::{FILES, OVERLAY, SCRATCH, write_new};
+use super::harness::{command_for, main_script};
 use super::receipt::{FORMAT, Output};
 use super::temporary::Temporary;
 use super::{Evidence, Overlay, Prepared, Receipt, ReceiptId, Revision};
 use crate::audit::run::findings::Finding;
 use crate::base::{files, text};
-use crate::sandbox::{BackendKind, Keep, Launch, Outcome, Promoted, Running, Stopper, Streams, Warning};
+use crate::sandbox::{
+    BackendKind, Keep, Launch, Outcome, Promoted, Running, Settings, Stopper, Streams, Warning,
+};
 use crate::terminal::pane::{Counts, Transcript};
 
 pub const MAX_INPUT_BYTES: u64 = 8 << 20;
@@ -38,6 +41,8 @@ pub struct Order {
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub(super) harness: Option<Input>,
+    /// The other files of a harness that is a folder.
+    pub(super) beside_harness: Overlay,
     pub(super) payloads: Vec<Input>,
     pub overlay: Overlay,
 }
@@ -49,7 +54,7 @@ pub(super) struct Input {
 }
 
 impl Inputs {
-    /// The record's payloads, and the harness as it is now, under its own file name.
+    /// The record's payloads, and the harness as it is now: a file under its own name, or a folder's files.
     pub fn of(record: &Finding, harness: Option<&Path>) -> Result<Self> {
         let payloads = record.confirmation().map_or(&[][..], |it| &it.execution.payloads);
         ensure!(
@@ -61,15 +66,41 @@ impl Inputs {
         let payloads = payloads.iter().zip(1..);
         let payloads =
             payloads.map(|(it, number)| Input { name: payload_name(number), content: it.raw().into() });
-        let harness = harness.map(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            read_input(path, MAX_INPUT_BYTES).map(|content| Input { name, content })
-        });
-        Ok(Self { harness: harness.transpose()?, payloads: payloads.collect(), overlay: Overlay::default() })
+        let mut inputs = Self { payloads: payloads.collect(), ..Self::default() };
+        match harness {
+            Some(dir) if dir.is_dir() => inputs.take_folder(dir)?,
+            Some(path) => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                inputs.harness = Some(Input { name, content: read_input(path, MAX_INPUT_BYTES)? });
+            }
+            None => {}
+        }
+        Ok(inputs)
+    }
+
+    /// A file of the folder replaces the payload of the same name.
+    fn take_folder(&mut self, dir: &Path) -> Result<()> {
+        let mut files = Overlay::read_below(&Settings::check_input(dir)?)
+            .with_context(|| format!("cannot copy {} into /scratch", text::path(dir)))?
+            .files;
+        self.payloads.retain(|payload| files.iter().all(|(file, _)| file.name != payload.name));
+        let main = main_script(files.iter().map(|(file, _)| file.name.as_str()));
+        let index = files.iter().position(|(file, _)| Some(file.name.as_str()) == main);
+        self.harness = index.map(|index| files.remove(index).0);
+        self.beside_harness = Overlay { files };
+        Ok(())
+    }
+
+    /// A shell line that runs the harness.
+    pub fn default_command(&self) -> Option<String> {
+        command_for(&self.harness.as_ref()?.name)
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Input> {
-        self.harness.iter().chain(&self.payloads)
+        self.harness
+            .iter()
+            .chain(self.beside_harness.files.iter().map(|(file, _)| file))
+            .chain(&self.payloads)
     }
 }
 
@@ -119,7 +150,7 @@ impl Prepared {
         }
         if self.proof().backend == BackendKind::Wrapper {
             ensure!(
-                order.inputs.harness.is_none(),
+                order.inputs.harness.is_none() && order.inputs.beside_harness.is_empty(),
                 "an outside wrapper takes no harness; choose another backend"
             );
             order.inputs.payloads.clear();
@@ -128,7 +159,10 @@ impl Prepared {
         let scratch = draft.path().join(SCRATCH);
         let write =
             |input: &Input| -> io::Result<()> { write_new(&scratch.join(&input.name), &input.content) };
-        order.inputs.all().try_for_each(write).context("cannot store the harness and payloads")?;
+        let Inputs { harness, beside_harness, payloads, .. } = &order.inputs;
+        let written =
+            harness.iter().chain(payloads).try_for_each(write).and_then(|()| beside_harness.write(&scratch));
+        written.context("cannot store the harness and payloads")?;
         let overlay = draft.path().join(OVERLAY);
         order.inputs.overlay.write(&overlay).context("cannot store the files to lay over /src")?;
         let keep = Keep { files: order.keep.clone(), artifacts: draft.path().join(FILES) };
@@ -209,6 +243,7 @@ impl Finished {
             notes,
             command: order.command,
             harness: order.inputs.harness.as_ref().map(Input::facts),
+            beside_harness: order.inputs.beside_harness.facts(),
             payloads: order.inputs.payloads.iter().map(Input::facts).collect(),
             overlay: order.inputs.overlay.facts(),
             services,

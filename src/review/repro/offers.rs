@@ -11,7 +11,7 @@ use crate::sandbox::{Dependencies, Proof};
 
 const MAX_PER_SOURCE: usize = 12;
 const MAX_LINE_BYTES: usize = 4096;
-const SHELL: &str = "command -v bash >/dev/null && exec bash -i; exec sh -i";
+pub const SHELL: &str = "command -v bash >/dev/null && exec bash -i; exec sh -i";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {

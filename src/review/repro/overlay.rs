@@ -1,4 +1,5 @@
 //! The files that are laid over `/src`. A receipt stores them, so that a rerun has the same.
+//! A harness's folder is read and stored in the same way.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -38,7 +39,7 @@ impl Overlay {
         Self::read_below(&dir).with_context(|| format!("cannot lay {} over /src", text::path(&dir)))
     }
 
-    fn read_below(root: &Path) -> Result<Self> {
+    pub(super) fn read_below(root: &Path) -> Result<Self> {
         let (dir, mut files) = (OpenDirectory::open(root)?, Vec::new());
         let (mut pending, mut entries, mut bytes) = (vec![PathBuf::new()], 0, 0);
         while let Some(parent) = pending.pop() {

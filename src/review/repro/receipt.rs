@@ -68,6 +68,9 @@ pub struct Receipt {
     pub notes: Vec<UntrustedText>,
     pub command: Vec<String>,
     pub harness: Option<Promoted>,
+    /// The other files of a harness that was a folder.
+    #[serde(default)]
+    pub beside_harness: Vec<OverlayFile>,
     pub payloads: Vec<Promoted>,
     /// The files that were laid over `/src`.
     #[serde(default)]

@@ -1,18 +1,18 @@
 //! What one invocation works with: where runs are, where decisions go, and which checkout is the target.
 
+mod find;
 mod repositories;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
-
+pub use self::find::{find_fingerprint, find_record};
 use crate::audit::repository::{self, Registry, Repository};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
-use crate::audit::run::layout::{FINDINGS, is_run};
+use crate::audit::run::layout::is_run;
 use crate::audit::run::locate::{Finder, Location};
 use crate::audit::source::{NoTarget, Target};
-use crate::base::text;
+use crate::review::poc::{PocEvidence, PocStore};
 use crate::review::repro::{Archive, Evidence, Listing, ReceiptId, Subject};
 use crate::review::triage::basis::CitedCode;
 use crate::review::triage::store::Store;
@@ -62,7 +62,27 @@ impl Session {
     }
 
     pub fn evidence(&self, receipt: &ReceiptId) -> anyhow::Result<Evidence> {
+        anyhow::ensure!(
+            PocStore::locate(self.data.as_deref(), receipt).is_none(),
+            "receipt {receipt} is a PoC's; `auditdeck poc run` repeats that, and `poc verify` compares"
+        );
         Evidence::read(self.data.as_deref(), receipt)
+    }
+
+    /// `None` if the receipt is not a PoC's.
+    pub fn poc_evidence(&self, receipt: &ReceiptId) -> Option<anyhow::Result<PocEvidence>> {
+        PocStore::locate(self.data.as_deref(), receipt).map(|folder| PocStore::evidence(&folder))
+    }
+
+    /// Of either kind, even if it is damaged.
+    pub fn receipt_folder(&self, receipt: &ReceiptId) -> anyhow::Result<PathBuf> {
+        let data = self.data.as_deref();
+        PocStore::locate(data, receipt).map_or_else(|| Evidence::locate(data, receipt), Ok)
+    }
+
+    /// A decision that cites it keeps its id.
+    pub fn delete_receipt(&self, receipt: &ReceiptId) -> anyhow::Result<()> {
+        Archive::delete(self.data.as_deref(), &self.receipt_folder(receipt)?)
     }
 
     pub fn subject(&self, run: &Run, record: &Finding, repository: &Repository) -> anyhow::Result<Subject> {
@@ -87,32 +107,12 @@ impl Session {
             }
         };
         let repository = &decisions.repository;
-        let Listing { receipts, problems } = self.archive(repository).map(|it| it.list()).unwrap_or_default();
+        let archive = self.archive(repository).ok();
+        let Listing { receipts, mut problems } = archive.as_ref().map(Archive::list).unwrap_or_default();
+        let (poc_receipts, more) = archive.map(|it| PocStore::of(&it).receipts()).unwrap_or_default();
+        problems.extend(more);
         decisions.carried =
             carried::find(&decisions.by_fingerprint, run, || self.history_in_known_directories(repository));
-        Decisions { receipts, unreadable_receipts: problems, ..decisions }
+        Decisions { receipts, poc_receipts, unreadable_receipts: problems, ..decisions }
     }
-}
-
-/// The record that the user named, or an error that suggests the nearest.
-pub fn find_record<'a>(
-    run: &'a Run,
-    decisions: &'a Decisions,
-    fingerprint: &str,
-) -> anyhow::Result<&'a Finding> {
-    decisions.record(run, &fingerprint.into()).ok_or_else(|| {
-        let cause = match run.findings() {
-            _ if run.candidates.contains(&fingerprint.into()) => {
-                format!(
-                    "\"{}\" is only a candidate in the ledger, and has no record",
-                    text::one_line(fingerprint)
-                )
-            }
-            Some(all) => {
-                text::unknown("fingerprint", fingerprint, all.records.iter().map(|it| it.fingerprint.raw()))
-            }
-            None => run.why_no(FINDINGS),
-        };
-        anyhow!("{}: {cause}", run.name())
-    })
 }

@@ -27,7 +27,8 @@ use crate::audit::run::Run;
 pub use crate::audit::run::blocker::Settler;
 use crate::audit::run::findings::Finding;
 use crate::base::text::UntrustedText;
-use crate::review::repro::Receipt;
+use crate::review::poc::PocReceipt;
+use crate::review::repro::{Receipt, ReceiptId};
 
 /// Where every record of one repository stands, judged against one run.
 #[derive(Debug, Default)]
@@ -40,6 +41,8 @@ pub struct Decisions {
     pub unavailable: Option<String>,
     /// The repository's reproductions, newest first.
     pub receipts: Vec<Receipt>,
+    /// The runs of its PoCs, newest first.
+    pub poc_receipts: Vec<PocReceipt>,
     /// Why each of the others cannot be read.
     pub unreadable_receipts: Vec<UntrustedText>,
 }
@@ -104,6 +107,23 @@ impl Decisions {
 
     pub fn receipts_of<'a>(&'a self, fingerprint: &'a UntrustedText) -> impl Iterator<Item = &'a Receipt> {
         self.receipts.iter().filter(move |receipt| receipt.fingerprint == *fingerprint)
+    }
+
+    pub fn poc_receipts_of<'a>(
+        &'a self,
+        fingerprint: &'a UntrustedText,
+    ) -> impl Iterator<Item = &'a PocReceipt> {
+        self.poc_receipts.iter().filter(move |receipt| receipt.fingerprint.as_ref() == Some(fingerprint))
+    }
+
+    /// The id and one safe line for each of a record's receipts, of either kind, newest first.
+    pub fn receipt_lines(&self, fingerprint: &UntrustedText) -> Vec<(ReceiptId, String)> {
+        let of_pocs = self.poc_receipts_of(fingerprint).map(|it| (it.started_at, &it.id, it.to_string()));
+        let others =
+            self.receipts_of(fingerprint).map(|it| (it.started_at, &it.id, it.summary().to_string()));
+        let mut all: Vec<_> = others.chain(of_pocs).collect();
+        all.sort_by_key(|(started_at, ..)| std::cmp::Reverse(*started_at));
+        all.into_iter().map(|(_, id, line)| (id.clone(), line)).collect()
     }
 
     /// `None` while the store cannot be read.

@@ -101,7 +101,12 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
         properties: OutcomeProperties {
             verdict: record.kind(),
             // Only the ids: a command may hold a payload.
-            receipts: export.decisions.receipts_of(&record.fingerprint).map(|it| it.id.to_string()).collect(),
+            receipts: export
+                .decisions
+                .receipt_lines(&record.fingerprint)
+                .iter()
+                .map(|(id, _)| id.to_string())
+                .collect(),
             severity: record.severity(),
             likelihood: score(record.confirmation().map(|it| &it.likelihood)),
             impact: score(record.confirmation().map(|it| &it.impact)),
