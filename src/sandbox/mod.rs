@@ -69,6 +69,8 @@ pub use self::types::{
 pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
     let stage = match argument.to_str()? {
         launch::supervisor::STAGE => launch::supervisor::main,
+        trial::runner::STAGE => trial::runner::main,
+        trial::workspace::STAGE => trial::workspace::main,
         #[cfg(target_os = "linux")]
         backend::bubblewrap::enter::STAGE => backend::bubblewrap::enter::main,
         #[cfg(target_os = "linux")]

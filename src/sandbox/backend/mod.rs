@@ -50,6 +50,10 @@ pub struct Plan {
     pub scratch_input: Option<PathBuf>,
     /// A directory whose files are laid over `/src`.
     pub overlay_input: Option<PathBuf>,
+    /// Whether the outcome is to say what changed in `/src`.
+    pub lists_changes: bool,
+    /// Where the command has to be confined to CPUs, which of those allowed comes first. It wraps around.
+    pub first_cpu: Option<usize>,
     pub keep: Option<Keep>,
     /// A variable that a probe has the launcher carry, to see whether it leaks.
     pub canary: Option<String>,

@@ -5,6 +5,7 @@ pub mod cgroup;
 pub mod ipc;
 pub mod mountinfo;
 pub mod process;
+pub mod process_tree;
 
 /// A name that no other launch has.
 pub fn unique_token() -> String {

@@ -54,6 +54,18 @@ pub struct Launch {
     pub overlay: Option<PathBuf>,
 }
 
+/// A launch of auditdeck's own, whose caller says what is mounted.
+pub(super) struct Arrangement<'a> {
+    pub command: Vec<OsString>,
+    /// Nothing in them is built again.
+    pub additions: Additions,
+    /// Directories that auditdeck wrote, whose `src` and `scratch` lie over the sandbox's. The first is on top.
+    pub above: &'a [PathBuf],
+    pub mounts: Vec<Mount>,
+    pub has_services: bool,
+    pub first_cpu: usize,
+}
+
 impl Settings {
     /// Refuses what this backend cannot do. A launch checks this too, but checking first saves a proof.
     pub fn supports(&self, launch: &Launch) -> Result<(), Error> {
@@ -98,6 +110,22 @@ impl Sandbox {
         self.start(&plan, program, streams)
     }
 
+    pub(super) fn launch_arranged(
+        &self,
+        arrangement: Arrangement,
+        streams: Streams,
+    ) -> Result<Running, Error> {
+        let Arrangement { command, additions, above, mounts, has_services, first_cpu } = arrangement;
+        let mut view = HostView::scan(&self.target, &self.settings, additions, above, self.layering)?;
+        view.mounts.extend(mounts);
+        let mut plan = self.plan_with(Launch { command, ..Launch::default() }, view, &streams)?;
+        (plan.lists_changes, plan.first_cpu) = (false, Some(first_cpu));
+        if has_services {
+            plan.command = self.settings.services.before(plan.command, &mut plan.environment);
+        }
+        Running::start(&plan, streams)
+    }
+
     /// Starts and logs a launch. Probes bypass this, since their proof is logged as a whole.
     fn start(&self, plan: &Plan, program: String, streams: Streams) -> Result<Running, Error> {
         let (backend, target) = (self.backend.kind, self.target.display());
@@ -112,21 +140,28 @@ impl Sandbox {
     pub(super) fn scan(&self, is_overlaid: bool) -> Result<HostView, Error> {
         let first = self.first_additions.lock().ok().and_then(|mut it| it.take()).filter(|_| !is_overlaid);
         let additions = first.unwrap_or_else(|| self.settings.prepared.additions(&self.target, is_overlaid));
-        HostView::scan(&self.target, &self.settings, additions, self.layering)
+        HostView::scan(&self.target, &self.settings, additions, &[], self.layering)
     }
 
     pub(super) fn plan(&self, launch: Launch, streams: &Streams) -> Result<Plan, Error> {
+        self.settings.supports(&launch)?;
+        let view = self.scan(launch.overlay.is_some())?;
+        self.plan_with(launch, view, streams)
+    }
+
+    fn plan_with(&self, launch: Launch, view: HostView, streams: &Streams) -> Result<Plan, Error> {
         if streams.attachment() != self.attachment {
             return Err(Error::Unproven("the proof was made for another kind of streams".into()));
         }
-        self.settings.supports(&launch)?;
         let Launch { command, scratch, env, keep, overlay } = launch;
         let mut environment = self.settings.environment.clone();
         settings::add_variables(&mut environment, &env);
         streams.add_variables(&mut environment);
         Ok(Plan {
             backend: self.backend.clone(),
-            view: self.scan(overlay.is_some())?,
+            lists_changes: view.is_writable(),
+            first_cpu: None,
+            view,
             command,
             environment,
             attachment: self.attachment,

@@ -44,7 +44,7 @@ impl HostView {
                 (Err(_), true) => {
                     self.warn(WarningKind::ReadOnlyPackages, &dir.inside);
                     self.layered.retain(|it| it.inside != dir.inside);
-                    self.mounts.extend(dir.layers);
+                    self.mounts.extend(dir.layers.last().cloned());
                 }
                 (Err(_), false) => {
                     self.warn(WarningKind::EmptyCache, &dir.inside);
@@ -135,6 +135,7 @@ impl HostView {
 }
 
 fn refusal(dir: &Layered, cause: impl std::fmt::Display) -> Error {
-    let source = dir.layers.first().map_or(&dir.inside, |layer| &layer.source);
+    let source =
+        dir.layers.iter().find(|layer| !layer.is_prepared).map_or(&dir.inside, |layer| &layer.source);
     Error::MountRefused(format!("cannot copy {} into the sandbox: {cause}", text::path(source)))
 }

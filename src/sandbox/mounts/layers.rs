@@ -5,12 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::index::{self, Kind};
 use super::{HostView, Mount, WarningKind};
 use crate::base::text;
 use crate::sandbox::error::Error;
 use crate::sandbox::host::mountinfo::{self, MountEntry};
 use crate::sandbox::settings::{Settings, mount_check};
 use crate::sandbox::types::{Additions, BackendKind, Layering, Placed, TARGET, Tree};
+
+/// Each is a mount, and a launch slows down with their number.
+const MAX_LAYERED_IN_SCRATCH: usize = 16;
 
 /// A directory of the sandbox that is an overlay on directories of the host, or a copy of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -133,12 +137,33 @@ impl HostView {
             .flat_map(|(dir, rest)| dir.layers.iter().map(move |layer| layer.source.join(rest)))
     }
 
+    /// Gives each writable directory the one at the same path below `root` as its top layer. A directory that `root`
+    /// has in `/scratch` becomes such a directory.
+    fn lay_above(&mut self, root: &Path) -> Result<(), Error> {
+        let in_scratch = index::list(&root.join("scratch")).unwrap_or_default().into_iter();
+        let names = in_scratch.filter(|(name, kind)| *kind == Kind::Directory && name.to_str().is_some());
+        let mut places: Vec<_> = names.map(|(name, _)| Path::new("/scratch").join(name)).collect();
+        places.retain(|place| self.layered.iter().all(|dir| dir.inside != *place));
+        places.sort();
+        for inside in places.into_iter().take(MAX_LAYERED_IN_SCRATCH) {
+            self.layered.push(Layered { layers: Vec::new(), inside, writable: true });
+        }
+        for dir in self.layered.iter_mut().filter(|dir| dir.writable) {
+            let source = root.join(dir.inside.strip_prefix("/").unwrap_or(&dir.inside));
+            if source.canonicalize().is_ok_and(|resolved| resolved == source && source.is_dir()) {
+                dir.layers.insert(0, prepared(&source, &dir.inside)?);
+            }
+        }
+        Ok(())
+    }
+
     /// Adds everything in `additions`, and makes `/src` writable if the settings say so.
     pub(super) fn arrange(
         &mut self,
         target: &Mount,
         settings: &Settings,
         additions: Additions,
+        above: &[PathBuf],
         mounted: &[MountEntry],
     ) -> Result<(), Error> {
         let layers_of = |sources: &[PathBuf], inside: &Path| -> Result<Vec<_>, _> {
@@ -161,6 +186,7 @@ impl HostView {
             let layers = layers_of(&cache.layers, &cache.inside)?;
             self.layered.push(Layered { layers, inside: cache.inside, writable: true });
         }
+        above.iter().rev().try_for_each(|root| self.lay_above(root))?;
         if settings.writable {
             self.rebuilds = outdated;
         } else {

@@ -180,6 +180,7 @@ impl HostView {
         target: &Path,
         settings: &Settings,
         mut additions: Additions,
+        above: &[PathBuf],
         layering: Layering,
     ) -> Result<Self, Error> {
         let mut view = Self {
@@ -211,7 +212,7 @@ impl HostView {
         {
             view.masked_dirs.push(target.to_owned());
         }
-        view.arrange(&view.mounts[0].clone(), settings, additions, &mounted)?;
+        view.arrange(&view.mounts[0].clone(), settings, additions, above, &mounted)?;
         for prepared in &settings.prepared.usable {
             for lock in prepared.changed_in(target) {
                 view.warn(WarningKind::StaleDependencies, &Path::new(TARGET).join(lock));

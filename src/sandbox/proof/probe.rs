@@ -169,6 +169,7 @@ impl Probe {
         let script = [include_str!("own-tools.sh"), script].concat();
         let command = ["/bin/sh", "-c", &script, "probe", &token].map(OsString::from).into();
         let mut plan = sandbox.plan(Launch { command, ..Launch::default() }, &streams)?;
+        plan.lists_changes = false;
         adjust(&mut plan);
         let running = Running::start(&plan, streams)?;
         let (sender, lines) = mpsc::channel();

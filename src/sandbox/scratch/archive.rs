@@ -1,8 +1,9 @@
 //! Everything that is copied into a sandbox, as one tar archive whose paths start at the sandbox's root.
 
-use std::fs::{File, FileTimes};
+use std::fs::{File, FileTimes, Metadata};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::ops::ControlFlow;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -86,7 +87,23 @@ impl<'a, W: Write> Archive<'a, W> {
         merged::walk(view, dir, copy).map(drop)
     }
 
-    fn add_input(&mut self, input: &InputDir, place: &Path) -> io::Result<()> {
+    /// One of the sandbox's own files, from inside it. A socket or a FIFO is left out.
+    pub fn add_own(&mut self, path: &Path, metadata: &Metadata) -> io::Result<()> {
+        let (mode, time) = (metadata.mode() & 0o777, metadata.mtime());
+        let added = match metadata.file_type() {
+            kind if kind.is_dir() => self.directory(path, mode | 0o700, time),
+            kind if kind.is_symlink() => {
+                path.read_link().and_then(|target| self.symlink(path, &target, time))
+            }
+            kind if kind.is_file() => {
+                File::open(path).and_then(|it| self.file(path, mode, time, metadata.len(), it))
+            }
+            _ => Ok(()),
+        };
+        added.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", text::path(path))))
+    }
+
+    pub fn add_input(&mut self, input: &InputDir, place: &Path) -> io::Result<()> {
         input.entries.iter().try_for_each(|entry| {
             let inside = place.join(&entry.path);
             let added = match &entry.kind {
@@ -124,6 +141,11 @@ impl<'a, W: Write> Archive<'a, W> {
         )?;
         if content.limit() == 0 { Ok(()) } else { Err(io::Error::other("it shrank while it was copied")) }
     }
+}
+
+/// Where the sandbox's path `inside` lies once an archive is unpacked in `root`.
+pub fn place_in(root: &Path, inside: &Path) -> PathBuf {
+    root.join(relative(inside))
 }
 
 fn relative(inside: &Path) -> &Path {

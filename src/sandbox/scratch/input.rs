@@ -55,7 +55,8 @@ impl InputDir {
         Ok(input)
     }
 
-    fn list(root: &Path, place: &str, room: Size) -> Result<Self, Error> {
+    /// `place` says in an error where it was to go.
+    pub fn list(root: &Path, place: &str, room: Size) -> Result<Self, Error> {
         let refusal = |path: &Path, cause: &dyn std::fmt::Display| {
             Error::Settings(format!("cannot copy {} into {place}: {cause}", text::path(path)))
         };

@@ -1,81 +1,282 @@
-//! The trials of a PoC.
-#![allow(dead_code)]
+//! The trials of a proof of concept: setup, server, one step and observation, each time in fresh sandboxes.
+//!
+//! With a server, the step gets a second sandbox, from which only the server's port can be reached. This module
+//! runs and records. It does not judge.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod cancel;
+mod protocol;
+mod report;
+pub(super) mod runner;
+mod session;
+mod slot;
+mod steps;
+pub(super) mod workspace;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::sandbox::error::Error;
-use crate::sandbox::launch::Sandbox;
-use crate::sandbox::types::{Control, Size, Status};
+pub use self::cancel::Cancel;
+use self::protocol::{Order, Role};
+pub use self::report::{Isolation, Phase, Report, Serve, Trial};
+use self::session::{Ending, Gone, Session, Side};
+use self::slot::Slot;
+use self::workspace::Workspace;
+use crate::base::text;
+use crate::sandbox::error::{During, Error};
+use crate::sandbox::launch::{Arrangement, Running, Sandbox};
+use crate::sandbox::mounts::Mount;
+use crate::sandbox::proof::{Freshness, prove};
+use crate::sandbox::scratch::{archive, host_copy, input::InputDir};
+use crate::sandbox::settings::Settings;
+use crate::sandbox::types::{Additions, Attachment, Layering, Pipes, Size, Status, Streams, TARGET};
 
-#[derive(Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+/// Where the PoC's folder is, on both sides.
+const POC: &str = "/poc";
 
-impl Cancel {
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::SeqCst);
-    }
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
-    }
-}
+/// A server also gets no more than half of the time limit to open its port.
+const PORT_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// The directories are copied, and may be removed once [`Trials::new`] has returned.
+#[derive(Clone, Debug, Default)]
 pub struct Files {
+    /// Read-only at `/poc`.
     pub poc: PathBuf,
+    /// Laid over the real and the blank target.
     pub overlay: Option<PathBuf>,
+    /// The files that a patch has changed. They lie over the real target, beneath `overlay`.
     pub patched: Option<PathBuf>,
+    /// The files that the patch has deleted, relative to `/src`.
     pub removed: Vec<PathBuf>,
 }
-pub struct Trials;
+
+/// Runs any number of one PoC's trials at once.
+pub struct Trials {
+    real: Stage,
+    /// What `prepare` has stored, without the project's own build.
+    dependencies: Additions,
+    /// The sandbox whose `/src` is empty. It is proven when it is first needed.
+    empty: OnceLock<Result<Sandbox, Error>>,
+    overlay: Option<PathBuf>,
+    removed: Vec<OsString>,
+    cancel: Cancel,
+    workspace: Workspace,
+}
+
+/// A sandbox, and what its launches get besides the source.
+struct Stage {
+    sandbox: Sandbox,
+    additions: Additions,
+    /// As in [`Arrangement::above`].
+    above: Vec<PathBuf>,
+}
+
 impl Trials {
-    pub fn new(_: Sandbox, _: Files, _: Cancel) -> Result<Self, Error> {
-        Err(Error::Unavailable("trials cannot run yet".into()))
+    /// `sandbox` must be writable and for pipes. Its services start in every trial.
+    pub fn new(sandbox: Sandbox, files: Files, cancel: Cancel) -> Result<Self, Error> {
+        if !cfg!(target_os = "linux") {
+            return Err(Error::Unavailable(
+                "a trial runs auditdeck itself in the sandbox, so it needs Linux".into(),
+            ));
+        }
+        if !sandbox.settings.writable {
+            return Err(Error::Settings("a trial needs a writable /src".into()));
+        }
+        let workspace = Workspace::make()?;
+        let copy = |dir: &Path, name: &str, inside: &str| {
+            let (input, root) =
+                (InputDir::list(dir, inside, sandbox.settings.limits.disk)?, workspace.path.join(name));
+            host_copy::copy_input(&input, inside.as_ref(), &root)
+                .during(&format!("copy {}", text::path(dir)))?;
+            Ok::<_, Error>(root)
+        };
+        copy(&files.poc, "folder", POC)?;
+        let overlay = files.overlay.as_deref().map(|dir| copy(dir, "overlay", TARGET)).transpose()?;
+        let patched = files.patched.as_deref().map(|dir| copy(dir, "patched", TARGET)).transpose()?;
+        let mut removed = Vec::new();
+        for path in &files.removed {
+            if path.as_os_str().is_empty()
+                || !path.components().all(|part| matches!(part, Component::Normal(_)))
+            {
+                return Err(Error::Settings(format!(
+                    "cannot remove {}: it is not in the target",
+                    text::path(path)
+                )));
+            }
+            let is_laid_over = |dir: &PathBuf| dir.join(path).symlink_metadata().is_ok();
+            if !files.overlay.as_ref().is_some_and(is_laid_over) {
+                removed.push(Path::new(TARGET).join(path).into());
+            }
+        }
+        let above: Vec<_> = overlay.iter().cloned().chain(patched).collect();
+        let prepared = &sandbox.settings.prepared;
+        let additions = prepared.additions(&sandbox.target, !above.is_empty() || !removed.is_empty());
+        let dependencies = prepared.additions(&sandbox.target, true);
+        let real = Stage { sandbox, additions, above };
+        let mut trials =
+            Self { real, dependencies, empty: OnceLock::new(), overlay, removed, cancel, workspace };
+        // The workspace's file system may not serve as a layer where the target's does.
+        if trials.real.sandbox.layering == Layering::Overlay && trials.empty()?.layering == Layering::Copy {
+            let settings = Settings { may_use_overlayfs: false, ..trials.real.sandbox.settings.clone() };
+            trials.real.sandbox = trials.prove_like(&settings)?;
+        }
+        Ok(trials)
     }
-    pub fn build(&mut self, _: Option<&str>) -> Result<Option<Phase>, Error> {
-        Err(Error::Unavailable("trials cannot run yet".into()))
+
+    /// The user's consent to weaker limits carries over, for the same limits.
+    fn prove_like(&self, settings: &Settings) -> Result<Sandbox, Error> {
+        let proven = prove(settings, Attachment::Pipes, Freshness::CachedWithoutWarnings)?;
+        let is_accepted = proven.proof().shortfalls().all(|it| self.real.sandbox.weaker.contains(&it.name));
+        if is_accepted { proven.accept_weaker_limits() } else { proven.accept() }
     }
-    pub fn run(&self, _: &Trial) -> Result<Report, Error> {
-        Err(Error::Unavailable("trials cannot run yet".into()))
+
+    fn empty(&self) -> Result<&Sandbox, Error> {
+        let prove = || {
+            let copy = Some(self.workspace.path.join(workspace::EMPTY));
+            self.prove_like(&Settings { copy, ..self.real.sandbox.settings.clone() })
+        };
+        self.empty.get_or_init(prove).as_ref().map_err(Clone::clone)
+    }
+
+    /// Builds again whatever prepared build is outdated, and then runs `command`, with no services. If that
+    /// succeeds, every later trial on the real target starts from the result. `None` if there was nothing to do.
+    pub fn build(&mut self, command: Option<&str>) -> Result<Option<Phase>, Error> {
+        let scripts = self.real.additions.outdated.iter().map(|rebuild| &*rebuild.script).chain(command);
+        let lines: Vec<_> =
+            scripts.map(|script| format!("/bin/sh -c {}", shell_words::quote(script))).collect();
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        const STEP: &str = "keep the result of the build";
+        let slot = Slot::take();
+        let mut archive = tempfile::tempfile_in(&self.workspace.path).during(STEP)?;
+        // Each name of a file with several is copied.
+        let room = Size(self.real.sandbox.settings.limits.disk.0.saturating_mul(3));
+        let mut session = Session::new(vec![self.launch(&self.real, false, slot.0)?], &self.cancel);
+        session.archive = Some(Box::new(Bounded { file: &archive, room: room.0 }));
+        let built = run_build(&mut session, &self.removed, &lines.join(" && "));
+        let (deleted, is_whole) = (std::mem::take(&mut session.deleted), session.archive.is_some());
+        let Ending { mut phases, limit, failure } = self.finish(session)?;
+        let mut phase = phases.remove(&Role::Build).unwrap_or_default();
+        let limit = limit.map(|limit| format!("the build reached the {limit} limit"));
+        match built {
+            Ok(Err(cause)) => return Err(cause).during(STEP),
+            Ok(Ok(())) if phase.has_succeeded() => {}
+            _ => {
+                phase.status = phase.status.filter(|status| *status != Status::Exited(0));
+                phase.output.extend(
+                    limit.or(failure).map(|it| format!("\nauditdeck: {it}\n")).unwrap_or_default().bytes(),
+                );
+                return Ok(Some(phase));
+            }
+        }
+        if !is_whole {
+            return Err(format!("it is larger than {room}, or the temporary directory is full")).during(STEP);
+        }
+        let root = tempfile::tempdir_in(&self.workspace.path).during(STEP)?.keep();
+        archive.rewind().and_then(|()| archive::unpack(archive.by_ref(), &root)).during(STEP)?;
+        let is_made_again =
+            |path: &OsString| archive::place_in(&root, path.as_ref()).symlink_metadata().is_ok();
+        self.removed.retain(|path| !is_made_again(path));
+        self.removed.extend(deleted);
+        self.real.above.insert(0, root);
+        Ok(Some(phase))
+    }
+
+    /// An error means that the sandbox itself failed, or that the trials were cancelled.
+    pub fn run(&self, trial: &Trial) -> Result<Report, Error> {
+        let empty =
+            |above| Ok(Stage { sandbox: self.empty()?.clone(), additions: self.dependencies.clone(), above });
+        let blank = trial.is_blank.then(|| empty(self.overlay.iter().cloned().collect())).transpose()?;
+        let step = trial.serve.as_ref().map(|_| empty(Vec::new())).transpose()?;
+        let slot = Slot::take();
+        let mut launches = vec![self.launch(blank.as_ref().unwrap_or(&self.real), true, slot.0)?];
+        launches.extend(step.as_ref().map(|step| self.launch(step, false, slot.0 + 1)).transpose()?);
+
+        let mut session = Session::new(launches, &self.cancel);
+        let isolation = if step.is_some() { Isolation::Isolated } else { Isolation::NoServe };
+        let mut report = Report { isolation, ..Report::default() };
+        let port_timeout = PORT_TIMEOUT.min(self.real.sandbox.settings.limits.wall_clock.duration() / 2);
+        let _: Result<(), Gone> = session.await_runners().and_then(|()| {
+            if !trial.is_blank {
+                session.tell(Side::Target, &Order::Remove(self.removed.clone()));
+            }
+            steps::run(&mut session, trial, port_timeout, &mut report)
+        });
+        let passed_memory = session.passed_memory;
+        let Ending { mut phases, limit, failure } = self.finish(session)?;
+        let [setup, serve, step, observe] =
+            [Role::Setup, Role::Serve, Role::Step, Role::Observe].map(|it| phases.remove(&it));
+        Ok(Report { setup, serve, step, observe, passed_memory, limit, failure, ..report })
+    }
+
+    fn launch(&self, stage: &Stage, has_services: bool, first_cpu: usize) -> Result<(Running, Pipes), Error> {
+        self.require_not_cancelled()?;
+        let (streams, pipes) = Streams::pipes().during("open the trial's streams")?;
+        let own = |dir: PathBuf, inside: &str| Mount::of(&dir, inside.as_ref(), &[]);
+        let arrangement = Arrangement {
+            command: vec![Path::new(runner::DIR).join(runner::PROGRAM).into(), runner::STAGE.into()],
+            additions: stage.additions.clone(),
+            above: &stage.above,
+            mounts: vec![
+                own(archive::place_in(&self.workspace.path.join("folder"), POC.as_ref()), POC)?,
+                own(self.workspace.path.join(workspace::RUNNER), runner::DIR)?,
+            ],
+            has_services,
+            first_cpu,
+        };
+        Ok((stage.sandbox.launch_arranged(arrangement, streams)?, pipes))
+    }
+
+    fn finish(&self, session: Session) -> Result<Ending, Error> {
+        let ending = session.finish();
+        self.require_not_cancelled().and(ending)
+    }
+
+    fn require_not_cancelled(&self) -> Result<(), Error> {
+        if self.cancel.is_cancelled() {
+            Err(Error::Broken("the trials were cancelled".into()))
+        } else {
+            Ok(())
+        }
     }
 }
-pub struct Trial {
-    pub is_blank: bool,
-    pub setup: Option<String>,
-    pub serve: Option<Serve>,
-    pub step: String,
-    pub observe: Option<String>,
-    pub secret: String,
-    pub token: String,
-    pub step_time: Option<Duration>,
-    pub memory: Option<Size>,
+
+/// The inner error is why the changes could not be listed or sent.
+fn run_build(session: &mut Session, removed: &[OsString], line: &str) -> Result<Result<(), String>, Gone> {
+    session.await_runners()?;
+    session.tell(Side::Target, &Order::Remove(removed.to_vec()));
+    if let Err(cause) = session.ask(Side::Target, &Order::Remember)? {
+        return Ok(Err(cause));
+    }
+    session.start(Side::Target, Role::Build, line, Vec::new(), None);
+    session.await_end(Role::Build, None)?;
+    session.kill(Role::Build)?;
+    if session.has_succeeded(Role::Build) {
+        session.ask(Side::Target, &Order::SendChanges)
+    } else {
+        Ok(Ok(()))
+    }
 }
-#[derive(Clone, Debug)]
-pub struct Serve {
-    pub command: String,
-    pub port: u16,
+
+/// A file that refuses to grow beyond `room`.
+struct Bounded<'a> {
+    file: &'a File,
+    room: u64,
 }
-pub struct Report {
-    pub setup: Option<Phase>,
-    pub serve: Option<Phase>,
-    pub step: Option<Phase>,
-    pub observe: Option<Phase>,
-    pub port_opened: bool,
-    pub isolation: Isolation,
-    pub outlasted: bool,
-    pub passed_memory: bool,
-    pub limit: Option<Control>,
-    pub failure: Option<String>,
-}
-pub enum Isolation {
-    Isolated,
-    NoServe,
-    Unavailable(String),
-}
-pub struct Phase {
-    pub status: Option<Status>,
-    pub output: Vec<u8>,
-    pub cut: bool,
-    pub elapsed: Duration,
+
+impl std::io::Write for Bounded<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let written =
+            self.file.write(&bytes[..bytes.len().min(self.room.try_into().unwrap_or(usize::MAX))])?;
+        self.room -= written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }

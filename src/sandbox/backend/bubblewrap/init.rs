@@ -34,6 +34,7 @@ pub struct Setup {
     pub limits: Limits,
     /// The limits that no cgroup enforces, for which something weaker stands in.
     pub fallbacks: Vec<Control>,
+    pub first_cpu: Option<usize>,
     /// The device and inode that each mount must have.
     pub mounts: Vec<(PathBuf, (u64, u64))>,
     /// Whether an archive of files to copy in follows on the channel.
@@ -81,17 +82,19 @@ fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
         archive::unpack(channel, "/".as_ref()).during("copy files into the sandbox")?;
     }
     if setup.fallbacks.contains(&Control::Cpu) {
-        confine_to_cpus(setup.limits.cpu.0.ceil() as usize).during("confine the command to its CPUs")?;
+        confine_to_cpus(setup.limits.cpu.0.ceil() as usize, setup.first_cpu)
+            .during("confine the command to its CPUs")?;
     }
     seccomp::apply().during("load the seccomp filter")
 }
 
-fn confine_to_cpus(count: usize) -> rustix::io::Result<()> {
+fn confine_to_cpus(count: usize, first: Option<usize>) -> rustix::io::Result<()> {
     let (allowed, mut chosen) = (rustix::thread::sched_getaffinity(None)?, CpuSet::new());
+    let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect();
     // Starting from the present CPU spreads launches over the machine.
-    let present = rustix::thread::sched_getcpu();
-    let cpus = (present..CpuSet::MAX_CPU).chain(0..present).filter(|cpu| allowed.is_set(*cpu));
-    cpus.take(count).for_each(|cpu| chosen.set(cpu));
+    let first =
+        first.or_else(|| cpus.iter().position(|cpu| *cpu == rustix::thread::sched_getcpu())).unwrap_or(0);
+    cpus.iter().cycle().skip(first % cpus.len().max(1)).take(count).for_each(|cpu| chosen.set(*cpu));
     rustix::thread::sched_setaffinity(None, &chosen)
 }
 

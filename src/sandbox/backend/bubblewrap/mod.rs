@@ -103,6 +103,7 @@ impl Bubblewrap {
             attachment: plan.attachment,
             limits: plan.limits,
             fallbacks,
+            first_cpu: plan.first_cpu,
             mounts: plan.view.bound().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
             has_archive: inputs.needs_archive(&plan.view),
         };
@@ -117,7 +118,7 @@ impl Bubblewrap {
             }
             _ => ipc::receive::<Result<(), Error>>(channel).during("hear from the sandbox")??,
         }
-        if plan.view.is_writable() {
+        if plan.lists_changes {
             sandbox.at_start = sandbox.files.list().or_log("list /src");
         }
         channel.set_read_timeout(None).during("wait for the command")?;

@@ -144,7 +144,7 @@ impl Container {
         if inputs.needs_archive(&plan.view) {
             container.unpack(plan, inputs)?;
         }
-        if plan.view.is_writable() {
+        if plan.lists_changes {
             container.at_start = container.list();
         }
         Ok(container)
