@@ -113,12 +113,11 @@ fn write_recipe(recipe: &mut Recipe, Input { target, locks, mirror, .. }: Input)
 /// Has Cargo write the lock file that `manifest` lacks, and keeps it to be shown in `/src`.
 fn resolve(recipe: &mut Recipe, manifest: &Path, manifest_inside: &str) {
     recipe.note_unlocked(manifest);
-    let script =
-        r#"cargo generate-lockfile --manifest-path "$1" && mkdir -p "$2" && cp "${1%.toml}.lock" "$2""#;
     let kept_in = Path::new("tree").join(dir_of(manifest)).display().to_string();
+    let keep = r#"mkdir -p "$2" && cp "${1%.toml}.lock" "$2""#;
     let fetch = &mut recipe.fetch;
-    fetch.steps.push(Step::new("", ["cargo", "--version"]));
-    fetch.steps.push(Step::new("", ["sh", "-c", script, "sh", manifest_inside, &kept_in]));
+    fetch.steps.push(Step::new("", ["cargo", "generate-lockfile", "--manifest-path", manifest_inside]));
+    fetch.steps.push(Step::new("", ["sh", "-c", keep, "sh", manifest_inside, &kept_in]));
     fetch.writes_source = true;
 }
 

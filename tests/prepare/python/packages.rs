@@ -75,6 +75,18 @@ fn source_packages_run_only_offline_and_a_broken_one_spares_the_rest() {
 }
 
 #[test]
+fn with_no_backend_in_the_index_pythons_own_builds_a_source_package() {
+    let Some(site) = Rig::bubblewrap().and_then(|rig| Site::under(rig, "lib/python3/dist-packages/wheel"))
+    else {
+        return;
+    };
+    site.source_package("oldlib", "");
+    site.write(&[("requirements.txt", "oldlib")]);
+    assert!(!site.prepare(&[]).stderr.contains("also needs"));
+    assert!(site.has_module("oldlib"));
+}
+
+#[test]
 fn a_source_package_that_a_wheel_names_by_its_url_is_not_run_to_resolve_it() {
     let Some(site) = site() else { return };
     site.source_package("raw", "");

@@ -58,9 +58,13 @@ def run_pip(env, *arguments, **variables):
     return status, output
 
 
+def lacking():
+    return set(Path(os.environ["DOWNLOADS"], "lacking").read_text().splitlines())
+
+
 def explain(kind, what, output):
     show_end(output)
-    for requirement in unavailable(output):
+    for requirement in set(unavailable(output)) - lacking():
         report("wanted", f"build {requirement}")
     report(kind, f"{what}: {cause(output)}")
 
@@ -71,7 +75,11 @@ def install_downloads(env, downloads):
     for archive in sorted(set(downloads.iterdir()) - set(wheels)):
         say(f"building {archive.name}")
         directory = Path(tempfile.mkdtemp())
-        status, output = run_pip(env, "wheel", "--no-deps", "--use-pep517", "--wheel-dir", directory, archive)
+        arguments = ["wheel", "--no-deps", "--use-pep517", "--wheel-dir", directory, archive]
+        status, output = run_pip(env, *arguments)
+        # The index has no backend for it, but Python itself may come with one.
+        if status != 0 and set(unavailable(output)) & lacking():
+            status = run([sys.executable, "-m", "pip", *arguments, "--no-build-isolation"])[0]
         if status != 0:
             explain("missing", f"{archive.name} could not be built", output)
         built += directory.glob("*.whl")

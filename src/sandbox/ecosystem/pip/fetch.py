@@ -3,6 +3,7 @@
 #     N/        the files of project N, one for each package
 #     build/    build backends, and whatever else it takes to build a source package
 #     tools/    uv, Poetry or Pipenv
+#     lacking   the build requirements that the index does not have
 #
 # pip resolves. It cannot ask a source package what that needs, so it is given a stand-in: a wheel with nothing but
 # the metadata that the archive has as text. The build finds out if that was incomplete.
@@ -160,7 +161,7 @@ def download(lines, constraints=(), is_hashed=False):
 
 
 def download_most(lines, constraints=(), is_hashed=False):
-    """Like `download`, but leaves out and reports each line that makes it fail."""
+    """Like `download`, but leaves out and reports each line that makes it fail. Also returns their names."""
     accepted, pending, files = [], [list(dict.fromkeys(lines))], {}
     while pending:
         part = pending.pop(0)
@@ -178,7 +179,7 @@ def download_most(lines, constraints=(), is_hashed=False):
                 pending[:0] = [[line for line in part if line not in suspects], suspects]
             else:
                 pending[:0] = [part[: len(part) // 2], part[len(part) // 2 :]]
-    return files
+    return files, {name_of(line) for line in lines if line not in accepted}
 
 
 def pins(files):
@@ -204,6 +205,8 @@ def fetch_for_build(requirements):
         keep(download(requirements), DOWNLOADS / "build")
     except Failure as failure:
         say(cause(str(failure)))
+        with open(DOWNLOADS / "lacking", "a") as lacking:
+            lacking.writelines(f"{it}\n" for it in unavailable(str(failure)))
     for name in map(name_of, requirements):
         if name in COMPANIONS:
             fetch_for_build([COMPANIONS[name]])
@@ -252,12 +255,11 @@ def fetch(number, project, wanted):
             report("note", f"{tool} could not read {lock}, so pip took its versions without their hashes: {cause(str(failure))}")
     hashed = [line for line in lines if HASH.search(line)]
     others = [line for line in lines if not HASH.search(line)] + wanted
-    files = download_most(hashed, is_hashed=True)
+    files, refused = download_most(hashed, is_hashed=True)
+    more, failed = download_most(others, constraints + pins(files))
     # A package whose hash was wrong must not arrive without one.
-    refused = {name_of(line) for line in hashed} - set(files)
-    more = download_most(others, constraints + pins(files))
     files = {**{name: it for name, it in more.items() if name not in refused}, **files}
-    if lines and not files and (WORK / "messages").exists() and "\nmissing " in "\n" + (WORK / "messages").read_text():
+    if lines and not files and (refused or failed):
         sys.exit("no package could be fetched")
     if project["needs_pytest"] and "pytest" not in files:
         try:
@@ -272,6 +274,7 @@ def fetch(number, project, wanted):
 
 for directory in (DOWNLOADS / "build", POOL, STAND_INS, WORK / "sources"):
     directory.mkdir(parents=True)
+(DOWNLOADS / "lacking").touch()
 wanted = [line.split(" ", 1) for line in (WORK / "wanted").read_text().splitlines() if " " in line]
 wanted = [(purpose, it) for purpose, it in wanted if PACKAGE.fullmatch(it) and " -" not in it]
 for number, project in enumerate(projects()):
