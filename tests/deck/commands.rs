@@ -87,7 +87,10 @@ fn mistakes_exit_2_and_suggest_the_nearest() {
     home.write("nameless/findings.json", r#"[{"fingerprint": "f"}]"#);
     home.write("broken/findings.json", "[{\"verdict\": 1,}]");
     for (arguments, message) in [
-        (&["triage", "set", "auth/reset/token-survive", "fixed"][..], format!("did you mean \"{LEAD}\"?")),
+        (
+            &["triage", "set", "auth/reset/token-survive-use", "fixed"][..],
+            format!("did you mean \"{LEAD}\"?"),
+        ),
         (&["triage", "set", LEAD, "refutd"], "did you mean \"refuted\"?".into()),
         (&["stauts"], "did you mean \"status\"?".into()),
         (&["triage", "set", "f", "fixed", "nameless"], "repository is unknown".into()),

@@ -37,7 +37,7 @@ fn a_format_1_receipt_stays_readable() {
     }
     assert!(shop.run(&["receipts", "list", "--fingerprint", FINDING]).stdout.starts_with(ID));
     assert_eq!(shop.run(&["receipts", "list", "--fingerprint", "auth/reset/token-survives-use"]).stdout, "");
-    assert_ends(&shop.run(&["receipts", "list", "--fingerprint", "orders"]), 2, "did you mean");
+    assert_ends(&shop.run(&["receipts", "list", "--fingerprint", "ordres"]), 2, "unknown fingerprint");
 }
 
 #[test]

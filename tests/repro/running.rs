@@ -130,7 +130,7 @@ fn a_rerun_runs_only_after_a_yes() {
 #[test]
 fn what_cannot_start_leaves_no_receipt() {
     let shop = Shop::new(Rig::bare());
-    assert_ends(&shop.run(&["repro", "orders/search/tenant", "--", "true"]), 2, "did you mean");
+    assert_ends(&shop.run(&["repro", "orders/search/tenant-id-form-body", "--", "true"]), 2, "did you mean");
     assert_ends(&shop.repro(&["--harness", "absent.py"], "true"), 2, "cannot read absent.py");
     shop.rig.script("bwrap", "echo 'not today' >&2; exit 1");
     assert_refused(&shop.repro(&[], "echo ran"), "not today");

@@ -48,9 +48,18 @@ pub fn find_fingerprint(run: &Run, decisions: &Decisions, typed: &str) -> Result
 /// The record that the user named, or an error that suggests the nearest.
 pub fn find_record<'a>(run: &'a Run, decisions: &'a Decisions, typed: &str) -> Result<&'a Finding> {
     let fingerprint = find_fingerprint(run, decisions, typed)?.unwrap_or_else(|| typed.into());
-    decisions.record(run, &fingerprint).ok_or_else(|| {
+    exact_record(run, decisions, &fingerprint)
+}
+
+/// For a fingerprint that the user did not type. If its record is gone, it must not pass for a part of another.
+pub fn exact_record<'a>(
+    run: &'a Run,
+    decisions: &'a Decisions,
+    fingerprint: &UntrustedText,
+) -> Result<&'a Finding> {
+    decisions.record(run, fingerprint).ok_or_else(|| {
         let cause = match run.findings() {
-            _ if run.candidates.contains(&fingerprint) => {
+            _ if run.candidates.contains(fingerprint) => {
                 format!("\"{fingerprint}\" is only a candidate in the ledger, and has no record")
             }
             Some(all) => text::unknown(

@@ -5,7 +5,7 @@ mod repositories;
 
 use std::path::{Path, PathBuf};
 
-pub use self::find::{find_fingerprint, find_record};
+pub use self::find::{exact_record, find_fingerprint, find_record};
 use crate::audit::repository::{self, Registry, Repository};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
