@@ -33,6 +33,7 @@ pub enum Key {
     Proof,
     Pane(PaneId),
     Receipt(ReceiptId),
+    PocReceipt(ReceiptId),
     /// This and `Index` serve any view for rows that only it has to understand.
     Label(UntrustedText),
     Index(usize),

@@ -16,6 +16,7 @@ mod checkouts;
 mod deck;
 mod exploring;
 mod log;
+mod pocs;
 mod receipts;
 #[path = "../prepare/registry.rs"]
 mod registry;

@@ -19,6 +19,7 @@ use crate::agent::Agent;
 use crate::agent::usage::Sources;
 use crate::audit::run::locate::Finder;
 use crate::base::log::LogError;
+use crate::review::poc::{Poc, PocStore, Replace};
 use crate::review::session::Session;
 
 const CLAUDE: &str = "claude";
@@ -35,6 +36,20 @@ const TARGET: [(&str, &str); 6] = target_files![
     "parcel/webhooks.py",
     "tests/check.py"
 ];
+
+macro_rules! poc_files {
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../assets/demo/poc/", $path)))),*] };
+}
+
+/// The PoC of one lead.
+const POC: [(&str, &str); 3] = poc_files!["poc.toml", "serve.py", "client.py"];
+
+/// That lead's fix, which lies uncommitted in the working tree: the file, a line of it, and what follows that line.
+const FIX: (&str, &str, &str) = (
+    "parcel/shipments.py",
+    "    order = request.params.get(\"sort\", \"id\")\n",
+    "    if order not in (\"id\", \"grams\", \"status\"):\n        return 400, \"no such column\"\n",
+);
 
 /// The demo's temporary directory, which also holds its decisions. Dropping it stops the demo and removes the
 /// directory.
@@ -53,7 +68,13 @@ impl Player {
         let (target, run) = (directory.path().join("parcel"), directory.path().join("runs/parcel/run-1"));
         TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
         make_readable(&target)?;
-        let mut steps = script::steps(&target, commit(&target))?;
+        let commit = commit(&target);
+        if commit.is_some() {
+            let (file, line, added) = FIX;
+            let source = fs::read_to_string(target.join(file))?;
+            write(&target.join(file), &source.replacen(line, &format!("{line}{added}"), 1))?;
+        }
+        let mut steps = script::steps(&target, commit)?;
         let tick = length / steps.iter().map(|step| step.ticks).sum::<u32>();
         let mut transcript = Transcript::new(&directory.path().join(CLAUDE), &target);
         let mut play = move |step: &Step| transcript.record(&step.play(&run)?, step.paths());
@@ -68,7 +89,18 @@ impl Player {
                 }
             }
         });
-        Ok(Self { player: Some((stop, player)), directory })
+        let demo = Self { player: Some((stop, player)), directory };
+        demo.store_poc().context("cannot store the demo's PoC")?;
+        Ok(demo)
+    }
+
+    fn store_poc(&self) -> anyhow::Result<()> {
+        let (folder, session) = (self.directory.path().join("poc"), self.session());
+        POC.iter().try_for_each(|(path, content)| write(&folder.join(path), content))?;
+        let (poc, archive) =
+            (Poc::load(&folder)?, session.archive(&session.repository(&session.open(None)?)?)?);
+        let record = poc.spec.fingerprint.as_ref().context("it names no record")?;
+        PocStore::of(&archive).add(&poc, record, Replace::Never).map(drop)
     }
 
     /// The demo's own transcripts, and none of the user's.

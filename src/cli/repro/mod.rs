@@ -91,7 +91,7 @@ pub fn run(session: &Session, arguments: Arguments) -> Result<ExitCode> {
         output::notice(format_args!("running: {}", text::one_line(&line)));
         command = ["sh", "-c", &line].map(Into::into).into();
     }
-    let status = repro::prepare(subject, at, sandbox.choices(), attachment).and_then(|prepared| {
+    let status = repro::prepare_to_launch(subject, at, sandbox.choices(), attachment).and_then(|prepared| {
         prepared.notes.iter().for_each(output::notice);
         let proof = prepared.proof();
         let toolchain = proof.toolchain.as_ref().map(|it| format!(", with {it}")).unwrap_or_default();

@@ -58,10 +58,18 @@ actions! {
         MarkAll => "mark-all", "mark all", "Mark every listed record, or none";
         Undo => "undo", "undo", "Undo your last change";
     }
+    "PoC" {
+        WritePoc => "write-poc", "edit PoC", "Write or edit the record's PoC";
+        RunPoc => "run-poc", "run PoC", "Run the record's PoC, or those of the marked records";
+        CheckFix => "check-fix", "check fix", "Run the PoC at the audited commit and on the working tree";
+        ShowPoc => "show-poc", "show PoC", "Show the PoC's commands and its runs";
+        CopyPoc => "copy-poc", "copy PoC", "Start the PoC as a copy of another record's";
+    }
     "Reproduce" {
         Reproduce => "reproduce", "reproduce", "Reproduce the record in the sandbox";
         ClosePane => "close-pane", "close", "End the pane's command, or close an ended pane";
         CompareReceipts => "compare-receipts", "compare", "Compare the receipt with the one before it";
+        DeleteReceipt => "delete-receipt", "delete", "Delete the receipt";
         CheckSandbox => "check-sandbox", "prove", "Check the sandbox again";
     }
     "Coverage" {
@@ -132,7 +140,7 @@ impl Action {
         all
     }
 
-    /// Whether one press writes to the decision store.
+    /// Whether one press writes to the decision store, or starts a PoC.
     pub fn changes_data(self) -> bool {
         use Action::*;
         matches!(
@@ -145,6 +153,8 @@ impl Action {
                 | DecideInvestigating
                 | DecideOpen
                 | Undo
+                | RunPoc
+                | CheckFix
         )
     }
 }

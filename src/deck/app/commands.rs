@@ -4,6 +4,7 @@ use super::action::Action;
 use super::event::{Effect, StoreRequest};
 use super::navigation::Distance;
 use super::overlay::{Choice, Entry, Menu, Overlay, Prompt, Question};
+use super::pocs::Task;
 use super::{App, Focus, NoticeKind, views};
 use crate::review::triage::entry::State;
 use crate::sandbox::Freshness;
@@ -57,6 +58,15 @@ impl App {
             ImportDecisions => self.overlay = Some(Overlay::Prompt(Prompt::new("", Question::ImportFrom))),
 
             Reproduce => self.open_launcher(),
+            WritePoc => self.write_poc(),
+            RunPoc => self.plan_pocs(Task::Run),
+            CheckFix => self.plan_pocs(Task::CheckFix),
+            ShowPoc => {
+                let record = self.current_record().map(|record| record.fingerprint.clone());
+                record.into_iter().for_each(|record| views::poc::show(self, record));
+            }
+            CopyPoc => self.offer_pocs_to_copy(),
+            DeleteReceipt => self.ask_to_delete_receipt(),
             ClosePane => self.close_pane(),
             CheckSandbox => self.check_sandbox(Freshness::Fresh),
 
@@ -114,6 +124,14 @@ impl App {
             Choice::CopyHarness(fingerprint, other) => {
                 self.effects.push(Effect::EditHarness { fingerprint, copy_of: Some(other) })
             }
+            Choice::CopyPoc(record, folder) => {
+                self.effects.push(Effect::StartPoc { record, copy_of: Some(folder) })
+            }
+            Choice::EditPoc(file) => self.effects.push(Effect::EditPoc(file)),
+            Choice::RunPocs(order) => self.run_pocs(order, true),
+            Choice::StopPocs => self.effects.push(Effect::StopPocs),
+            Choice::DeleteReceipt(id) => self.effects.push(Effect::Store(StoreRequest::DeleteReceipt(id))),
+            Choice::DecideFixedAnyway(records) => self.record_decision(records, State::Fixed),
             Choice::Go(key) => self.jump(&key),
             Choice::Decide(records, state) => self.decide_records(records, state),
             Choice::Priority(records, priority) => self.prioritize(records, priority),

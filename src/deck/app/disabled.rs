@@ -23,6 +23,28 @@ impl App {
             Reproduce => {
                 self.without_record().or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
             }
+            WritePoc => self.why_disabled(Reproduce),
+            RunPoc | CheckFix if self.running_batch().is_some() => None,
+            RunPoc | CheckFix => {
+                let records = self.chosen_records();
+                let has_poc = records.iter().any(|record| self.open.pocs.has_poc(record));
+                let none = || format!("there is no PoC yet; {} writes one", self.how_to_run(WritePoc));
+                (self.without_record().filter(|_| records.is_empty()))
+                    .or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
+                    .or_else(|| (!has_poc).then(none))
+            }
+            ShowPoc => self.without_record(),
+            CopyPoc => self.without_record().or_else(|| {
+                let pocs = &self.open.pocs;
+                unless(!pocs.has_poc(&self.current_record()?.fingerprint), "the record has a PoC already")
+                    .or_else(|| {
+                        unless(pocs.states.keys().any(|it| pocs.has_poc(it)), "no other record has a PoC")
+                    })
+            }),
+            DeleteReceipt => unless(
+                matches!(selected, Some(Key::Receipt(_) | Key::PocReceipt(_))),
+                "select a receipt first",
+            ),
             ClosePane => unless(self.selected_pane().is_some(), "select a pane in Sandbox first"),
             CompareReceipts => {
                 unless(matches!(selected, Some(Key::Receipt(_))), "select a receipt in Sandbox first")

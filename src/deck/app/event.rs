@@ -8,6 +8,7 @@ use super::action::Action;
 use super::checks::Checks;
 use super::launcher::{Confirmed, Setup};
 use super::panes::Stage;
+use super::pocs::{Order, Step, StoredPocs, Task};
 use crate::agent::usage::Usage;
 use crate::audit::compare::{Comparison, Union};
 use crate::audit::run::Run;
@@ -21,6 +22,7 @@ use crate::base::outline::Outline;
 use crate::base::text::UntrustedText;
 use crate::deck::list::PaneId;
 use crate::review::export;
+use crate::review::poc::PocEvidence;
 use crate::review::repro::{At, Harness, Prepared, ReceiptId};
 use crate::review::triage::Decisions;
 use crate::review::triage::entry::{Act, State};
@@ -44,8 +46,9 @@ pub enum Event {
     Compared(anyhow::Result<Arc<Comparison>>),
     UnionLoaded(Arc<Union>),
     Fetched(FileRequest, anyhow::Result<Content>),
-    /// This and the next two are about the run at this path.
+    /// This and the next three are about the run at this path.
     Decisions(PathBuf, Arc<Decisions>),
+    Pocs(PathBuf, Arc<StoredPocs>),
     Checked(PathBuf, Arc<Checks>),
     Usage(PathBuf, Arc<Usage>),
     /// The answer to [`StoreRequest::Record`], which comes only once the change is on disk.
@@ -59,6 +62,18 @@ pub enum Event {
     Prepared(u64, anyhow::Result<Box<Prepared>>),
     Harnesses(Vec<Harness>),
     HarnessEdited,
+    /// The record has a PoC now. `files` lie in its folder, with `poc.toml` first.
+    PocStarted {
+        record: UntrustedText,
+        folder: PathBuf,
+        files: Vec<PathBuf>,
+    },
+    PocEdited,
+    /// The answer to the [`Effect::PlanPocs`] of this serial.
+    PocsPlanned(u64, anyhow::Result<Arc<Order>>),
+    /// With its index in the batch.
+    PocAdvanced(usize, Step),
+    PocsEnded,
     /// An export that is to go to the clipboard.
     Exported(String),
     Pane(PaneId, Stage),
@@ -121,6 +136,22 @@ pub enum Effect {
         fingerprint: UntrustedText,
         copy_of: Option<Harness>,
     },
+    /// `copy_of` is the folder of another record's PoC.
+    StartPoc {
+        record: UntrustedText,
+        copy_of: Option<PathBuf>,
+    },
+    EditPoc(PathBuf),
+    PlanPocs {
+        serial: u64,
+        records: Vec<UntrustedText>,
+        task: Task,
+    },
+    RunPocs {
+        order: Arc<Order>,
+        accepts_weaker_limits: bool,
+    },
+    StopPocs,
     Launch(PaneId, Confirmed),
     ClosePane(PaneId),
     CaptureMouse(bool),
@@ -155,6 +186,7 @@ pub enum StoreRequest {
         to: Destination,
     },
     Import(PathBuf),
+    DeleteReceipt(ReceiptId),
 }
 
 /// A change to a record's history. A decision's basis needs the source, so the runtime adds it.
@@ -188,11 +220,25 @@ pub enum FileRequest {
         id: ReceiptId,
         since: Option<ReceiptId>,
     },
+    /// With its digest, so that an edited PoC is requested again.
+    Poc {
+        folder: PathBuf,
+        digest: Result<String, UntrustedText>,
+    },
+    /// With the run before the fix, if it is the check of one.
+    PocReceipt {
+        id: ReceiptId,
+        before: Option<ReceiptId>,
+    },
 }
 
 #[derive(Debug)]
 pub enum Content {
     Outline(Outline),
+    PocRuns {
+        shown: Box<PocEvidence>,
+        before: Option<Box<PocEvidence>>,
+    },
     Source {
         file: SourceFile,
         lines: Vec<Tokens>,

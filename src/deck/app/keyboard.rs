@@ -55,6 +55,7 @@ impl App {
             Some(Overlay::Help { scroll }) => self.press_in_help(scroll, press),
             Some(Overlay::Menu(menu)) => self.press_in_menu(menu, press),
             Some(Overlay::Prompt(prompt)) => self.press_in_prompt(prompt, press),
+            Some(Overlay::PocOrder(popup)) => self.press_in_poc_order(popup, press),
             None if self.launcher.is_some() && may_be_alt && press.code == KeyCode::Enter => self.ask_again(),
             None if self.launcher.is_some() => self.press_in_launcher(press),
             None => match self.look_up(press) {

@@ -311,20 +311,26 @@ impl App {
         }
     }
 
+    pub(super) fn ask_about_weaker_limits(&mut self, proof: &Proof, consented: Choice) {
+        let weaker: Vec<String> = proof.shortfalls().map(|it| it.name.to_string()).collect();
+        let entries = vec![
+            Entry::new('n', "Do not run", Choice::Nothing),
+            Entry::new('y', "Run all the same", consented),
+        ];
+        self.overlay =
+            Some(Overlay::Menu(Menu::keyed(format!("Weaker here: {}", weaker.join(", ")), entries)));
+    }
+
     fn confirm(&mut self) {
         let Some(launcher) = &self.launcher else { return };
         match launcher.order() {
             Err(why) => self.notify(NoticeKind::Refused, format!("{why:#}")),
             Ok(order) if order.prepared.clearance == Clearance::NeedsConsent => {
-                let weaker: Vec<String> =
-                    order.prepared.proof().shortfalls().map(|it| it.name.to_string()).collect();
-                let consented = Choice::Launch(Confirmed { accepts_weaker_limits: true, ..order });
-                let entries = vec![
-                    Entry::new('n', "Do not run", Choice::Nothing),
-                    Entry::new('y', "Run all the same", consented),
-                ];
-                self.overlay =
-                    Some(Overlay::Menu(Menu::keyed(format!("Weaker here: {}", weaker.join(", ")), entries)));
+                let proof = order.prepared.proof().clone();
+                self.ask_about_weaker_limits(
+                    &proof,
+                    Choice::Launch(Confirmed { accepts_weaker_limits: true, ..order }),
+                );
             }
             Ok(order) => self.launch(order),
         }

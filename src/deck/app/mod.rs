@@ -23,6 +23,7 @@ mod navigation;
 mod notes;
 pub mod overlay;
 pub mod panes;
+pub mod pocs;
 
 mod selection;
 #[cfg(test)]
@@ -67,6 +68,7 @@ pub struct App {
     pub nav: Navigation,
     pub views: States,
     pub panes: Panes,
+    pub pocs: pocs::Pocs,
     pub viewer: Viewer,
     triage: triage::Unsaved,
 
@@ -141,6 +143,7 @@ impl App {
             nav: Navigation::default(),
             views: States::default(),
             panes: Panes::default(),
+            pocs: pocs::Pocs::default(),
             viewer: Viewer::default(),
             triage: triage::Unsaved::default(),
             keyboard: Keyboard::default(),

@@ -6,6 +6,7 @@ use ratatui::layout::{Position, Rect};
 use super::action::Action;
 use super::navigation::Distance;
 use super::overlay::Overlay;
+use super::pocs::OrderPopup;
 use super::views::map;
 use super::{App, Focus};
 use crate::deck::list::Key;
@@ -58,6 +59,9 @@ impl App {
             self.list_mut().anchor = (self.list().cursor, line);
         }
         self.launcher.iter_mut().for_each(|launcher| launcher.is_seen |= geometry.shows_whole_order);
+        if let Some(Overlay::PocOrder(popup)) = &mut self.overlay {
+            popup.is_seen |= geometry.shows_whole_order;
+        }
         self.geometry = geometry;
     }
 
@@ -73,7 +77,7 @@ impl App {
 
     fn scroll_wheel(&mut self, at: Position, by: isize) {
         match &mut self.overlay {
-            Some(Overlay::Help { scroll }) => {
+            Some(Overlay::Help { scroll } | Overlay::PocOrder(OrderPopup { scroll, .. })) => {
                 *scroll = scroll.saturating_add_signed(by * 3).min(self.geometry.overlay_last)
             }
             Some(Overlay::Menu(menu)) => menu.step(by),

@@ -1,4 +1,7 @@
-//! The popups that can cover the views: help, a menu, or a text prompt.
+//! The popups that can cover the views: help, a menu, a text prompt, or the PoCs that are about to run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
@@ -7,13 +10,14 @@ use super::action::Action;
 use super::event::Exportable;
 use super::input::Input;
 use super::launcher::Confirmed;
+use super::pocs::{Order, OrderPopup};
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::locate::Location;
 use crate::base::text::UntrustedText;
 use crate::deck::list::Key;
 use crate::review::export::Options;
-use crate::review::repro::Harness;
+use crate::review::repro::{Harness, ReceiptId};
 use crate::review::triage::entry::State;
 
 #[derive(Clone)]
@@ -21,6 +25,7 @@ pub enum Overlay {
     Help { scroll: usize },
     Menu(Menu),
     Prompt(Prompt),
+    PocOrder(OrderPopup),
 }
 
 #[derive(Clone)]
@@ -55,8 +60,17 @@ pub enum Choice {
     Quit,
     Launch(Confirmed),
     CopyHarness(UntrustedText, Harness),
+    /// The record, and the folder to copy.
+    CopyPoc(UntrustedText, PathBuf),
+    EditPoc(PathBuf),
+    /// With consent to weaker limits.
+    RunPocs(Arc<Order>),
+    StopPocs,
+    DeleteReceipt(ReceiptId),
     Go(Key),
     Decide(Vec<UntrustedText>, State),
+    /// The records are called fixed although a PoC speaks against it.
+    DecideFixedAnyway(Vec<UntrustedText>),
     Priority(Vec<UntrustedText>, Option<Severity>),
     Blocker {
         lead: UntrustedText,

@@ -177,17 +177,18 @@ impl App {
     }
 
     pub(super) fn quit(&mut self) {
-        match self.panes.live_count() {
-            0 => self.effects.push(Effect::Quit),
-            live => {
+        let panes =
+            Some(self.panes.live_count()).filter(|live| *live > 0).map(|live| text::count(live, "pane"));
+        match Vec::from_iter(panes.into_iter().chain(self.running_batch().map(|_| "PoCs".into())))
+            .join(" and ")
+        {
+            running if running.is_empty() => self.effects.push(Effect::Quit),
+            running => {
                 let entries = vec![
                     Entry::new('n', "Stay", Choice::Nothing),
                     Entry::new('y', "End them and quit; receipts are kept", Choice::Quit),
                 ];
-                self.overlay = Some(Overlay::Menu(Menu::keyed(
-                    format!("{} still running", text::count(live, "pane")),
-                    entries,
-                )));
+                self.overlay = Some(Overlay::Menu(Menu::keyed(format!("{running} still running"), entries)));
             }
         }
     }

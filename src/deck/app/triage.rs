@@ -36,7 +36,10 @@ pub(super) struct Unsaved {
 
 impl App {
     pub(super) fn request(&mut self, records: Vec<UntrustedText>, request: Request) {
-        let batch: Vec<_> = records.into_iter().map(|record| (record, request.clone())).collect();
+        self.request_each(records.into_iter().map(|record| (record, request.clone())).collect());
+    }
+
+    fn request_each(&mut self, batch: Vec<(UntrustedText, Request)>) {
         for view in View::iter().filter(|view| view.definition().has_marks) {
             let list = self.nav.list_of(view);
             // Otherwise `decision:open` would pull each row away as it is decided.
@@ -77,10 +80,14 @@ impl App {
 
     pub(super) fn offer_decisions(&mut self) {
         let records = self.chosen_records();
+        let is_suggested =
+            |state| !records.is_empty() && records.iter().all(|it| self.poc_evidence(it, state).is_some());
         let entries = DECISIONS.map(|(key, state, action, meaning)| Entry {
-            aside: self
-                .key_for(action)
-                .map_or(meaning.into(), |direct| format!("{meaning} ({direct} in the list)")),
+            aside: match self.key_for(action) {
+                _ if is_suggested(state) => "the PoC's verdict speaks for this".into(),
+                Some(direct) => format!("{meaning} ({direct} in the list)"),
+                None => meaning.into(),
+            },
             ..Entry::new(key, format!("{:13}", state.to_string()), Choice::Decide(records.clone(), state))
         });
         let mut menu = Menu::keyed(format!("Decide: {}", self.open.describe(&records)), entries.into());
@@ -95,9 +102,29 @@ impl App {
         self.decide_records(self.chosen_records(), state);
     }
 
+    /// Asks first if the decision is `fixed` and a PoC speaks against that.
     pub(super) fn decide_records(&mut self, records: Vec<UntrustedText>, state: State) {
-        let receipt =
-            self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]).map(|it| it.id.clone());
+        let contrary =
+            records.iter().find_map(|record| Some((record, self.open.pocs.against_fixed(record)?)));
+        let Some((record, receipt)) = contrary.filter(|_| state == State::Fixed) else {
+            return self.record_decision(records, state);
+        };
+        let title = format!("The PoC was {} at {}", receipt.verdict, receipt.place());
+        let entries = vec![
+            Entry { aside: record.to_string(), ..Entry::new('n', "Do not decide", Choice::Nothing) },
+            Entry::new('c', "Check the fix first", Choice::Action(Action::CheckFix)),
+            Entry::new('y', "Decide fixed all the same", Choice::DecideFixedAnyway(records.clone())),
+        ];
+        self.overlay = Some(Overlay::Menu(Menu::keyed(title, entries)));
+    }
+
+    pub(super) fn record_decision(&mut self, records: Vec<UntrustedText>, state: State) {
+        let selected = self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]);
+        let with_evidence = |record: &UntrustedText| {
+            let receipt = selected.map(|it| &it.id).or_else(|| Some(&self.poc_evidence(record, state)?.id));
+            (record.clone(), Request::Decide(state, receipt.cloned()))
+        };
+        let batch = records.iter().map(with_evidence).collect();
         if self.shows_marks() {
             self.nav.marks.clear();
         } else {
@@ -106,7 +133,7 @@ impl App {
         let stays = !self
             .current_record()
             .is_some_and(|it| records.contains(&it.fingerprint) || self.is_settled(&it.fingerprint));
-        self.request(records, Request::Decide(state, receipt));
+        self.request_each(batch);
         if state != State::Open && !stays {
             self.go_to_next_undecided();
         }

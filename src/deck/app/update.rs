@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use crossterm::event::{Event as Input, KeyEventKind};
 
 use super::action::Action;
-use super::event::{Effect, Event, FileRequest};
+use super::event::{Effect, Event, FileRequest, StoreRequest};
 use super::open_run::OpenRun;
 use super::views::View;
 use super::{App, Focus, NoticeKind, views};
@@ -61,12 +61,17 @@ impl App {
             Event::Decisions(run, decisions) if run == self.open.run.location.path => {
                 self.decisions_changed(decisions)
             }
+            Event::Pocs(run, pocs) if run == self.open.run.location.path => self.pocs_changed(pocs),
             Event::Checked(run, checks) if run == self.open.run.location.path => {
                 self.open.checks = Some(checks);
                 self.refresh(self.nav.view == View::Checks);
             }
             Event::Usage(run, usage) if run == self.open.run.location.path => self.usage_changed(usage),
-            Event::Fetched(..) | Event::Decisions(..) | Event::Checked(..) | Event::Usage(..) => {}
+            Event::Fetched(..)
+            | Event::Decisions(..)
+            | Event::Pocs(..)
+            | Event::Checked(..)
+            | Event::Usage(..) => {}
             Event::Recorded(outcome) => self.recorded(outcome),
             Event::Undone(outcome) => self.undone(outcome),
             Event::NoteWritten(records, note) => self.save_note(records, &note),
@@ -79,6 +84,11 @@ impl App {
             Event::Harnesses(harnesses) => self.harnesses_listed(harnesses),
             Event::Exported(text) => self.effects.push(Effect::Copy(text)),
             Event::HarnessEdited => self.harness_edited(),
+            Event::PocStarted { record, folder, files } => self.poc_started(&record, folder, files),
+            Event::PocEdited => self.poc_edited(),
+            Event::PocsPlanned(serial, order) => self.pocs_planned(serial, order),
+            Event::PocAdvanced(index, step) => self.poc_advanced(index, step),
+            Event::PocsEnded => self.pocs_ended(),
             Event::Pane(id, stage) => self.pane_advanced(id, stage),
             Event::PaneNotice(id, notice) => self.pane_noticed(id, notice),
             Event::TypedInPane => (self.notice, self.keyboard.undo_escape) = (None, None),
@@ -142,6 +152,7 @@ impl App {
         if before.as_deref() != self.open.target_root() {
             self.panes.forget_target();
             self.launcher = None;
+            self.forget_poc_order();
             if self.nav.view == View::Sandbox {
                 self.check_sandbox(Freshness::Cached);
             }
@@ -164,9 +175,11 @@ impl App {
         self.open = OpenRun::new(run, self.open.target.clone(), decisions);
         self.open.was_stalled = self.stalled_for().is_some();
         (self.panes.proof, self.launcher) = (None, None);
+        self.forget_poc_order();
         self.keyboard.undo_escape = None;
         (self.overlay, self.viewer.wanted) = (None, None);
         self.nav.forget_run();
+        self.effects.push(Effect::Store(StoreRequest::Reload));
         self.show_tab(self.nav.view.tab().filter(|tab| *tab != View::Runs).unwrap_or(View::Overview));
         self.notify(NoticeKind::Done, format!("opened {}", self.open.run.name()));
     }

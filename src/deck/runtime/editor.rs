@@ -15,6 +15,7 @@ use crate::deck::app::event::Event;
 
 pub enum EditorFile {
     Harness,
+    Poc,
     Other { line: Option<u32> },
 }
 
@@ -42,7 +43,11 @@ impl Deck {
             Err(error) => Err(error),
         };
         Ok(match outcome {
-            Ok(()) => matches!(file, EditorFile::Harness).then_some(Event::HarnessEdited),
+            Ok(()) => match file {
+                EditorFile::Harness => Some(Event::HarnessEdited),
+                EditorFile::Poc => Some(Event::PocEdited),
+                EditorFile::Other { .. } => None,
+            },
             Err(error) => Some(Event::Finished(Err(error))),
         })
     }

@@ -9,6 +9,7 @@ use anyhow::anyhow;
 
 use super::editor::EditorFile;
 use super::jobs::{self, RunChecker, RunLister, Snapshot};
+use super::pocs::RunningBatch;
 use super::transcripts::{self, TranscriptOptions};
 use super::worker::Worker;
 use super::{Deck, Message, Outbox, take_terminal};
@@ -129,6 +130,30 @@ impl Deck {
                     Event::Prepared(serial, snapshot.prepare(&fingerprint, at, choices).map(Box::new))
                 });
             }
+            Effect::StartPoc { record, copy_of } => {
+                let snapshot = self.snapshot();
+                self.outbox.spawn(move || {
+                    snapshot
+                        .start_poc(record, copy_of.as_deref())
+                        .unwrap_or_else(|why| Event::Finished(Err(why)))
+                });
+            }
+            Effect::EditPoc(file) => self.edit_when_found(EditorFile::Poc, move || Ok(file)),
+            Effect::PlanPocs { serial, records, task } => {
+                let snapshot = self.snapshot();
+                self.outbox.spawn(move || {
+                    Event::PocsPlanned(serial, snapshot.plan_pocs(records, task).map(Arc::new))
+                });
+            }
+            Effect::RunPocs { order, accepts_weaker_limits } => {
+                self.batch = Some(RunningBatch::start(
+                    order,
+                    accepts_weaker_limits,
+                    self.snapshot(),
+                    self.outbox.clone(),
+                ));
+            }
+            Effect::StopPocs => self.batch.iter().for_each(RunningBatch::stop),
             Effect::Launch(id, order) => {
                 return Ok(self.launch(id, order).err().map(|error| Event::Pane(id, Stage::Failed(error))));
             }

@@ -46,6 +46,8 @@ pub fn fetch(request: &FileRequest, session: &Session, run: &Path, mut send: imp
             });
             deliver(outline.map(Content::Outline));
         }
+        FileRequest::Poc { folder, .. } => deliver(super::pocs::commands(folder)),
+        FileRequest::PocReceipt { id, before } => deliver(super::pocs::runs(session, id, before.as_ref())),
         FileRequest::RunFile(file) => {
             deliver(run_file(run, &file.path).map_err(|error| anyhow!("{}: {error}", text::path(&file.path))))
         }

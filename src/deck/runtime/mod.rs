@@ -8,6 +8,7 @@ mod editor;
 mod effects;
 pub mod jobs;
 mod panes;
+mod pocs;
 pub mod store_worker;
 mod transcripts;
 mod waiting;
@@ -67,7 +68,10 @@ enum Message {
 
 impl Message {
     fn is_news_of_the_run(&self) -> bool {
-        matches!(self, Self::Event(Event::Decisions(..) | Event::Checked(..) | Event::Usage(..)))
+        matches!(
+            self,
+            Self::Event(Event::Decisions(..) | Event::Pocs(..) | Event::Checked(..) | Event::Usage(..))
+        )
     }
 }
 
@@ -105,6 +109,7 @@ struct Deck {
     updates: mpsc::Receiver<Event>,
     copier: copier::Copier,
     panes: panes::Panes,
+    batch: Option<pocs::RunningBatch>,
     store: store_worker::StoreHandle,
     workers: effects::Workers,
     outbox: Outbox,
@@ -144,6 +149,7 @@ pub fn show(
         let deck = Deck {
             store: store_worker::StoreHandle::start(store, outbox.clone()),
             panes: panes::Panes::new(setup.clipboard),
+            batch: None,
             workers: effects::Workers::start(&session, transcript_options, &outbox),
             app: App::new(setup, run, target, decisions, SystemTime::now()),
             terminal: Some(terminal),
@@ -178,6 +184,7 @@ impl Deck {
         self.share_run();
         let outcome = self.run_until_exit(&mut inbox).await;
         self.terminal = None;
+        self.batch.take().into_iter().for_each(pocs::RunningBatch::end);
         if tokio::time::timeout(SHUTDOWN_TIMEOUT, self.end_panes(&mut inbox)).await.is_err() {
             tracing::warn!("exiting before every pane has stored its receipt");
         }

@@ -10,13 +10,14 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 
-use super::Outbox;
+use super::{Outbox, pocs};
 use crate::audit::repository::Relation;
 use crate::audit::run::Run;
 use crate::audit::source::Target;
 use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreRequest};
+use crate::deck::app::pocs::StoredPocs;
 use crate::review::export::{self, Document, Export};
 use crate::review::repro::Archive;
 use crate::review::session::Session;
@@ -24,8 +25,8 @@ use crate::review::triage::basis::{Basis, CitedCode};
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::{Decisions, exchange};
 
-/// Changes whenever anyone stores a decision or a receipt.
-type Stamp = (Option<(SystemTime, u64)>, Option<SystemTime>);
+/// Changes whenever anyone stores a decision or a receipt, or edits a PoC.
+type Stamp = (Option<(SystemTime, u64)>, [Option<SystemTime>; 2]);
 
 pub struct StoreHandle {
     requests: mpsc::Sender<StoreRequest>,
@@ -38,6 +39,9 @@ pub struct StoreWorker {
     code: CitedCode,
     /// As last sent to the app.
     decisions: Arc<Decisions>,
+    pocs: Arc<StoredPocs>,
+    /// The PoCs are first read after the deck's first frame, which does not wait for them.
+    has_followed: bool,
     stamp: Stamp,
     /// This deck's changes to the open repository, oldest first.
     undoable: Vec<Vec<Entry>>,
@@ -66,21 +70,33 @@ impl StoreHandle {
 impl StoreWorker {
     pub fn new(session: Session, run: Arc<Run>, target: Option<Target>) -> Self {
         let code = CitedCode::new(target);
-        Self { session, run, code, decisions: Arc::default(), stamp: (None, None), undoable: Vec::new() }
+        Self {
+            session,
+            run,
+            code,
+            decisions: Arc::default(),
+            pocs: Arc::default(),
+            has_followed: false,
+            stamp: Stamp::default(),
+            undoable: Vec::new(),
+        }
     }
 
     /// A change is answered after the decisions that include it.
     pub fn handle(&mut self, request: StoreRequest) -> Vec<Event> {
         let answer = match request {
-            StoreRequest::Follow(run, target) => return Vec::from_iter(self.follow(run, target)),
+            StoreRequest::Follow(run, target) => return self.follow(run, target),
             StoreRequest::ForgetTarget => {
                 self.session.chosen_target = None;
                 return Vec::new();
             }
             StoreRequest::ReloadIfChanged if self.stamp == self.stamp() => return Vec::new(),
-            StoreRequest::ReloadIfChanged | StoreRequest::Reload => return vec![self.reload()],
+            StoreRequest::ReloadIfChanged | StoreRequest::Reload => return self.reload(),
             StoreRequest::Record(requests) => Event::Recorded(self.record(requests)),
             StoreRequest::Undo => Event::Undone(self.undo()),
+            StoreRequest::DeleteReceipt(id) => {
+                Event::Finished(self.session.delete_receipt(&id).map(|()| format!("deleted receipt {id}")))
+            }
             StoreRequest::Import(path) => Event::Finished(self.import(&path)),
             StoreRequest::Export { what, options, to } => match (self.compose(what, &options), to) {
                 (Ok(document), Destination::Clipboard) => return vec![Event::Exported(document.content)],
@@ -88,29 +104,42 @@ impl StoreWorker {
                 (Err(error), _) => Event::Finished(Err(error)),
             },
         };
-        vec![self.reload(), answer]
+        self.reload().into_iter().chain([answer]).collect()
     }
 
-    fn reload(&mut self) -> Event {
-        Event::Decisions(self.run.location.path.clone(), self.load())
+    fn reload(&mut self) -> Vec<Event> {
+        vec![Event::Decisions(self.run.location.path.clone(), self.load()), self.reload_pocs()]
     }
 
-    fn follow(&mut self, run: Arc<Run>, target: Option<Target>) -> Option<Event> {
+    fn reload_pocs(&mut self) -> Event {
+        self.pocs = Arc::new(pocs::stored(&self.session, &self.run, &self.decisions));
+        Event::Pocs(self.run.location.path.clone(), Arc::clone(&self.pocs))
+    }
+
+    fn follow(&mut self, run: Arc<Run>, target: Option<Target>) -> Vec<Event> {
         let is_same = run.location == self.run.location
             && run.contents.findings.is_same(&self.run.contents.findings)
             && run.contents.metadata.is_same(&self.run.contents.metadata);
         let before = self.decisions.repository.identity.clone();
         self.code.set_target(target);
         self.run = run;
-        let event = (!is_same).then(|| self.reload());
+        let is_first = !std::mem::replace(&mut self.has_followed, true);
+        let events = match (is_same, is_first) {
+            (false, _) => self.reload(),
+            (true, true) => vec![self.reload_pocs()],
+            (true, false) => Vec::new(),
+        };
         if self.decisions.repository.relation(&before) != Relation::Same {
             self.undoable.clear();
         }
-        event
+        events
     }
 
     fn stamp(&self) -> Stamp {
-        (self.session.store().stamp(), Archive::stamp(self.session.data.as_deref()))
+        (
+            self.session.store().stamp(),
+            [Archive::stamp(self.session.data.as_deref()), pocs::stamp(&self.pocs)],
+        )
     }
 
     fn decisions(&mut self) -> Decisions {

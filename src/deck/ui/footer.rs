@@ -60,6 +60,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect) -> Rect {
         Some(Overlay::Menu(_)) => {
             fixed(canvas, own, &[("enter", "choose"), ("down up", "move"), ("esc", "close")])
         }
+        Some(Overlay::PocOrder(_)) => fixed(canvas, own, &super::poc_order::KEYS),
         Some(Overlay::Help { .. }) => {
             bound(canvas, own, &[Action::Down, Action::Up, Action::PageDown, Action::Back])
         }

@@ -132,6 +132,9 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
             Action::SwitchRun,
         ));
     }
+    notes.extend(app.running_batch().map(|batch| {
+        (theme.span("unit.in_progress", format!("PoCs: {}", batch.progress())), Action::RunPoc)
+    }));
     let live = app.panes.live_count();
     notes.extend(
         (live > 0).then(|| {

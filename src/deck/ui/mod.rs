@@ -8,6 +8,7 @@ mod header;
 mod launcher;
 mod pane;
 mod panels;
+mod poc_order;
 mod popup;
 
 use std::collections::BTreeMap;

@@ -23,6 +23,7 @@ pub fn draw(canvas: &mut Canvas, body: Rect) {
         Some(Overlay::Help { scroll }) => help(canvas, body, *scroll),
         Some(Overlay::Menu(open)) => menu(canvas, body, open),
         Some(Overlay::Prompt(open)) => prompt(canvas, body, open),
+        Some(Overlay::PocOrder(popup)) => super::poc_order::draw(canvas, body, *popup),
         None => {}
     }
 }

@@ -29,7 +29,7 @@ pub use self::harness::{Harness, quotation, quoted_in_comments};
 pub use self::launch::{Finished, Inputs, Order};
 pub use self::offers::{Offer, Origin, SHELL, offer_tests, offers};
 pub use self::overlay::{Overlay, OverlayFile};
-pub use self::prepare::{Clearance, Prepared, Subject, prepare};
+pub use self::prepare::{Clearance, Prepared, Subject, prepare, prepare_to_launch};
 pub use self::receipt::{Receipt, ReceiptId, Summary};
 pub use self::revision::{At, Revision};
 pub use self::temporary::Temporary;

@@ -87,8 +87,38 @@ pub enum Clearance {
     Refused(UntrustedText),
 }
 
+impl Clearance {
+    pub fn of(proven: &Proven) -> Self {
+        match proven.accept() {
+            Ok(_) => Self::Ready,
+            Err(sandbox::Error::NeedsConsent(_)) => Self::NeedsConsent,
+            Err(refusal) => Self::Refused(refusal.to_string().into()),
+        }
+    }
+}
+
 /// Blocks for seconds. Without `at`, it takes the commit where that is available and notes why it is not.
 pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Attachment) -> Result<Prepared> {
+    prepare_with(subject, at, flags, attachment, Freshness::Cached)
+}
+
+/// Like [`prepare`], for a launch that follows at once and scans the mounts for its own warnings.
+pub fn prepare_to_launch(
+    subject: Subject,
+    at: Option<At>,
+    flags: Choices,
+    attachment: Attachment,
+) -> Result<Prepared> {
+    prepare_with(subject, at, flags, attachment, Freshness::CachedWithoutWarnings)
+}
+
+fn prepare_with(
+    subject: Subject,
+    at: Option<At>,
+    flags: Choices,
+    attachment: Attachment,
+    freshness: Freshness,
+) -> Result<Prepared> {
     let target = &subject.target;
     let settings = Settings::load(Some(&target.root), flags)?;
     let mut notes = Vec::new();
@@ -111,15 +141,11 @@ pub fn prepare(subject: Subject, at: Option<At>, flags: Choices, attachment: Att
             (Revision::Commit { commit: commit.clone() }, settings.mounting_copy(path)?)
         }
     };
-    let proven = sandbox::prove(&settings, attachment, Freshness::Cached)?;
+    let proven = sandbox::prove(&settings, attachment, freshness)?;
     if proven.proof().backend == BackendKind::Wrapper {
         notes.push("An outside wrapper takes no harness or payloads, and lets no file out.".into());
     }
-    let clearance = match proven.accept() {
-        Ok(_) => Clearance::Ready,
-        Err(sandbox::Error::NeedsConsent(_)) => Clearance::NeedsConsent,
-        Err(refusal) => Clearance::Refused(refusal.to_string().into()),
-    };
+    let clearance = Clearance::of(&proven);
     let tested = settings.target().and_then(|root| Tested::load(root).or_log("read the target's tests"));
     let notes = notes.into_iter().map(UntrustedText::from).collect();
     Ok(Prepared {

@@ -23,12 +23,18 @@ pub fn run(target: &Path, only: &[Ecosystem], consent: Consent) -> Result<ExitCo
     let present: Vec<_> = wanted.filter(|it| dir.join(it.to_string()).exists()).collect();
     let has_tests = only.is_empty() && dir.join(Tested::FILE).exists();
     let checkouts = if only.is_empty() { CachedCheckouts::of(&target)? } else { None };
-    if present.is_empty() && !has_tests && checkouts.is_none() {
+    // A record that cannot be read is forgotten too.
+    let remembered =
+        if only.is_empty() { toolchains::remembered(&target).unwrap_or_default() } else { Vec::new() };
+    if present.is_empty() && remembered.is_empty() && !has_tests && checkouts.is_none() {
         output::line(format_args!("Nothing is prepared for {}.", text::path(&target)))?;
     } else {
         let names = present.iter().map(Ecosystem::to_string).chain(has_tests.then(|| Tested::FILE.into()));
         for path in names.map(|name| dir.join(name)).chain(checkouts.iter().flat_map(|it| it.paths.clone())) {
             output::line(format_args!("delete {}", text::path(&path)))?;
+        }
+        for dir in remembered {
+            output::line(format_args!("forget the toolchain {}", text::path(&dir)))?;
         }
         consent.require("Go ahead?")?;
         let store = Store::open(&target)?;

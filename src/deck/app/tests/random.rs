@@ -17,7 +17,7 @@ const TRANSCRIPTS: [&str; 4] =
     ["claude-foreground", "claude-live-cap", "claude-limit-resume", "codex-subagents"];
 /// Those after the commas reach the views that have no digit.
 const KEYS: &str = "1,2,3,4,5,6,7,8,j,j,k,h,l,G,enter,enter,esc,esc,tab,t,o,z,+,v,s,m,a,c,u,b,d,n,p,r,y,e,X,*,.,/,:,?,x,J,\
-                    space,pagedown,backspace,!,esc 4 t,esc 7 c,esc 7 u,esc 2 m,esc 5 m";
+                    space,pagedown,backspace,!,esc 4 t,esc 4 W,esc 7 c,esc 7 u,esc 2 m,esc 5 m";
 
 #[derive(Clone, Debug)]
 enum Step {

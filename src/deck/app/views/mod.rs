@@ -13,6 +13,7 @@ mod findings;
 mod leads;
 pub mod map;
 mod overview;
+pub mod poc;
 pub mod runs;
 pub mod sandbox;
 mod subagents;
@@ -61,6 +62,7 @@ views! {
     Runs => runs,
     Sandbox => sandbox,
     Trace => trace,
+    Poc => poc,
     Compare => compare,
     Union => union,
     Checks => checks,
@@ -72,6 +74,8 @@ pub struct States {
     pub map: map::Grid,
     /// The record whose trace is shown.
     traced: Option<UntrustedText>,
+    /// The record whose PoC is shown.
+    poc_of: Option<UntrustedText>,
     /// The receipt that is shown as its difference from the one before.
     compared_receipt: Option<Key>,
     comparison: Option<Arc<Comparison>>,

@@ -29,6 +29,7 @@ pub const VIEW: Definition = Definition {
         Action::ClosePane,
         Action::CompareReceipts,
         Action::CheckSandbox,
+        Action::DeleteReceipt,
         Action::Copy,
         Action::Filter,
         Action::Quit,

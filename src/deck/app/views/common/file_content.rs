@@ -8,7 +8,9 @@ use crate::deck::widgets::{markdown, wrap};
 
 pub fn compose(page: &mut DetailPage, app: &App, is_markdown: bool) {
     let is_cut = match &app.viewer.content {
-        None | Some(Ok(Content::Source { .. })) => return page.styled("muted", "Reading…"),
+        None | Some(Ok(Content::Source { .. } | Content::PocRuns { .. })) => {
+            return page.styled("muted", "Reading…");
+        }
         Some(Err(why)) => return page.warning(format!("{why:#}")),
         Some(Ok(Content::Outline(outline))) => return page.outline(outline),
         Some(Ok(Content::Text { text, cut })) => {

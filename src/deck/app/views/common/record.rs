@@ -1,5 +1,7 @@
 //! How records, candidates and units are grouped, and what their rows and details show.
 
+use ratatui::text::Span;
+
 use super::{record_key, spending};
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::ledger::Unit;
@@ -8,7 +10,7 @@ use crate::base::text::UntrustedText;
 use crate::deck::app::App;
 use crate::deck::app::action::Action;
 use crate::deck::app::views::definition::RowText;
-use crate::deck::app::views::{Sort, View};
+use crate::deck::app::views::{Sort, View, poc};
 use crate::deck::config::theme::Theme;
 use crate::deck::list::{Group, Key, flat, grouped};
 use crate::deck::widgets::badges;
@@ -42,6 +44,9 @@ pub fn detail(page: &mut DetailPage, app: &App, record: &Finding) {
         record.is_lead().then(|| theme.span("muted", format!(" · {}", decision.settler(record).heading()))),
     );
     page.spans(0, standing);
+    if app.has_decisions_for(fingerprint) {
+        poc::brief(page, app, fingerprint);
+    }
     faults(page, app, Key::Record(fingerprint.clone()));
     let across_runs = app.view().other_runs.as_ref().map(|runs| (runs.history)(app, fingerprint));
     page.outline(&outline::remarks(record, decisions).then(across_runs.unwrap_or_default()));
@@ -150,11 +155,14 @@ pub fn row(app: &App, theme: &Theme, fingerprint: &UntrustedText, decision_width
     }
     let priority = decision.priority.filter(|_| app.has_decisions_for(fingerprint));
     let priority = priority.map(|it| theme.span("mark", format!("[yours: {}] ", badges::short_severity(it))));
+    let poc = poc::standing(app, theme, fingerprint).filter(|_| app.has_decisions_for(fingerprint));
+    let poc = poc.map(|it| Span::styled(format!("[PoC {}] ", it.content), it.style));
     let style = if record.kind() == VerdictKind::Rejected { "muted" } else { "text" };
     (
         lead,
         priority
             .into_iter()
+            .chain(poc)
             .chain([theme.span(style, text::one_line(&text::shorten(record.title.raw(), 600)))])
             .collect(),
     )
