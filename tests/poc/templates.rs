@@ -225,6 +225,8 @@ fn any_other_language_gets_a_shell_script() {
         &lead.start(&[]),
         ["perl read.pl NAME", "perl read.pl hello | grep note", "cat /scratch/secret"],
     );
+    write(&lead.0.target, &[("read.pl", "open F, \"notes/$ARGV[0]\" if $ARGV[0] !~ m(/); print <F>;")]);
+    lead.assert_verdict("not_reproduced", "the control works");
 }
 
 #[test]
@@ -364,7 +366,7 @@ fn a_pocs_receipt_is_listed_cited_exported_and_deleted() {
     for arguments in [&["receipts", "list"][..], &["show", "traversal"], &["export", "--format=csv"]] {
         assert!(home.ok(arguments).stdout.contains("PoC inconclusive"), "{arguments:?}");
     }
-    assert_eq!(home.ok(&["show", "--json", "traversal"]).json()["record"]["poc_receipts"][0]["id"], id);
+    assert_eq!(home.ok(&["show", "--json", "traversal"]).json()["poc_receipts"][0]["id"], id);
     assert_ends(&home.run(&["receipts", "rerun", "--yes", id]), 2, "is a PoC's");
 
     home.ok(&["receipts", "delete", "--yes", id]);

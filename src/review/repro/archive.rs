@@ -108,18 +108,6 @@ impl Archive {
         }
     }
 
-    /// Removes a receipt's directory, of either kind. It leaves the lists first, so no half receipt is ever seen.
-    pub fn delete(data: Option<&Path>, receipt: &Path) -> Result<()> {
-        let delete = || {
-            let bin = Temporary::new(receipt.parent().unwrap_or(receipt))?;
-            fs::rename(receipt, bin.path().join("deleted"))
-        };
-        delete().with_context(|| format!("cannot delete {}", text::path(receipt)))?;
-        let announced = File::open(base(data)?).and_then(|base| base.set_modified(SystemTime::now()));
-        announced.or_log("tell open decks of the deletion");
-        Ok(())
-    }
-
     /// Changes whenever anyone stores a receipt.
     pub fn stamp(data: Option<&Path>) -> Option<SystemTime> {
         base(data).ok()?.metadata().ok()?.modified().ok()

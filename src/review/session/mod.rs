@@ -82,7 +82,7 @@ impl Session {
 
     /// A decision that cites it keeps its id.
     pub fn delete_receipt(&self, receipt: &ReceiptId) -> anyhow::Result<()> {
-        Archive::delete(self.data.as_deref(), &self.receipt_folder(receipt)?)
+        PocStore::delete(&self.receipt_folder(receipt)?)
     }
 
     pub fn subject(&self, run: &Run, record: &Finding, repository: &Repository) -> anyhow::Result<Subject> {
