@@ -226,6 +226,9 @@ impl App {
         if serial != self.pocs.serial {
             return;
         }
+        if let Ok(order) = &order {
+            self.panes.proof = Some(Ok(order.proof.clone()));
+        }
         let has_run = |poc: &Poc| self.open.pocs.receipts.iter().any(|receipt| receipt.digest == poc.digest);
         let known =
             order.as_ref().ok().filter(|it| it.clearance == Clearance::Ready && it.pocs.iter().all(has_run));
