@@ -5,11 +5,11 @@ use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::json;
 
 use crate::changes::{changes, lines};
 use crate::rig::{Rig, assert_ends, set_mode};
+use crate::store::{packages, store};
 use crate::writable::WRITABLE;
 
 for_each_tree!(
@@ -19,31 +19,6 @@ for_each_tree!(
 );
 
 const GO_CACHE: &str = "/scratch/.cache/go-build";
-
-fn short_hash(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Stores `files` for the target as `prepare` would, with `fields` added to the record. Returns their directory.
-fn store(rig: &Rig, ecosystem: &str, fields: Value, files: &[(&str, &str)]) -> PathBuf {
-    let target = short_hash(rig.target.to_str().unwrap());
-    let dir = rig.home.path.join(format!(".cache/auditdeck/dependencies/{target}/{ecosystem}/one"));
-    let mut record = json!({
-        "format": 2, "target": rig.target, "toolchain": null, "named": [], "locks": [],
-        "ecosystem": ecosystem, "prepared_at": "2026-01-01T00:00:00Z",
-    });
-    record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    rig.home.write(dir.join("record.json"), record.to_string());
-    fs::create_dir(dir.join("files")).unwrap();
-    files.iter().for_each(|(path, content)| drop(rig.home.write(dir.join(path), content)));
-    symlink("one", dir.with_file_name("current")).unwrap();
-    rig.hand_over_home();
-    dir
-}
-
-fn packages(at: &str, file: &str) -> String {
-    format!("packages-{}/{file}", short_hash(at))
-}
 
 /// A workspace whose top has packages of its own, and whose member has no place for them.
 fn store_workspace(rig: &Rig) -> PathBuf {

@@ -20,6 +20,7 @@ mod limits;
 mod log;
 mod mount_check;
 mod scan;
+mod store;
 mod streams;
 mod target;
 mod wrapper;

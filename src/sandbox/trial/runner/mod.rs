@@ -63,7 +63,12 @@ impl Runner {
             Order::Remove(paths) => {
                 for path in paths {
                     match fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)) {
-                        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                        Err(error)
+                            if !matches!(
+                                error.kind(),
+                                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                            ) =>
+                        {
                             return Err(error).during(&format!("remove {}", path.display()));
                         }
                         _ => {}
