@@ -63,7 +63,7 @@ fn write_poc(dir: &Path, attempts: u32, target: &str, step: &str) -> Result<()> 
     fs::create_dir_all(dir)?;
     let steps = format!("[attack]\nrun = '{step}; true'\n[control]\nrun = '{step}'");
     let toml = format!(
-        "format = 1\nclaim = 'a'\nattempts = {attempts}\n[target]\n{target}\n{steps}\n[oracle]\nkind = 'leak'\n"
+        "format = 1\nclaim = 'a'\nattempts = {attempts}\n[target]\n{target}\n{steps}\n[oracle]\nkind = 'crash'\n"
     );
     Ok(fs::write(dir.join("poc.toml"), toml)?)
 }

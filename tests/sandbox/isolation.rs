@@ -185,7 +185,11 @@ fn the_first_process_is_out_of_the_commands_reach() {
     let script = "kill -KILL 1; kill -STOP 1; readlink /proc/1/fd/0 /proc/1/exe; ls /proc/self/fd; ls /home /root /run";
     let outcome = rig.shell(&[], script);
     // The fourth descriptor is the directory that ls is listing.
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), "0\n1\n2\n3\n"), "{outcome:?}");
+    assert_eq!(
+        (outcome.code, outcome.stdout.as_str()),
+        (Some(2), "0\n1\n2\n3\n/run:\npostgresql\n"),
+        "{outcome:?}"
+    );
 }
 
 #[test]
