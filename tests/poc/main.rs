@@ -19,4 +19,5 @@ mod sample;
 
 mod contract;
 mod lab;
+mod shop;
 mod templates;
