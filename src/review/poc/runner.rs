@@ -18,7 +18,7 @@ use super::verdict::{Facts, FixOutcome, Role, Strength, judge};
 use crate::base::text::{self, UntrustedText};
 use crate::review::repro::{ReceiptId, Temporary};
 use crate::sandbox::trial::{Cancel, Files, Isolation, Phase, Report, Trial, Trials};
-use crate::sandbox::{self, Attachment, Freshness, Proof, Proven, Settings};
+use crate::sandbox::{self, Attachment, Freshness, Proven, Settings};
 
 const MAX_CAUSE_CHARACTERS: usize = 160;
 
@@ -140,8 +140,10 @@ impl<'a> Runner<'a> {
         let proven = self.site.prove(spec, source)?;
         let sandbox =
             if self.site.accept_weaker_limits { proven.accept_weaker_limits() } else { proven.accept() }?;
-        let (_copies, files) = write_copies(poc, source, &self.site.target.root)?;
+        let (copies, files) = write_copies(poc, source, &self.site.target.root)?;
         let mut trials = Trials::new(sandbox, files, self.cancel.clone())?;
+        // The trials have copies of their own, which are removed even after a kill.
+        drop(copies);
 
         let all = orders(spec);
         (self.on_progress)(Progress::Trials { poc: index, done: 0, all: all.len() });
@@ -166,7 +168,6 @@ impl<'a> Runner<'a> {
         let strength = strength(spec, &done, &mut notes);
         let (facts, outputs): (Vec<_>, Vec<_>) = done.into_iter().map(|it| (it.facts, it.outputs)).unzip();
         let judgement = judge(&spec.oracle.event(), build_trouble.as_deref(), &facts);
-        let proof: Proof = proven.proof().clone();
         let receipt = PocReceipt {
             format: FORMAT,
             id: ReceiptId::random(),
@@ -187,7 +188,7 @@ impl<'a> Runner<'a> {
             reason: judgement.reason.into(),
             deciding: judgement.deciding,
             trials: facts,
-            proof,
+            proof: proven.proof().clone(),
             started_at,
             ended_at: Timestamp::now(),
         };
