@@ -68,8 +68,8 @@ impl HostView {
     fn fit_tree(&mut self, tree: &Layered, settings: &Settings, room: u64) -> Result<CopySize, Error> {
         let mut size = self.measure(tree, settings, room)?;
         if size.is_err() && !self.tool_caches.is_empty() {
-            let is_copied = |dir: &PathBuf| self.bound().all(|mount| !dir.starts_with(&mount.inside));
-            for dir in self.tool_caches.iter().cloned().filter(is_copied).collect::<Vec<_>>() {
+            let is_copied = |dir: &&PathBuf| self.bound().all(|mount| !dir.starts_with(&mount.inside));
+            for dir in self.tool_caches.iter().filter(is_copied).cloned().collect::<Vec<_>>() {
                 self.mask(dir, true, WarningKind::EmptyCache);
             }
             size = self.measure(tree, settings, room)?;

@@ -67,6 +67,7 @@ impl<'a, W: Write> Archive<'a, W> {
     }
 
     /// Times are kept, since build tools go by them.
+    #[allow(clippy::unnecessary_cast, reason = "the type of a mode differs between systems")]
     pub fn add_copy(&mut self, view: &HostView, dir: &Layered) -> io::Result<()> {
         self.add_directory(&dir.inside)?;
         // The command owns a writable copy. A read-only one stays the launcher's.

@@ -28,6 +28,9 @@ pub enum Side {
     Step,
 }
 
+/// An event, with the bytes that follow it.
+type Received = (Event, Vec<u8>);
+
 /// A runner has gone away, so the trial cannot go on. [`Session::finish`] says why.
 pub struct Gone;
 
@@ -51,7 +54,7 @@ struct Started {
 pub struct Session<'a> {
     /// In the order of [`Side`].
     launches: Vec<Launched>,
-    events: Receiver<(Side, Option<(Event, Vec<u8>)>)>,
+    events: Receiver<(Side, Option<Received>)>,
     phases: HashMap<Role, Started>,
     answer: Option<Result<(), String>>,
     gone: Option<Side>,
@@ -249,7 +252,7 @@ impl Session<'_> {
 }
 
 /// Reads a runner's events until they end.
-fn listen(output: PipeReader, other_side: Option<Sender>, deliver: impl Fn((Event, Vec<u8>))) {
+fn listen(output: PipeReader, other_side: Option<Sender>, deliver: impl Fn(Received)) {
     let mut output = BufReader::with_capacity(2 * CHUNK, output);
     while let Ok(received) = protocol::receive(&mut output) {
         match (received, &other_side) {
