@@ -61,8 +61,8 @@ pub use self::settings::Settings;
 pub use self::settings::config::{Choices, Variable, file as config_file};
 pub use self::settings::policy::file as policy_file;
 pub use self::types::{
-    Attachment, BackendKind, Change, ChangedPath, Changes, Control, Cpus, LimitChoices, Limits, Pipes,
-    Processes, Seconds, Size, Status, Streams, Toolchain, Verdict,
+    Attachment, BackendKind, Changes, Control, Cpus, LimitChoices, Limits, Pipes, Processes, Seconds, Size,
+    Status, Streams, Toolchain, Verdict,
 };
 
 /// A launch starts this binary again for each of its stages. Runs the stage that `argument` names, if any.

@@ -21,7 +21,7 @@ use crate::deck::app::checks::Checks;
 use crate::deck::app::event::{Content, Event, FileRequest, Urgency};
 use crate::deck::app::launcher::Confirmed;
 use crate::review::repro::{self, At, Comparison, Harness, Inputs, Order, Prepared};
-use crate::review::session::{Session, find_record};
+use crate::review::session::{Session, exact_record};
 use crate::review::triage::Decisions;
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Settings};
 
@@ -152,7 +152,7 @@ impl Snapshot {
         at: Option<At>,
         mut choices: Choices,
     ) -> anyhow::Result<Prepared> {
-        let record = find_record(&self.run, &self.decisions, fingerprint.raw())?;
+        let record = exact_record(&self.run, &self.decisions, fingerprint)?;
         let subject = self.session.subject(&self.run, record, &self.decisions.repository)?;
         if choices.writable.is_none() {
             let settings = Settings::load(Some(&subject.target.root), choices.clone())?;
@@ -176,7 +176,7 @@ impl Snapshot {
         let archive = self.session.archive(&self.decisions.repository)?;
         let harness = match copy_of {
             Some(other) => archive.copy_harness(other, fingerprint),
-            None => archive.start_harness(find_record(&self.run, &self.decisions, fingerprint.raw())?),
+            None => archive.start_harness(exact_record(&self.run, &self.decisions, fingerprint)?),
         };
         Ok(harness?.path)
     }
@@ -192,7 +192,7 @@ impl Snapshot {
                 let harness =
                     harness.filter(|_| takes_files && confirmed.has_harness).map(|harness| harness.path);
                 Inputs::of(
-                    find_record(&self.run, &self.decisions, subject.fingerprint.raw())?,
+                    exact_record(&self.run, &self.decisions, &subject.fingerprint)?,
                     harness.as_deref(),
                 )?
             }

@@ -15,7 +15,7 @@ use crate::deck::app::event::{Content, Event};
 use crate::deck::app::pocs::{Order, Step, StoredPocs, Task};
 use crate::review::poc::{Place, Poc, PocEvidence, PocStore, Progress, Purpose, Replace, Runner, Site};
 use crate::review::repro::{Clearance, ReceiptId};
-use crate::review::session::{Session, find_record};
+use crate::review::session::{Session, exact_record};
 use crate::review::triage::Decisions;
 use crate::sandbox::Choices;
 use crate::sandbox::trial::Cancel;
@@ -61,7 +61,7 @@ impl Snapshot {
         if let Some(other) = copy_of {
             store.add(&Poc::load(other)?, &record, Replace::Never)?;
         }
-        let finding = find_record(&self.run, &self.decisions, record.raw())?;
+        let finding = exact_record(&self.run, &self.decisions, &record)?;
         let started = store.start(&self.run, finding, &self.session.target(&self.run)?)?;
         let (folder, files) = (started.folder, started.files_to_edit);
         Ok(Event::PocStarted { record, folder, files })
@@ -69,7 +69,7 @@ impl Snapshot {
 
     pub fn plan_pocs(&self, records: Vec<UntrustedText>, task: Task) -> Result<Order> {
         let first =
-            find_record(&self.run, &self.decisions, records.first().context("no record has a PoC")?.raw())?;
+            exact_record(&self.run, &self.decisions, records.first().context("no record has a PoC")?)?;
         let subject = self.session.subject(&self.run, first, &self.decisions.repository)?;
         let (site, store) = (Site::of(&subject, Choices::default()), PocStore::of(&subject.archive));
         let load = |record| {

@@ -158,7 +158,7 @@ impl StoreWorker {
                 Request::Other(act) => act,
                 Request::Decide(state, receipt) => {
                     let record =
-                        crate::review::session::find_record(&self.run, &self.decisions, fingerprint.raw())?;
+                        crate::review::session::exact_record(&self.run, &self.decisions, &fingerprint)?;
                     Act::decide(state, Basis::of(record, &self.run, &mut self.code), None, receipt)
                 }
             };

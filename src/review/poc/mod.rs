@@ -1,6 +1,6 @@
 //! Proofs of concept. A PoC states beforehand what would count as proof, and this module computes the verdict.
 //!
-//! - [`Poc::load`] reads a folder, whose `poc.toml` is a [`Spec`].
+//! - [`Poc::load`] reads a folder, whose `poc.toml` is a [`spec::Spec`].
 //! - A [`Template`] starts one from a record, and [`brief`] asks a coding agent to.
 //! - A [`PocStore`] keeps a repository's PoCs and their receipts. [`PocStore::states`] gives a [`PocState`] for each
 //!   record: its verdict, whether that is out of date, and the last check of a fix.
@@ -27,11 +27,10 @@ mod verdict;
 pub use self::brief::brief;
 pub use self::folder::Poc;
 pub use self::junit::junit;
-pub use self::oracle::{Oracle, OracleKind};
+pub use self::oracle::OracleKind;
 pub use self::receipt::{PocEvidence, PocReceipt, Purpose};
 pub use self::runner::{Progress, Runner, Verification};
 pub use self::source::{Place, Site, Source};
-pub use self::spec::Spec;
 pub use self::store::{PocState, PocStore, Replace};
-pub use self::template::{Kind, Language, Started, Template, TemplateChoices};
+pub use self::template::{Kind, Language, Template, TemplateChoices};
 pub use self::verdict::{FixOutcome, Strength, Verdict};

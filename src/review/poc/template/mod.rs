@@ -70,28 +70,28 @@ pub struct Template {
 
 pub struct Started {
     pub folder: PathBuf,
-    /// `poc.toml` comes first.
+    /// `poc.toml` comes first, and the copies of the agent's scripts last.
     pub files_to_edit: Vec<PathBuf>,
-    pub agent_harnesses: Vec<UntrustedText>,
-    pub is_new: bool,
 }
 
 impl PocStore {
     /// The record's PoC, started from a template if there is none yet.
     pub fn start(&self, run: &Run, record: &Finding, target: &Target) -> Result<Started> {
         if let Some(folder) = self.find(&record.fingerprint) {
-            // One that cannot be read is still opened, to be mended.
+            // One that cannot be read is still opened, to be corrected.
             let files = FileSet::read(&folder).unwrap_or_default().0.into_iter().map(|file| file.path);
-            let others = files.filter(|it| it != Path::new(spec::FILE) && !it.starts_with(FROM_AGENT));
+            let mut others = Vec::from_iter(files.filter(|it| it != Path::new(spec::FILE)));
+            others.sort_by_key(|it| it.starts_with(FROM_AGENT));
             let files_to_edit =
                 [spec::FILE.into()].into_iter().chain(others).map(|it| folder.join(it)).collect();
-            return Ok(Started { folder, files_to_edit, agent_harnesses: Vec::new(), is_new: false });
+            return Ok(Started { folder, files_to_edit });
         }
-        let Template { poc, steps, agent_harnesses, .. } =
-            Template::of(run, record, target, TemplateChoices::default())?;
+        let Template { poc, steps, .. } = Template::of(run, record, target, TemplateChoices::default())?;
         let folder = self.add(&poc, &record.fingerprint, Replace::Never)?;
-        let files_to_edit = vec![folder.join(spec::FILE), folder.join(steps)];
-        Ok(Started { folder, files_to_edit, agent_harnesses, is_new: true })
+        let from_agent = poc.files.0.iter().map(|file| &file.path).filter(|it| it.starts_with(FROM_AGENT));
+        let files_to_edit =
+            [&spec::FILE.into(), &steps].into_iter().chain(from_agent).map(|it| folder.join(it)).collect();
+        Ok(Started { folder, files_to_edit })
     }
 }
 
