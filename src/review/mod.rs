@@ -2,6 +2,7 @@
 //!
 //! Nothing here draws a screen, changes the skill's verdict, or writes into a run or a target.
 
+pub mod answers;
 pub mod export;
 pub mod filter;
 pub mod outline;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod answers;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;

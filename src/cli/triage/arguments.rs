@@ -72,6 +72,8 @@ pub enum Command {
         #[command(flatten)]
         run: RunArgument,
     },
+    /// Record the owner's answers from the filled-in questionnaire
+    Answers(super::answers::Arguments),
     /// Undo the last change to a record, by another entry in its history
     Undo {
         fingerprint: String,

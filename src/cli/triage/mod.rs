@@ -1,5 +1,6 @@
 //! `triage`: decisions from the command line. Success is reported only once a change is on disk.
 
+mod answers;
 mod arguments;
 mod repository;
 
@@ -66,6 +67,7 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
                     .collect())
             })
         }
+        Command::Answers(arguments) => answers::run(session, &arguments),
         Command::Undo { fingerprint, run } => undo(session, &run.open(session)?, &fingerprint),
         Command::List { json, run } => list(session, &run.open(session)?, json),
         Command::Export { output, run } => export(session, &run.open(session)?, output.as_deref()),

@@ -5,7 +5,7 @@ pub mod destination;
 mod follow_up;
 pub mod json;
 mod markdown;
-mod questionnaire;
+pub mod questionnaire;
 mod report;
 mod sarif;
 #[cfg(test)]
@@ -100,7 +100,7 @@ impl<'a> Export<'a> {
         let content = match format {
             Format::Markdown => report::report(self),
             Format::Issue => report::issue(self, self.only_record()?),
-            Format::Questionnaire => questionnaire::write(self),
+            Format::Questionnaire => questionnaire::write(self, &mut remarks),
             Format::FollowUp => follow_up::write(self),
             Format::Sarif => sarif::write(self, &mut remarks)?,
             Format::Csv => csv::write(self)?,

@@ -212,7 +212,8 @@ mod tests {
         let (fire, quiet): (Edit, Edit) = (|it| it.sign = Some("sign".into()), |it| it.sign = None);
         let (fail, pass): (Edit, Edit) = (|it| it.exit_code = Some(1), |it| it.exit_code = Some(0));
         let trouble: Edit = |it| it.trouble = Some("setup exited 1".into());
-        let cases: &[(&[(usize, Edit)], Verdict, usize)] = &[
+        type Case<'a> = (&'a [(usize, Edit)], Verdict, usize);
+        let cases: &[Case] = &[
             (&[], Verdict::Reproduced, 1),
             (&[(1, fail), (2, fail)], Verdict::Reproduced, 1),
             (&[(1, quiet)], Verdict::Flaky, 6),

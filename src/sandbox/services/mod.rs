@@ -140,10 +140,10 @@ impl Services {
                 timeout.0.to_string(),
             ]);
             for (name, value) in variables {
-                if !environment.contains_key(&name) {
+                environment.entry(name).or_insert_with_key(|name| {
                     assignments.push(format!("{name}={value}"));
-                    environment.insert(name, value.into());
-                }
+                    value.into()
+                });
             }
         }
         words.push("--".into());

@@ -42,7 +42,7 @@ fn site() -> Option<Site> {
 impl Site {
     /// Runs a real uv, Poetry or Pipenv in the target, on the host.
     fn run_tool(&self, tool: &str, arguments: &[&str]) {
-        let mut command = self.rig.home.program(&folder().join("tools/bin").join(tool));
+        let mut command = self.rig.home.program(folder().join("tools/bin").join(tool));
         command.env("PATH", "/usr/bin:/bin").env("PYTHON_KEYRING_BACKEND", "keyring.backends.null.Keyring");
         let outcome = Outcome::of(command.args(arguments).current_dir(&self.rig.target));
         assert_eq!(outcome.code, Some(0), "{outcome:?}");
