@@ -36,6 +36,18 @@ pub struct Comparison {
 }
 
 impl Change {
+    /// For a record that both runs have.
+    pub fn between(old: VerdictKind, new: VerdictKind) -> Self {
+        use VerdictKind::*;
+        match (old, new) {
+            _ if old == new => Self::Persisting,
+            (_, Confirmed) => Self::Promoted,
+            (_, Rejected) => Self::Refuted,
+            (Confirmed, NeedsValidation) => Self::Demoted,
+            _ => Self::Persisting,
+        }
+    }
+
     pub fn label(self) -> String {
         self.to_string().replace('_', " ")
     }
@@ -58,18 +70,13 @@ impl Comparison {
     }
 
     fn change(&self, fingerprint: &UntrustedText) -> Change {
-        use VerdictKind::*;
         match [&self.old, &self.new].map(|run| run.record(fingerprint).map(Finding::kind)) {
             [None, _] => Change::New,
             [_, None] if why_not_rechecked(fingerprint, &self.old, &self.new).is_some() => {
                 Change::NotRechecked
             }
             [_, None] => Change::Gone,
-            [old, new] if old == new => Change::Persisting,
-            [_, Some(Confirmed)] => Change::Promoted,
-            [_, Some(Rejected)] => Change::Refuted,
-            [Some(Confirmed), Some(NeedsValidation)] => Change::Demoted,
-            _ => Change::Persisting,
+            [Some(old), Some(new)] => Change::between(old, new),
         }
     }
 

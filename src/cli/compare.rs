@@ -67,7 +67,7 @@ pub fn diff(session: &Session, arguments: &Diff) -> anyhow::Result<()> {
 }
 
 fn summary(record: &Finding) -> String {
-    format!("  {} [{}]\n      {}", record.fingerprint, record.standing(), record.title)
+    format!("  {} [{}]\n      {}", record.fingerprint, record.verdict_label(), record.title)
 }
 
 #[derive(Serialize)]

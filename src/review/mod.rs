@@ -2,6 +2,7 @@
 //!
 //! Nothing here draws a screen, changes the skill's verdict, or writes into a run or a target.
 
+pub mod aliases;
 pub mod answers;
 pub mod export;
 pub mod filter;
@@ -9,4 +10,5 @@ pub mod outline;
 pub mod poc;
 pub mod repro;
 pub mod session;
+pub mod standing;
 pub mod triage;

@@ -170,9 +170,9 @@ fn records(old: Option<&Findings>, new: &Findings) -> Vec<News> {
         let verdict = NewsKind::Record(record.kind());
         match old.and_then(|old| old.get(&record.fingerprint)) {
             None if record.is_lead() => Some(news_for(record, verdict, "new lead".into())),
-            None => Some(news_for(record, verdict, record.standing())),
+            None => Some(news_for(record, verdict, record.verdict_label())),
             Some(earlier) if earlier.kind() != record.kind() => {
-                Some(news_for(record, verdict, format!("{} {}", noun(earlier), record.standing())))
+                Some(news_for(record, verdict, format!("{} {}", noun(earlier), record.verdict_label())))
             }
             Some(earlier) if earlier.excerpt.text == record.excerpt.text => None,
             Some(earlier) => (serde_json::to_vec(earlier).ok() != serde_json::to_vec(record).ok())

@@ -110,7 +110,7 @@ fn records_that_ignore_the_schema_show_what_they_hold() {
         .to_string(),
     );
     let one = run.records().iter().find(|record| record.title.raw() == "One").unwrap();
-    assert_eq!((run.format(), one.standing(), one.severity()), (Format::Legacy, "unknown".into(), None));
+    assert_eq!((run.format(), one.verdict_label(), one.severity()), (Format::Legacy, "unknown".into(), None));
     assert_eq!(one.place().unwrap().location(), "a.js:3");
     assert!(one.extras.iter().any(|extra| extra.name.raw() == "severity" && extra.value.raw() == "HIGH"));
     // Decisions are stored under this: the SHA-256 of "one\na.js".

@@ -8,7 +8,9 @@ use serde::Serialize;
 use crate::base::text::{self, UntrustedText};
 use crate::cli::{RunArgument, decisions_or_warn, output};
 use crate::review::export::destination::{self, Content};
-use crate::review::poc::{FixOutcome, Poc, PocState, PocStore, Purpose, Replace, Strength, Verdict};
+use crate::review::poc::{
+    FixOutcome, Poc, PocState, PocStore, Purpose, Replace, StoredPocs, Strength, Verdict,
+};
 use crate::review::repro::ReceiptId;
 use crate::review::session::{Session, find_record};
 
@@ -98,7 +100,7 @@ pub fn add(session: &Session, arguments: &Add) -> Result<()> {
 impl Row {
     fn of((fingerprint, state): (UntrustedText, PocState)) -> Self {
         let verdict = state.verdict.as_ref();
-        let fix = state.fix.as_ref().filter(|it| !state.is_outdated(it)).and_then(|it| match it.purpose {
+        let fix = state.current_fix().and_then(|it| match it.purpose {
             Purpose::AfterFix { outcome, .. } => Some(outcome),
             _ => None,
         });
@@ -134,12 +136,16 @@ impl Row {
 
 pub fn list(session: &Session, arguments: &List) -> Result<()> {
     let run = arguments.run.open(session)?;
-    let store = PocStore::of(&session.archive(&decisions_or_warn(session, &run).repository)?);
+    let decisions = decisions_or_warn(session, &run);
+    let store = PocStore::of(&session.archive(&decisions.repository)?);
     // A PoC outlives its record, so those of earlier runs are listed too.
     let stored: Vec<_> =
         store.folders().iter().filter_map(|it| Poc::load(it).ok()?.spec.fingerprint).collect();
     let records = run.findings().into_iter().flat_map(|it| &it.records).map(|it| &it.fingerprint);
-    let pocs: Vec<_> = store.states(records.chain(&stored)).into_iter().map(Row::of).collect();
+    let mut states =
+        StoredPocs::read(&store, records.chain(&stored), &decisions.aliases, run.commit()).states;
+    states.retain(|fingerprint, state| state.folder.is_some() || run.record(fingerprint).is_some());
+    let pocs: Vec<_> = states.into_iter().map(Row::of).collect();
     if arguments.json {
         return Ok(output::json(&Listing { pocs })?);
     }

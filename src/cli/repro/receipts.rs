@@ -131,10 +131,14 @@ fn list(session: &Session, run: Option<&Path>, typed: Option<&str>, json: bool) 
         None => find_record(&run, &decisions, typed).map(|record| record.fingerprint.clone()),
     });
     let whole = whole.transpose()?;
-    let receipts =
-        decisions.receipts.iter().filter(|it| whole.as_ref().is_none_or(|whole| it.fingerprint == *whole));
+    let is_wanted = |record: Option<&_>| {
+        whole
+            .as_ref()
+            .is_none_or(|whole| record.is_some_and(|it| decisions.aliases.names(whole).contains(it)))
+    };
+    let receipts = decisions.receipts.iter().filter(|it| is_wanted(Some(&it.fingerprint)));
     let receipts: Vec<_> = receipts.map(Receipt::summary).collect();
-    let of_pocs = decisions.poc_receipts.iter().filter(|it| whole.is_none() || it.fingerprint == whole);
+    let of_pocs = decisions.pocs.receipts.iter().filter(|it| is_wanted(it.fingerprint.as_ref()));
     let problems = &decisions.unreadable_receipts;
     problems.iter().for_each(output::notice);
     if json {

@@ -129,7 +129,7 @@ fn store(
 fn undo(session: &Session, run: &Run, fingerprint: &str) -> anyhow::Result<()> {
     let decisions = known_decisions(session, run)?;
     let whole = find_fingerprint(run, &decisions, fingerprint)?.unwrap_or_else(|| fingerprint.into());
-    let Some(last) = decisions.of(&whole).standing_entries().next() else {
+    let Some(last) = decisions.of(&whole).counted_entries().next() else {
         anyhow::bail!("{}: nothing to undo", find_record(run, &decisions, fingerprint)?.fingerprint);
     };
     store(session, run, &decisions, &last.fingerprint, vec![Act::Undo { undoes: last.id.clone() }])
@@ -182,7 +182,7 @@ fn list(session: &Session, run: &Run, json: bool) -> anyhow::Result<()> {
         [
             fingerprint.to_string(),
             match (run.record(fingerprint), decisions.carried.get(fingerprint)) {
-                (Some(record), _) => record.standing(),
+                (Some(record), _) => record.verdict_label(),
                 (None, Some(carried)) => format!("not rechecked since {}", carried.since),
                 (None, None) => "not in this run".into(),
             },

@@ -27,7 +27,7 @@ impl App {
             RunPoc | CheckFix if self.running_batch().is_some() => None,
             RunPoc | CheckFix => {
                 let records = self.chosen_records();
-                let has_poc = records.iter().any(|record| self.open.pocs.has_poc(record));
+                let has_poc = records.iter().any(|record| self.open.decisions.pocs.has_poc(record));
                 let none = || format!("there is no PoC yet; {} writes one", self.how_to_run(WritePoc));
                 (self.without_record().filter(|_| records.is_empty()))
                     .or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
@@ -35,7 +35,7 @@ impl App {
             }
             ShowPoc => self.without_record(),
             CopyPoc => self.without_record().or_else(|| {
-                let pocs = &self.open.pocs;
+                let pocs = &self.open.decisions.pocs;
                 unless(!pocs.has_poc(&self.current_record()?.fingerprint), "the record has a PoC already")
                     .or_else(|| {
                         unless(pocs.states.keys().any(|it| pocs.has_poc(it)), "no other record has a PoC")

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::checks::Checks;
-use super::pocs::StoredPocs;
 use crate::agent::usage::account::LimitHit;
 use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::Subagent;
@@ -28,7 +27,6 @@ pub struct OpenRun {
     pub run: Arc<Run>,
     pub target: Result<Target, NoTarget>,
     pub decisions: Arc<Decisions>,
-    pub pocs: Arc<StoredPocs>,
     /// `None` until the run has been checked.
     pub checks: Option<Arc<Checks>>,
     /// `None` until the transcripts have been searched.
@@ -53,7 +51,6 @@ impl OpenRun {
             run,
             target,
             decisions,
-            pocs: Arc::default(),
             checks: None,
             usage: None,
             feed: VecDeque::new(),

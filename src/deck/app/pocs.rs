@@ -14,18 +14,10 @@ use super::{App, NoticeKind};
 use crate::base::text::{self, UntrustedText};
 use crate::deck::config::key::KeyPress;
 use crate::deck::list::Key;
-use crate::review::poc::{FixOutcome, Poc, PocReceipt, PocState, Purpose, Site, Source, Verdict};
+use crate::review::poc::{FixOutcome, Poc, PocReceipt, Purpose, Site, Source, StoredPocs};
 use crate::review::repro::{Clearance, ReceiptId};
 use crate::review::triage::entry::State;
 use crate::sandbox::Proof;
-
-/// What is stored for the open run's records.
-#[derive(Debug, Default, PartialEq)]
-pub struct StoredPocs {
-    pub states: BTreeMap<UntrustedText, PocState>,
-    /// Newest first.
-    pub receipts: Vec<PocReceipt>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task {
@@ -84,43 +76,6 @@ pub struct OrderPopup {
     pub(super) is_seen: bool,
 }
 
-impl StoredPocs {
-    pub fn receipt(&self, id: &ReceiptId) -> Option<&PocReceipt> {
-        self.receipts.iter().find(|receipt| receipt.id == *id)
-    }
-
-    pub fn receipts_of<'a>(&'a self, record: &'a UntrustedText) -> impl Iterator<Item = &'a PocReceipt> {
-        self.receipts.iter().filter(move |receipt| receipt.fingerprint.as_ref() == Some(record))
-    }
-
-    pub fn has_poc(&self, record: &UntrustedText) -> bool {
-        self.states.get(record).is_some_and(|state| state.folder.is_some())
-    }
-
-    pub fn is_outdated(&self, receipt: &PocReceipt) -> bool {
-        let state = receipt.fingerprint.as_ref().and_then(|record| self.states.get(record));
-        state.is_some_and(|state| state.is_outdated(receipt))
-    }
-
-    /// The decision that a receipt speaks for. A failed attack refutes nothing, so it suggests none.
-    pub fn suggestion(&self, receipt: &PocReceipt) -> Option<State> {
-        match receipt.purpose {
-            _ if self.is_outdated(receipt) => None,
-            Purpose::AfterFix { outcome: FixOutcome::Fixed, .. } => Some(State::Fixed),
-            _ => receipt.verdict.shows_the_fault().then_some(State::Reproduced),
-        }
-    }
-
-    /// The receipt that speaks against calling the record fixed: the fault showed, and has not been seen to go.
-    pub fn against_fixed<'a>(&'a self, record: &'a UntrustedText) -> Option<&'a PocReceipt> {
-        let is_clear =
-            |it: &&PocReceipt| it.verdict.shows_the_fault() || it.verdict == Verdict::NotReproduced;
-        let clear = || self.receipts_of(record).filter(is_clear);
-        let newest = clear().find(|receipt| !receipt.is_at_audited_code()).or_else(|| clear().next());
-        newest.filter(|receipt| receipt.verdict.shows_the_fault())
-    }
-}
-
 impl Batch {
     /// "2 of 5".
     pub fn progress(&self) -> String {
@@ -140,21 +95,36 @@ impl App {
     }
 
     pub fn selected_poc_receipt(&self) -> Option<&PocReceipt> {
-        if let Key::PocReceipt(id) = self.selected()? { self.open.pocs.receipt(id) } else { None }
+        if let Key::PocReceipt(id) = self.selected()? { self.open.decisions.pocs.receipt(id) } else { None }
+    }
+
+    /// The decision that a receipt speaks for. A failed attack refutes nothing, so it suggests none.
+    pub fn suggested_decision(&self, record: &UntrustedText, receipt: &PocReceipt) -> Option<State> {
+        match receipt.purpose {
+            _ if self.open.decisions.pocs.is_outdated(record, receipt) => None,
+            Purpose::AfterFix { outcome: FixOutcome::Fixed, .. } => Some(State::Fixed),
+            _ => receipt.verdict.shows_the_fault().then_some(State::Reproduced),
+        }
     }
 
     /// The PoC receipt that speaks for this decision: the selected one, or else one of the record's latest.
     pub(super) fn poc_evidence(&self, record: &UntrustedText, state: State) -> Option<&PocReceipt> {
-        let latest =
-            self.open.pocs.states.get(record).into_iter().flat_map(|it| it.verdict.iter().chain(&it.fix));
-        let selected = self.selected_poc_receipt().filter(|it| it.fingerprint.as_ref() == Some(record));
+        let latest = self
+            .open
+            .decisions
+            .pocs
+            .states
+            .get(record)
+            .into_iter()
+            .flat_map(|it| it.verdict.iter().chain(&it.fix));
+        let selected = self.selected_poc_receipt().filter(|_| self.views.poc_of.as_ref() == Some(record));
         let receipt =
-            selected.into_iter().chain(latest).find(|it| self.open.pocs.suggestion(it) == Some(state));
-        receipt.filter(|_| state != State::Fixed || self.open.pocs.against_fixed(record).is_none())
+            selected.into_iter().chain(latest).find(|it| self.suggested_decision(record, it) == Some(state));
+        receipt.filter(|_| state != State::Fixed || self.open.decisions.pocs.against_fixed(record).is_none())
     }
 
     pub(super) fn pocs_changed(&mut self, pocs: Arc<StoredPocs>) {
-        self.open.pocs = pocs;
+        Arc::make_mut(&mut self.open.decisions).pocs = pocs;
         self.rebuild_list();
         self.revision += 1;
     }
@@ -166,7 +136,7 @@ impl App {
 
     pub(super) fn offer_pocs_to_copy(&mut self) {
         let Some(record) = self.current_record() else { return };
-        let entries = self.open.pocs.states.iter().filter_map(|(other, state)| {
+        let entries = self.open.decisions.pocs.states.iter().filter_map(|(other, state)| {
             Some(Entry::new(
                 "",
                 other.to_string(),
@@ -215,7 +185,8 @@ impl App {
             let title = format!("PoCs are running, {} done", batch.progress());
             return self.overlay = Some(Overlay::Menu(Menu::keyed(title, entries)));
         }
-        let records = self.chosen_records().into_iter().filter(|it| self.open.pocs.has_poc(it)).collect();
+        let records =
+            self.chosen_records().into_iter().filter(|it| self.open.decisions.pocs.has_poc(it)).collect();
         (self.pocs.order, self.pocs.serial) = (None, self.pocs.serial + 1);
         self.overlay = Some(Overlay::PocOrder(OrderPopup::default()));
         self.effects.push(Effect::PlanPocs { serial: self.pocs.serial, records, task });
@@ -229,7 +200,8 @@ impl App {
         if let Ok(order) = &order {
             self.panes.proof = Some(Ok(order.proof.clone()));
         }
-        let has_run = |poc: &Poc| self.open.pocs.receipts.iter().any(|receipt| receipt.digest == poc.digest);
+        let has_run =
+            |poc: &Poc| self.open.decisions.pocs.receipts.iter().any(|receipt| receipt.digest == poc.digest);
         let known =
             order.as_ref().ok().filter(|it| it.clearance == Clearance::Ready && it.pocs.iter().all(has_run));
         if let Some(Overlay::PocOrder(popup)) = &mut self.overlay {
@@ -310,7 +282,7 @@ impl App {
             _ => None,
         });
         let ended = batch.steps.iter().filter_map(|(_, step)| match step {
-            Step::Ended(id) => self.open.pocs.receipt(id),
+            Step::Ended(id) => self.open.decisions.pocs.receipt(id),
             _ => None,
         });
         let mut counts = BTreeMap::<_, usize>::new();

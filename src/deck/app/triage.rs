@@ -105,7 +105,7 @@ impl App {
     /// Asks first if the decision is `fixed` and a PoC speaks against that.
     pub(super) fn decide_records(&mut self, records: Vec<UntrustedText>, state: State) {
         let contrary =
-            records.iter().find_map(|record| Some((record, self.open.pocs.against_fixed(record)?)));
+            records.iter().find_map(|record| Some((record, self.open.decisions.pocs.against_fixed(record)?)));
         let Some((record, receipt)) = contrary.filter(|_| state == State::Fixed) else {
             return self.record_decision(records, state);
         };

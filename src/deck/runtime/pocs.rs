@@ -9,25 +9,16 @@ use anyhow::{Context, Result};
 
 use super::Outbox;
 use super::jobs::Snapshot;
-use crate::audit::run::Run;
 use crate::base::text::UntrustedText;
 use crate::deck::app::event::{Content, Event};
-use crate::deck::app::pocs::{Order, Step, StoredPocs, Task};
-use crate::review::poc::{Place, Poc, PocEvidence, PocStore, Progress, Purpose, Replace, Runner, Site};
+use crate::deck::app::pocs::{Order, Step, Task};
+use crate::review::poc::{
+    Place, Poc, PocEvidence, PocStore, Progress, Purpose, Replace, Runner, Site, StoredPocs,
+};
 use crate::review::repro::{Clearance, ReceiptId};
 use crate::review::session::{Session, exact_record};
-use crate::review::triage::Decisions;
 use crate::sandbox::Choices;
 use crate::sandbox::trial::Cancel;
-
-pub fn stored(session: &Session, run: &Run, decisions: &Decisions) -> StoredPocs {
-    // Without an archive there are none, and starting one tells the user why.
-    let Ok(store) = session.archive(&decisions.repository).map(|archive| PocStore::of(&archive)) else {
-        return StoredPocs::default();
-    };
-    let states = store.states(decisions.records(run).map(|record| &record.fingerprint));
-    StoredPocs { receipts: if states.is_empty() { Vec::new() } else { store.receipts().0 }, states }
-}
 
 /// Changes whenever a file at the top of a stored PoC's folder does, as when another editor saves it.
 pub fn stamp(pocs: &StoredPocs) -> Option<SystemTime> {
@@ -114,10 +105,8 @@ impl RunningBatch {
                     if evidence.receipt.purpose == Purpose::BeforeFix => {}
                 Progress::Ran { poc, result } => {
                     // The verdict has to be known before the row stops saying that it runs.
-                    outbox.send(Event::Pocs(
-                        run.location.path.clone(),
-                        Arc::new(stored(session, run, decisions)),
-                    ));
+                    outbox
+                        .send(Event::Pocs(run.location.path.clone(), Arc::new(session.pocs(run, decisions))));
                     outbox.send(Event::PocAdvanced(poc, last_step(result)));
                 }
             };
@@ -128,7 +117,7 @@ impl RunningBatch {
                 None => drop(runner.run(&order.pocs, &order.source)),
             }
             // Two threads may have sent their listings out of order.
-            outbox.send(Event::Pocs(run.location.path.clone(), Arc::new(stored(session, run, decisions))));
+            outbox.send(Event::Pocs(run.location.path.clone(), Arc::new(session.pocs(run, decisions))));
             outbox.send(Event::PocsEnded);
         });
         Self { cancel, thread }

@@ -17,7 +17,6 @@ use crate::audit::source::Target;
 use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreRequest};
-use crate::deck::app::pocs::StoredPocs;
 use crate::review::export::{self, Document, Export};
 use crate::review::repro::Archive;
 use crate::review::session::Session;
@@ -39,9 +38,6 @@ pub struct StoreWorker {
     code: CitedCode,
     /// As last sent to the app.
     decisions: Arc<Decisions>,
-    pocs: Arc<StoredPocs>,
-    /// The PoCs are first read after the deck's first frame, which does not wait for them.
-    has_followed: bool,
     stamp: Stamp,
     /// This deck's changes to the open repository, oldest first.
     undoable: Vec<Vec<Entry>>,
@@ -70,16 +66,7 @@ impl StoreHandle {
 impl StoreWorker {
     pub fn new(session: Session, run: Arc<Run>, target: Option<Target>) -> Self {
         let code = CitedCode::new(target);
-        Self {
-            session,
-            run,
-            code,
-            decisions: Arc::default(),
-            pocs: Arc::default(),
-            has_followed: false,
-            stamp: Stamp::default(),
-            undoable: Vec::new(),
-        }
+        Self { session, run, code, decisions: Arc::default(), stamp: Stamp::default(), undoable: Vec::new() }
     }
 
     /// A change is answered after the decisions that include it.
@@ -108,12 +95,7 @@ impl StoreWorker {
     }
 
     fn reload(&mut self) -> Vec<Event> {
-        vec![Event::Decisions(self.run.location.path.clone(), self.load()), self.reload_pocs()]
-    }
-
-    fn reload_pocs(&mut self) -> Event {
-        self.pocs = Arc::new(pocs::stored(&self.session, &self.run, &self.decisions));
-        Event::Pocs(self.run.location.path.clone(), Arc::clone(&self.pocs))
+        vec![Event::Decisions(self.run.location.path.clone(), self.load())]
     }
 
     fn follow(&mut self, run: Arc<Run>, target: Option<Target>) -> Vec<Event> {
@@ -123,12 +105,7 @@ impl StoreWorker {
         let before = self.decisions.repository.identity.clone();
         self.code.set_target(target);
         self.run = run;
-        let is_first = !std::mem::replace(&mut self.has_followed, true);
-        let events = match (is_same, is_first) {
-            (false, _) => self.reload(),
-            (true, true) => vec![self.reload_pocs()],
-            (true, false) => Vec::new(),
-        };
+        let events = if is_same { Vec::new() } else { self.reload() };
         if self.decisions.repository.relation(&before) != Relation::Same {
             self.undoable.clear();
         }
@@ -138,7 +115,7 @@ impl StoreWorker {
     fn stamp(&self) -> Stamp {
         (
             self.session.store().stamp(),
-            [Archive::stamp(self.session.data.as_deref()), pocs::stamp(&self.pocs)],
+            [Archive::stamp(self.session.data.as_deref()), pocs::stamp(&self.decisions.pocs)],
         )
     }
 

@@ -11,6 +11,7 @@ use crate::audit::run::status::Status;
 use crate::base::text::{self, UntrustedText};
 use crate::review::poc::{self, OracleKind, PocReceipt, Purpose, Strength};
 use crate::review::repro::{Receipt, ReceiptId, Revision, Summary};
+use crate::review::standing::Standing;
 use crate::review::triage::basis::Staleness;
 use crate::review::triage::entry::{Entry, State};
 use crate::review::triage::{Decision, Decisions, Past};
@@ -36,6 +37,11 @@ pub struct DecisionJson<'a> {
     stale: bool,
     stale_because: &'a [Staleness],
     operator_priority: Option<Severity>,
+    assignee: &'a Option<UntrustedText>,
+    /// The owner has been asked, and has not answered since.
+    waiting: bool,
+    /// The owner's answer is newer than the decision.
+    answered: bool,
     cleared_blockers: &'a BTreeSet<UntrustedText>,
     answers: &'a BTreeMap<UntrustedText, UntrustedText>,
     corrected_kinds: &'a BTreeMap<UntrustedText, BlockerKind>,
@@ -48,7 +54,12 @@ pub struct DecisionJson<'a> {
 pub struct RecordJson<'a> {
     #[serde(flatten)]
     record: &'a Finding,
-    /// Null while the store cannot be read.
+    /// Null while the store cannot be read, like `decision`.
+    standing: Option<Standing>,
+    /// The run of its PoC that counts. Null if there is none, or the PoC has been edited since.
+    poc: Option<PocReceiptJson<'a>>,
+    /// Fingerprints that other runs have for this finding.
+    other_fingerprints: Vec<&'a UntrustedText>,
     decision: Option<DecisionJson<'a>>,
     receipts: Vec<Summary>,
     poc_receipts: Vec<PocReceiptJson<'a>>,
@@ -96,6 +107,9 @@ impl<'a> DecisionJson<'a> {
             stale: decision.is_stale(),
             stale_because: &decision.stale,
             operator_priority: decision.priority,
+            assignee: &decision.assignee,
+            waiting: decision.is_waiting(),
+            answered: decision.is_answered,
             cleared_blockers: &decision.cleared,
             answers: &decision.answers,
             corrected_kinds: &decision.kinds,
@@ -109,8 +123,12 @@ impl<'a> RecordJson<'a> {
     pub fn of(record: &'a Finding, decisions: &'a Decisions) -> Self {
         let decision =
             decisions.state(&record.fingerprint).map(|_| DecisionJson::of(decisions.of(&record.fingerprint)));
+        let assessment = decisions.assess(record);
         Self {
             record,
+            standing: assessment.standing,
+            poc: assessment.poc_receipt().map(PocReceiptJson::of),
+            other_fingerprints: decisions.aliases.others(&record.fingerprint).collect(),
             decision,
             receipts: decisions.receipts_of(&record.fingerprint).map(Receipt::summary).collect(),
             poc_receipts: decisions.poc_receipts_of(&record.fingerprint).map(PocReceiptJson::of).collect(),

@@ -82,8 +82,12 @@ fn summary_table(export: &Export, records: &[&Finding]) -> String {
     let row = |record: &&Finding| {
         let priority =
             export.decisions.of(&record.fingerprint).priority.map(|it| it.to_string()).unwrap_or_default();
-        let cells =
-            [&record.standing(), record.title.raw(), &export.decisions.label(&record.fingerprint), &priority];
+        let cells = [
+            &record.verdict_label(),
+            record.title.raw(),
+            &export.decisions.label(&record.fingerprint),
+            &priority,
+        ];
         format!("\n| {} |", cells.map(inline).join(" | "))
     };
     let rows: String = records.iter().map(row).collect();

@@ -16,7 +16,7 @@ pub fn record(record: &Finding, decisions: &Decisions, payloads: Payloads) -> Ou
 pub fn standing(record: &Finding, decisions: &Decisions) -> Outline {
     build(|outline| {
         outline.field("Fingerprint", record.fingerprint.clone());
-        outline.field("Verdict", record.standing());
+        outline.field("Verdict", record.verdict_label());
         outline.field("Decision", decisions.label(&record.fingerprint));
         let priority = decisions.of(&record.fingerprint).priority;
         outline.optional("Priority", priority.map(|priority| format!("{priority} (the operator's own)")));

@@ -2,7 +2,7 @@
 //!
 //! - [`Poc::load`] reads a folder, whose `poc.toml` is a [`spec::Spec`].
 //! - A [`Template`] starts one from a record, and [`brief`] asks a coding agent to.
-//! - A [`PocStore`] keeps a repository's PoCs and their receipts. [`PocStore::states`] gives a [`PocState`] for each
+//! - A [`PocStore`] keeps a repository's PoCs and their receipts. [`StoredPocs`] has a [`PocState`] for each
 //!   record: its verdict, whether that is out of date, and the last check of a fix.
 //! - A [`Site`] says which target and sandbox to use, and makes a [`Source`]: a revision, perhaps with a patch.
 //! - A [`Runner`] runs or verifies any number of PoCs on every core, and leaves a [`PocReceipt`] for each run.
@@ -20,6 +20,7 @@ mod receipt;
 mod runner;
 mod source;
 mod spec;
+mod state;
 mod store;
 mod template;
 mod verdict;
@@ -31,6 +32,7 @@ pub use self::oracle::OracleKind;
 pub use self::receipt::{PocEvidence, PocReceipt, Purpose};
 pub use self::runner::{Progress, Runner, Verification};
 pub use self::source::{Place, Site, Source};
-pub use self::store::{PocState, PocStore, Replace};
+pub use self::state::{PocState, StoredPocs};
+pub use self::store::{PocStore, Replace};
 pub use self::template::{Kind, Language, Template, TemplateChoices};
 pub use self::verdict::{FixOutcome, Strength, Verdict};

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{FileSet, Poc};
-use super::receipt::{FORMAT, Outputs, PocEvidence, PocReceipt, Purpose};
+use super::receipt::{FORMAT, Outputs, PocEvidence, PocReceipt};
 use super::spec;
 use crate::audit::run::locate::subdirectories;
 use crate::base::files::{self, OpenDirectory};
@@ -41,26 +41,6 @@ pub struct PocStore {
 pub enum Replace {
     Never,
     Always,
-}
-
-/// What is known of one record's PoC.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PocState {
-    /// The stored PoC's folder. `None` if it has only receipts.
-    pub folder: Option<PathBuf>,
-    /// The stored PoC's digest, or why it cannot be read.
-    pub digest: Option<Result<String, UntrustedText>>,
-    /// The newest run on the audited code, or if there is none the newest that was not the check of a fix.
-    pub verdict: Option<PocReceipt>,
-    /// The later half of the newest check of a fix.
-    pub fix: Option<PocReceipt>,
-}
-
-impl PocState {
-    /// Whether the stored PoC has been edited since this receipt.
-    pub fn is_outdated(&self, receipt: &PocReceipt) -> bool {
-        self.digest.as_ref().is_some_and(|digest| digest.as_ref() != Ok(&receipt.digest))
-    }
 }
 
 /// A folder's name that a person can recognise. The hash keeps two fingerprints apart.
@@ -107,28 +87,6 @@ impl PocStore {
         poc.naming(fingerprint)?.files.put(&folder, replace)?;
         self.archive.announce_change();
         Ok(folder)
-    }
-
-    /// For each of these records that has a PoC or a receipt of one.
-    pub fn states<'a>(
-        &self,
-        fingerprints: impl IntoIterator<Item = &'a UntrustedText>,
-    ) -> BTreeMap<UntrustedText, PocState> {
-        let (receipts, _) = self.receipts();
-        let has_pocs = !self.folders().is_empty();
-        let state = |fingerprint: &UntrustedText| {
-            let folder = has_pocs.then(|| self.find(fingerprint)).flatten();
-            let digest = folder
-                .as_deref()
-                .map(|it| Poc::load(it).map(|it| it.digest).map_err(|it| format!("{it:#}").into()));
-            let own = || receipts.iter().filter(|it| it.fingerprint.as_ref() == Some(fingerprint));
-            let is_fix = |it: &&PocReceipt| matches!(it.purpose, Purpose::AfterFix { .. });
-            let runs = || own().filter(|it| !is_fix(it) && it.patch.is_none());
-            let verdict = runs().find(|it| it.is_at_audited_code()).or_else(|| runs().next()).cloned();
-            PocState { folder, digest, verdict, fix: own().find(is_fix).cloned() }
-        };
-        let states = fingerprints.into_iter().map(|it| (it.clone(), state(it)));
-        states.filter(|(_, state)| *state != PocState::default()).collect()
     }
 
     /// The newest first, and a line for each that cannot be read.

@@ -22,7 +22,7 @@ mod temporary;
 mod tests;
 mod tree;
 
-pub use self::archive::{Archive, Evidence, Listing, write_new};
+pub use self::archive::{Archive, Evidence, write_new};
 pub use self::checkout::{CachedCheckouts, Checkout};
 pub use self::describe::{Comparison, sandbox as describe_sandbox};
 pub use self::harness::{Harness, quotation, quoted_in_comments};

@@ -32,7 +32,7 @@ fn the_deck_can_move_everything_between_threads() {
         Order,
         super::launch::Reproduction,
         Finished,
-        Listing,
+        archive::Listing,
         Evidence,
         Harness,
         Offer,

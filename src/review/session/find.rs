@@ -19,7 +19,7 @@ const MAX_LISTED: usize = 10;
 pub fn find_fingerprint(run: &Run, decisions: &Decisions, typed: &str) -> Result<Option<UntrustedText>> {
     let records = || decisions.records(run).map(|record| &record.fingerprint);
     let others = || {
-        let of_pocs = decisions.poc_receipts.iter().filter_map(|it| it.fingerprint.as_ref());
+        let of_pocs = decisions.pocs.receipts.iter().filter_map(|it| it.fingerprint.as_ref());
         let of_receipts = decisions.receipts.iter().map(|it| &it.fingerprint).chain(of_pocs);
         run.candidates.iter().chain(decisions.by_fingerprint.keys()).chain(of_receipts)
     };

@@ -4,6 +4,7 @@ mod find;
 mod repositories;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use self::find::{exact_record, find_fingerprint, find_record};
 use crate::audit::repository::{self, Registry, Repository};
@@ -12,8 +13,10 @@ use crate::audit::run::findings::Finding;
 use crate::audit::run::layout::is_run;
 use crate::audit::run::locate::{Finder, Location};
 use crate::audit::source::{NoTarget, Target};
-use crate::review::poc::{PocEvidence, PocStore};
-use crate::review::repro::{Archive, Evidence, Listing, ReceiptId, Subject};
+use crate::review::aliases::ByRecord;
+use crate::review::poc::{PocEvidence, PocStore, StoredPocs};
+use crate::review::repro::{Archive, Evidence, ReceiptId, Subject};
+use crate::review::standing::Earlier;
 use crate::review::triage::basis::CitedCode;
 use crate::review::triage::store::Store;
 use crate::review::triage::{Decisions, carried};
@@ -106,13 +109,25 @@ impl Session {
                 Decisions { repository, ..Decisions::unknown(error.to_string()) }
             }
         };
-        let repository = &decisions.repository;
-        let archive = self.archive(repository).ok();
-        let Listing { receipts, mut problems } = archive.as_ref().map(Archive::list).unwrap_or_default();
-        let (poc_receipts, more) = archive.map(|it| PocStore::of(&it).receipts()).unwrap_or_default();
-        problems.extend(more);
         decisions.carried =
-            carried::find(&decisions.by_fingerprint, run, || self.history_in_known_directories(repository));
-        Decisions { receipts, poc_receipts, unreadable_receipts: problems, ..decisions }
+            carried::find(&decisions, run, || self.history_in_known_directories(&decisions.repository));
+        let listing = self.archive(&decisions.repository).map(|archive| archive.list()).unwrap_or_default();
+        let pocs = Arc::new(self.pocs(run, &decisions));
+        let receipts =
+            ByRecord::new(listing.receipts, &decisions.aliases, |receipt| Some(&receipt.fingerprint));
+        let unreadable_receipts = [&listing.problems[..], &pocs.unreadable_receipts].concat();
+        Decisions { receipts, pocs, unreadable_receipts, ..decisions }
+    }
+
+    /// Without an archive there are none, and starting one tells the user why.
+    pub fn pocs(&self, run: &Run, decisions: &Decisions) -> StoredPocs {
+        let Ok(archive) = self.archive(&decisions.repository) else { return StoredPocs::default() };
+        let records = decisions.records(run).map(|record| &record.fingerprint);
+        StoredPocs::read(&PocStore::of(&archive), records, &decisions.aliases, run.commit())
+    }
+
+    /// Reads every earlier run of the repository.
+    pub fn earlier(&self, run: &Run, decisions: &Decisions) -> Earlier {
+        Earlier::among(self.history_in_known_directories(&decisions.repository), run)
     }
 }

@@ -90,6 +90,12 @@ impl Basis {
         Self { summary: None, ..self }
     }
 
+    /// With another record's wording. The verdict, the severity, the audit and the cited lines stay this one's.
+    pub(super) fn worded_as(&self, other: &Self) -> Self {
+        let Self { root_cause, blockers, files, sink, .. } = other.clone();
+        Self { root_cause, blockers, files, sink, ..self.clone() }
+    }
+
     pub(super) fn in_format_1(self) -> Self {
         Self { audit: None, summary: None, ..self }
     }

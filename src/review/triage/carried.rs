@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Decision;
 use super::entry::State;
+use super::{Decision, Decisions};
 use crate::audit::compare;
 use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, Findings, VerdictKind};
 use crate::base::text::UntrustedText;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Carried {
     /// The directory name of the last run that had it.
     pub since: UntrustedText,
@@ -28,14 +28,14 @@ impl Carried {
 
 /// `history` gives the repository's runs, oldest first. It is called only if something may be carried.
 pub fn find(
-    decisions: &BTreeMap<UntrustedText, Decision>,
+    decisions: &Decisions,
     run: &Run,
     history: impl FnOnce() -> Vec<Run>,
 ) -> BTreeMap<UntrustedText, Carried> {
     let is_missing = |(fingerprint, decision): &(&UntrustedText, &Decision)| {
         decision.state == State::Reproduced && run.record(fingerprint).is_none()
     };
-    let missing: Vec<_> = decisions.iter().filter(is_missing).collect();
+    let missing: Vec<_> = decisions.by_fingerprint.iter().filter(is_missing).collect();
     if missing.is_empty() {
         return BTreeMap::new();
     }
@@ -48,7 +48,8 @@ pub fn find(
     };
     let (later, earlier): (Vec<Run>, Vec<Run>) = others.into_iter().partition(is_later);
     let carry = |(fingerprint, decision): (&UntrustedText, &Decision)| {
-        let has_it = |other: &Run| other.record(fingerprint).is_some();
+        let has_it =
+            |other: &Run| decisions.aliases.names(fingerprint).iter().any(|it| other.record(it).is_some());
         let carried = match earlier.iter().rposition(has_it) {
             Some(last) => from_run(fingerprint, &earlier[last], &earlier[last + 1..], run)?,
             None if later.iter().any(has_it) => return None,
@@ -59,7 +60,7 @@ pub fn find(
     missing.into_iter().filter_map(carry).collect()
 }
 
-/// `None` if `last`, the last run with the record, rejected it, or any run since has rechecked it.
+/// `None` if `last`, the last run with the finding, rejected it or has it under another fingerprint, or any run since has rechecked it.
 fn from_run(fingerprint: &UntrustedText, last: &Run, between: &[Run], run: &Run) -> Option<Carried> {
     let why_not = |newer: &Run| compare::why_not_rechecked(fingerprint, last, newer);
     let is_rejected = last.record(fingerprint)?.kind() == VerdictKind::Rejected;
@@ -71,7 +72,7 @@ fn from_run(fingerprint: &UntrustedText, last: &Run, between: &[Run], run: &Run)
 }
 
 fn from_decision(fingerprint: &UntrustedText, decision: &Decision) -> Option<Carried> {
-    let entry = decision.deciding.as_ref()?;
+    let entry = decision.deciding.as_ref().filter(|entry| entry.fingerprint == *fingerprint)?;
     Some(Carried {
         since: entry.run.clone(),
         reason: "the run that found it is not on this machine, so no recheck can be told".into(),

@@ -1,20 +1,26 @@
 //! Where one record stands, worked out from its history.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::basis::Staleness;
+use super::basis::{Basis, Staleness};
 use super::entry::{Act, Entry, State};
 use super::{Settler, conflict};
 use crate::audit::run::blocker::{Blocker, BlockerKind};
 use crate::audit::run::findings::{Finding, Severity};
 use crate::base::text::UntrustedText;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Decision {
     pub state: State,
     pub note: Option<UntrustedText>,
     /// The operator's own, and never a severity.
     pub priority: Option<Severity>,
+    pub assignee: Option<UntrustedText>,
+    /// The owner was asked, and the state does not say so: it became `reproduced`, or was left as it is.
+    pub is_also_asked: bool,
+    /// An answer of the owner's is newer than the last decision or question.
+    pub is_answered: bool,
     pub cleared: BTreeSet<UntrustedText>,
     pub answers: BTreeMap<UntrustedText, UntrustedText>,
     /// The operator's corrections of blockers' guessed kinds.
@@ -28,7 +34,7 @@ pub struct Decision {
     pub history: Vec<Past>,
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Past {
     #[serde(flatten)]
     pub entry: Entry,
@@ -42,6 +48,7 @@ impl Decision {
         let mut decision = Self::default();
         // A note given with a decision explains that decision, and goes when it does.
         let mut note_is_a_reason = false;
+        let mut new_answers = HashSet::new();
         for entry in entries.iter().filter(|entry| !undone.contains(&entry.id)) {
             match entry.act.clone() {
                 Act::Decide { state, note, .. } => {
@@ -49,18 +56,35 @@ impl Decision {
                         note_is_a_reason = note.is_some();
                         decision.note = note;
                     }
+                    let was_asked = decision.is_also_asked || decision.state == State::AskOwner;
+                    decision.is_also_asked =
+                        state == State::Reproduced && was_asked && new_answers.is_empty();
                     decision.state = state;
+                    new_answers.clear();
                 }
                 Act::Note { note } => (decision.note, note_is_a_reason) = (Some(note), false),
                 Act::Prioritize { priority } => decision.priority = priority,
                 Act::Tick { blocker, cleared: true } => drop(decision.cleared.insert(blocker)),
                 Act::Tick { blocker, cleared: false } => drop(decision.cleared.remove(&blocker)),
-                Act::Answer { blocker, answer } => drop(decision.answers.insert(blocker, answer)),
+                Act::Answer { blocker, answer } => {
+                    if answer.is_blank() {
+                        new_answers.remove(&blocker);
+                    } else {
+                        new_answers.insert(blocker.clone());
+                    }
+                    decision.answers.insert(blocker, answer);
+                }
+                Act::Assign { assignee } => decision.assignee = assignee.filter(|name| !name.is_blank()),
+                Act::Ask { waiting } => {
+                    decision.is_also_asked = waiting;
+                    new_answers.clear();
+                }
                 Act::Classify { blocker, kind: Some(kind) } => drop(decision.kinds.insert(blocker, kind)),
                 Act::Classify { blocker, kind: None } => drop(decision.kinds.remove(&blocker)),
-                Act::Undo { .. } => {}
+                Act::Match { .. } | Act::Undo { .. } => {}
             }
         }
+        decision.is_answered = !new_answers.is_empty();
         let current = conflict::current(&entries);
         decision.conflict = conflict::opposed(&current).into_iter().cloned().collect();
         decision.deciding = conflict::prevailing(&current).cloned();
@@ -81,7 +105,7 @@ impl Decision {
     }
 
     /// The entries that count, newest first.
-    pub fn standing_entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn counted_entries(&self) -> impl Iterator<Item = &Entry> {
         self.history
             .iter()
             .rev()
@@ -104,9 +128,26 @@ impl Decision {
         !self.stale.is_empty()
     }
 
-    /// A decision that is stale or in conflict has to be made again.
+    /// A decision that is stale, in conflict or older than the owner's answer has to be made again.
     pub fn is_decided(&self) -> bool {
-        self.state != State::Open && !self.is_stale() && !self.is_in_conflict()
+        self.state != State::Open && !self.is_stale() && !self.is_in_conflict() && !self.is_answered
+    }
+
+    /// The owner has been asked, and has not answered since.
+    pub fn is_waiting(&self) -> bool {
+        (self.is_also_asked || (self.state == State::AskOwner && !self.is_stale())) && !self.is_answered
+    }
+
+    /// What the decision is judged against under this fingerprint. Confirming a match accepts the new wording.
+    pub(super) fn basis_for(&self, fingerprint: &UntrustedText) -> Option<Cow<'_, Basis>> {
+        let deciding = self.deciding.as_ref()?;
+        let own = self
+            .counted_entries()
+            .filter(|it| it.fingerprint == *fingerprint && it.position > deciding.position);
+        let mut matched =
+            own.filter_map(|it| if let Act::Match { basis, .. } = &it.act { basis.as_deref() } else { None });
+        let basis = deciding.act.basis()?;
+        Some(matched.next().map_or(Cow::Borrowed(basis), |newer| Cow::Owned(basis.worded_as(newer))))
     }
 
     /// The operator has said that this needs no more work, and that still holds.

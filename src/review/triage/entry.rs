@@ -90,6 +90,20 @@ pub enum Act {
         blocker: UntrustedText,
         kind: Option<BlockerKind>,
     },
+    /// With `None`, nobody has it.
+    Assign {
+        assignee: Option<UntrustedText>,
+    },
+    /// Waits for the owner, or stops waiting, and leaves the state as it is.
+    Ask {
+        waiting: bool,
+    },
+    /// Says whether the record is the finding that an earlier run had under another fingerprint.
+    Match {
+        earlier: UntrustedText,
+        /// If it is, the record as it was worded when the operator said so.
+        basis: Option<Box<Basis>>,
+    },
     Undo {
         undoes: EntryId,
     },
@@ -112,6 +126,19 @@ impl Act {
     ) -> Self {
         let basis = if state == State::Reproduced { basis } else { basis.without_summary() };
         Self::Decide { state, note, basis: Box::new(basis), receipt, replaces: None }
+    }
+
+    /// A blank name takes the assignment away.
+    pub fn assign(name: &str) -> Self {
+        Self::Assign { assignee: Some(name.trim()).filter(|name| !name.is_empty()).map(UntrustedText::from) }
+    }
+
+    /// The oldest format of the decisions file that can hold it.
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::Classify { .. } | Self::Assign { .. } | Self::Ask { .. } | Self::Match { .. } => 2,
+            _ => 1,
+        }
     }
 
     pub fn state(&self) -> Option<State> {
@@ -150,6 +177,12 @@ impl Act {
             Self::Classify { blocker, kind: None } => {
                 format!("kind guessed again for \"{}\"", brief(blocker))
             }
+            Self::Assign { assignee: Some(assignee) } => format!("assigned to {assignee}"),
+            Self::Assign { assignee: None } => "assignee removed".into(),
+            Self::Ask { waiting: true } => "waiting for the owner".into(),
+            Self::Ask { waiting: false } => "no longer waiting for the owner".into(),
+            Self::Match { earlier, basis: Some(_) } => format!("the same finding as {earlier}"),
+            Self::Match { earlier, basis: None } => format!("not the same finding as {earlier}"),
             Self::Undo { .. } => "undo".into(),
         }
     }

@@ -8,7 +8,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Decision;
-use super::entry::{Act, Entry, EntryId};
+use super::entry::{Entry, EntryId};
+use super::histories::Histories;
 use super::store::Store;
 use crate::audit::repository::{Doubt, Git, Identity, Owner, Relation, Repository};
 use crate::audit::run::source_ref::Commit;
@@ -97,7 +98,7 @@ pub fn is_history(start: &str) -> bool {
 
 fn lines(store: &Store, repository: &Repository) -> anyhow::Result<Vec<(Order, String)>> {
     let line = |(owner, entry): (Owner, Entry)| {
-        let format = if matches!(entry.act, Act::Classify { .. }) { 2 } else { 1 };
+        let format = entry.act.format();
         let json = serde_json::to_string(&Line { format, source: Source::of(owner), entry: &entry })?;
         let Entry { fingerprint, position, id, .. } = entry;
         Ok((Order { fingerprint, position, id }, text::inert_json(&json)))
@@ -156,7 +157,8 @@ pub fn import(
     };
     Ok(Imported {
         summary: format!("{name}: {added} new of the {lines} in {}", text::path(path)),
-        conflicts: super::by_fingerprint(store.entries(repository)?)
+        conflicts: Histories::of(store.entries(repository)?)
+            .by_finding
             .into_iter()
             .filter_map(conflict)
             .collect(),

@@ -30,7 +30,7 @@ fn failure(record: &Finding, decisions: &Decisions, threshold: Severity) -> Opti
     let priority = decision.priority.filter(|_| decision.state == State::Reproduced).filter(reaches);
     let why = match (record.kind(), record.severity(), priority) {
         _ if decision.is_dismissed() => return None,
-        (_, Some(severity), _) if reaches(&severity) => record.standing(),
+        (_, Some(severity), _) if reaches(&severity) => record.verdict_label(),
         (_, _, Some(priority)) => format!("reproduced, your priority {priority}"),
         (VerdictKind::Confirmed, None, _) => "confirmed, with no known severity".into(),
         (VerdictKind::Unknown, ..) => "no known verdict".into(),

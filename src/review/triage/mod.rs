@@ -9,41 +9,49 @@ mod decision;
 pub mod entry;
 pub mod exchange;
 pub mod gate;
+mod histories;
 pub mod store;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use basis::CitedCode;
 use carried::Carried;
 pub use decision::{Decision, Past};
-use entry::{Entry, State};
+use entry::State;
+use histories::Histories;
 use store::Store;
 
 use crate::audit::repository::Repository;
 use crate::audit::run::Run;
 pub use crate::audit::run::blocker::Settler;
 use crate::audit::run::findings::Finding;
+use crate::audit::run::source_ref::Commit;
 use crate::base::text::UntrustedText;
-use crate::review::poc::PocReceipt;
+use crate::review::aliases::{Aliases, ByRecord};
+use crate::review::poc::{PocReceipt, StoredPocs};
 use crate::review::repro::{Receipt, ReceiptId};
 
 /// Where every record of one repository stands, judged against one run.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Decisions {
     pub repository: Repository,
+    /// The commit that the run audited.
+    pub commit: Option<Commit>,
+    pub aliases: Aliases,
+    /// A finding with several fingerprints is under those that the run has, or else under each.
     pub by_fingerprint: BTreeMap<UntrustedText, Decision>,
     /// Reproduced findings that the run does not have, and that no run has rechecked.
     pub carried: BTreeMap<UntrustedText, Carried>,
     /// Why the store could not be read. Every decision is then unknown, which is not the same as open.
     pub unavailable: Option<String>,
     /// The repository's reproductions, newest first.
-    pub receipts: Vec<Receipt>,
-    /// The runs of its PoCs, newest first.
-    pub poc_receipts: Vec<PocReceipt>,
-    /// Why each of the others cannot be read.
+    pub receipts: ByRecord<Receipt>,
+    pub pocs: Arc<StoredPocs>,
+    /// Why each of the other receipts, of either kind, cannot be read.
     pub unreadable_receipts: Vec<UntrustedText>,
 }
 
@@ -60,18 +68,25 @@ impl Decisions {
             Ok(entries) => entries,
             Err(error) => return Self { repository, ..Self::unknown(error.to_string()) },
         };
-        let decide = |(fingerprint, history): (UntrustedText, Vec<Entry>)| {
-            let mut decision = Decision::fold(history);
-            let basis = decision.deciding.as_ref().and_then(|entry| entry.act.basis());
-            if let Some((basis, record)) = basis.zip(run.record(&fingerprint))
-                && decision.state != State::Open
+        let Histories { aliases, by_finding } = Histories::of(entries);
+        let mut by_fingerprint = BTreeMap::new();
+        for (key, history) in by_finding {
+            let is_in_run = aliases.names(&key).iter().any(|name| run.record(name).is_some());
+            let names = Vec::from_iter(
+                aliases.names(&key).iter().filter(|it| !is_in_run || run.record(it).is_some()),
+            );
+            for (name, mut decision) in
+                names.iter().zip(std::iter::repeat_n(Decision::fold(history), names.len()))
             {
-                decision.stale = basis.changes(decision.state, record, run, code);
+                if let Some((basis, record)) = decision.basis_for(name).zip(run.record(name))
+                    && decision.state != State::Open
+                {
+                    decision.stale = basis.changes(decision.state, record, run, code);
+                }
+                by_fingerprint.insert((*name).clone(), decision);
             }
-            (fingerprint, decision)
-        };
-        let by_fingerprint = by_fingerprint(entries).into_iter().map(decide).collect();
-        Self { repository, by_fingerprint, ..Self::default() }
+        }
+        Self { repository, commit: run.commit().cloned(), aliases, by_fingerprint, ..Self::default() }
     }
 
     pub fn unknown(reason: String) -> Self {
@@ -106,14 +121,14 @@ impl Decisions {
     }
 
     pub fn receipts_of<'a>(&'a self, fingerprint: &'a UntrustedText) -> impl Iterator<Item = &'a Receipt> {
-        self.receipts.iter().filter(move |receipt| receipt.fingerprint == *fingerprint)
+        self.receipts.of(fingerprint)
     }
 
     pub fn poc_receipts_of<'a>(
         &'a self,
         fingerprint: &'a UntrustedText,
     ) -> impl Iterator<Item = &'a PocReceipt> {
-        self.poc_receipts.iter().filter(move |receipt| receipt.fingerprint.as_ref() == Some(fingerprint))
+        self.pocs.receipts.of(fingerprint)
     }
 
     /// The id and one safe line for each of a record's receipts, of either kind, newest first.
@@ -151,14 +166,6 @@ impl Decisions {
         let progress = Progress { decided: decided.iter().filter(|is| **is).count(), total: decided.len() };
         self.unavailable.is_none().then_some(progress)
     }
-}
-
-fn by_fingerprint(entries: Vec<Entry>) -> BTreeMap<UntrustedText, Vec<Entry>> {
-    let mut histories = BTreeMap::<UntrustedText, Vec<Entry>>::new();
-    for entry in entries {
-        histories.entry(entry.fingerprint.clone()).or_default().push(entry);
-    }
-    histories
 }
 
 impl std::fmt::Display for Progress {

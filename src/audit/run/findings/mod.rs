@@ -235,7 +235,7 @@ impl Finding {
     }
 
     /// "confirmed, high", "needs validation", "unknown (inconclusive)".
-    pub fn standing(&self) -> String {
+    pub fn verdict_label(&self) -> String {
         match (&self.verdict, self.confirmation().and_then(|confirmed| confirmed.severity.as_ref())) {
             (_, Some(severity)) => format!("confirmed, {severity}"),
             (Verdict::Unknown { stated_verdict: Some(word) }, _) => format!("unknown ({word})"),

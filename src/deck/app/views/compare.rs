@@ -96,7 +96,7 @@ fn history(app: &App, fingerprint: &UntrustedText) -> Outline {
     for run in [&comparison.old, &comparison.new] {
         outline.field(
             run.directory_name(),
-            run.record(fingerprint).map_or("no record".into(), Finding::standing),
+            run.record(fingerprint).map_or("no record".into(), Finding::verdict_label),
         );
     }
     outline.then(outline::change(comparison, fingerprint))

@@ -75,7 +75,7 @@ pub struct States {
     /// The record whose trace is shown.
     traced: Option<UntrustedText>,
     /// The record whose PoC is shown.
-    poc_of: Option<UntrustedText>,
+    pub poc_of: Option<UntrustedText>,
     /// The receipt that is shown as its difference from the one before.
     compared_receipt: Option<Key>,
     comparison: Option<Arc<Comparison>>,

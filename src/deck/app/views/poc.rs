@@ -55,7 +55,14 @@ pub const VIEW: Definition = Definition {
 
 /// Opens on the newest receipt.
 pub fn show(app: &mut App, record: UntrustedText) {
-    let newest = app.open.pocs.receipts_of(&record).next().map(|receipt| Key::PocReceipt(receipt.id.clone()));
+    let newest = app
+        .open
+        .decisions
+        .pocs
+        .receipts
+        .of(&record)
+        .next()
+        .map(|receipt| Key::PocReceipt(receipt.id.clone()));
     app.views.poc_of = Some(record);
     if app.nav.view != View::Poc {
         app.enter(View::Poc);
@@ -84,7 +91,7 @@ fn style(receipt: &PocReceipt) -> &'static str {
 
 /// Where a record's PoC stands, in a few words. `None` if it has neither a PoC nor a receipt of one.
 pub fn standing(app: &App, theme: &Theme, record: &UntrustedText) -> Option<Span<'static>> {
-    let state = app.open.pocs.states.get(record)?;
+    let state = app.open.decisions.pocs.states.get(record)?;
     let current = |receipt: &&PocReceipt| !state.is_outdated(receipt);
     Some(match (app.poc_step(record), &state.verdict) {
         (Some(Step::Waiting), _) => theme.span("unit.in_progress", "waiting"),
@@ -109,7 +116,8 @@ pub fn standing(app: &App, theme: &Theme, record: &UntrustedText) -> Option<Span
 
 /// The lines about its PoC in a record's own detail.
 pub fn brief(page: &mut DetailPage, app: &App, record: &UntrustedText) {
-    let (Some(state), Some(standing)) = (app.open.pocs.states.get(record), standing(app, page.theme, record))
+    let (Some(state), Some(standing)) =
+        (app.open.decisions.pocs.states.get(record), standing(app, page.theme, record))
     else {
         return;
     };
@@ -125,7 +133,7 @@ fn record(app: &App) -> Option<&Finding> {
 }
 
 fn groups(app: &App) -> Vec<Group> {
-    let receipts = app.views.poc_of.iter().flat_map(|record| app.open.pocs.receipts_of(record));
+    let receipts = app.views.poc_of.iter().flat_map(|record| app.open.decisions.pocs.receipts.of(record));
     flat([OWN_ROW].into_iter().chain(receipts.map(|receipt| Key::PocReceipt(receipt.id.clone()))))
 }
 
@@ -137,8 +145,12 @@ fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
             vec![standing.unwrap_or(theme.span("muted", "none yet"))],
         ));
     };
-    let receipt = app.open.pocs.receipt(id)?;
-    let outdated = if app.open.pocs.is_outdated(receipt) { ", out of date" } else { "" };
+    let receipt = app.open.decisions.pocs.receipt(id)?;
+    let outdated = if app.open.decisions.pocs.is_outdated(app.views.poc_of.as_ref()?, receipt) {
+        ", out of date"
+    } else {
+        ""
+    };
     let place = theme.span("muted", format!(" at {}{outdated}", receipt.place()));
     Some((
         column(theme.span("muted", id.to_string()), 8),
@@ -148,11 +160,11 @@ fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
 
 fn file(app: &App) -> Option<FileRequest> {
     let Some(receipt) = app.selected_poc_receipt() else {
-        let state = app.open.pocs.states.get(app.views.poc_of.as_ref()?)?;
+        let state = app.open.decisions.pocs.states.get(app.views.poc_of.as_ref()?)?;
         return Some(FileRequest::Poc { folder: state.folder.clone()?, digest: state.digest.clone()? });
     };
     let before = if let Purpose::AfterFix { before, .. } = &receipt.purpose {
-        app.open.pocs.receipt(before)
+        app.open.decisions.pocs.receipt(before)
     } else {
         None
     };
@@ -167,7 +179,7 @@ fn detail(page: &mut DetailPage, app: &App, _: &Key) {
     );
     page.pin();
     match app.selected_poc_receipt() {
-        Some(receipt) => headline(page, app, receipt),
+        Some(receipt) => headline(page, app, &record.fingerprint, receipt),
         None => progress(page, app, &record.fingerprint),
     }
     match &app.viewer.content {
@@ -206,7 +218,7 @@ fn progress(page: &mut DetailPage, app: &App, record: &UntrustedText) {
                 format!("It is running. {back} leaves it in the background, and {stop} stops it."),
             );
         }
-        _ if !app.open.pocs.has_poc(record) => {
+        _ if !app.open.decisions.pocs.has_poc(record) => {
             page.styled(
                 "muted",
                 format!("No PoC is stored; {} starts one.", app.how_to_run(Action::WritePoc)),
@@ -216,14 +228,18 @@ fn progress(page: &mut DetailPage, app: &App, record: &UntrustedText) {
     }
 }
 
-fn headline(page: &mut DetailPage, app: &App, receipt: &PocReceipt) {
+fn headline(page: &mut DetailPage, app: &App, record: &UntrustedText, receipt: &PocReceipt) {
     if let Purpose::AfterFix { before, .. } = &receipt.purpose {
-        let reason =
-            app.open.pocs.receipt(before).map(|before| FixOutcome::of(before.verdict, receipt.verdict).1);
+        let reason = app
+            .open
+            .decisions
+            .pocs
+            .receipt(before)
+            .map(|before| FixOutcome::of(before.verdict, receipt.verdict).1);
         let reason = reason.unwrap_or("the receipt from before the fix has been deleted");
         page.spans(2, [page.theme.span(style(receipt), result(receipt)), format!(": {reason}").into()]);
     }
-    match app.open.pocs.suggestion(receipt) {
+    match app.suggested_decision(record, receipt) {
         Some(state) => {
             let action = if state == State::Fixed { Action::DecideFixed } else { Action::DecideReproduced };
             page.styled(
@@ -231,7 +247,7 @@ fn headline(page: &mut DetailPage, app: &App, receipt: &PocReceipt) {
                 format!("If you agree, {} records the decision {state}.", app.how_to_run(action)),
             );
         }
-        None if app.open.pocs.is_outdated(receipt) => {
+        None if app.open.decisions.pocs.is_outdated(record, receipt) => {
             page.warning("Out of date: the PoC has been edited since.")
         }
         None if receipt.verdict == Verdict::NotReproduced && receipt.purpose == Purpose::Run => {

@@ -58,7 +58,7 @@ fn groups(app: &App) -> Vec<Group> {
 fn history(app: &App, fingerprint: &UntrustedText) -> Outline {
     let mut outline = Outline::default();
     for (record, run) in app.views.union.iter().flat_map(|union| union.sightings(fingerprint)) {
-        outline.field(run.directory_name(), record.standing());
+        outline.field(run.directory_name(), record.verdict_label());
     }
     outline
 }

@@ -17,6 +17,7 @@ pub use self::error::StoreError;
 use self::rows::{history, insert, read_json, register, to_json};
 use super::conflict;
 use super::entry::{self, Act, Entry, EntryId};
+use super::histories::Histories;
 use crate::audit::repository::{Link, Owner, Registry, Repository, StoredByName};
 use crate::audit::run::source_ref::Commit;
 use crate::audit::run::{Run, layout};
@@ -83,9 +84,9 @@ impl Store {
         self.write(|connection| {
             let (now, who, key) = (Timestamp::now(), entry::operator(), register(connection, repository)?);
             let stored = history(connection, repository)?.into_iter().map(|(_, entry)| entry);
-            let mut histories = super::by_fingerprint(stored.collect());
+            let mut histories = Histories::of(stored.collect());
             let append = |(fingerprint, mut act): (UntrustedText, Act)| {
-                let history = histories.entry(fingerprint.clone()).or_default();
+                let history = histories.of_record(&fingerprint);
                 if let Act::Decide { replaces, .. } = &mut act {
                     *replaces = Some(conflict::current(history).iter().map(|it| it.id.clone()).collect());
                 }

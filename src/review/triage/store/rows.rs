@@ -63,6 +63,7 @@ pub(super) fn history(
 pub(super) fn insert(connection: &Connection, repo: &UntrustedText, entry: &Entry) -> Result<(), Cause> {
     if let Act::Decide { note: Some(words), .. }
     | Act::Note { note: words }
+    | Act::Assign { assignee: Some(words) }
     | Act::Answer { answer: words, .. } = &entry.act
         && words.raw().len() > MAX_TEXT_BYTES
     {

@@ -34,8 +34,10 @@ pub fn detail(page: &mut DetailPage, app: &App, record: &Finding) {
     if title != record.title.raw() {
         page.styled("muted", format!("The title is cut; {} shows all of it.", app.how_to_run(Action::Raw)));
     }
-    let mut standing =
-        vec![badges::verdict(theme, record.kind(), record.standing()), theme.span("muted", " · decision: ")];
+    let mut standing = vec![
+        badges::verdict(theme, record.kind(), record.verdict_label()),
+        theme.span("muted", " · decision: "),
+    ];
     standing.push(badges::decision(theme, decisions, fingerprint));
     standing.extend(
         decision.priority.map(|priority| theme.span("mark", format!(" · your priority: {priority}"))),
