@@ -21,7 +21,7 @@ use self::sections::{Place, Section, Vocabulary};
 use crate::audit::run::Run;
 use crate::base::files::{self, ReadError};
 use crate::base::text::{self, UntrustedText};
-use crate::review::export::questionnaire::{Question, written_answer};
+use crate::review::export::questionnaire::{Question, as_written};
 use crate::review::triage::Decisions;
 use crate::review::triage::entry::Act;
 
@@ -169,7 +169,7 @@ impl<'a> Reading<'a> {
     fn inside_question(&mut self, reply: &Reply, section: &Section, question: &Question) -> String {
         let later = tidy(&reply.written_later(section.body.clone(), reply.depth(section.at)));
         let body = &reply.text[section.body.clone()];
-        if later.is_empty() && !letters(&question.text.paragraphs()).contains(&letters(body)) {
+        if later.is_empty() && !letters(&as_written(question.text)).contains(&letters(body)) {
             self.name(reply.line_number(section.at), Reason::ChangedQuestion, own_words(body));
         }
         later
@@ -186,9 +186,8 @@ impl<'a> Reading<'a> {
             one.split_whitespace().flat_map(str::chars).eq(other.split_whitespace().flat_map(str::chars))
         };
         let Some(depth) = written.iter().map(|it| it.depth).min() else { return self.unanswered += 1 };
-        let repeats = |text: &str| {
-            stored.is_some_and(|it| is_same(text, it.raw()) || is_same(text, &written_answer(it)))
-        };
+        let repeats =
+            |text: &str| stored.is_some_and(|it| is_same(text, it.raw()) || is_same(text, &as_written(it)));
         written.retain(|it| it.depth == depth && !repeats(&it.text));
         match &written[..] {
             [] => self.unchanged += 1,

@@ -8,9 +8,9 @@ use regex::Regex;
 
 use crate::base::text;
 
-/// A run of letters and digits, or an entity that the export wrote for a punctuation mark.
+/// A run of letters and digits, or what is not shown of Markdown: an entity for a punctuation mark, or a fence's language.
 static WORD: LazyLock<Regex> =
-    LazyLock::new(|| super::pattern(r"&(amp;)*(lt;|gt;|#96;)?|(?<word>[\p{Alphabetic}\p{N}]+)"));
+    LazyLock::new(|| super::pattern(r"&(amp;)*(lt;|gt;|#96;)?|```+[a-z]*|[\p{Alphabetic}\p{N}]+"));
 static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| super::pattern(r"^([-*•]|\d{1,2}[.)]) "));
 
 pub struct Reply {
@@ -32,7 +32,7 @@ struct Line {
 pub struct KnownTexts<T>(BTreeMap<Vec<u8>, Vec<T>>);
 
 fn words(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    WORD.find_iter(text).filter(|word| !word.as_str().starts_with('&'))
+    WORD.find_iter(text).filter(|word| !word.as_str().starts_with(['&', '`']))
 }
 
 pub fn letters(text: &str) -> String {

@@ -13,7 +13,7 @@ use super::reply::{KnownTexts, Reply};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
 use crate::base::text::UntrustedText;
-use crate::review::export::questionnaire::{self as words, Question, QuestionKind};
+use crate::review::export::questionnaire::{self as words, Question, QuestionKind, as_written};
 use crate::review::triage::Decisions;
 use crate::review::triage::entry::Act;
 
@@ -89,11 +89,11 @@ impl<'a> Vocabulary<'a> {
         let notes = decisions
             .records(run)
             .flat_map(notes)
-            .map(|note| format!("{} {}", words::NOTE_LABEL, note.raw()));
+            .map(|note| format!("{} {}", words::NOTE_LABEL, as_written(note)));
         let prose = sentences.into_iter().map(String::from).chain([run.repo.raw().into()]).chain(notes);
         Self {
             by_code,
-            questions: questions.iter().map(|it| (it.text.raw().into(), *it)).collect(),
+            questions: questions.iter().map(|it| (as_written(it.text), *it)).collect(),
             titles: decisions.records(run).map(|it| (it.title.raw().into(), ())).collect(),
             fingerprints: decisions.records(run).map(|it| (it.fingerprint.raw().into(), it)).collect(),
             prose: prose.map(|text| (text, ())).collect(),
@@ -138,8 +138,9 @@ impl<'a> Vocabulary<'a> {
                 None => reply.after_known(end, &self.questions).and_then(|(_, all)| only(all, *record)),
             };
             // An answer that follows a bare code has no question's text before it.
-            let after_text =
-                question.and_then(|it| reply.after(end, it.text.raw())).or(has("short_code").then_some(end));
+            let after_text = question
+                .and_then(|it| reply.after(end, &as_written(it.text)))
+                .or(has("short_code").then_some(end));
             Some((Place::Question { question, is_intact: after_text.is_some() }, after_text.unwrap_or(end)))
         } else if has("answer") {
             match open.place {

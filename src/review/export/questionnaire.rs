@@ -85,10 +85,10 @@ fn asked<'a>(record: &'a Finding, decision: &'a Decision, is_waiting: bool) -> V
     questions
 }
 
-/// A stored answer as the questionnaire repeats it.
-pub fn written_answer(answer: &UntrustedText) -> String {
+/// A question, a note or a stored answer as the questionnaire has it.
+pub fn as_written(text: &UntrustedText) -> String {
     let mut markdown = Markdown::default();
-    markdown.paragraphs(answer);
+    markdown.paragraphs(text);
     markdown.text
 }
 
