@@ -5,6 +5,9 @@ use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
+
+use super::text;
 
 const CREDENTIAL_DIRECTORIES: &[&str] = &[
     ".aws",
@@ -102,6 +105,18 @@ pub fn config_dir() -> Option<PathBuf> {
 pub fn data_dir() -> Option<PathBuf> {
     own_directory("XDG_DATA_HOME", ".local/share")
 }
+
+/// What is kept about a run that `auditdeck audit` started. A new run at the path of a deleted one gets another.
+pub fn audit_dir(run: &Path) -> Option<PathBuf> {
+    let run = run.canonicalize().ok()?;
+    let created = run.metadata().ok()?.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    let created = created.unwrap_or_default().as_nanos().to_string();
+    let hash = text::sha256([run.as_os_str().as_bytes(), b"\0", created.as_bytes()].concat());
+    Some(data_dir()?.join("audits").join(&hash[..16]))
+}
+
+/// The agent's private home, within an [`audit_dir`].
+pub const AUDIT_HOME: &str = "home";
 
 pub fn cache_dir() -> Option<PathBuf> {
     own_directory("XDG_CACHE_HOME", ".cache")

@@ -2,10 +2,10 @@
 
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The four counts do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
@@ -14,8 +14,13 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Everything but the output.
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_write).saturating_add(self.cache_read)
+    }
+
     pub fn total(&self) -> u64 {
-        [self.output, self.cache_write, self.cache_read].into_iter().fold(self.input, u64::saturating_add)
+        self.prompt().saturating_add(self.output)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Holds everything that has been read, and records each event of a transcript in it.
 
+use std::path::{Path, PathBuf};
+
 use foldhash::HashMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -28,6 +30,8 @@ const MAX_SESSIONS: usize = 64;
 
 pub struct Transcripts {
     pub run_paths: RunPaths,
+    /// The private home of the run's contained agent. Every transcript in it is the run's.
+    pub home: Option<PathBuf>,
     pub zone: TimeZone,
     pub logs: Vec<Log>,
     pub tally: Tally,
@@ -52,7 +56,23 @@ pub struct Recorder<'a> {
 
 impl Transcripts {
     pub fn new(run_paths: RunPaths, zone: TimeZone) -> Self {
-        Self { run_paths, zone, logs: Vec::new(), tally: Tally::default(), launches: HashMap::default() }
+        Self {
+            run_paths,
+            home: None,
+            zone,
+            logs: Vec::new(),
+            tally: Tally::default(),
+            launches: HashMap::default(),
+        }
+    }
+
+    /// For the same run, with nothing read.
+    pub fn emptied(&self) -> Self {
+        Self { home: self.home.clone(), ..Self::new(self.run_paths.clone(), self.zone.clone()) }
+    }
+
+    pub fn is_contained(&self, file: &Path) -> bool {
+        self.home.as_ref().is_some_and(|home| file.starts_with(home))
     }
 
     pub fn add(&mut self, log: Log) -> u32 {
@@ -61,7 +81,7 @@ impl Transcripts {
     }
 
     pub fn recorder(&mut self, number: u32) -> Recorder<'_> {
-        let Self { run_paths, zone, logs, tally, launches } = self;
+        let Self { run_paths, zone, logs, tally, launches, .. } = self;
         Recorder { log: &mut logs[number as usize], tally, run_paths, zone, launches, number }
     }
 }

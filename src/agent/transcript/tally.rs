@@ -107,6 +107,20 @@ impl Counts {
 }
 
 impl Sum {
+    pub fn of_response(counts: Counts, is_finished: bool) -> Self {
+        let prompts_above = LONG_PROMPT_SIZES.into_iter().rfind(|size| counts.tokens.prompt() > *size);
+        Self {
+            counts,
+            responses: 1,
+            unfinished: (!is_finished).into(),
+            prompts_above: prompts_above.unwrap_or(0),
+        }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.apply(other, u64::saturating_add);
+    }
+
     fn apply(&mut self, mut other: Self, operation: impl Fn(u64, u64) -> u64) {
         self.counts
             .each()
@@ -120,10 +134,7 @@ impl Sum {
 
 impl Response {
     pub fn sum(&self) -> Sum {
-        let counts = self.counts;
-        let prompt = counts.tokens.input + counts.tokens.cache_write + counts.tokens.cache_read;
-        let prompts_above = LONG_PROMPT_SIZES.into_iter().rfind(|size| prompt > *size).unwrap_or(0);
-        Sum { counts, responses: 1, unfinished: (!self.is_finished).into(), prompts_above }
+        Sum::of_response(self.counts, self.is_finished)
     }
 
     fn raise(&mut self, mut counts: Counts) {

@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
-use super::spend::Spend;
+use super::Prices;
+use super::meter::Metered;
+use super::spend::{Spend, costliest_first};
 use super::subagent::{State, Subagent};
 use crate::agent::Agent;
 pub use crate::agent::transcript::counts::{LimitKind, ShellCounts};
@@ -26,6 +28,8 @@ pub struct Account {
     pub agents: Vec<Subagent>,
     /// Conversations, subagents and the coding agent's own helpers.
     pub total: Spend,
+    /// Set if `total` and `by_model` are the gateway's figures. The other sums are still the transcripts'.
+    pub metering: Option<Metering>,
     /// `None` holds the subagents whose phase nothing shows.
     pub by_phase: Vec<(Option<Phase>, Spend)>,
     /// [`Role::Parent`] holds the conversations and the helpers.
@@ -49,6 +53,13 @@ pub struct Account {
     pub unwrapped: Vec<ShellCall>,
     pub lines_not_understood: u64,
     pub estimate: Option<Estimate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Metering {
+    /// What the transcripts add up to. `None` if there are none.
+    pub in_transcripts: Option<Spend>,
+    pub damaged_lines: u64,
 }
 
 /// Subagents launched, against the run's budget.
@@ -126,6 +137,23 @@ pub struct Burn {
 }
 
 impl Account {
+    /// The transcripts' account with the gateway's totals, which are exact and which the agent cannot change.
+    pub(super) fn metered(account: Option<Self>, metered: Metered, prices: &Prices) -> Self {
+        let Metered { total, by_model, damaged_lines } = metered;
+        Self {
+            total,
+            metering: Some(Metering { in_transcripts: account.as_ref().map(|it| it.total), damaged_lines }),
+            by_model: costliest_first(by_model.into_iter().map(|(model, spend)| (Some(model), spend))),
+            prices_of: prices.date,
+            ..account.unwrap_or_default()
+        }
+    }
+
+    /// False if only the gateway's figures are known.
+    pub fn has_transcripts(&self) -> bool {
+        self.metering.is_none_or(|metering| metering.in_transcripts.is_some())
+    }
+
     pub fn agent(&self, id: &UntrustedText) -> Option<&Subagent> {
         self.agents.iter().find(|agent| agent.id == *id)
     }

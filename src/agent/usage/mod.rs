@@ -1,11 +1,11 @@
-//! What a run's agents did and what it cost, from the coding agent's own transcripts.
+//! What a run's agents did and what it cost, from the coding agent's own transcripts and the gateway's meter.
 //!
 //! A [`Reader`] follows the files and gives a [`Usage`], which is plain data and knows no clock. Only
-//! transcripts are opened, and everything in them is untrusted.
+//! transcripts and the meter are opened, and everything in them is untrusted.
 
 pub mod account;
 mod attribution;
-
+pub mod meter;
 mod model_name;
 pub mod outline;
 mod prices;
@@ -17,7 +17,7 @@ pub mod subagent;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use account::Account;
 pub use prices::Prices;
@@ -34,7 +34,7 @@ pub struct Usage {
     pub searched: Vec<Searched>,
     /// Files and directories that could not be read, and may belong to the run.
     pub unread: Vec<Unread>,
-    /// `None` when no conversation writes to the run. Every count is then unknown.
+    /// `None` when no conversation writes to the run and nothing was metered. Every count is then unknown.
     pub account: Option<Account>,
 }
 
@@ -58,22 +58,39 @@ pub struct Unread {
 pub struct Sources {
     /// Each agent's configuration directory.
     directories: Vec<(Agent, PathBuf)>,
+    contained: Contained,
     /// How many subagents an agent runs at once, where that is not its default.
     caps: BTreeMap<Agent, usize>,
     /// For a limit's reset time that names no zone.
     pub zone: jiff::tz::TimeZone,
 }
 
+/// Where to look for what a contained agent left.
+#[derive(Clone, Debug)]
+enum Contained {
+    Nowhere,
+    /// The transcripts in this private home.
+    Home(PathBuf),
+    /// The private home and the meter that belong to the run.
+    OfTheRun,
+}
+
 impl Sources {
+    /// Everything in a contained agent's private home, and nothing else.
+    pub fn contained(home: &Path, zone: jiff::tz::TimeZone) -> Self {
+        Self { contained: Contained::Home(home.into()), ..Self::new(&[], zone) }
+    }
+
     /// These configuration directories alone, whatever the environment says.
     pub fn new(directories: &[(Agent, PathBuf)], zone: jiff::tz::TimeZone) -> Self {
-        Self { directories: directories.into(), caps: BTreeMap::new(), zone }
+        Self { directories: directories.into(), contained: Contained::Nowhere, caps: BTreeMap::new(), zone }
     }
 
     /// The user's own directories.
     pub fn from_environment() -> Self {
         Self {
             directories: Agent::iter().filter_map(|it| Some((it, it.program().directory()?))).collect(),
+            contained: Contained::OfTheRun,
             caps: Agent::iter().filter_map(|it| Some((it, it.program().configured_cap()?))).collect(),
             zone: jiff::tz::TimeZone::system(),
         }

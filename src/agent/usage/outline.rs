@@ -42,7 +42,11 @@ impl Clock {
 pub fn summary(usage: &Usage, run: &Run, clock: &Clock) -> Outline {
     let mut outline = Outline::default();
     match &usage.account {
-        Some(account) => totals(&mut outline, account, run, clock),
+        Some(account) if account.has_transcripts() => totals(&mut outline, account, run, clock),
+        Some(account) => {
+            spending(&mut outline, account);
+            outline.text("There is no transcript, so the subagents and shell calls are unknown.");
+        }
         None => {
             outline
                 .text("No transcript writes to this run, so its tokens, cost and shell calls are unknown.");
@@ -64,10 +68,7 @@ fn totals(outline: &mut Outline, account: &Account, run: &Run, clock: &Clock) {
         "At once",
         format!("{} at the peak, cap taken as {}{refused}", concurrency.peak(), concurrency.cap),
     );
-    outline.field("Tokens", tokens(&account.total));
-    let dated = account.prices_of.filter(|_| account.total.dollars().is_some());
-    let dated = dated.map(|day| format!(", estimated at the list prices of {day}")).unwrap_or_default();
-    outline.field("Cost", format!("{}{dated}", cost(&account.total)));
+    spending(outline, account);
     outline.optional(
         "Burn rate",
         account.burn_of(run, clock.now).map(|burn| {
@@ -87,6 +88,15 @@ fn totals(outline: &mut Outline, account: &Account, run: &Run, clock: &Clock) {
         account.last_activity.map(|at| format!(", last active {}", clock.time(at))).unwrap_or_default();
     let conversations = count(account.conversations, "conversation");
     outline.field("Read from", format!("{conversations} of {}{until}", programs.join(" and ")));
+}
+
+fn spending(outline: &mut Outline, account: &Account) {
+    outline.field("Tokens", tokens(&account.total));
+    let dated = account.prices_of.filter(|_| account.total.dollars().is_some());
+    let dated = dated.map(|day| format!(", estimated at the list prices of {day}")).unwrap_or_default();
+    outline.field("Cost", format!("{}{dated}", cost(&account.total)));
+    let responses = count(account.total.responses as usize, "response");
+    outline.optional("Metered", account.metering.map(|_| format!("{responses}, by the gateway")));
 }
 
 /// What needs the operator: a limit, calls outside the wrapper, stuck and failed agents.
@@ -109,18 +119,30 @@ pub fn warnings(usage: &Usage, clock: &Clock) -> Vec<String> {
 pub fn gaps(usage: &Usage) -> Vec<String> {
     let mut gaps = Vec::new();
     if let Some(account) = &usage.account {
+        let (unfinished, damaged) = match account.metering {
+            Some(metering) => {
+                ("had no final counts, so + marks a figure with an estimate", metering.damaged_lines)
+            }
+            None => ("had no final output count, so + marks a lower bound", 0),
+        };
         for (number, noun, fault) in [
-            (
-                account.total.unfinished as usize,
-                "response",
-                "had no final output count, so + marks a lower bound",
-            ),
+            (account.total.unfinished as usize, "response", unfinished),
+            (damaged as usize, "line", "of the gateway's meter could not be read"),
             (account.agents.iter().filter(|it| it.spend.is_none()).count(), "subagent", "left no transcript"),
             (account.lines_not_understood as usize, "line", "could not be understood, and added nothing"),
         ] {
             gaps.extend((number > 0).then(|| format!("{} {fault}.", count(number, noun))));
         }
-        gaps.extend(account.total.has_unrecorded.then(|| UNRECORDED.into()));
+        gaps.extend((account.total.has_unrecorded && damaged == 0).then(|| UNRECORDED.into()));
+        let in_transcripts = account.metering.and_then(|it| it.in_transcripts);
+        let unmetered = in_transcripts
+            .filter(|it| it.tokens.output > account.total.tokens.output && account.total.unfinished == 0);
+        gaps.extend(unmetered.map(|spend| {
+            let (tokens, cost) = (spend.tokens_label(), spend.cost_label());
+            format!(
+                "The transcripts count {tokens} tokens ({cost}), so some work did not go through the gateway."
+            )
+        }));
         let unpriced = account.by_model.iter().filter(|(_, spend)| spend.unpriced > 0);
         gaps.extend(unpriced.map(|(model, _)| match model {
             Some(model) => format!("{model} has no price; add one to prices.toml."),

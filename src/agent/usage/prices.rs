@@ -103,6 +103,10 @@ impl Prices {
         model_name::spellings(model).find_map(|name| self.models.get(&name))
     }
 
+    pub fn has(&self, model: &str) -> bool {
+        self.of(model).is_some()
+    }
+
     pub(super) fn spend(&self, model: Option<&str>, sum: Sum) -> Spend {
         let (tokens, for_an_hour) = (sum.counts.tokens, sum.counts.cache_write_1h);
         let amounts = [

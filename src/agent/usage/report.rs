@@ -20,6 +20,7 @@ pub struct Report<'a> {
     subagents: Option<usize>,
     #[serde(flatten)]
     spend: Spent,
+    metered: Option<Metered>,
     limit_hits: Option<usize>,
     shell: Option<ShellCounts>,
     agents: Option<Vec<Agent<'a>>>,
@@ -48,6 +49,14 @@ struct Spent {
     output_is_lower_bound: Option<bool>,
     cost_usd: Option<f64>,
     cost_is_lower_bound: Option<bool>,
+}
+
+/// The top-level counts and `by_model` are the gateway's.
+#[derive(Serialize)]
+struct Metered {
+    responses: u64,
+    estimated_responses: u64,
+    in_transcripts: Spent,
 }
 
 #[derive(Serialize)]
@@ -136,7 +145,8 @@ struct Searched {
 
 impl<'a> Report<'a> {
     pub fn new(usage: &'a Usage, run: &Run, clock: &Clock) -> Self {
-        let account = usage.account.as_ref();
+        let totalled = usage.account.as_ref();
+        let account = totalled.filter(|it| it.has_transcripts());
         let phase = account.map(|it| it.phase(run, clock.now, clock.timeout));
         let limit = |account: &Account, hit: &LimitHit| Limit {
             kind: hit.kind,
@@ -146,16 +156,23 @@ impl<'a> Report<'a> {
         };
         Self {
             subagents: account.map(|it| it.agents.len()),
-            spend: Spent::of(account.map(|it| &it.total)),
+            spend: Spent::of(totalled.map(|it| &it.total)),
+            metered: totalled.and_then(|it| {
+                Some(Metered {
+                    responses: it.total.responses,
+                    estimated_responses: it.total.unfinished,
+                    in_transcripts: Spent::of(it.metering?.in_transcripts.as_ref()),
+                })
+            }),
             limit_hits: account.map(|it| it.limit_hits.len()),
             shell: account.map(|it| it.shell),
             agents: account.map(|it| it.agents.iter().map(|agent| Agent::of(agent, clock)).collect()),
             conversations: account.map_or(0, |it| it.conversations),
-            prices_of: account.and_then(|it| it.prices_of),
+            prices_of: totalled.and_then(|it| it.prices_of),
             phase: phase.map(|it| Inferred { number: it.phase as u8, name: it.phase, basis: it.basis }),
             by_phase: account.map(|it| totals(&it.by_phase, |phase| phase.map(|it| it.to_string()))),
             by_role: account.map(|it| totals(&it.by_role, |role| Some(text::keyword(&role.to_string())))),
-            by_model: account
+            by_model: totalled
                 .map(|it| totals(&it.by_model, |model| model.as_ref().map(|it| it.raw().into()))),
             by_unit: account.map(|it| totals(&it.by_unit, |unit| Some(unit.raw().into()))),
             burn: account.and_then(|it| it.burn_of(run, clock.now)),

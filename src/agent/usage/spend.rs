@@ -1,5 +1,6 @@
 //! Tokens, and what they cost.
 
+use std::cmp::Reverse;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
@@ -89,6 +90,12 @@ impl Sum for Spend {
         parts.for_each(|part| sum += part);
         sum
     }
+}
+
+pub(super) fn costliest_first<T>(totals: impl IntoIterator<Item = (T, Spend)>) -> Vec<(T, Spend)> {
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by_key(|(_, spend)| Reverse((spend.nanodollars, spend.tokens.total())));
+    totals
 }
 
 fn at_least(figure: String, is_lower_bound: bool) -> String {

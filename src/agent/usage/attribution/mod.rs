@@ -13,7 +13,6 @@ mod phases;
 mod session_totals;
 mod tree;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -25,7 +24,7 @@ use tree::Tree;
 use super::account::{Account, BURN_WINDOW, Concurrency, RefusedLaunch, ShellCall};
 
 use super::Prices;
-use super::spend::Spend;
+use super::spend::{Spend, costliest_first};
 use crate::agent::Agent;
 use crate::agent::transcript::format::Meta;
 use crate::agent::transcript::key::Key;
@@ -235,12 +234,6 @@ impl<'a> Attribution<'a> {
             });
         listed.collect()
     }
-}
-
-fn costliest_first<T>(totals: BTreeMap<T, Spend>) -> Vec<(T, Spend)> {
-    let mut totals: Vec<_> = totals.into_iter().collect();
-    totals.sort_by_key(|(_, spend)| Reverse((spend.nanodollars, spend.tokens.total())));
-    totals
 }
 
 fn time(moment: UnixMillis) -> SystemTime {

@@ -72,6 +72,9 @@ impl<'a> Participants<'a> {
         for (entry, log) in participants.entries.iter_mut().zip(&transcripts.logs) {
             if participants.list[entry.participant].kind == Kind::Conversation {
                 assign_turns(&log.spans, &mut entry.spans);
+                if transcripts.is_contained(&log.path) {
+                    entry.spans.iter_mut().for_each(|status| status.is_ours = !status.is_replay);
+                }
             }
         }
         participants

@@ -217,7 +217,8 @@ impl TranscriptFile {
             Stage::Searching => {
                 let mut is_named = false;
                 read(&mut self.tail, &mut |block| {
-                    is_named = transcripts.run_paths.may_be_named_in(block);
+                    is_named =
+                        transcripts.is_contained(&self.path) || transcripts.run_paths.may_be_named_in(block);
                     stop_if(is_named)
                 })?;
                 Ok(is_named.then(|| self.start_reading(transcripts)).map(|()| Change::Records))

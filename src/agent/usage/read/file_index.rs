@@ -90,6 +90,9 @@ impl FileIndex {
     }
 
     pub fn list(&mut self, root: &Root, directory: &Path, scan: Scan) {
+        if root.is_redirected(directory) {
+            return self.forget(directory);
+        }
         let modified = directory.metadata().and_then(|about| about.modified()).ok();
         let known = self.directories.get(directory.as_os_str());
         if scan == Scan::NewEntries && known.is_some_and(|it| it.is_mtime_reliable && it.modified == modified)
@@ -161,8 +164,7 @@ impl FileIndex {
         while self.change > Change::Irrelevant {
             if std::mem::replace(&mut self.change, Change::None) == Change::Rewritten {
                 tracing::debug!("a transcript was rewritten or removed, so all are read again");
-                self.transcripts =
-                    Transcripts::new(self.transcripts.run_paths.clone(), self.transcripts.zone.clone());
+                self.transcripts = self.transcripts.emptied();
                 for file in self.files.values_mut().filter(|file| file.log().is_some()) {
                     file.forget();
                     file.update(&mut self.transcripts, &mut self.buffer);
@@ -172,7 +174,9 @@ impl FileIndex {
                 .files
                 .values()
                 .filter_map(|file| Some((file.is_related, &self.transcripts.logs[file.log()? as usize])));
-            let related = logs.filter(|(is_related, log)| *is_related || log.writes_to_the_run());
+            let related = logs.filter(|(is_related, log)| {
+                *is_related || log.writes_to_the_run() || self.transcripts.is_contained(&log.path)
+            });
             let wanted: foldhash::HashSet<_> = related.flat_map(|(_, log)| log.related_ids()).collect();
             for file in self.files.values_mut() {
                 if !file.is_related && file.related.iter().any(|id| wanted.contains(id)) {

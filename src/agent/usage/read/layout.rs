@@ -3,6 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use strum::IntoEnumIterator;
+
 use crate::agent::Agent;
 use crate::agent::transcript::format::{FileKind, FileName, Format};
 use crate::agent::usage::Sources;
@@ -14,15 +16,29 @@ const MAX_DEPTH: usize = 6;
 pub struct Root {
     pub agent: Agent,
     pub path: PathBuf,
+    /// The private home of a contained agent, if it lies in one.
+    pub home: Option<PathBuf>,
 }
 
 impl Root {
-    pub fn all(sources: &Sources) -> Vec<Self> {
-        let roots = sources.directories.iter().flat_map(|(agent, directory)| {
-            let paths = agent.program().transcripts().roots().iter().map(|name| directory.join(name));
-            paths.filter_map(|path| Some(Self { agent: *agent, path: std::path::absolute(path).ok()? }))
+    pub fn all(sources: &Sources, home: Option<&Path>) -> Vec<Self> {
+        let own = sources.directories.iter().map(|(agent, directory)| (*agent, directory.clone(), None));
+        let contained = Agent::iter()
+            .filter_map(|agent| Some((agent, home?.join(format!(".{}", agent.program().command())), home)));
+        let roots = own.chain(contained).flat_map(|(agent, directory, home)| {
+            let paths = agent.program().transcripts().roots().iter().map(move |name| directory.join(name));
+            paths.filter_map(move |path| {
+                Some(Self { agent, path: std::path::absolute(path).ok()?, home: home.map(Into::into) })
+            })
         });
         roots.collect()
+    }
+
+    /// Whether a contained agent has put a symlink on the way to `directory`, which could lead anywhere on the host.
+    pub fn is_redirected(&self, directory: &Path) -> bool {
+        let has_link =
+            |home: &PathBuf| directory.ancestors().take_while(|it| it != home).any(Path::is_symlink);
+        self.home.as_ref().is_some_and(has_link)
     }
 
     pub fn format(&self) -> &'static dyn Format {
