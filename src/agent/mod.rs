@@ -6,6 +6,7 @@
 mod claude;
 mod codex;
 pub mod doctor;
+pub mod gateway;
 pub mod hook;
 mod outcome;
 pub mod program;

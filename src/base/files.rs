@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
@@ -110,6 +110,12 @@ impl OpenDirectory {
             _ => return Err(ReadError::NotRegular),
         };
         Ok(rustix::fs::openat(&self.0, name, READ_ONLY | OFlags::NOFOLLOW | flags, Mode::empty())?)
+    }
+}
+
+impl AsFd for OpenDirectory {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

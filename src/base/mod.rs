@@ -11,6 +11,7 @@ pub mod paths;
 pub mod pty;
 pub mod quoting;
 pub mod signals;
+pub mod socket;
 pub mod text;
 pub mod throttle;
 pub mod toml_file;
