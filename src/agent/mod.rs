@@ -3,6 +3,7 @@
 //! Nothing here asks a model anything, or knows of decisions. What is particular to one coding agent is in its own
 //! directory, which implements [`program::Program`] and has a variant of [`Agent`].
 
+pub mod broker;
 mod claude;
 mod codex;
 pub mod doctor;

@@ -1,6 +1,6 @@
 //! `poc run` and `poc verify`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -10,10 +10,11 @@ use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::report::{self, Meter};
+use crate::agent::broker::{self, Work};
 use crate::audit::source::Target;
 use crate::base::text;
 use crate::cli::output;
-use crate::cli::sandbox::Resources;
+use crate::cli::sandbox::{Resources, client};
 use crate::review::export::destination::{self, Content};
 use crate::review::poc::{self, FixOutcome, Place, Poc, PocStore, Runner, Site, Source, Verdict};
 use crate::review::repro::Subject;
@@ -32,6 +33,9 @@ pub struct Run {
     /// Apply this unified diff first; the target itself is not changed
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
+    /// Store no receipt, so that the verdict is not shown with the record
+    #[arg(long)]
+    no_receipt: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -124,10 +128,25 @@ impl Common {
 }
 
 pub fn run(session: &Session, arguments: Run) -> Result<ExitCode> {
-    let Run { junit, at, patch, common } = arguments;
+    let Run { junit, at, patch, no_receipt, common } = arguments;
+    if let Some(socket) = client::socket() {
+        let Common { json, pocs, allow_weaker_limits, resources, .. } = common;
+        let choices = Choices { allow_weaker_limits: Some(allow_weaker_limits), ..resources.choices() };
+        return Ok(client::ask(&socket, &choices, || {
+            client::refuse(&[
+                ("--junit", junit.is_some()),
+                ("--at", at.is_some()),
+                ("--patch", patch.is_some()),
+            ])?;
+            let target = session.chosen_target.as_deref().map(Path::canonicalize).transpose()?;
+            let folders = pocs.iter().map(|it| client::absolute(it)).collect::<Result<_>>()?;
+            Ok(Work::Pocs(broker::Pocs { target, folders, json }))
+        }));
+    }
     let is_json = common.json;
     junit.iter().try_for_each(|file| destination::check(file, Content::Document, session.data.as_deref()))?;
-    let (site, pocs) = common.open(session)?;
+    let (mut site, pocs) = common.open(session)?;
+    site.store.take_if(|_| no_receipt);
     let mut source = site.source(at.as_ref())?;
     if let Some(patch) = patch {
         source = site.patched(&source, &patch)?;

@@ -2,6 +2,7 @@
 
 pub mod capture;
 mod check;
+pub mod client;
 mod evidence;
 mod filter;
 pub mod hints;
@@ -26,7 +27,7 @@ use self::setup::Writing;
 pub use self::target::TargetFlag;
 use super::output;
 use crate::base::log;
-use crate::sandbox::{self, Attachment, Choices, Settings};
+use crate::sandbox::{self, Attachment, Choices, Error, Launch, Settings};
 
 const DROP_IN_NAME: &str = "audit-sandbox";
 
@@ -128,9 +129,17 @@ fn drop_in(words: Vec<OsString>) -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    let choices = setup.choices(Choices { writable: writing.choice(), ..Settings::drop_in_flags() });
-    let launch = evidence.launch(command.to_vec(), setup.overlay);
-    launch::run(Settings::load(Some(target.as_ref()), choices), launch, Attachment::Pipes)
+    // The broker goes by the operator's image.
+    let flags = if client::socket().is_some() { Choices::default() } else { Settings::drop_in_flags() };
+    let choices = setup.choices(Choices { writable: writing.choice(), ..flags });
+    start(target.as_ref(), choices, evidence.launch(command.to_vec(), setup.overlay), Attachment::Pipes)
+}
+
+fn start(target: &Path, choices: Choices, launch: Result<Launch, Error>, attachment: Attachment) -> ExitCode {
+    match client::socket() {
+        Some(socket) => client::command(&socket, target, choices, launch, attachment),
+        None => launch::run(Settings::load(Some(target), choices), launch, attachment),
+    }
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
@@ -141,8 +150,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
             let attachment = options.attachment();
             let choices =
                 Choices { allow_weaker_limits: allow_weaker_limits.then_some(true), ..options.choices() };
-            let settings = Settings::load(Some(&target), setup.choices(choices));
-            Ok(launch::run(settings, evidence.launch(command, setup.overlay), attachment))
+            Ok(start(&target, setup.choices(choices), evidence.launch(command, setup.overlay), attachment))
         }
         Command::Check { json, options, flag, target } => {
             let target = flag.or_argument(target)?;

@@ -32,10 +32,12 @@ impl Relay {
             relay.resize();
             return Ok((Streams::terminal(slave, TERM)?, relay));
         }
-        let identity = |stream| own(stream).and_then(|file| file.metadata()).map(|it| (it.dev(), it.ino()));
-        let is_one_stream = identity(io::stdout().as_fd())? == identity(io::stderr().as_fd())?;
-        let (streams, pipes) = if is_one_stream { Streams::merged_pipes() } else { Streams::pipes() }?;
-        Ok((streams, Self { pipes: Some(pipes), master: None, cooked: None }))
+        let (streams, pipes) = if is_one_stream()? { Streams::merged_pipes() } else { Streams::pipes() }?;
+        Ok((streams, Self::of_pipes(pipes)))
+    }
+
+    pub fn of_pipes(pipes: Pipes) -> Self {
+        Self { pipes: Some(pipes), master: None, cooked: None }
     }
 
     /// Starts copying, and calls `drained` when the command's output has all been passed on.
@@ -81,6 +83,12 @@ impl Drop for Relay {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, cooked);
         }
     }
+}
+
+/// Whether our output and our errors go to the same place.
+pub fn is_one_stream() -> io::Result<bool> {
+    let identity = |stream| own(stream).and_then(|file| file.metadata()).map(|it| (it.dev(), it.ino()));
+    Ok(identity(io::stdout().as_fd())? == identity(io::stderr().as_fd())?)
 }
 
 /// In the background, reading the terminal then fails instead of stopping us.

@@ -307,7 +307,7 @@ fn copy_unchanged(source: &mut impl Source, stat: FileStat, mut sink: File) -> R
 }
 
 /// `out/log`, `./out/log` and `/scratch/out/log` name the same file.
-fn scratch_relative(name: &str) -> Result<String, Error> {
+pub fn scratch_relative(name: &str) -> Result<String, Error> {
     let path = Path::new(name);
     let parts = path.strip_prefix("/scratch").unwrap_or(path).components();
     let parts = parts.filter(|part| *part != Component::CurDir).map(|part| match part {

@@ -83,6 +83,10 @@ impl Settings {
         self.consent == Consent::Given
     }
 
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
     /// The target's canonical path.
     pub fn target(&self) -> Option<&Path> {
         self.target.as_deref()

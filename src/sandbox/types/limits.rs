@@ -77,7 +77,7 @@ impl fmt::Display for Limits {
 }
 
 /// Limits as a file or the command line gives them: any may be left out.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LimitChoices {
     pub cpu: Option<Cpus>,
