@@ -76,6 +76,23 @@ pub fn stream<T, E: From<ChildError>>(
     if running.timed_out { Err(ChildError::Timeout(timeout).into()) } else { result }
 }
 
+/// Has the system send the child SIGTERM when the calling thread ends, even by a kill. Only Linux can.
+#[cfg_attr(target_os = "linux", expect(unsafe_code, reason = "pre_exec"))]
+pub fn end_with_parent(command: &mut Command) -> &mut Command {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
+        let parent = getpid();
+        let arrange = move || {
+            set_parent_process_death_signal(Some(Signal::TERM))?;
+            if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
+        };
+        // SAFETY: the closure makes two system calls, and neither allocates nor locks.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(command, arrange) };
+    }
+    command
+}
+
 /// Reads as the child's standard output, and collects its standard error meanwhile. Dropping it kills the child.
 struct Running {
     child: Child,

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use strum::IntoEnumIterator;
 
+use super::web::WebOptions;
 use super::{output, status};
 use crate::agent::usage::{Prices, Sources};
 use crate::audit::run::Run;
@@ -45,6 +46,11 @@ pub struct ScreenOptions {
     /// What becomes of a reproduction's clipboard writes: gesture, confirm or off
     #[arg(long, value_name = "MODE")]
     pub clipboard: Option<String>,
+    /// Allow no decision, editor or launch
+    #[arg(long)]
+    read_only: bool,
+    #[command(flatten)]
+    web: WebOptions,
 }
 
 #[derive(clap::Args)]
@@ -63,6 +69,11 @@ pub fn open(
     settings: Settings,
     mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
+    if screen.web.asks_to_serve() {
+        // A mistyped run is told here, and not in a tab that closes at once.
+        session.locate(run)?;
+        return screen.serve(settings);
+    }
     if !has_screen() {
         mistakes.iter().for_each(output::notice);
         let run = session.open(run)?;
@@ -81,6 +92,9 @@ pub fn demo(
     settings: Settings,
     mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
+    if let Some(screen) = [screen, &arguments.screen].into_iter().find(|it| it.web.asks_to_serve()) {
+        return screen.serve(settings);
+    }
     let player = demo::Player::start(Duration::from_secs(arguments.seconds.into()))?;
     let (session, run) = (player.session(), player.session().open(None)?);
     if has_screen() {
@@ -124,11 +138,17 @@ fn show(
         mistakes,
         time_zone: jiff::tz::TimeZone::system(),
         export_directory,
+        is_read_only: options.iter().any(|screen| screen.read_only),
     };
     Ok(runtime::show(session, run, transcript_options, setup, Screen::new(theme, capabilities))?.into())
 }
 
 impl ScreenOptions {
+    fn serve(&self, mut settings: Settings) -> anyhow::Result<ExitCode> {
+        self.apply(&mut settings);
+        self.web.serve(settings.theme.as_deref() == Some("light"))
+    }
+
     fn apply(&self, settings: &mut Settings) {
         settings.theme = self.theme.clone().or(settings.theme.take());
         self.keymap.iter().for_each(|keymap| settings.keymap.clone_from(keymap));

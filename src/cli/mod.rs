@@ -21,6 +21,7 @@ mod status;
 mod triage;
 mod usage;
 mod validate;
+mod web;
 
 use std::io;
 use std::path::PathBuf;

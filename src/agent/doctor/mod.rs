@@ -9,6 +9,7 @@ mod sandbox;
 mod target;
 mod tmux;
 mod toolchain;
+mod ttyd;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use std::process::Command;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
+pub use self::ttyd::INSTALL_TTYD;
 use super::Agent;
 pub use super::outcome::Outcome;
 use super::outcome::quoted;
@@ -51,6 +53,7 @@ pub enum Name {
     Disk,
     Inotify,
     Tmux,
+    Ttyd,
     /// A check of one coding agent's own.
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
@@ -169,6 +172,7 @@ pub fn examine(target: Option<&Target>, runs: &Path) -> Report {
         (Name::Disk, capacity::disk(&limits, runs)),
         (Name::Inotify, capacity::inotify()),
         (Name::Tmux, tmux::check(root)),
+        (Name::Ttyd, ttyd::check(root)),
     ];
     let of_agents = agents.iter().filter_map(|(agent, _)| agent.program().check(runs));
     let of_agents = of_agents.map(|(name, outcome)| (Name::OfAgent(name), outcome));

@@ -11,6 +11,7 @@ impl App {
         let unless = |holds: bool, reason: &str| (!holds).then(|| reason.to_owned());
         let selected = self.selected();
         match action {
+            _ if self.is_forbidden(action) => Some(super::read_only::REASON.into()),
             Trace if self.nav.view == View::Trace => Some("this is the trace".into()),
             Trace => self
                 .without_record()

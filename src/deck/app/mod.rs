@@ -15,6 +15,7 @@ pub mod launcher;
 pub mod links;
 pub mod list_panel;
 mod open_run;
+mod read_only;
 mod run_list;
 
 mod disabled;
@@ -92,6 +93,7 @@ pub struct Setup {
     pub time_zone: jiff::tz::TimeZone,
     /// Where an export is proposed to go.
     pub export_directory: PathBuf,
+    pub is_read_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -99,6 +99,7 @@ impl App {
             self.geometry.forget_detail();
         }
         self.fetch_what_is_shown();
+        self.drop_forbidden_effects();
         std::mem::take(&mut self.effects)
     }
 

@@ -126,6 +126,9 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
             Action::Show(View::Checks),
         ))
     }));
+    if app.setup.is_read_only {
+        notes.push((theme.span("label", "read-only"), Action::Help));
+    }
     if app.runs.offered_run.is_some() {
         notes.push((
             theme.span("key", format!("new run: {}", app.how_to_run(Action::SwitchRun))),

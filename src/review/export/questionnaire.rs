@@ -69,6 +69,8 @@ fn asked<'a>(record: &'a Finding, decision: &'a Decision, is_waiting: bool) -> V
         let mut open = decision.open_blockers(record).filter(|blocker| blocker.text == *text);
         open.any(|blocker| decision.kinds_of(blocker).iter().any(|kind| !kind.is_local()))
     };
+    // A partial answer leaves the rest asked.
+    let is_waiting = is_waiting || decision.state == State::AskOwner;
     let is_asked = |question: &Question| {
         question.kind == QuestionKind::Plan
             || decision.answers.contains_key(question.text)
@@ -99,8 +101,8 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> String {
     markdown.block(INSTRUCTIONS);
     let mut number = 0;
     for record in export.records() {
-        let decision = export.decisions.of(&record.fingerprint);
-        let is_waiting = decision.state == State::AskOwner;
+        let assessment = export.decisions.assess(record);
+        let (decision, is_waiting) = (assessment.decision, assessment.is_waiting());
         let questions = asked(record, decision, is_waiting);
         if is_waiting && questions.is_empty() {
             remarks.push(format!(
@@ -113,7 +115,7 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> String {
         }
         number += 1;
         let proof = match record.is_lead() {
-            _ if decision.state == State::Reproduced => REPRODUCED,
+            _ if decision.state == State::Reproduced || assessment.proof().is_some() => REPRODUCED,
             true => UNPROVEN,
             false => CONFIRMED,
         };

@@ -50,6 +50,7 @@ impl Deck {
     fn open_in(workspace: Workspace, run: &str) -> Self {
         let run = Arc::new(workspace.run(run));
         let setup = Setup {
+            is_read_only: false,
             settings: Settings::default(),
             keymap: Keymap::load("default", None, &mut Vec::new()),
             mistakes: Vec::new(),

@@ -95,3 +95,31 @@ fn nothing_panics_shows_a_control_character_or_loses_the_cursor() {
     let missed: Vec<_> = View::iter().filter(|view| !visited.borrow().contains(&(*view as usize))).collect();
     assert_eq!(missed, []);
 }
+
+#[test]
+fn no_action_of_a_read_only_deck_reaches_outside_it() {
+    let mut deck = Deck::open("shop/run-1");
+    deck.app.setup.is_read_only = true;
+    for action in crate::deck::app::action::Action::all() {
+        deck.keys("esc esc esc 4").send(Event::Action(action));
+        deck.keys("enter enter");
+    }
+    deck.app.setup.is_read_only = false;
+    deck.keys("esc esc esc 4 d");
+    // A menu that is open already does not ask whether its action is allowed.
+    deck.app.setup.is_read_only = true;
+    assert!(deck.keys("r").text().contains("the deck is read-only"));
+    deck.effects.retain(|it| {
+        !matches!(
+            it,
+            Effect::Copy(_)
+                | Effect::Open(_)
+                | Effect::Prove(_)
+                | Effect::CaptureMouse(_)
+                | Effect::Redraw
+                | Effect::Quit
+        )
+    });
+    assert!(deck.effects.is_empty(), "{:?}", deck.effects);
+    assert!(deck.workspace.store().stamp().is_none());
+}
