@@ -142,3 +142,86 @@ fn copy_tree(source: &OpenDirectory, copy: &Path, room: &mut Room, depth: usize)
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+    use crate::testing::Workspace;
+
+    /// A run with `agents/a/scratch/file`, and beside the run the same tree with another content.
+    fn workspace() -> (Workspace, Shared) {
+        let workspace = Workspace::new();
+        workspace.write("run/agents/a/scratch/file", "inside");
+        workspace.write("private/scratch/file", "outside");
+        let shared = Shared::open(&workspace.at("run")).unwrap();
+        (workspace, shared)
+    }
+
+    #[test]
+    fn a_path_that_leaves_the_directory_is_refused() {
+        let (workspace, shared) = workspace();
+        symlink(workspace.at("private"), workspace.at("run/link")).unwrap();
+        for path in ["private", "run", "run-2", "run/../private", "run/link", "run/link/scratch"] {
+            let (path, copy) = (workspace.at(path), workspace.at("copy"));
+            assert!(
+                shared.copy_out(&path, &copy, &mut Room::new(Size(99))).is_err() && !copy.exists(),
+                "{path:?}"
+            );
+        }
+        for path in
+            ["private/new", "run/../private/new", "run/link/new", "run/link", "run/agents/a/scratch/file"]
+        {
+            assert!(shared.create(&workspace.at(path), &b"new"[..]).is_err(), "{path}");
+        }
+        assert_eq!(fs::read_dir(workspace.at("private")).unwrap().count(), 1);
+        assert_eq!(fs::read(workspace.at("run/agents/a/scratch/file")).unwrap(), b"inside");
+    }
+
+    #[test]
+    fn a_copy_keeps_links_as_links_and_has_a_limit() {
+        let (workspace, shared) = workspace();
+        let (scratch, mut room) = (workspace.at("run/agents/a/scratch"), Room::new(Size(11)));
+        symlink(workspace.at("private"), scratch.join("link")).unwrap();
+        shared.copy_out(&scratch, &workspace.at("first"), &mut room).unwrap();
+        assert!(workspace.at("first/link").is_symlink());
+        let error = shared.copy_out(&scratch, &workspace.at("second"), &mut room).unwrap_err();
+        assert!(format!("{error:#}").contains("holds more than 11"), "{error:#}");
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn swapping_a_directory_for_a_link_meanwhile_gains_nothing() {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+
+        let ((workspace, shared), is_done) = (workspace(), AtomicBool::new(false));
+        let (agent, link) = (workspace.at("run/agents/a"), workspace.at("run/link"));
+        symlink(workspace.at("private"), &link).unwrap();
+        let (mut copied, mut refused) = (Vec::new(), 0);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    renameat_with(CWD, &agent, CWD, &link, RenameFlags::EXCHANGE).unwrap();
+                }
+            });
+            for number in 0..1_000_000 {
+                let copy = workspace.at(&format!("copy-{number}"));
+                match shared.copy_out(&agent.join("scratch"), &copy, &mut Room::new(Size(99))) {
+                    Ok(()) => copied.push(copy),
+                    Err(_) => refused += 1,
+                }
+                let _ = shared.create(&agent.join(format!("artifacts/{number}")), &b"kept"[..]);
+                if copied.len().min(refused) >= 100 {
+                    break;
+                }
+            }
+            is_done.store(true, Ordering::Relaxed);
+        });
+        assert!(
+            !copied.is_empty() && copied.iter().all(|it| fs::read(it.join("file")).unwrap() == b"inside")
+        );
+        assert!(!workspace.at("private/artifacts").exists());
+    }
+}
