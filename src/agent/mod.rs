@@ -1,14 +1,17 @@
-//! The coding agent and its machine: transcripts and cost, the hook, the skill, the request, and `doctor`.
+//! The coding agent and its machine: transcripts and cost, the hook, the skill, the request, `doctor`, and running
+//! the agent in its container.
 //!
 //! Nothing here asks a model anything, or knows of decisions. What is particular to one coding agent is in its own
-//! directory, which implements [`program::Program`] and has a variant of [`Agent`].
+//! directory, which implements [`program::Program`] and `Launcher`, and has a variant of [`Agent`].
 
 pub mod broker;
 mod claude;
 mod codex;
+pub mod contained;
 pub mod doctor;
 pub mod gateway;
 pub mod hook;
+mod launcher;
 mod outcome;
 pub mod program;
 pub mod request;
@@ -31,6 +34,7 @@ use strum::IntoEnumIterator;
     Ord,
     Hash,
     serde::Serialize,
+    serde::Deserialize,
     clap::ValueEnum,
     strum::Display,
     strum::EnumIter,
@@ -45,6 +49,13 @@ pub enum Agent {
 
 impl Agent {
     pub fn program(self) -> &'static dyn program::Program {
+        match self {
+            Self::Claude => &claude::Claude,
+            Self::Codex => &codex::Codex,
+        }
+    }
+
+    fn launcher(self) -> &'static dyn launcher::Launcher {
         match self {
             Self::Claude => &claude::Claude,
             Self::Codex => &codex::Codex,

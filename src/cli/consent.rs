@@ -17,6 +17,11 @@ impl Consent {
         self.yes || (io::stdin().is_terminal() && io::stderr().is_terminal())
     }
 
+    /// Whether the operator is there, and has not said yes beforehand.
+    pub fn will_ask(self) -> bool {
+        !self.yes && self.is_possible()
+    }
+
     /// Like [`Self::ask`] for a command that has nothing left to do after a no.
     pub fn require(self, question: &str) -> anyhow::Result<()> {
         anyhow::ensure!(self.ask(question)?, "nothing was changed");

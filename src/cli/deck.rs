@@ -162,7 +162,7 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn has_screen() -> bool {
+pub fn has_screen() -> bool {
     io::stdout().is_terminal() && io::stdin().is_terminal() && variable("TERM").as_deref() != Some("dumb")
 }
 

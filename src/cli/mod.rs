@@ -1,5 +1,6 @@
 //! The command line: arguments in, exit code out.
 
+mod audit;
 mod change;
 mod compare;
 mod consent;
@@ -81,6 +82,8 @@ struct RunArgument {
 enum Command {
     /// Watch a sample audit unfold
     Demo(deck::Demo),
+    /// Audit a repository with a coding agent, in a container and under a cap on its cost
+    Audit(Box<audit::Arguments>),
     /// List the runs of every repository
     Runs(inspect::Runs),
     /// Say how far a run is and what it has found
@@ -157,7 +160,8 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         return hook::run(arguments);
     }
     let is_demo = matches!(arguments.command, Some(Command::Demo(_)));
-    let takes_screen = is_demo || matches!(arguments.command, None | Some(Command::Shell(_)));
+    let takes_screen =
+        is_demo || matches!(arguments.command, None | Some(Command::Shell(_) | Command::Audit(_)));
     log::start(log::Options {
         verbose: arguments.verbose,
         // The demo leaves nothing behind.
@@ -175,6 +179,13 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let finder = Finder::new(root, std::env::current_dir().ok());
     let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };
 
+    // A repository of that name opened with the bare word before there was such a command.
+    let namesake = Some(std::path::Path::new("audit"));
+    if matches!(&arguments.command, Some(Command::Audit(audit)) if audit.is_bare())
+        && session.finder.resolve(namesake).is_ok()
+    {
+        return deck::open(session, namesake, &arguments.screen, settings, mistakes);
+    }
     let Some(command) = arguments.command else {
         let run = arguments.run.run.as_deref();
         if let Some(meant) =
@@ -188,6 +199,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     mistakes.iter().for_each(output::notice);
     match command {
         Command::Demo(demo) => return deck::demo(&demo, &arguments.screen, settings, mistakes),
+        Command::Audit(audit) => return audit::run(session, *audit, &arguments.screen, settings),
         Command::Status(arguments) => return status::run(&session, &arguments, &settings),
         Command::Usage(arguments) => return usage::run(&session, arguments, &settings),
         Command::Validate(arguments) => return validate::run(&session, arguments, &settings),

@@ -12,17 +12,14 @@ use super::consent::Consent;
 use super::sandbox::TargetFlag;
 use super::{change, output};
 use crate::agent::Agent;
-use crate::agent::request::{self, Offer, Request};
+use crate::agent::request::{self, Offer, Output, Request};
 use crate::agent::shell_line::WRAPPER;
 use crate::agent::skill::{self, State};
 use crate::agent::wrapper;
-use crate::audit::repository::{Identity, Relation};
 use crate::audit::run::Run;
-use crate::audit::run::catalogue::Catalogue;
-use crate::audit::run::locate::Finder;
 use crate::audit::run::metadata::Profile;
 use crate::base::{paths, text};
-use crate::review::export::{Export, Format, Options};
+use crate::review::prior;
 use crate::review::session::Session;
 use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{self, Attachment, Freshness};
@@ -31,21 +28,8 @@ const LINK_DIRECTORY: &str = "~/.local/bin";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// How thorough the audit is
-    #[arg(long, ignore_case = true, default_value = "standard", value_parser = profiles())]
-    profile: Profile,
-    /// Audit only this path in the target; may be repeated
-    #[arg(long, value_name = "PATH")]
-    scope: Vec<PathBuf>,
-    /// The most agent invocations that the run may spend
-    #[arg(long, value_name = "N")]
-    budget: Option<u32>,
-    /// Follow up on this run [default: the target's newest]
-    #[arg(long, value_name = "RUN")]
-    prior: Option<PathBuf>,
-    /// Leave out the earlier runs
-    #[arg(long, conflicts_with = "prior")]
-    no_follow_up: bool,
+    #[command(flatten)]
+    request: RequestFlags,
     /// Install the audit-sandbox link in this directory [default: ~/.local/bin]
     #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true, default_missing_value = LINK_DIRECTORY)]
     link: Option<PathBuf>,
@@ -58,13 +42,52 @@ pub struct Arguments {
     directory: Option<PathBuf>,
 }
 
+/// What the audit is to be.
+#[derive(clap::Args)]
+pub struct RequestFlags {
+    /// How thorough the audit is
+    #[arg(long, ignore_case = true, default_value = "standard", value_parser = profiles())]
+    pub profile: Profile,
+    /// Audit only this path in the target; may be repeated
+    #[arg(long, value_name = "PATH")]
+    scope: Vec<PathBuf>,
+    /// The most agent invocations that the run may spend
+    #[arg(long, value_name = "N")]
+    pub budget: Option<u32>,
+    /// Follow up on this run [default: the target's newest]
+    #[arg(long, value_name = "RUN")]
+    prior: Option<PathBuf>,
+    /// Leave out the earlier runs
+    #[arg(long, conflicts_with = "prior")]
+    no_follow_up: bool,
+}
+
+impl RequestFlags {
+    /// The scope, the earlier runs, and the follow-up on the newest of them. `target` is a canonical path.
+    pub fn read(
+        &self,
+        session: &Session,
+        target: &Path,
+    ) -> anyhow::Result<(Vec<PathBuf>, Vec<Run>, Option<String>)> {
+        let scope = scope(target, &self.scope)?;
+        let earlier = match &self.prior {
+            _ if self.no_follow_up => Vec::new(),
+            Some(prior) => vec![session.open(Some(prior))?],
+            None => prior::earlier_runs(session, target),
+        };
+        let follow_up = prior::follow_up(session, target, &earlier, &scope)?;
+        follow_up.iter().flat_map(|document| &document.remarks).for_each(output::notice);
+        Ok((scope, earlier, follow_up.map(|document| document.content)))
+    }
+}
+
 fn profiles() -> impl TypedValueParser<Value = Profile> {
     PossibleValuesParser::new(["quick", "standard", "deep"])
         .try_map(|word| word.to_lowercase().parse::<Profile>())
 }
 
 pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let Arguments { profile, budget, .. } = arguments;
+    let RequestFlags { profile, budget, .. } = arguments.request;
     if budget.map(|budget| request::beyond_reserves(budget, profile)).transpose()? == Some(0) {
         output::notice("warning: this budget funds only the reserves, and leaves no agent to hunt");
     }
@@ -72,12 +95,7 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     let settings = sandbox::Settings::load_for_drop_in(given)?;
     let target = given.canonicalize().with_context(|| text::path(given))?;
     wrapper::require_printable(&target)?;
-    let scope = scope(&target, &arguments.scope)?;
-    let earlier = match &arguments.prior {
-        _ if arguments.no_follow_up => Vec::new(),
-        Some(prior) => vec![session.open(Some(prior))?],
-        None => earlier_runs(session, &target),
-    };
+    let (scope, earlier, follow_up) = arguments.request.read(session, &target)?;
     let program = wrapper::own_program()?;
     let link = match &arguments.link {
         Some(directory) => Some(install_link(directory, &program, &target, arguments.consent)?),
@@ -91,17 +109,19 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<ExitCode> 
     });
     let request = Request {
         target: &target,
-        runs: &session.finder.root.join(target.file_name().unwrap_or_default()),
+        output: Output::NextIn(&session.finder.root.join(target.file_name().unwrap_or_default())),
         profile,
         scope: &scope,
         budget,
-        sandbox: Offer { proven: &proven, program: &program, link: link.as_deref(), tested: &tested },
+        sandbox: Offer {
+            proven: &proven,
+            program: &program,
+            link: link.as_deref(),
+            tested: &tested,
+            is_brokered: false,
+        },
         earlier: &earlier,
-        follow_up: follow_up(
-            &Session { chosen_target: Some(target.clone()), ..session.clone() },
-            &earlier,
-            &scope,
-        )?,
+        follow_up,
     };
     output::line(request.text())?;
 
@@ -127,33 +147,6 @@ fn scope(target: &Path, given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
         output::notice(format_args!("warning: --scope {}: the target has no such path", text::path(path)));
     }
     Ok(if scope.iter().any(|path| path.as_os_str().is_empty()) { Vec::new() } else { scope })
-}
-
-/// The runs of `target`'s repository, in any clone, oldest first. Another repository with the same name is left out.
-fn earlier_runs(session: &Session, target: &Path) -> Vec<Run> {
-    let (ours, session) = (Identity::of_directory(target), session.without_chosen_target());
-    let finder = Finder::new(session.finder.root.clone(), Some(target.into()));
-    let mut listings = Catalogue::default().list(&finder, None);
-    listings.sort_by(|a, b| a.age_order().cmp(&b.age_order()));
-    let is_of_target = |run: &Run| {
-        let theirs = session.identity(run);
-        // Where the audited source is not on this machine, the name is all that there is to go by.
-        ours.relation(&theirs) == Relation::Same || (theirs.directory.is_none() && theirs.name == ours.name)
-    };
-    listings.iter().map(|listing| Run::load(&listing.location)).filter(is_of_target).collect()
-}
-
-/// From the newest run that got as far as a ledger or records.
-fn follow_up(session: &Session, earlier: &[Run], scope: &[PathBuf]) -> anyhow::Result<Option<String>> {
-    let Some(run) = earlier.iter().rfind(|run| run.ledger().is_some() || run.findings().is_some()) else {
-        return Ok(None);
-    };
-    let (decisions, options) =
-        (session.decisions(run), Options { scope: scope.to_vec(), ..Options::default() });
-    let export = Export { run, decisions: &decisions, options: &options, baseline: None };
-    let document = export.render(Format::FollowUp)?;
-    document.remarks.iter().for_each(output::notice);
-    Ok(Some(document.content))
 }
 
 /// Another program of that name was not proven, so the request does not name it.

@@ -8,6 +8,7 @@ pub mod export;
 pub mod filter;
 pub mod outline;
 pub mod poc;
+pub mod prior;
 pub mod repro;
 pub mod session;
 pub mod standing;

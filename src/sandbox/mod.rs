@@ -4,6 +4,8 @@
 //! [`Settings::load`] merges flags, configuration and the system policy. [`prove`] runs probes the way a launch
 //! would. Only [`Proven::accept`] yields a sandbox, and only that can launch.
 //!
+//! [`Container::prove`] does the same for a coding agent's container, which is made of the same parts.
+//!
 //! Each module uses only those listed after it:
 //!
 //! | Module | Owns |
@@ -18,7 +20,7 @@
 //! | `settings` | configuration, the system policy, and which directories may be mounted |
 //! | `services` | the servers that start before a command |
 //! | `dependencies` | finding what was prepared for a target |
-//! | `network` | the hosts and addresses that a fetch may reach |
+//! | `network` | the proxy, the hosts that it may reach, and the relays that lead to it |
 //! | `ecosystem` | one definition for each package manager |
 //! | `host` | programs, descriptors, cgroups and the mount table |
 //! | `types`, `error` | shared values |
@@ -51,9 +53,14 @@ pub use self::dependencies::Dependencies;
 pub use self::ecosystem::{Ecosystem, Suite};
 pub use self::error::Error;
 pub use self::host::cgroup::own_memory_limit;
-pub use self::host::process::{find as find_program, in_new_session, output as output_of, own_binary};
-pub use self::launch::{Launch, Outcome, Running, Stopper};
-pub use self::mounts::{AGENT_HOOKS, Warning};
+pub use self::host::process::{
+    close_descriptors_on_exec, find as find_program, in_new_session, is_program, output as output_of,
+    own_binary,
+};
+pub use self::launch::{Launch, Outcome, Running, Sandbox, Stopper};
+pub use self::mounts::agent::{Bridge, Layout, give_to_agent};
+pub use self::mounts::{AGENT_HOOKS, Warning, WarningKind};
+pub use self::proof::agent::{Container, ContainerProof};
 pub use self::proof::{CODEX_NETWORK_SETTING, Freshness, Proof, Proven, prove};
 pub use self::scratch::promote::{Keep, Promoted, Refused, scratch_relative};
 pub use self::services::ServiceChoices;
@@ -61,8 +68,8 @@ pub use self::settings::Settings;
 pub use self::settings::config::{Choices, Variable, file as config_file};
 pub use self::settings::policy::file as policy_file;
 pub use self::types::{
-    Attachment, BackendKind, Changes, Control, Cpus, LimitChoices, Limits, Pipes, Processes, Seconds, Size,
-    Status, Streams, Toolchain, Verdict,
+    Attachment, BackendKind, Changes, Control, Cpus, LimitChoices, Limits, Pipes, Placed, Processes, Seconds,
+    Size, Status, Streams, Toolchain, Verdict,
 };
 
 /// A launch starts this binary again for each of its stages. Runs the stage that `argument` names, if any.

@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod launcher;
 mod transcript;
 
 use std::path::PathBuf;
@@ -7,6 +8,8 @@ use std::path::PathBuf;
 use super::program::Program;
 use super::transcript::format::Format;
 use crate::base::paths;
+
+const CAP_VARIABLE: &str = "CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS";
 
 pub struct Claude;
 
@@ -28,7 +31,7 @@ impl Program for Claude {
     }
 
     fn configured_cap(&self) -> Option<usize> {
-        std::env::var("CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS").ok()?.trim().parse().ok().filter(|cap| *cap > 0)
+        std::env::var(CAP_VARIABLE).ok()?.trim().parse().ok().filter(|cap| *cap > 0)
     }
 
     fn hook_file(&self) -> &'static str {

@@ -2,6 +2,7 @@
 
 mod config;
 mod handlers;
+mod launcher;
 mod transcript;
 
 use std::path::{Path, PathBuf};

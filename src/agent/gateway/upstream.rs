@@ -119,6 +119,11 @@ impl ApiKey {
         Self::new(agent, &env::var_os(Self::variable(agent)).unwrap_or_default().to_string_lossy())
     }
 
+    /// For a gateway that is only probed.
+    pub fn placeholder() -> Self {
+        Self(PLACEHOLDER_KEY.into())
+    }
+
     pub(super) fn new(agent: Agent, value: &str) -> Result<Self, KeyError> {
         match value.trim() {
             "" => Err(KeyError::Missing(Self::variable(agent))),

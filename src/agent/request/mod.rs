@@ -16,14 +16,38 @@ use crate::base::text;
 
 pub struct Request<'a> {
     pub target: &'a Path,
-    /// The directory that holds the target's runs.
-    pub runs: &'a Path,
+    pub output: Output<'a>,
     pub profile: Profile,
     pub scope: &'a [PathBuf],
     pub budget: Option<u32>,
     pub sandbox: Offer<'a>,
     pub earlier: &'a [Run],
     pub follow_up: Option<String>,
+}
+
+pub enum Output<'a> {
+    /// The agent makes its own run in this directory.
+    NextIn(&'a Path),
+    /// The agent is in its container, where the run exists already. `skill` is the skill's directory there.
+    Contained { run: &'a Path, skill: &'a Path },
+}
+
+impl Output<'_> {
+    /// Lines for the list that opens the request.
+    fn text(&self) -> String {
+        match self {
+            Self::NextIn(runs) => format!("- Output: the next unused `run-<N>` in {}\n", code_path(runs)),
+            Self::Contained { run, skill } => format!(
+                "- Output: {}, which exists already and is also in `$AUDITDECK_RUN`. Make no other run directory\n\
+                 - Skill: read {} first, and follow it\n\
+                 - Setting: you are in a container, where the target is read-only and there is no network. The operator \
+                 has agreed to all of this and will not answer questions. Wait for your subagents, and do not end your \
+                 turn until the run has its reports and its final status\n",
+                code_path(run),
+                code_path(&skill.join("SKILL.md")),
+            ),
+        }
+    }
 }
 
 impl Request<'_> {
@@ -46,10 +70,10 @@ impl Request<'_> {
         });
         let mut text = format!(
             "# Security audit\n\nRun a full audit with the security-audit skill.\n\n- Target: {}\n- Profile: {}\n\
-             - Scope: {scope}\n- Budget: {budget}\n- Output: the next unused `run-<N>` in {}\n",
+             - Scope: {scope}\n- Budget: {budget}\n{}",
             code_path(self.target),
             self.profile,
-            code_path(self.runs),
+            self.output.text(),
         );
         if !self.earlier.is_empty() {
             let earlier = self.earlier.iter().map(|run| run.location.path.as_path()).collect();

@@ -19,6 +19,8 @@ pub struct Offer<'a> {
     /// An `audit-sandbox` that is this program.
     pub link: Option<&'a Path>,
     pub tested: &'a Tested,
+    /// The agent is in its container, where the wrapper is a client of the broker.
+    pub is_brokered: bool,
 }
 
 impl Offer<'_> {
@@ -65,7 +67,9 @@ impl Offer<'_> {
              {}- Reading files, git and the skill's two validators need no wrapper.\n",
             self.writing(target),
             toolchain.chain(prepared).collect::<String>(),
-            String::from_iter(Agent::iter().map(|agent| agent.program().advice().sandbox)),
+            String::from_iter(
+                Agent::iter().filter(|_| !self.is_brokered).map(|agent| agent.program().advice().sandbox)
+            ),
         )
     }
 
@@ -134,7 +138,8 @@ impl Offer<'_> {
     /// that was proven.
     fn call(&self, flags: &str, target: &Path, command: &str) -> String {
         let proof = self.proven.proof();
-        let (image, target) = (image(proof).map(|name| quoted(name.as_ref())), quoted(target));
+        let image = image(proof).filter(|_| !self.is_brokered).map(|name| quoted(name.as_ref()));
+        let target = quoted(target);
         match self.link {
             Some(link) => {
                 let variable = image.map(|name| format!("AUDIT_IMAGE={name} ")).unwrap_or_default();

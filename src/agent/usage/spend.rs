@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 pub use crate::agent::transcript::counts::Tokens;
 
 /// What some model responses used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Spend {
     pub tokens: Tokens,
     pub responses: u64,

@@ -109,7 +109,9 @@ pub fn intercept() -> Option<ExitCode> {
         return Some(drop_in(arguments.collect()));
     }
     let stage = arguments.next()?;
-    sandbox::run_stage(&stage).or_else(|| crate::sandbox::prepare::run_stage(&stage))
+    [sandbox::run_stage, sandbox::prepare::run_stage, crate::agent::contained::run_stage]
+        .into_iter()
+        .find_map(|run| run(&stage))
 }
 
 fn drop_in(words: Vec<OsString>) -> ExitCode {

@@ -5,7 +5,8 @@ mod program;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::process::ExitCode;
+use std::os::fd::OwnedFd;
+use std::process::{Child, ExitCode};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -63,21 +64,8 @@ pub fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode
         io::stdin().is_terminal() && io::stdout().is_terminal(),
         "shell needs a terminal on standard input and output; over SSH, use ssh -t"
     );
-    let variable =
-        std::env::var_os(ClipboardMode::VARIABLE).map(|value| value.to_string_lossy().into_owned());
-    let (mode, warning) = ClipboardMode::choose(
-        arguments.clipboard.as_deref(),
-        variable.as_deref(),
-        settings.clipboard.as_deref(),
-    );
-    warning.iter().for_each(output::notice);
-
-    let woken = Arc::new(Notify::new());
-    let waker = Arc::clone(&woken);
-    let size = tty::size().context("cannot read the terminal's size")?;
-    let (mut pane, slave) =
-        Pane::open(size, mode, move || waker.notify_one()).context("cannot open a pseudo-terminal")?;
-    pane.give_mouse_to(MouseOwner::Program);
+    let (mode, warning) = clipboard_mode(arguments.clipboard.as_deref(), settings);
+    let (mut pane, slave, woken) = open_pane(mode)?;
 
     let mut program = match Program::start(&arguments.command, slave) {
         Ok(program) => program,
@@ -115,6 +103,46 @@ pub fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode
         ));
     }
     Ok(ExitCode::from(code))
+}
+
+/// Shows the screen of an agent in its container, until its supervisor ends or the user leaves. `start` starts the
+/// supervisor with the pane's PTY. Leaving only closes the PTY.
+pub fn show_contained(
+    name: &str,
+    clipboard: Option<&str>,
+    settings: &Settings,
+    start: impl FnOnce(OwnedFd) -> anyhow::Result<Child>,
+) -> anyhow::Result<()> {
+    let (mode, warning) = clipboard_mode(clipboard, settings);
+    let (mut pane, slave, woken) = open_pane(mode)?;
+    let mut program = Program::adopt(start(slave.try_clone()?)?, slave);
+    let mut overlay = Overlay::new(name.into(), mode, warning, Instant::now());
+    overlay.place = "in its container";
+    match show(&mut pane, &mut program, overlay, &woken, settings.link()) {
+        // The alternate screen takes the agent's output with it, so leave the text behind.
+        Ok(Ending::Exited(_)) => Ok(output::line(pane.transcript().text)?),
+        Err(error) if !tty::has_hung_up(&error) => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn clipboard_mode(flag: Option<&str>, settings: &Settings) -> (ClipboardMode, Option<String>) {
+    let variable =
+        std::env::var_os(ClipboardMode::VARIABLE).map(|value| value.to_string_lossy().into_owned());
+    let (mode, warning) = ClipboardMode::choose(flag, variable.as_deref(), settings.clipboard.as_deref());
+    warning.iter().for_each(output::notice);
+    (mode, warning)
+}
+
+/// A pane of the terminal's size, its PTY, and what it notifies when it has new output.
+fn open_pane(mode: ClipboardMode) -> anyhow::Result<(Pane, OwnedFd, Arc<Notify>)> {
+    let woken = Arc::new(Notify::new());
+    let waker = Arc::clone(&woken);
+    let size = tty::size().context("cannot read the terminal's size")?;
+    let (mut pane, slave) =
+        Pane::open(size, mode, move || waker.notify_one()).context("cannot open a pseudo-terminal")?;
+    pane.give_mouse_to(MouseOwner::Program);
+    Ok((pane, slave, woken))
 }
 
 fn show(

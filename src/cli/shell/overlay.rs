@@ -45,6 +45,8 @@ const HELD: HeldStyles = HeldStyles {
 
 pub struct Overlay {
     program: String,
+    /// What the greeting says of where the program runs.
+    pub place: &'static str,
     mode: ClipboardMode,
     greeting: Option<Instant>,
     warning: Option<(String, Instant)>,
@@ -57,7 +59,15 @@ impl Overlay {
     pub fn new(program: String, mode: ClipboardMode, warning: Option<String>, now: Instant) -> Self {
         let (program, until) = (text::shorten(&program, 24).into_owned(), now + SHOWN_FOR);
         let warning = warning.map(|warning| (warning, until));
-        Self { program, mode, greeting: Some(until), warning, notices: Vec::new(), asks_to_leave: false }
+        Self {
+            program,
+            place: "not sandboxed",
+            mode,
+            greeting: Some(until),
+            warning,
+            notices: Vec::new(),
+            asks_to_leave: false,
+        }
     }
 
     pub fn dismiss_greeting(&mut self) {
@@ -108,7 +118,7 @@ impl Overlay {
         let area = buffer.area;
         if self.greeting.is_some() {
             // In the corner that programs use least.
-            let greeting = format!(" not sandboxed; clipboard: {}; {CHORD} commands ", self.mode);
+            let greeting = format!(" {}; clipboard: {}; {CHORD} commands ", self.place, self.mode);
             let size = Size::new(area.width.min(greeting.len() as u16), area.height.min(1));
             let corner =
                 Rect::from((Position::new(area.right() - size.width, area.bottom() - size.height), size));

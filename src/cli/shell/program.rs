@@ -67,6 +67,11 @@ impl Program {
         Ok(Self { child: command.spawn()?, _terminal: slave })
     }
 
+    /// A child that has given `slave` to a process of its own.
+    pub fn adopt(child: Child, slave: OwnedFd) -> Self {
+        Self { child, _terminal: slave }
+    }
+
     /// The exit status as a shell would give it, once there is one.
     pub fn status(&mut self) -> io::Result<Option<u8>> {
         Ok(self.child.try_wait()?.map(code))

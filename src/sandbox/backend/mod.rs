@@ -61,6 +61,8 @@ pub struct Plan {
 
 pub enum Event {
     Stop,
+    /// Like `Stop`, after SIGTERM and the grace period.
+    Terminate,
     /// `None` if the sandbox went away without giving the command's status.
     Ended(Option<Status>),
 }

@@ -4,6 +4,7 @@ mod rebuild;
 pub mod supervisor;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -18,6 +19,7 @@ use crate::base::log::LogError;
 use crate::sandbox::backend::{Backend, Plan};
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{ipc, process};
+use crate::sandbox::mounts::agent::Layout;
 use crate::sandbox::mounts::{HostView, Mount, Warning};
 use crate::sandbox::scratch::promote::{Keep, Promoted, Refused};
 use crate::sandbox::settings::config::Variable;
@@ -40,6 +42,8 @@ pub struct Sandbox {
     pub(super) first_additions: Arc<Mutex<Option<Additions>>>,
     /// The limits that the user agreed to have weaker.
     pub(super) weaker: Vec<Control>,
+    /// Set if this is a coding agent's container.
+    pub(super) agent: Option<Arc<Layout>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -138,6 +142,9 @@ impl Sandbox {
     }
 
     pub(super) fn scan(&self, is_overlaid: bool) -> Result<HostView, Error> {
+        if let Some(layout) = &self.agent {
+            return HostView::of_agent(&self.target, &self.settings, layout);
+        }
         let first = self.first_additions.lock().ok().and_then(|mut it| it.take()).filter(|_| !is_overlaid);
         let additions = first.unwrap_or_else(|| self.settings.prepared.additions(&self.target, is_overlaid));
         HostView::scan(&self.target, &self.settings, additions, &[], self.layering)
@@ -201,6 +208,11 @@ impl Stopper {
     pub fn stop(&self) {
         // The supervisor sees the same end of file as when we are killed.
         let _ = self.0.shutdown(Shutdown::Write);
+    }
+
+    /// Like [`Self::stop`], but the processes get SIGTERM and some seconds first.
+    pub fn terminate(&self) {
+        let _ = (&*self.0).write_all(&[0]);
     }
 }
 

@@ -36,7 +36,10 @@ pub fn main() -> Result<(), Error> {
     let (on_signal, on_close) = (sender.clone(), sender.clone());
     thread::spawn(move || signals.forever().try_for_each(|_| on_signal.send(Event::Stop)));
     thread::spawn(move || {
-        let _ = caller.read(&mut [0]);
+        if caller.read_exact(&mut [0]).is_ok() {
+            let _ = on_close.send(Event::Terminate);
+            let _ = std::io::copy(&mut caller, &mut std::io::sink());
+        }
         on_close.send(Event::Stop)
     });
     // After `kill -9` of the caller, nobody reads the report.
@@ -122,11 +125,12 @@ struct Ending {
 fn await_end(session: &mut dyn Session, plan: &Plan, events: &Receiver<Event>) -> Ending {
     let mut event = events.recv_timeout(plan.limits.wall_clock.duration());
     let timed_out = matches!(event, Err(RecvTimeoutError::Timeout));
-    if timed_out {
+    let was_terminated = matches!(event, Ok(Event::Terminate));
+    if timed_out || was_terminated {
         session.terminate();
         event = events.recv_timeout(plan.grace);
     }
-    let stopped = matches!(event, Ok(Event::Stop));
+    let stopped = was_terminated || matches!(event, Ok(Event::Stop));
     let status = if let Ok(Event::Ended(status)) = event { status } else { Some(Status::KILLED) };
     Ending { status, timed_out, stopped }
 }

@@ -1,5 +1,6 @@
 //! Scans every directory to be mounted before a launch, for what must be masked and what deserves a warning.
 
+pub mod agent;
 mod copies;
 mod index;
 mod layers;
@@ -71,6 +72,8 @@ pub struct HostView {
     pub masked_files: Vec<PathBuf>,
     pub masked_dirs: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
+    /// Set if this is a coding agent's container, and no sandbox for the target's code.
+    pub agent: Option<agent::Layout>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,7 +84,7 @@ pub struct Mount {
     pub identity: (u64, u64),
     /// File systems mounted below it, relative to it.
     pub nested: Vec<PathBuf>,
-    /// It lies in auditdeck's cache, and is meant to be seen.
+    /// It may lie in a private directory, such as auditdeck's cache, and is meant to be seen.
     pub is_prepared: bool,
 }
 
@@ -175,15 +178,8 @@ pub fn is_read_by_another_user(backend: BackendKind) -> bool {
 }
 
 impl HostView {
-    /// Checks the directories again, since they may have changed since the settings were loaded.
-    pub fn scan(
-        target: &Path,
-        settings: &Settings,
-        mut additions: Additions,
-        above: &[PathBuf],
-        layering: Layering,
-    ) -> Result<Self, Error> {
-        let mut view = Self {
+    fn empty(settings: &Settings, layering: Layering) -> Self {
+        Self {
             mounts: Vec::new(),
             layered: Vec::new(),
             layering,
@@ -194,7 +190,19 @@ impl HostView {
             masked_files: Vec::new(),
             masked_dirs: Vec::new(),
             warnings: Vec::new(),
-        };
+            agent: None,
+        }
+    }
+
+    /// Checks the directories again, since they may have changed since the settings were loaded.
+    pub fn scan(
+        target: &Path,
+        settings: &Settings,
+        mut additions: Additions,
+        above: &[PathBuf],
+        layering: Layering,
+    ) -> Result<Self, Error> {
+        let mut view = Self::empty(settings, layering);
         layers::drop_blocked_packages(&mut view, target, &mut additions);
         let covered: Vec<_> = additions.packages.iter().map(|it| it.inside.as_path()).collect();
         let mounted = mountinfo::own();
@@ -269,7 +277,11 @@ impl HostView {
             self.mask(inside, true, WarningKind::Unlisted);
             return Ok(());
         };
-        let results = AuditResults::find(&source, &dir.path, &dir.notable, size);
+        let results = match self.agent {
+            // An agent is meant to read earlier runs.
+            Some(_) => AuditResults::default(),
+            None => AuditResults::find(&source, &dir.path, &dir.notable, size),
+        };
         // The top directory cannot be hidden whole.
         if results.is_run_dir && inside != mount.inside {
             self.mask(inside, true, WarningKind::HiddenRun);

@@ -1,4 +1,6 @@
-//! The hosts and addresses that a fetch may reach. Nothing here opens a connection.
+//! The only ways out of a sandbox: the proxy, the hosts and addresses that it may reach, and the relays that lead to it.
 
 pub mod address;
+pub mod proxy;
+pub mod relay;
 pub mod routes;

@@ -117,9 +117,9 @@ impl From<Endpoint> for String {
 }
 
 /// An endpoint whose host is a name.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, serde::Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct PublicEndpoint(Endpoint);
+pub struct PublicEndpoint(pub Endpoint);
 
 impl FromStr for PublicEndpoint {
     type Err = InvalidValue;
@@ -172,7 +172,7 @@ macro_rules! read_through_from_str {
 
 read_through_from_str!(Endpoint, PublicEndpoint, Mirror);
 
-/// What the proxy lets one fetch reach.
+/// What the proxy lets one fetch or one agent reach.
 #[derive(Clone, Debug)]
 pub struct Rules {
     public: Vec<Endpoint>,
@@ -192,6 +192,10 @@ pub enum Refusal {
 }
 
 impl Rules {
+    pub fn new(public: Vec<PublicEndpoint>, private: Vec<Endpoint>) -> Self {
+        Self { public: public.into_iter().map(|it| it.0).collect(), private }
+    }
+
     /// Asked before the name is resolved, since a look-up alone can carry data out.
     pub fn check_name(&self, endpoint: &Endpoint) -> Result<(), Refusal> {
         if self.private.contains(endpoint) || self.public.contains(endpoint) {

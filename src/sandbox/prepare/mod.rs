@@ -10,7 +10,6 @@ mod inside;
 mod plan;
 mod preparer;
 mod progress;
-mod proxy;
 mod stage;
 mod store;
 mod suites;

@@ -8,7 +8,7 @@ use super::Judgement::{self, Fail, Pass, Unevaluated};
 use super::probe::ProbeResult;
 use crate::base::paths::{self, OffLimits};
 use crate::sandbox::host::mountinfo::{self, MountEntry};
-use crate::sandbox::types::{Attachment, BackendKind, TARGET};
+use crate::sandbox::types::{Attachment, BackendKind};
 
 /// A loaded tunnel module puts one of these, down and without an address, in every network namespace.
 const DORMANT_INTERFACES: &[&str] =
@@ -169,9 +169,11 @@ impl ProbeResult {
         // The target's own `.codex` or `.aws` is meant to be seen, also where it is a mount, as Codex makes it.
         // If it is mounted from a private directory, that directory is another of its sources.
         let is_targets_own = |source: &Path, theirs: &MountEntry| {
-            let below =
-                self.plan.view.mounts.first().and_then(|target| source.strip_prefix(&target.source).ok());
-            below.is_some_and(|below| theirs.point == Path::new(TARGET).join(below))
+            self.plan.view.mounts.first().is_some_and(|target| {
+                source
+                    .strip_prefix(&target.source)
+                    .is_ok_and(|below| theirs.point == target.inside.join(below))
+            })
         };
         let exposure = |theirs: &MountEntry| {
             let same_device = ours.iter().filter(|mount| mount.device == theirs.device);

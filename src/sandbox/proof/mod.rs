@@ -1,5 +1,6 @@
 //! The proof: a control counts only if it was observed on a probe that was launched like a real command.
 
+pub mod agent;
 mod cache;
 mod isolation;
 mod probe;
@@ -177,7 +178,7 @@ pub fn prove(settings: &Settings, attachment: Attachment, freshness: Freshness) 
         let additions = settings.prepared.additions(&target, false);
         let (settings, first_additions) = (settings.clone(), Arc::default());
         let mut sandbox =
-            Sandbox { settings, target, backend, attachment, layering, first_additions, weaker };
+            Sandbox { settings, target, backend, attachment, layering, first_additions, weaker, agent: None };
         let entry = empty_dir.is_none().then(|| cache::file_of(&sandbox, &additions)).flatten();
         fill_controls(&mut proof, &mut sandbox, entry.as_ref(), freshness)?;
         if proof.cached && freshness == Freshness::CachedWithoutWarnings {
@@ -274,11 +275,7 @@ fn fill_controls(
 }
 
 fn run_probes(sandbox: &Sandbox) -> Result<(Vec<Observation>, HostView), Error> {
-    let (result, deadline) = std::thread::scope(|scope| {
-        let deadline = scope.spawn(|| probe::test_deadline(sandbox));
-        (probe::observe(sandbox), deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
-    let (result, deadline) = (result?, deadline?);
+    let (result, deadline) = probe::run_both(sandbox, "")?;
     let judge = |control| match control {
         Control::Network => result.network(),
         Control::Environment => result.environment(),
@@ -304,7 +301,7 @@ enum Judgement {
 }
 
 impl Judgement {
-    fn of(self, name: Control) -> Observation {
+    fn of<Name>(self, name: Name) -> Observation<Name> {
         let weaker = matches!(self, Self::Weaker(_));
         let (result, evidence) = match self {
             Self::Pass(evidence) => (Verdict::Pass, evidence),

@@ -61,7 +61,16 @@ pub struct Outside {
     pub in_force: CgroupLimits,
 }
 
-pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
+/// Runs the two probes side by side. `preamble` is a script that runs before the main probe's own.
+pub fn run_both(sandbox: &Sandbox, preamble: &str) -> Result<(ProbeResult, Deadline), Error> {
+    let (result, deadline) = std::thread::scope(|scope| {
+        let deadline = scope.spawn(|| test_deadline(sandbox));
+        (observe(sandbox, preamble), deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    Ok((result?, deadline?))
+}
+
+fn observe(sandbox: &Sandbox, preamble: &str) -> Result<ProbeResult, Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during("open the check's listener")?;
     listener.set_nonblocking(true).during("open the check's listener")?;
     let port = listener.local_addr().during("open the check's listener")?.port().to_string();
@@ -69,7 +78,7 @@ pub fn observe(sandbox: &Sandbox) -> Result<ProbeResult, Error> {
         tempfile::NamedTempFile::with_prefix("auditdeck-check-").during("make a temporary file")?;
     let _ = host_file.as_file().set_permissions(Permissions::from_mode(0o644));
 
-    let mut probe = Probe::start(sandbox, include_str!("probe.sh"), |plan| {
+    let mut probe = Probe::start(sandbox, &[preamble, include_str!("probe.sh")].concat(), |plan| {
         let canary = format!("AUDITDECK_CANARY_{}", unique_token());
         plan.command.extend([port.into(), host_file.path().into(), OsString::from(&canary)]);
         let layers = || plan.view.layered.iter().flat_map(|dir| &dir.layers);
@@ -122,7 +131,7 @@ pub enum Deadline {
     NeverStarted,
 }
 
-pub fn test_deadline(sandbox: &Sandbox) -> Result<Deadline, Error> {
+fn test_deadline(sandbox: &Sandbox) -> Result<Deadline, Error> {
     // On a busy machine an engine can need more than a second just to start the probe.
     for limit in [Seconds(1), Seconds(5), Seconds(20)] {
         let (stay, start) = (limit.0 + 12, Instant::now());

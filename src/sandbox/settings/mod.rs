@@ -2,6 +2,7 @@
 //! the system policy.
 
 pub mod config;
+mod for_agent;
 mod for_prepare;
 pub mod mount_check;
 pub mod policy;

@@ -42,8 +42,8 @@ pub enum Verdict {
 
 /// What the probes showed of one control.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Observation {
-    pub name: Control,
+pub struct Observation<Name = Control> {
+    pub name: Name,
     pub result: Verdict,
     /// The limit itself was not seen, so the result is `Unevaluated`, but a weaker mechanism applies.
     pub weaker: bool,

@@ -66,6 +66,19 @@ impl Limits {
         let (memory, disk, file_size) = (Size(6144 * MIB), Size(4096 * MIB), Size(2048 * MIB));
         Self { memory, disk, file_size, wall_clock: Seconds(1800), ..Self::default() }
     }
+
+    /// An agent runs for hours, with up to twenty subagents and their shells. It may use every CPU.
+    pub fn for_agent(choices: LimitChoices) -> Self {
+        choices.or(Self {
+            cpu: Cpus(std::thread::available_parallelism().map_or(1, usize::from) as f64),
+            memory: Size(8192 * MIB),
+            processes: Processes(2048),
+            file_size: Size(2048 * MIB),
+            disk: Size(1024 * MIB),
+            wall_clock: Seconds(86_400),
+            ..Self::default()
+        })
+    }
 }
 
 impl fmt::Display for Limits {

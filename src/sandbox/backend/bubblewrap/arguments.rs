@@ -31,24 +31,25 @@ pub fn add(command: &mut Command, view: &HostView) -> io::Result<()> {
             Err(_) => command.args(["--ro-bind-try", dir, dir]),
         };
     }
-    system_files::add(command)?;
+    system_files::add(command, view.agent.as_ref().map_or(&[], |layout| &layout.files))?;
 
     command.args(["--proc", "/proc", "--dev", DEVICES, "--remount-ro", DEVICES]);
     for name in DEVICE_NAMES {
         command.args(["--symlink", &format!("{DEVICES}/{name}"), &format!("/dev/{name}")]);
     }
-    if view.has_overlays() {
-        command.arg("--bind").arg(staging::scratch()).arg("/scratch");
-    } else {
-        command.args(["--size", &view.space.scratch.to_string(), "--tmpfs", "/scratch"]);
+    match &view.agent {
+        None => add_scratch(command, view),
+        // Directories keep their paths here, so none may lead through a symlink.
+        Some(layout) => {
+            command.args(["--size", &view.space.scratch.to_string(), "--tmpfs", "/tmp"]);
+            command.args(["--symlink", "/tmp", "/dev/shm"]);
+            command.arg("--symlink").arg(&layout.wrapper.1).arg(&layout.wrapper.0);
+        }
     }
-    if let Some(size) = view.space.source {
-        command.args(["--size", &size.to_string(), "--tmpfs", TARGET]);
-    }
-    command.args(["--symlink", "/scratch", "/tmp", "--symlink", "/scratch", "/dev/shm"]);
 
+    let option = |inside| if view.is_bound_writable(inside) { "--bind" } else { "--ro-bind" };
     let mut binds: Vec<_> =
-        view.bound().map(|it| (place(&it.inside), "--ro-bind", it.source.clone())).collect();
+        view.bound().map(|it| (place(view, &it.inside), option(&it.inside), it.source.clone())).collect();
     for (index, dir) in view.layered.iter().enumerate().filter(|_| view.has_overlays()) {
         let option = if dir.writable { "--bind" } else { "--ro-bind" };
         binds.push((dir.inside.clone(), option, Overlay::at(STAGING.as_ref(), index).merged));
@@ -59,19 +60,36 @@ pub fn add(command: &mut Command, view: &HostView) -> io::Result<()> {
         command.arg(option).arg(source).arg(inside);
     }
     for file in view.mounted_masks(&view.masked_files).cloned().chain(system_sockets()) {
-        command.args(["--ro-bind", "/dev/null"]).arg(place(&file));
+        command.args(["--ro-bind", "/dev/null"]).arg(place(view, &file));
     }
     for dir in view.mounted_masks(&view.masked_dirs) {
-        command.arg("--tmpfs").arg(place(dir)).arg("--remount-ro").arg(place(dir));
+        command.arg("--tmpfs").arg(place(view, dir)).arg("--remount-ro").arg(place(view, dir));
     }
-    command.args(["--remount-ro", "/", "--chdir", TARGET]);
+    command.args(["--remount-ro", "/", "--chdir"]).arg(&view.mounts[0].inside);
     Ok(())
 }
 
+fn add_scratch(command: &mut Command, view: &HostView) {
+    if view.has_overlays() {
+        command.arg("--bind").arg(staging::scratch()).arg("/scratch");
+    } else {
+        command.args(["--size", &view.space.scratch.to_string(), "--tmpfs", "/scratch"]);
+    }
+    if let Some(size) = view.space.source {
+        command.args(["--size", &size.to_string(), "--tmpfs", TARGET]);
+    }
+    command.args(["--symlink", "/scratch", "/tmp", "--symlink", "/scratch", "/dev/shm"]);
+    for (path, target) in system_files::LINKS {
+        command.args(["--symlink", target, path]);
+    }
+}
+
 /// Where a path really lies in the sandbox, whose `/tmp` and `/var/tmp` are symlinks.
-pub fn place(inside: &Path) -> PathBuf {
-    let below = inside.strip_prefix("/tmp").or(inside.strip_prefix("/var/tmp"));
-    below.map_or_else(|_| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
+pub fn place(view: &HostView, inside: &Path) -> PathBuf {
+    let below = inside.strip_prefix("/tmp").or(inside.strip_prefix("/var/tmp")).ok();
+    below
+        .filter(|_| view.agent.is_none())
+        .map_or_else(|| inside.to_owned(), |rest| Path::new("/scratch").join(rest))
 }
 
 /// `/usr` is too large to walk at each launch, but the kernel lists the sockets that are bound there.

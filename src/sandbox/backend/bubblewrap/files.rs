@@ -34,9 +34,10 @@ pub fn send_staging(channel: &UnixStream) -> io::Result<()> {
     send(channel, [STAGING, "/proc/self/ns/mnt"])
 }
 
-/// Called inside the sandbox, before anything untrusted runs.
+/// Called inside the sandbox, before anything untrusted runs. These lead to `/scratch` and `/src`, or to what an
+/// agent's container has in their place.
 pub fn send_own(channel: &UnixStream) -> io::Result<()> {
-    send(channel, ["/scratch", TARGET])
+    send(channel, ["/tmp", "."])
 }
 
 fn send(channel: &UnixStream, [first, second]: [&str; 2]) -> io::Result<()> {

@@ -17,6 +17,8 @@ use super::{files, rlimits, seccomp};
 use crate::base::text;
 use crate::sandbox::error::{During, Error};
 use crate::sandbox::host::{ipc, process};
+use crate::sandbox::mounts::agent::Layout;
+use crate::sandbox::network::relay;
 use crate::sandbox::scratch::archive;
 use crate::sandbox::types::{Attachment, Control, Environment, Limits, Status};
 
@@ -39,6 +41,7 @@ pub struct Setup {
     pub mounts: Vec<(PathBuf, (u64, u64))>,
     /// Whether an archive of files to copy in follows on the channel.
     pub has_archive: bool,
+    pub agent: Option<Layout>,
 }
 
 pub fn main() -> Result<(), Error> {
@@ -85,7 +88,21 @@ fn prepare(setup: &Setup, channel: &UnixStream) -> Result<(), Error> {
         confine_to_cpus(setup.limits.cpu.0.ceil() as usize, setup.first_cpu)
             .during("confine the command to its CPUs")?;
     }
-    seccomp::apply().during("load the seccomp filter")
+    seccomp::apply().during("load the seccomp filter")?;
+    setup.agent.as_ref().map_or(Ok(()), start_relays).during("listen on the container's loopback")
+}
+
+/// They are threads of this process, so the agent cannot end them.
+fn start_relays(layout: &Layout) -> io::Result<()> {
+    for bridge in layout.gateway.iter().chain([&layout.proxy]) {
+        match relay::start(bridge.port, &bridge.socket) {
+            // Only a network that is shared has a port in use, and the probe has to run to say so.
+            Err(error) if error.kind() != io::ErrorKind::AddrInUse => return Err(error),
+            _ => {}
+        }
+    }
+    relay::start_tunnels(&layout.private, &layout.proxy.socket);
+    Ok(())
 }
 
 fn confine_to_cpus(count: usize, first: Option<usize>) -> rustix::io::Result<()> {

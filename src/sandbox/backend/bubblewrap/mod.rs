@@ -104,7 +104,12 @@ impl Bubblewrap {
             limits: plan.limits,
             fallbacks,
             first_cpu: plan.first_cpu,
-            mounts: plan.view.bound().map(|it| (arguments::place(&it.inside), it.identity)).collect(),
+            mounts: plan
+                .view
+                .bound()
+                .map(|it| (arguments::place(&plan.view, &it.inside), it.identity))
+                .collect(),
+            agent: plan.view.agent.clone(),
             has_archive: inputs.needs_archive(&plan.view),
         };
         let channel = &sandbox.tree.channel;

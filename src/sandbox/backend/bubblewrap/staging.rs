@@ -84,7 +84,7 @@ pub fn stage(view: &mut HostView) -> io::Result<()> {
         staging.mount_overlay(view, dir, &layers, &Overlay::at(STAGING.as_ref(), index))?;
     }
     for (mount, source) in view.mounts.iter_mut().zip(sources) {
-        mount.source = staging.next_dir()?;
+        mount.source = if source.metadata()?.is_dir() { staging.next_dir() } else { staging.next_file() }?;
         mount::mount_bind_recursive(format!("/proc/self/fd/{}", source.as_raw_fd()), &mount.source)?;
     }
     Ok(())
@@ -122,6 +122,12 @@ impl Staging {
         self.count += 1;
         let dir = Path::new(STAGING).join(self.count.to_string());
         fs::create_dir(&dir).map(|()| dir)
+    }
+
+    fn next_file(&mut self) -> io::Result<PathBuf> {
+        self.count += 1;
+        let file = Path::new(STAGING).join(self.count.to_string());
+        File::create(&file).map(|_| file)
     }
 
     /// A layer gets a path of our own, since the options of an overlay show in the sandbox and need no escapes.

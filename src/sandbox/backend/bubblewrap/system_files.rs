@@ -3,6 +3,7 @@
 //! The host's `/etc` describes the host and holds its secrets, so only listed files are shown. Where a
 //! program needs a file that can hold a secret, the sandbox gets one that is written here.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -44,7 +45,7 @@ const GENERATED_FILES: &[(&str, &str)] = &[
 ];
 
 /// The links are relative, so that they also lead to the right place while bwrap builds the root.
-const LINKS: &[(&str, &str)] = &[
+pub const LINKS: &[(&str, &str)] = &[
     ("/etc/localtime", "../usr/share/zoneinfo/Etc/UTC"),
     ("/run/postgresql", "../scratch"),
     ("/var/run", "../run"),
@@ -57,7 +58,8 @@ const PHP_SETTINGS: &str = "memory_limit=-1\nshort_open_tag=Off\n";
 /// A generated file must fit into a pipe, whose smallest size this is.
 const MAX_GENERATED_BYTES: usize = 4096;
 
-pub fn add(command: &mut Command) -> io::Result<()> {
+/// `own` are more files to generate, which replace any with the same path.
+pub fn add(command: &mut Command, own: &[(PathBuf, String)]) -> io::Result<()> {
     let is_versioned = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         VERSIONED_SETTINGS.iter().any(|prefix| name.starts_with(prefix))
@@ -73,20 +75,22 @@ pub fn add(command: &mut Command) -> io::Result<()> {
             command.args(["--ro-bind", "/dev/null"]).arg(passwords);
         }
     }
-    for (path, content) in GENERATED_FILES {
-        generate(command, path.as_ref(), content)?;
+    let usual = GENERATED_FILES.iter().map(|(path, content)| (Path::new(path), *content));
+    let own = own.iter().map(|(path, content)| (path.as_path(), content.as_str()));
+    for (path, content) in usual.chain(own).collect::<BTreeMap<_, _>>() {
+        generate(command, path, content)?;
     }
     for version in entries("/etc/php".as_ref()) {
         let dir = version.join("cli/conf.d");
         generate(command, &dir.join("sandbox.ini"), &php_settings(&dir))?;
     }
-    for (path, target) in LINKS {
-        command.args(["--symlink", target, path]);
-    }
     Ok(())
 }
 
 fn generate(command: &mut Command, path: &Path, content: &str) -> io::Result<()> {
+    if content.len() > MAX_GENERATED_BYTES {
+        return Err(io::Error::other(format!("{} would be too long", path.display())));
+    }
     let (reader, mut writer) = io::pipe()?;
     writer.write_all(content.as_bytes())?;
     let descriptor = process::pass_descriptor(command, reader).to_string();

@@ -1,7 +1,6 @@
 //! The part of a fetch or a build that runs in the sandbox. It runs a job's steps, and writes the job's
 //! directories to standard output.
 
-mod relay;
 mod snapshot;
 
 use std::fs::{self, File};
@@ -18,6 +17,7 @@ use super::dir_stream;
 use crate::sandbox::ecosystem::paths::in_source;
 use crate::sandbox::ecosystem::{Job, MESSAGES, Message, Part, Step, WORK};
 use crate::sandbox::host::ipc;
+use crate::sandbox::network::relay;
 use crate::sandbox::network::routes::Endpoint;
 use crate::sandbox::types::{PROXY_DIR, TARGET};
 
@@ -83,7 +83,10 @@ fn perform(Request { job, private }: &Request) -> Result<Vec<Message>> {
     }
     let mut variables = Vec::new();
     if let Some(private) = private {
-        let url = relay::start(private)?;
+        let socket = Path::new(PROXY_DIR).join(SOCKET);
+        relay::start_tunnels(private, &socket);
+        let url =
+            format!("http://127.0.0.1:{}", relay::start(0, &socket).context("cannot listen on loopback")?);
         let names = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
         variables.extend(names.map(|name| (name.to_owned(), url.clone())));
     }

@@ -1,4 +1,4 @@
-//! A fetch's only way out: an HTTP proxy on a Unix socket, which connects only where the rules allow.
+//! The way out for a fetch or an agent: an HTTP proxy on a Unix socket, which connects only where the rules allow.
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
