@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::audit::run::Run;
 use crate::audit::run::locate::Finder;
 use crate::base::text::UntrustedText;
+use crate::review::poc::{Poc, PocStore, Replace};
+use crate::review::repro::ReceiptId;
 use crate::review::session::Session;
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::store::{Store, StoreError};
@@ -80,6 +82,34 @@ impl Workspace {
 
     pub fn append(&self, run: &Run, acts: Vec<(UntrustedText, Act)>) -> Result<Vec<Entry>, StoreError> {
         self.store().append(run, &self.session().repository(run)?, acts)
+    }
+
+    /// Gives a record a PoC, unless it has one.
+    pub fn add_poc(&self, run: &str, fingerprint: &str) -> Poc {
+        let session = self.session();
+        let store = PocStore::of(&session.archive(&session.repository(&self.run(run)).unwrap()).unwrap());
+        let sample = Poc::load(&fixture("pocs/shop/sort")).unwrap();
+        let add = || store.add(&sample, &fingerprint.into(), Replace::Never).unwrap();
+        Poc::load(&store.find(&fingerprint.into()).unwrap_or_else(add)).unwrap()
+    }
+
+    /// Stores the receipt that a run of the record's PoC leaves if it reproduces, apart from these `fields`.
+    pub fn run_poc(&self, run: &str, fingerprint: &str, fields: Value) {
+        let (poc, id, now) = (self.add_poc(run, fingerprint), ReceiptId::random(), jiff::Timestamp::now());
+        let commit = self.run(run).commit().cloned();
+        let other: Value =
+            serde_json::from_str(include_str!("../tests/repro/format-1/receipt.json")).unwrap();
+        let mut receipt = json!({
+            "format": 1, "id": id, "fingerprint": fingerprint, "claim": "", "path": "", "digest": poc.digest,
+            "target": "", "audited_commit": commit, "revision": {"at": "commit", "commit": commit},
+            "purpose": {"kind": "run"}, "notes": [], "oracle": "leak", "verdict": "reproduced",
+            "strength": "isolated", "reason": "the attack got the secret", "trials": [], "proof": other["proof"],
+            "started_at": now, "ended_at": now,
+        });
+        receipt.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        let folder = poc.path.join(format!("../../poc-receipts/{id}"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("receipt.json"), receipt.to_string()).unwrap();
     }
 
     /// Paths are below the root.

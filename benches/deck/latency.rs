@@ -12,16 +12,16 @@ use crate::{flood_a_pane, open, percentile, report};
 
 const ROUNDS: usize = 15;
 const KEYS: usize = 900;
-const KEY_GOAL: Duration = Duration::from_millis(8);
+pub const KEY_GOAL: Duration = Duration::from_millis(8);
 const KEY_GOAL_UNDER_STRAIN: Duration = Duration::from_millis(16);
 
-fn timed<T>(act: impl FnOnce() -> T) -> Duration {
+pub fn timed<T>(act: impl FnOnce() -> T) -> Duration {
     let start = Instant::now();
     let _kept = act();
     start.elapsed()
 }
 
-fn median(mut act: impl FnMut() -> Duration) -> Duration {
+pub fn median(mut act: impl FnMut() -> Duration) -> Duration {
     percentile(&mut Vec::from_iter((0..ROUNDS).map(|_| act())), 50)
 }
 

@@ -10,6 +10,7 @@ mod footprint;
 mod latency;
 mod remote;
 mod runs;
+mod standing;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,12 +19,13 @@ use std::time::Duration;
 use common::Home;
 use common::pty::Pty;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("start", latency::first_frame),
     ("keys", latency::key_to_frame),
     ("writes", latency::write_to_screen),
     ("memory", footprint::memory),
     ("idle", footprint::idle),
+    ("standing", standing::growth),
     ("ssh", remote::backlog),
 ];
 

@@ -40,9 +40,12 @@ pub struct ScreenOptions {
     /// Leave the mouse to the terminal
     #[arg(long)]
     no_mouse: bool,
-    /// Ring on a new confirmed finding, a stall, and the end
+    /// Ring on a new confirmed finding, a stall, a limit, and the end
     #[arg(long)]
     bell: bool,
+    /// Have the terminal show a desktop notification for the same
+    #[arg(long)]
+    notify: bool,
     /// What becomes of a reproduction's clipboard writes: gesture, confirm or off
     #[arg(long, value_name = "MODE")]
     pub clipboard: Option<String>,
@@ -155,6 +158,7 @@ impl ScreenOptions {
         settings.ascii = self.ascii.then_some(true).or(settings.ascii);
         settings.mouse &= !self.no_mouse;
         settings.bell.extend(BellEvent::iter().filter(|_| self.bell));
+        settings.notify.extend(BellEvent::iter().filter(|_| self.notify));
     }
 }
 

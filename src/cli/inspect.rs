@@ -13,10 +13,11 @@ use crate::audit::run::layout::FINDINGS;
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::run::status::{Identity, PhaseStatus, UnitCounts};
 use crate::base::text::{self, UntrustedText};
-use crate::review::export::json::RecordJson;
+use crate::review::export::json::{PocReceiptJson, RecordJson};
 use crate::review::filter::{self, Filter};
 use crate::review::outline::{self, Payloads};
 use crate::review::session::{Session, find_fingerprint, find_record};
+use crate::review::standing::{Standing, Suggestion};
 use crate::review::triage::entry::State;
 use crate::review::triage::{Decisions, Settler};
 
@@ -35,8 +36,18 @@ pub struct Leads {
     /// Only the leads that match, as with / in the deck: 'kind:sandbox decision:open'
     #[arg(long, value_parser = super::filter, allow_hyphen_values = true)]
     filter: Option<Filter>,
+    /// The order of the leads
+    #[arg(long, value_name = "ORDER", ignore_case = true, default_value = "fingerprint")]
+    sort: Order,
     #[command(flatten)]
     run: RunArgument,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Order {
+    Fingerprint,
+    /// A guess at what to read first, with its reasons. It is no severity
+    Suggested,
 }
 
 #[derive(clap::Args)]
@@ -119,6 +130,15 @@ struct LeadJson<'a> {
     stale: Option<bool>,
     operator_priority: Option<Severity>,
     settled_by: Settler,
+    standing: Option<Standing>,
+    waiting: Option<bool>,
+    answered: Option<bool>,
+    assignee: Option<&'a UntrustedText>,
+    /// The owner's answer to the deployment plan.
+    plan_answer: Option<&'a UntrustedText>,
+    poc: Option<PocReceiptJson<'a>>,
+    /// Why it has its place in the suggested order. They are guesses.
+    suggested_because: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -143,6 +163,7 @@ impl<'a> LeadJson<'a> {
             cleared: decision.cleared.contains(&blocker.text),
             answer: decision.answers.get(&blocker.text),
         };
+        let finding = decisions.assess(lead);
         Self {
             fingerprint: &lead.fingerprint,
             title: &lead.title,
@@ -152,6 +173,13 @@ impl<'a> LeadJson<'a> {
             stale: state.map(|_| decision.is_stale()),
             operator_priority: decision.priority,
             settled_by: decision.settler(lead),
+            standing: finding.standing,
+            waiting: state.map(|_| finding.is_waiting()),
+            answered: state.map(|_| finding.is_answered()),
+            assignee: finding.assignee(),
+            plan_answer: lead.plan().and_then(|plan| decision.answers.get(plan.deployment.as_ref()?)),
+            poc: finding.poc_receipt().map(PocReceiptJson::of),
+            suggested_because: Suggestion::of(&finding).reasons,
         }
     }
 }
@@ -174,20 +202,29 @@ pub fn leads(session: &Session, arguments: &Leads) -> anyhow::Result<()> {
     problems.iter().for_each(output::notice);
     let (decisions, filter) =
         (decisions_or_warn(session, &run), arguments.filter.clone().unwrap_or_default());
-    let leads = run
+    let mut leads: Vec<_> = run
         .leads()
-        .filter(|lead| filter.matches(|field| filter::record_values(lead, &run, &decisions, field)));
+        .filter(|lead| filter.matches(|field| filter::record_values(lead, &run, &decisions, field)))
+        .collect();
+    let suggestion = |lead: &Finding| {
+        (arguments.sort == Order::Suggested).then(|| Suggestion::of(&decisions.assess(lead)))
+    };
+    leads.sort_by_cached_key(|lead| suggestion(lead).map(|it| it.rank()));
     if arguments.json {
         return Ok(output::json(&Body {
-            leads: Some(leads.map(|lead| LeadJson::of(lead, &decisions)).collect()),
+            leads: Some(leads.into_iter().map(|lead| LeadJson::of(lead, &decisions)).collect()),
         })?);
     }
     for lead in leads {
         let mut body = outline::standing(lead, &decisions)
             .then(outline::blockers(lead, &decisions))
             .then(outline::plan(lead));
+        body.optional("Placed here for (a guess)", suggestion(lead).and_then(|it| it.in_words()));
         body.0.retain(|part| !matches!(part, crate::base::outline::Part::Heading(_)));
         output::line(format_args!("{}\n{} ", lead.title, body.plain()))?;
+    }
+    if arguments.sort == Order::Suggested {
+        output::line("The order is a guess from each lead's words, and no severity.")?;
     }
     let summary = outline::leads(&run, &decisions).map(|summary| {
         format!("{summary}. A blocker's kind is a guess; `triage blocker --kind` corrects it.")

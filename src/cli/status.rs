@@ -1,6 +1,6 @@
 //! `status`: once, as it changes, or as a gate.
 
-use std::cell::{Cell, LazyCell};
+use std::cell::Cell;
 use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail};
 use rustix::event::{PollFd, PollFlags, Timespec};
+use serde::Serialize;
 
 use super::{FAILED, RunArgument, decisions_or_warn, output};
 use crate::audit::follow::{self, Update};
@@ -21,6 +22,7 @@ use crate::base::text;
 use crate::deck::config::Settings;
 use crate::review::outline;
 use crate::review::session::Session;
+use crate::review::standing::{SinceLastRun, Step, Tally};
 use crate::review::triage::{Decisions, gate};
 
 /// How long a finished run's unreadable file is given, in case it is still being written.
@@ -40,6 +42,39 @@ pub struct Arguments {
     fail_on: Option<Severity>,
     #[command(flatten)]
     run: RunArgument,
+}
+
+/// What the decisions, the PoCs and the earlier runs add to a run's own counts.
+#[derive(Serialize)]
+struct Standings {
+    /// Null while the decisions or the run's findings cannot be read.
+    standings: Option<Tally>,
+    since_last_run: Option<SinceLastRun>,
+    next: Vec<Step>,
+}
+
+impl Standings {
+    fn of(session: &Session, run: &Run, decisions: &Decisions) -> Self {
+        let earlier = session.earlier(run, decisions);
+        let (findings, matches) =
+            (decisions.assess_all(run, &earlier), earlier.suggested_matches(run, decisions));
+        Self {
+            standings: run.findings().filter(|_| decisions.unavailable.is_none()).and(Tally::of(&findings)),
+            since_last_run: run.findings().and(earlier.since_last_run(run, decisions)),
+            next: Step::all(run, &findings, matches.len()).take(3).collect(),
+        }
+    }
+}
+
+fn print_json(session: &Session, run: &Run, decisions: &Decisions) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Body {
+        #[serde(flatten)]
+        status: Status,
+        #[serde(flatten)]
+        standings: Standings,
+    }
+    output::json(&Body { status: Status::of(run), standings: Standings::of(session, run, decisions) })
 }
 
 /// How a run that is being followed is printed.
@@ -72,9 +107,12 @@ pub fn run(session: &Session, arguments: &Arguments, settings: &Settings) -> any
         };
     }
     let run = arguments.run.open(session)?;
-    let decisions = LazyCell::new(|| decisions_or_warn(session, &run));
-    let printed =
-        if arguments.json { output::json(&Status::of(&run)) } else { print_with(&run, &decisions, settings) };
+    let decisions = decisions_or_warn(session, &run);
+    let printed = if arguments.json {
+        print_json(session, &run, &decisions)
+    } else {
+        print_with(session, &run, &decisions, settings)
+    };
     require_readable(&run)?;
     // A closed pipe must not turn a failing gate into a pass.
     arguments.fail_on.map_or_else(
@@ -94,11 +132,13 @@ pub fn require_readable(run: &Run) -> anyhow::Result<()> {
 }
 
 pub fn print(session: &Session, run: &Run, settings: &Settings) -> io::Result<()> {
-    print_with(run, &decisions_or_warn(session, run), settings)
+    print_with(session, run, &decisions_or_warn(session, run), settings)
 }
 
-fn print_with(run: &Run, decisions: &Decisions, settings: &Settings) -> io::Result<()> {
-    let (mut summary, now) = (outline::status(run, decisions), SystemTime::now());
+fn print_with(session: &Session, run: &Run, decisions: &Decisions, settings: &Settings) -> io::Result<()> {
+    let Standings { standings, since_last_run, next } = Standings::of(session, run, decisions);
+    let standings = outline::standings(standings.as_ref(), since_last_run.as_ref(), &next);
+    let (mut summary, now) = (outline::status(run, decisions).then(standings), SystemTime::now());
     summary.optional("Commit", run.commit().map(|commit| commit.short()));
     summary.optional("Last change", run.quiet_for(now).map(|quiet| format!("{} ago", text::age(quiet))));
     summary.field("Directory", text::path(&run.location.path));
@@ -182,7 +222,8 @@ impl Printer {
             Self::Json(last) => {
                 let status = Box::new(Status::of(run));
                 if last.as_ref() != Some(&status) {
-                    output::json(last.insert(status))?;
+                    *last = Some(status);
+                    print_json(session, run, &session.decisions(run))?;
                 }
             }
             Self::Plain(None) => {

@@ -1,7 +1,7 @@
 //! A list's rows and its cursor. The selection is held by key, never by row number: rows move while an
 //! audit runs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::audit::run::feed::Subject;
@@ -66,6 +66,12 @@ pub struct Row {
     pub members: usize,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub group: (i32, &'static str),
+    pub position: usize,
+}
+
 #[derive(Debug, Default)]
 pub struct List {
     pub rows: Vec<Row>,
@@ -82,6 +88,10 @@ pub struct List {
     pub filter_text: String,
     /// Rows that stay although they no longer match, since the user is working on them.
     pub pinned: HashSet<Key>,
+    /// The filter was set by a jump, and goes when the view is next chosen.
+    pub has_passing_filter: bool,
+    /// For an order that the user's own work would change, each record's place as it was first listed.
+    pub places: HashMap<UntrustedText, Place>,
     pub folded: HashSet<String>,
     /// An index into the view's sorts.
     pub sort: usize,
@@ -163,6 +173,7 @@ impl List {
 
     pub fn set_filter(&mut self, text: &str) {
         (self.filter, self.filter_text) = (Filter::parse(text), text.into());
+        self.has_passing_filter = false;
         self.pinned.clear();
     }
 

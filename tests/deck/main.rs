@@ -10,6 +10,7 @@ mod decisions;
 mod faults;
 mod live;
 mod repositories;
+mod standing;
 mod store;
 mod team;
 mod terminal;

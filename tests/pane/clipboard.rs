@@ -1,4 +1,4 @@
-//! A copy from the deck, through real tmux, screen and mosh, as it arrives at the outermost terminal.
+//! A copy or a notification from the deck, through real tmux, screen and mosh, as it arrives at the outermost terminal.
 
 use std::process::Stdio;
 
@@ -34,6 +34,7 @@ impl Session {
         home.script("mosh", MOSH);
         home.write("tmux.conf", tmux_settings);
         home.write(home.runs("shop/run-2/REPORT.md"), long_report());
+        home.write(".config/auditdeck/config.toml", "bell = ['end']\nnotify = ['end']");
         let mut shell = home.program("sh");
         shell.args(["-c", &format!("{layers} {BINARY}")]).env("SCREENDIR", home.path.join("screens"));
         let terminal = Pty::start(&shell, 100, 30);
@@ -135,5 +136,26 @@ fn a_copy_that_cannot_arrive_is_not_sent_and_the_deck_says_why() {
         session.copy_the_long_report();
         session.terminal.wait_for(message);
         assert_eq!(session.quit(), None, "{layers}");
+    }
+}
+
+#[test]
+fn the_end_of_a_run_rings_and_notifies_also_from_a_tmux_window_that_is_not_shown() {
+    for layers in ["", TMUX] {
+        let Some(mut session) = Session::start(layers, "") else { return };
+        let metadata = session.home.runs("shop/run-2/run-metadata.json");
+        let ended = std::fs::read_to_string(&metadata).unwrap();
+        session.home.write(&metadata, ended.replace("\"complete\"", "\"in_progress\""));
+        session.terminal.wait_for("the run is in progress");
+        if layers == TMUX {
+            session.terminal.send("\x02c");
+            session.terminal.wait_for_no("Overview");
+        }
+        session.home.write(&metadata, ended);
+        session.terminal.wait("the notification and the bell", |received| {
+            let (all, notification) =
+                (String::from_utf8_lossy(&received.bytes), "\x1b]9;auditdeck: the run has ended\x07");
+            all.contains(notification) && all.replace(notification, "").contains('\x07')
+        });
     }
 }

@@ -26,6 +26,8 @@ pub enum NewsKind {
     Phase,
     Ended,
     Stalled,
+    /// The agent has stopped at a limit of usage or cost.
+    Limit,
     Warning,
     Unit(UnitStatus),
     Record(VerdictKind),

@@ -51,6 +51,43 @@ pub enum Command {
         #[command(flatten)]
         run: RunArgument,
     },
+    /// Say who has a record
+    Assign {
+        fingerprint: String,
+        /// An empty one takes the assignment away
+        name: String,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// Wait for the owner without changing the decision, as for a finding that is reproduced
+    Ask {
+        fingerprint: String,
+        /// Stop waiting
+        #[arg(long)]
+        withdraw: bool,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// Suggest which new records are an earlier run's under another fingerprint
+    Matches {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        run: RunArgument,
+    },
+    /// Confirm such a match, so that the decision and the PoC follow
+    Match {
+        fingerprint: String,
+        /// The earlier fingerprint [default: the suggested one]
+        #[arg(long, value_name = "FINGERPRINT")]
+        earlier: Option<String>,
+        /// Say that they are two findings instead
+        #[arg(long)]
+        no: bool,
+        #[command(flatten)]
+        run: RunArgument,
+    },
     /// Tick a blocker off, reopen it, record its answer, or correct its kind
     #[command(group(clap::ArgGroup::new("change").required(true).multiple(true)))]
     Blocker {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod arguments;
+mod matches;
 mod repository;
 
 use std::fs::File;
@@ -23,7 +24,7 @@ use crate::review::export::json::DecisionJson;
 use crate::review::repro::ReceiptId;
 use crate::review::session::{Session, find_fingerprint, find_record};
 use crate::review::triage::basis::Basis;
-use crate::review::triage::entry::Act;
+use crate::review::triage::entry::{Act, State};
 use crate::review::triage::{Decisions, exchange};
 
 pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
@@ -34,6 +35,9 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
                     let owner = owner_of(session, id)?;
                     let is_own = decisions.receipt_lines(&record.fingerprint).iter().any(|(it, _)| it == id);
                     anyhow::ensure!(is_own, "receipt {id} is of {owner}");
+                }
+                if state == State::AskOwner && decisions.of(&record.fingerprint).state == State::Reproduced {
+                    output::notice("this replaces `reproduced`; `triage ask` would have kept it");
                 }
                 let basis = Basis::of(record, run, &mut session.cited_code(run));
                 let priority = priority.map(|priority| Act::Prioritize { priority: Some(priority) });
@@ -48,6 +52,23 @@ pub fn run(session: &Session, command: Command) -> anyhow::Result<()> {
         }
         Command::Priority { fingerprint, priority: Priority(priority), run } => {
             append(session, &run, &fingerprint, |_, _, _| Ok(vec![Act::Prioritize { priority }]))
+        }
+        Command::Assign { fingerprint, name, run } => {
+            append(session, &run, &fingerprint, |_, _, _| Ok(vec![Act::assign(&name)]))
+        }
+        Command::Ask { fingerprint, withdraw, run } => {
+            append(session, &run, &fingerprint, |_, decisions, record| {
+                anyhow::ensure!(
+                    !withdraw || decisions.of(&record.fingerprint).state != State::AskOwner,
+                    "{} waits because its decision is ask-owner; `triage set` makes another",
+                    record.fingerprint
+                );
+                Ok(vec![Act::Ask { waiting: !withdraw }])
+            })
+        }
+        Command::Matches { json, run } => matches::list(session, &run.open(session)?, json),
+        Command::Match { fingerprint, earlier, no, run } => {
+            matches::answer(session, &run.open(session)?, &fingerprint, earlier.as_deref(), !no)
         }
         Command::Blocker { fingerprint, number, clear, reopen, answer, kind, run } => {
             append(session, &run, &fingerprint, |_, _, record| {

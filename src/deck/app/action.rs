@@ -54,9 +54,16 @@ actions! {
         Blockers => "blockers", "blockers", "Tick off blockers, and record answers";
         BlockerKind => "blocker-kind", "kind", "Correct a blocker's guessed kind";
         Priority => "priority", "priority", "Give the record a priority of your own";
+        Assign => "assign", "assign", "Say who has the record";
+        Match => "match", "match", "Confirm or deny that an earlier run had the record under another fingerprint";
         Mark => "mark", "mark", "Mark the record, to decide in bulk";
         MarkAll => "mark-all", "mark all", "Mark every listed record, or none";
         Undo => "undo", "undo", "Undo your last change";
+    }
+    "Overview" {
+        FirstStep => "first-step", "next step", "Take the first of the next steps";
+        SecondStep => "second-step", "second step", "Take the second of the next steps";
+        ThirdStep => "third-step", "third step", "Take the third of the next steps";
     }
     "PoC" {
         WritePoc => "write-poc", "edit PoC", "Write or edit the record's PoC";
@@ -91,7 +98,7 @@ actions! {
         Filter => "filter", "filter", "Filter the list";
         Sort => "sort", "sort", "Group and sort another way";
         Fold => "fold", "fold", "Fold or unfold the group";
-        Raw => "raw", "raw", "Switch to the record's JSON or the file's text, and back";
+        Raw => "raw", "raw", "Switch to the record's JSON, the file's text or the run's fields, and back";
         Zoom => "zoom", "zoom", "Give the panel the whole screen, or take it back";
         Copy => "copy", "copy", "Copy the selection";
         Edit => "edit", "edit", "Open the file in the editor, at the line";
@@ -153,6 +160,9 @@ impl Action {
                 | DecideInvestigating
                 | DecideOpen
                 | Undo
+                | FirstStep
+                | SecondStep
+                | ThirdStep
                 | RunPoc
                 | CheckFix
         )

@@ -89,6 +89,11 @@ impl App {
             Blockers => self.offer_blockers(),
             BlockerKind => self.correct_kind(),
             Priority => self.offer_priorities(),
+            Assign => self.ask_for_assignee(),
+            Match => self.offer_match(),
+            FirstStep | SecondStep | ThirdStep => {
+                self.step_for(action).into_iter().for_each(|it| self.take_step(it))
+            }
             Mark => self.mark(),
             MarkAll => self.mark_all(),
             Undo => self.effects.push(Effect::Store(StoreRequest::Undo)),
@@ -134,6 +139,7 @@ impl App {
             Choice::DecideFixedAnyway(records) => self.record_decision(records, State::Fixed),
             Choice::Go(key) => self.jump(&key),
             Choice::Decide(records, state) => self.decide_records(records, state),
+            Choice::Match(suggested, is_same) => self.answer_match(suggested, is_same),
             Choice::Priority(records, priority) => self.prioritize(records, priority),
             Choice::Blocker { lead, blocker } => self.tick_blocker(lead, blocker),
             Choice::KindOf { lead, blocker } => self.offer_kinds(lead, blocker),

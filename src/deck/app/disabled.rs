@@ -17,10 +17,23 @@ impl App {
                 .without_record()
                 .or_else(|| unless(self.current_record()?.place().is_some(), "the record cites no file")),
             Decide | DecideReproduced | DecideRefuted | DecideAccepted | DecideFixed | DecideAskOwner
-            | DecideInvestigating | DecideOpen | Note | NoteInEditor | Priority => self
+            | DecideInvestigating | DecideOpen | Note | NoteInEditor | Priority | Assign => self
                 .without_record()
                 .filter(|_| self.chosen_records().is_empty())
                 .or(self.open.decisions.unavailable.clone()),
+            Match => self.without_record().or_else(|| {
+                let suggested = self.open_match(&self.current_record()?.fingerprint);
+                unless(suggested.is_some(), "no record of an earlier run looks like this one")
+            }),
+            FirstStep | SecondStep | ThirdStep => unless(self.nav.view == View::Overview, "only in Overview")
+                .or_else(|| unless(self.step_for(action).is_some(), "there is no such step to take")),
+            Reproduce | WritePoc | RunPoc | CheckFix | CopyPoc
+                if let Some(run) = self
+                    .current_record()
+                    .and_then(|it| self.open.earlier.left_behind.get(&it.fingerprint)) =>
+            {
+                Some(format!("only {run} has this record; open that run"))
+            }
             Reproduce => {
                 self.without_record().or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
             }
@@ -83,6 +96,7 @@ impl App {
             Related => unless(!self.links().is_empty(), "nothing in this run is linked to the selection"),
             Sort => unless(!self.view().sorts.is_empty(), "this list has one order"),
             Fold => unless(self.list().heading_of(self.list().cursor).is_some(), "this list has no groups"),
+            Raw if self.nav.view == View::Overview => None,
             Raw => match selected {
                 Some(Key::Record(_)) if self.shows_marks() => self.without_record(),
                 _ => unless(

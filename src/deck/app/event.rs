@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::action::Action;
 use super::checks::Checks;
+use super::earlier_runs::EarlierRuns;
 use super::launcher::{Confirmed, Setup};
 use super::panes::Stage;
 use super::pocs::{Order, Step, Task};
@@ -46,9 +47,10 @@ pub enum Event {
     Compared(anyhow::Result<Arc<Comparison>>),
     UnionLoaded(Arc<Union>),
     Fetched(FileRequest, anyhow::Result<Content>),
-    /// This and the next three are about the run at this path.
+    /// This and the next four are about the run at this path.
     Decisions(PathBuf, Arc<Decisions>),
     Pocs(PathBuf, Arc<StoredPocs>),
+    EarlierRuns(PathBuf, Arc<EarlierRuns>),
     Checked(PathBuf, Arc<Checks>),
     Usage(PathBuf, Arc<Usage>),
     /// The answer to [`StoreRequest::Record`], which comes only once the change is on disk.
@@ -115,6 +117,7 @@ pub enum Effect {
     Open(Location),
     ListRuns(Urgency),
     Check,
+    ReadEarlierRuns,
     Compare {
         old: Location,
         new: Location,
@@ -156,6 +159,7 @@ pub enum Effect {
     ClosePane(PaneId),
     CaptureMouse(bool),
     Bell,
+    Notify(&'static str),
     Redraw,
     Suspend,
     Quit,
@@ -194,6 +198,10 @@ pub enum StoreRequest {
 pub enum Request {
     /// With the receipt that is its evidence.
     Decide(State, Option<ReceiptId>),
+    Match {
+        earlier: UntrustedText,
+        is_same: bool,
+    },
     Other(Act),
 }
 

@@ -195,6 +195,7 @@ impl App {
                     .for_each(|doubt| self.notify(NoticeKind::Refused, doubt));
             }
             Question::Note { records, .. } => self.save_note(records, text),
+            Question::Assignee { records, .. } => self.assign(records, text),
             Question::Answer { lead, blocker } => self.save_answer(lead, blocker, text),
             Question::ExportTo(what, options) => self.export(what, options, text),
             Question::Command => self.update_launcher(|launcher| launcher.line = text.into()),

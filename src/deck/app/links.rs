@@ -18,7 +18,7 @@ impl App {
 fn link(app: &App, key: Key) -> Option<Link> {
     let run = &app.open.run;
     let (kind, label) = match &key {
-        Key::Record(fingerprint) => match run.record(fingerprint) {
+        Key::Record(fingerprint) => match app.open.own_record(fingerprint) {
             Some(record) => {
                 (if record.is_lead() { "lead" } else { record.kind().label() }, record.title.to_string())
             }

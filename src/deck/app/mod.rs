@@ -5,6 +5,7 @@ mod blockers;
 pub mod canvas;
 pub mod checks;
 mod commands;
+pub mod earlier_runs;
 mod escape;
 pub mod event;
 mod export;
@@ -21,10 +22,12 @@ mod run_list;
 mod disabled;
 pub mod mouse;
 mod navigation;
+mod next_steps;
 mod notes;
 pub mod overlay;
 pub mod panes;
 pub mod pocs;
+mod progress;
 
 mod selection;
 #[cfg(test)]
@@ -137,6 +140,7 @@ impl App {
     ) -> Self {
         let mut open = OpenRun::new(run, target, decisions);
         open.was_stalled = open.run.stalled_for(now, setup.settings.stall_after).is_some();
+        open.sightings.note(&open.run, now);
         let mut app = Self {
             setup,
             now,

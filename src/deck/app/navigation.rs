@@ -142,7 +142,25 @@ impl App {
 
     pub(super) fn show_tab(&mut self, tab: View) {
         self.nav.history.clear();
-        self.show(self.nav.chosen[tab as usize].unwrap_or(tab));
+        let view = self.nav.chosen[tab as usize].unwrap_or(tab);
+        let list = self.nav.list_of(view);
+        list.places.clear();
+        if list.has_passing_filter {
+            list.set_filter("");
+        }
+        self.show(view);
+    }
+
+    /// Shows the rows that match from their top, such that Esc returns here.
+    pub(super) fn enter_filtered(&mut self, view: View, filter: &str) {
+        let list = self.nav.list_of(view);
+        list.set_filter(filter);
+        list.places.clear();
+        list.folded.clear();
+        list.has_passing_filter = true;
+        self.nav.marks.clear();
+        self.enter(view);
+        self.list_mut().go_to(0);
     }
 
     pub(super) fn cycle_tab(&mut self, by: isize) {
@@ -246,6 +264,7 @@ impl App {
 
     pub(super) fn next_sort(&mut self) {
         self.list_mut().sort = (self.list().sort + 1) % self.view().sorts.len().max(1);
+        self.list_mut().places.clear();
         self.rebuild_list();
         self.nav.sort().into_iter().for_each(|sort| self.notify(NoticeKind::Done, format!("by {sort}")));
     }

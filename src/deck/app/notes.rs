@@ -1,4 +1,4 @@
-//! The operator's notes and priorities.
+//! The operator's notes, priorities and assignments.
 
 use strum::IntoEnumIterator;
 
@@ -38,6 +38,21 @@ impl App {
             return self.notify(NoticeKind::Done, "the note is unchanged");
         }
         self.request(records, Request::Other(Act::Note { note: note.into() }));
+    }
+
+    /// Offers the name that was typed last, since one person tends to get several records.
+    pub(super) fn ask_for_assignee(&mut self) {
+        let records = self.chosen_records();
+        let present = records.first().and_then(|record| self.open.decisions.of(record).assignee.as_ref());
+        let draft = present.map_or(self.triage.last_assignee.as_str(), UntrustedText::raw);
+        let subject = self.open.describe(&records);
+        self.overlay = Some(Overlay::Prompt(Prompt::new(draft, Question::Assignee { records, subject })));
+    }
+
+    pub(super) fn assign(&mut self, records: Vec<UntrustedText>, name: &str) {
+        self.triage.last_assignee = name.trim().into();
+        self.nav.marks.retain(|marked| !records.contains(marked));
+        self.request(records, Request::Other(Act::assign(name)));
     }
 
     pub(super) fn offer_priorities(&mut self) {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::checks::Checks;
+use super::earlier_runs::EarlierRuns;
+use super::progress::Sightings;
 use crate::agent::usage::account::LimitHit;
 use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::Subagent;
@@ -27,6 +29,9 @@ pub struct OpenRun {
     pub run: Arc<Run>,
     pub target: Result<Target, NoTarget>,
     pub decisions: Arc<Decisions>,
+    /// Empty until they have been read.
+    pub earlier: Arc<EarlierRuns>,
+    pub sightings: Sightings,
     /// `None` until the run has been checked.
     pub checks: Option<Arc<Checks>>,
     /// `None` until the transcripts have been searched.
@@ -51,6 +56,8 @@ impl OpenRun {
             run,
             target,
             decisions,
+            earlier: Arc::default(),
+            sightings: Sightings::default(),
             checks: None,
             usage: None,
             feed: VecDeque::new(),
@@ -71,9 +78,12 @@ impl OpenRun {
         self.checks.as_ref()?.item(key)
     }
 
-    /// A record of the open run, or a reproduced one that is carried into it.
+    /// A record of the open run, or one of an earlier run that still matters.
     pub fn own_record(&self, fingerprint: &UntrustedText) -> Option<&Finding> {
-        self.decisions.record(&self.run, fingerprint)
+        self.decisions.record(&self.run, fingerprint).or_else(|| {
+            self.earlier.left_behind.get(fingerprint)?;
+            Some(self.earlier.runs.record(fingerprint)?.0)
+        })
     }
 
     pub fn news(&self, serial: u64) -> Option<&FeedItem> {

@@ -14,10 +14,12 @@ use super::pocs::{Order, OrderPopup};
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::locate::Location;
+use crate::base::outline::Outline;
 use crate::base::text::UntrustedText;
 use crate::deck::list::Key;
 use crate::review::export::Options;
 use crate::review::repro::{Harness, ReceiptId};
+use crate::review::standing::Match;
 use crate::review::triage::entry::State;
 
 #[derive(Clone)]
@@ -31,6 +33,8 @@ pub enum Overlay {
 #[derive(Clone)]
 pub struct Menu {
     pub title: String,
+    /// What the choice is about, above the entries.
+    pub subject: Outline,
     entries: Vec<Entry>,
     /// `None` where an entry is chosen by its key instead.
     pub search: Option<Input>,
@@ -72,6 +76,8 @@ pub enum Choice {
     /// The records are called fixed although a PoC speaks against it.
     DecideFixedAnyway(Vec<UntrustedText>),
     Priority(Vec<UntrustedText>, Option<Severity>),
+    /// With whether the two are one finding.
+    Match(Match, bool),
     Blocker {
         lead: UntrustedText,
         blocker: UntrustedText,
@@ -104,6 +110,7 @@ pub struct Prompt {
 pub enum Question {
     Filter { before: String },
     Note { records: Vec<UntrustedText>, subject: String },
+    Assignee { records: Vec<UntrustedText>, subject: String },
     Answer { lead: UntrustedText, blocker: UntrustedText },
     ExportTo(Exportable, Options),
     ImportFrom,
@@ -126,7 +133,18 @@ impl Entry {
 
 impl Menu {
     pub fn keyed(title: impl Into<String>, entries: Vec<Entry>) -> Self {
-        Self { title: title.into(), shown: (0..entries.len()).collect(), entries, search: None, cursor: 0 }
+        Self {
+            title: title.into(),
+            shown: (0..entries.len()).collect(),
+            entries,
+            subject: Outline::default(),
+            search: None,
+            cursor: 0,
+        }
+    }
+
+    pub fn below(self, subject: Outline) -> Self {
+        Self { subject, ..self }
     }
 
     pub fn searchable(title: &str, entries: Vec<Entry>) -> Self {

@@ -1,6 +1,6 @@
 //! Deciding from the keyboard. The cursor moves on at once; a decision shows only when it is on disk.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use strum::IntoEnumIterator;
@@ -32,6 +32,7 @@ pub(super) struct Unsaved {
     batches: VecDeque<Vec<(UntrustedText, Request)>>,
     /// What the store refused, so that typed text can be offered again instead of being lost.
     refused: Vec<(UntrustedText, Request)>,
+    pub(super) last_assignee: String,
 }
 
 impl App {
@@ -42,11 +43,10 @@ impl App {
     fn request_each(&mut self, batch: Vec<(UntrustedText, Request)>) {
         for view in View::iter().filter(|view| view.definition().has_marks) {
             let list = self.nav.list_of(view);
+            let rows: HashSet<&Key> = list.rows.iter().map(|row| &row.key).collect();
             // Otherwise `decision:open` would pull each row away as it is decided.
-            let listed = batch
-                .iter()
-                .map(|(record, _)| Key::Record(record.clone()))
-                .filter(|key| list.position(key).is_some());
+            let listed =
+                batch.iter().map(|(record, _)| Key::Record(record.clone())).filter(|key| rows.contains(key));
             list.pinned.extend(listed.collect::<Vec<_>>());
         }
         self.triage.batches.push_back(batch.clone());
@@ -74,6 +74,7 @@ impl App {
 
     pub(super) fn decisions_changed(&mut self, decisions: Arc<Decisions>) {
         self.open.decisions = decisions;
+        self.effects.push(Effect::ReadEarlierRuns);
         self.rebuild_list();
         self.refresh_blocker_menu();
     }
@@ -122,7 +123,15 @@ impl App {
         let selected = self.selected_receipt().filter(|it| records == [it.fingerprint.clone()]);
         let with_evidence = |record: &UntrustedText| {
             let receipt = selected.map(|it| &it.id).or_else(|| Some(&self.poc_evidence(record, state)?.id));
-            (record.clone(), Request::Decide(state, receipt.cloned()))
+            let request = match (self.latest_state(record), state) {
+                // Asking takes nothing away from what was seen. On one record that waits already, it withdraws.
+                (State::Reproduced, State::AskOwner) => {
+                    let waiting = records.len() > 1 || !self.open.decisions.of(record).is_waiting();
+                    Request::Other(Act::Ask { waiting })
+                }
+                _ => Request::Decide(state, receipt.cloned()),
+            };
+            (record.clone(), request)
         };
         let batch = records.iter().map(with_evidence).collect();
         if self.shows_marks() {
@@ -144,11 +153,18 @@ impl App {
         newest_first.filter(move |(pending, _)| pending == record).map(|(_, request)| request)
     }
 
+    fn pending_state(&self, record: &UntrustedText) -> Option<State> {
+        self.pending(record)
+            .find_map(|it| if let Request::Decide(state, _) = it { Some(*state) } else { None })
+    }
+
+    fn latest_state(&self, record: &UntrustedText) -> State {
+        self.pending_state(record).unwrap_or(self.open.decisions.of(record).state)
+    }
+
     fn is_settled(&self, record: &UntrustedText) -> bool {
-        let pending = self
-            .pending(record)
-            .find_map(|it| if let Request::Decide(state, _) = it { Some(*state) } else { None });
-        pending.map_or(self.open.decisions.of(record).is_decided(), |state| state != State::Open)
+        self.pending_state(record)
+            .map_or(self.open.decisions.of(record).is_decided(), |state| state != State::Open)
     }
 
     /// Wraps around, and passes over what the audit itself rejected. Returns whether there was one.

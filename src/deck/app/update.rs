@@ -62,6 +62,10 @@ impl App {
                 self.decisions_changed(decisions)
             }
             Event::Pocs(run, pocs) if run == self.open.run.location.path => self.pocs_changed(pocs),
+            Event::EarlierRuns(run, earlier) if run == self.open.run.location.path => {
+                self.open.earlier = earlier;
+                self.refresh(self.shows_marks());
+            }
             Event::Checked(run, checks) if run == self.open.run.location.path => {
                 self.open.checks = Some(checks);
                 self.refresh(self.nav.view == View::Checks);
@@ -70,6 +74,7 @@ impl App {
             Event::Fetched(..)
             | Event::Decisions(..)
             | Event::Pocs(..)
+            | Event::EarlierRuns(..)
             | Event::Checked(..)
             | Event::Usage(..) => {}
             Event::Recorded(outcome) => self.recorded(outcome),
@@ -117,6 +122,9 @@ impl App {
             self.notice.is_some(),
             (self.open.was_stalled, self.stalled_for().map(text::age)),
             self.usage_clock_state(),
+            // The charts of a live run move on by the minute.
+            (self.nav.view == View::Overview && !self.open.run.has_finished())
+                .then(|| self.now.duration_since(SystemTime::UNIX_EPOCH).map(|it| it.as_secs() / 60).ok()),
             (self.nav.view == View::Sandbox && !self.panes.all.is_empty()).then_some(self.now),
         )
     }
@@ -161,6 +169,7 @@ impl App {
     }
 
     fn reloaded(&mut self, run: Arc<Run>, news: Vec<News>) {
+        self.open.sightings.note(&run, self.now);
         self.open.run = run;
         self.announce(news);
         self.open.was_stalled &= self.stalled_for().is_some();
@@ -175,6 +184,7 @@ impl App {
             .take_if(|offered| offered.path == run.location.path || run.repo != self.open.run.repo);
         self.open = OpenRun::new(run, self.open.target.clone(), decisions);
         self.open.was_stalled = self.stalled_for().is_some();
+        self.open.sightings.note(&self.open.run, self.now);
         (self.panes.proof, self.launcher) = (None, None);
         self.forget_poc_order();
         self.keyboard.undo_escape = None;
@@ -189,12 +199,14 @@ impl App {
         let alarm = |news: &News| match news.kind {
             NewsKind::Record(VerdictKind::Confirmed) => Some(BellEvent::Confirmed),
             NewsKind::Stalled => Some(BellEvent::Stall),
+            NewsKind::Limit => Some(BellEvent::Limit),
             NewsKind::Ended => Some(BellEvent::End),
             _ => None,
         };
-        if news.iter().filter_map(alarm).any(|alarm| self.setup.settings.bell.contains(&alarm)) {
-            self.effects.push(Effect::Bell);
-        }
+        let (alarms, settings) = (|| news.iter().filter_map(alarm), &self.setup.settings);
+        self.effects.extend(alarms().find(|it| it.is_among(&settings.bell)).map(|_| Effect::Bell));
+        let last = alarms().rfind(|it| it.is_among(&settings.notify));
+        self.effects.extend(last.map(|it| Effect::Notify(it.notification())));
         self.open.add_news(news, self.now);
         if self.nav.view == View::Overview {
             self.rebuild_list();

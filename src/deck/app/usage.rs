@@ -83,7 +83,7 @@ fn news(before: &Account, now: &Account, clock: &Clock) -> Vec<News> {
     match (before.stopped_by(), now.stopped_by()) {
         (old, Some(hit)) if old.is_none_or(|old| old.resets != hit.resets) => {
             news.push(News::general(
-                NewsKind::Stalled,
+                NewsKind::Limit,
                 format!("stopped at the {}", outline::limit(hit, clock)),
             ));
         }

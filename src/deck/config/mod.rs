@@ -27,6 +27,7 @@ pub struct Settings {
     /// `None` leaves it to the locale.
     pub ascii: Option<bool>,
     pub bell: Vec<BellEvent>,
+    pub notify: Vec<BellEvent>,
     pub stall_after: Duration,
     pub poll: bool,
     pub root: Option<PathBuf>,
@@ -35,13 +36,30 @@ pub struct Settings {
     pub link_kbits: Option<u32>,
 }
 
-/// What the bell can ring for.
+/// What the bell can ring for, and a notification be sent for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum BellEvent {
     Confirmed,
     Stall,
+    Limit,
     End,
+}
+
+impl BellEvent {
+    /// Choosing the stall chooses the limit too.
+    pub fn is_among(self, chosen: &[Self]) -> bool {
+        chosen.contains(&self) || (self == Self::Limit && chosen.contains(&Self::Stall))
+    }
+
+    pub fn notification(self) -> &'static str {
+        match self {
+            Self::Confirmed => "a finding has been confirmed",
+            Self::Stall => "the run may have stalled",
+            Self::Limit => "the run has stopped at a limit",
+            Self::End => "the run has ended",
+        }
+    }
 }
 
 /// The keys of `config.toml`.
@@ -53,6 +71,7 @@ enum Setting {
     Mouse,
     Ascii,
     Bell,
+    Notify,
     StallMinutes,
     Poll,
     Root,
@@ -68,6 +87,7 @@ impl Default for Settings {
             mouse: true,
             ascii: None,
             bell: Vec::new(),
+            notify: Vec::new(),
             stall_after: Duration::from_mins(15),
             poll: false,
             root: None,
@@ -108,6 +128,7 @@ impl Settings {
             Setting::Mouse => self.mouse = entry.value()?,
             Setting::Ascii => self.ascii = Some(entry.value()?),
             Setting::Bell => self.bell = entry.value::<Bell>()?.alarms()?,
+            Setting::Notify => self.notify = entry.value::<Bell>()?.alarms()?,
             Setting::StallMinutes => {
                 let span =
                     Duration::try_from_secs_f64(entry.value::<f64>()? * 60.0).ok().filter(|it| !it.is_zero());
@@ -123,7 +144,10 @@ impl Settings {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected true, false, or a list of \"confirmed\", \"stall\" and \"end\"")]
+#[serde(
+    untagged,
+    expecting = "expected true, false, or a list of \"confirmed\", \"stall\", \"limit\" and \"end\""
+)]
 enum Bell {
     All(bool),
     Only(Vec<String>),
@@ -133,7 +157,7 @@ impl Bell {
     fn alarms(self) -> anyhow::Result<Vec<BellEvent>> {
         let parse = |name: &String| {
             name.parse()
-                .map_err(|_| anyhow!(text::unknown("bell", name, BellEvent::VARIANTS.iter().copied())))
+                .map_err(|_| anyhow!(text::unknown("event", name, BellEvent::VARIANTS.iter().copied())))
         };
         match self {
             Self::All(rings) => Ok(BellEvent::iter().filter(|_| rings).collect()),

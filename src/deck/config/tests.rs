@@ -125,7 +125,12 @@ fn the_table_of_settings_is_current() {
             Setting::Bell => (
                 code(&!defaults.bell.is_empty()),
                 "`--bell`",
-                r#"`true`, or a list of `"confirmed"`, `"stall"` (also a usage limit) and `"end"`"#,
+                r#"`true`, or a list of `"confirmed"`, `"stall"` (which includes a limit), `"limit"` and `"end"`"#,
+            ),
+            Setting::Notify => (
+                code(&!defaults.notify.is_empty()),
+                "`--notify`",
+                "The same, for [a notification](../guides/deck.md#being-told) from the terminal",
             ),
             Setting::StallMinutes => (
                 code(&(defaults.stall_after.as_secs() / 60)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 
 use super::editor::EditorFile;
-use super::jobs::{self, RunChecker, RunLister, Snapshot};
+use super::jobs::{self, EarlierReader, RunChecker, RunLister, Snapshot};
 use super::pocs::RunningBatch;
 use super::transcripts::{self, TranscriptOptions};
 use super::worker::Worker;
@@ -21,10 +21,12 @@ use crate::base::{signals, text};
 use crate::deck::app::event::{Effect, Event, FileRequest, StoreRequest, Urgency};
 use crate::deck::app::panes::Stage;
 use crate::review::session::Session;
+use crate::terminal::notification;
 
 /// Lets a burst of writes end, and the frame that shows them go first.
 const CHECK_DELAY: Duration = Duration::from_millis(200);
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const EARLIER_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Workers {
     /// With the path of the open run.
@@ -34,6 +36,7 @@ pub struct Workers {
     load_union: Worker<Location>,
     check: Worker<(Arc<Run>, Result<Target, NoTarget>)>,
     harnesses: Worker<Snapshot>,
+    earlier: Worker<Snapshot>,
     pub transcripts: Worker<Arc<Run>>,
 }
 
@@ -42,6 +45,7 @@ impl Workers {
         let [for_fetch, for_compare, for_union] = [(); 3].map(|()| session.clone());
         let (mut lister, mut checker, fetched) =
             (RunLister::new(session), RunChecker::default(), outbox.clone());
+        let mut reader = EarlierReader::default();
         Self {
             fetch: Worker::start(outbox, move |(request, run): (FileRequest, PathBuf)| {
                 jobs::fetch(&request, &for_fetch, &run, |event| fetched.send(event));
@@ -57,6 +61,9 @@ impl Workers {
                 move |(run, target): (Arc<Run>, _)| checker.check(&run, &target),
             ),
             harnesses: Worker::start(outbox, |snapshot: Snapshot| Some(snapshot.list_harnesses())),
+            earlier: Worker::start_paced(outbox, Duration::ZERO, EARLIER_INTERVAL, move |it| {
+                Some(reader.read(&it))
+            }),
             transcripts: transcripts::start(transcript_options, outbox),
         }
     }
@@ -68,6 +75,7 @@ impl Deck {
         let open = &self.app.open;
         self.store.send(StoreRequest::Follow(Arc::clone(&open.run), open.target.clone().ok()));
         self.workers.check.request((Arc::clone(&open.run), open.target.clone()));
+        self.workers.earlier.request(self.snapshot());
         self.workers.transcripts.request(Arc::clone(&open.run));
     }
 
@@ -112,6 +120,7 @@ impl Deck {
             Effect::Compare { old, new } => self.workers.compare.request((old, new)),
             Effect::LoadUnion(location) => self.workers.load_union.request(location),
             Effect::Check => self.workers.check.request((run, self.app.open.target.clone())),
+            Effect::ReadEarlierRuns => self.workers.earlier.request(self.snapshot()),
             Effect::ListHarnesses => self.workers.harnesses.request(self.snapshot()),
             Effect::Store(request) => self.store.send(request),
             Effect::Open(location) => {
@@ -161,6 +170,7 @@ impl Deck {
             Effect::CaptureMouse(true) => self.terminal()?.capture_mouse()?,
             Effect::CaptureMouse(false) => self.terminal()?.release_mouse()?,
             Effect::Bell => self.terminal()?.send("\x07")?,
+            Effect::Notify(text) => notification::send(text, self.terminal()?)?,
             Effect::Redraw => self.terminal()?.invalidate(),
             Effect::Suspend => self.suspend()?,
             Effect::Quit => self.exit = Some(0),

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 
 use crate::audit::compare::Union;
+use crate::audit::repository::Identity;
 use crate::audit::run::Run;
 use crate::audit::run::catalogue::{Catalogue, Listing};
 use crate::audit::run::locate::Location;
@@ -18,10 +19,12 @@ use crate::base::files::{self, OpenDirectory, ReadError};
 use crate::base::text::{self, UntrustedText};
 use crate::base::throttle::Backoff;
 use crate::deck::app::checks::Checks;
+use crate::deck::app::earlier_runs::EarlierRuns;
 use crate::deck::app::event::{Content, Event, FileRequest, Urgency};
 use crate::deck::app::launcher::Confirmed;
 use crate::review::repro::{self, At, Comparison, Harness, Inputs, Order, Prepared};
 use crate::review::session::{Session, exact_record};
+use crate::review::standing::Earlier;
 use crate::review::triage::Decisions;
 use crate::sandbox::{self, Attachment, BackendKind, Choices, Freshness, Settings};
 
@@ -51,6 +54,22 @@ pub fn fetch(request: &FileRequest, session: &Session, run: &Path, mut send: imp
         FileRequest::RunFile(file) => {
             deliver(run_file(run, &file.path).map_err(|error| anyhow!("{}: {error}", text::path(&file.path))))
         }
+    }
+}
+
+/// Keeps a run's earlier runs for as long as that run is open and its repository has the same members.
+#[derive(Default)]
+pub struct EarlierReader(Option<((PathBuf, Vec<Identity>), Arc<Earlier>)>);
+
+impl EarlierReader {
+    pub fn read(&mut self, Snapshot { session, run, decisions }: &Snapshot) -> Event {
+        let of = (run.location.path.clone(), decisions.repository.members.clone());
+        self.0.take_if(|(known, _)| *known != of);
+        let (_, runs) = self.0.get_or_insert_with(|| (of, Arc::new(session.earlier(run, decisions))));
+        Event::EarlierRuns(
+            run.location.path.clone(),
+            Arc::new(EarlierRuns::of(Arc::clone(runs), run, decisions)),
+        )
     }
 }
 

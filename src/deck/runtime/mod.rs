@@ -70,7 +70,13 @@ impl Message {
     fn is_news_of_the_run(&self) -> bool {
         matches!(
             self,
-            Self::Event(Event::Decisions(..) | Event::Pocs(..) | Event::Checked(..) | Event::Usage(..))
+            Self::Event(
+                Event::Decisions(..)
+                    | Event::Pocs(..)
+                    | Event::EarlierRuns(..)
+                    | Event::Checked(..)
+                    | Event::Usage(..)
+            )
         )
     }
 }

@@ -1,6 +1,7 @@
 //! The thread that talks to the decision store. Requests run in order, so an undo or an export sees every
 //! decision made before it, and a lock or a slow disk never holds up a key.
 
+use std::cell::LazyCell;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
@@ -19,7 +20,7 @@ use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreRequest};
 use crate::review::export::{self, Document, Export};
 use crate::review::repro::Archive;
-use crate::review::session::Session;
+use crate::review::session::{Session, exact_record};
 use crate::review::triage::basis::{Basis, CitedCode};
 use crate::review::triage::entry::{Act, Entry};
 use crate::review::triage::{Decisions, exchange};
@@ -130,14 +131,22 @@ impl StoreWorker {
     }
 
     fn record(&mut self, requests: Vec<(UntrustedText, Request)>) -> anyhow::Result<String> {
+        let (session, run, decisions) = (&self.session, &*self.run, &*self.decisions);
+        let earlier = LazyCell::new(|| session.earlier(run, decisions));
         let act = |(fingerprint, request): (UntrustedText, Request)| {
+            let record = || exact_record(run, decisions, &fingerprint);
             let act = match request {
                 Request::Other(act) => act,
                 Request::Decide(state, receipt) => {
-                    let record =
-                        crate::review::session::exact_record(&self.run, &self.decisions, &fingerprint)?;
-                    Act::decide(state, Basis::of(record, &self.run, &mut self.code), None, receipt)
+                    let (record, run) = record()
+                        .map(|it| (it, run))
+                        .or_else(|why| earlier.record(&fingerprint).ok_or(why))?;
+                    Act::decide(state, Basis::of(record, run, &mut self.code), None, receipt)
                 }
+                Request::Match { earlier, is_same: true } => {
+                    session.confirm_match((run, decisions), record()?, &earlier, &mut self.code)?
+                }
+                Request::Match { earlier, is_same: false } => Act::Match { earlier, basis: None },
             };
             Ok((fingerprint, act))
         };

@@ -105,7 +105,13 @@ fn menu(canvas: &mut Canvas, body: Rect, menu: &Menu) {
     // A searchable menu keeps its size, so that it does not jump while it is typed in.
     let height =
         if menu.search.is_some() { menu.capacity().saturating_mul(2).min(24) + 1 } else { lines.len() };
-    let inner = frame(canvas, body, &menu.title, height);
+    let mut subject = DetailPage::new(inner_width(body), theme);
+    subject.outline(&menu.subject);
+    subject.blank();
+    let inner = frame(canvas, body, &menu.title, subject.lines.len() + height);
+    let (top, inner) =
+        split_top(inner, usize::from(inner.height).saturating_sub(height).min(subject.lines.len()) as u16);
+    canvas.lines(top, &subject.lines);
     let (search_area, area) = split_top(inner, menu.search.is_some().into());
     if let Some(search) = menu.search.as_ref().filter(|_| !search_area.is_empty()) {
         footer::input_line(
@@ -132,6 +138,7 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
     let (title, context) = match &prompt.question {
         Question::Filter { .. } => return,
         Question::Note { subject, .. } => ("Note", subject.clone()),
+        Question::Assignee { subject, .. } => ("Assign to, or with no name to nobody", subject.clone()),
         Question::Answer { blocker, .. } => ("Answer", blocker.to_string()),
         Question::ExportTo(..) => ("Export", "To this new file, or with no path to the clipboard.".into()),
         Question::Command => ("Command", "It starts in /src, inside the sandbox.".into()),

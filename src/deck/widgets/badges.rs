@@ -6,8 +6,9 @@ use crate::agent::usage::subagent::State;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::validate::Level;
-use crate::base::text::UntrustedText;
+use crate::base::text::{self, UntrustedText};
 use crate::deck::config::theme::Theme;
+use crate::review::standing::{self, Standing};
 use crate::review::triage::Decisions;
 
 /// From finished to not begun, as bars and legends list them.
@@ -73,11 +74,39 @@ pub fn short_severity(severity: Severity) -> String {
 }
 
 /// A record's verdict in at most nine cells, or its severity if it is confirmed.
-pub fn standing(theme: &Theme, record: &Finding) -> Span<'static> {
+pub fn verdict_or_severity(theme: &Theme, record: &Finding) -> Span<'static> {
     match record.severity() {
         Some(level) => severity(theme, level, short_severity(level)),
         None => verdict(theme, record.kind(), if record.is_lead() { "lead" } else { record.kind().label() }),
     }
+}
+
+pub fn standing(theme: &Theme, standing: Option<Standing>, text: impl Into<String>) -> Span<'static> {
+    let style = match standing {
+        Some(Standing::Real) => "decision.reproduced",
+        Some(Standing::Waiting) => "decision.ask-owner",
+        Some(Standing::Open) => "decision.open",
+        Some(Standing::Fixed) => "decision.fixed",
+        Some(Standing::Accepted) => "decision.accepted",
+        Some(Standing::Dismissed) => "muted",
+        None => "warning",
+    };
+    theme.span(style, text)
+}
+
+/// The skill's severity, or the operator's priority marked as theirs.
+pub fn level(theme: &Theme, level: Option<standing::Level>) -> Span<'static> {
+    match level {
+        Some(standing::Level::Severity(level)) => severity(theme, level, short_severity(level)),
+        Some(standing::Level::Priority(level)) => {
+            theme.span("mark", format!("yours: {}", short_severity(level)))
+        }
+        None => theme.span("muted", "unrated"),
+    }
+}
+
+pub fn assignee(theme: &Theme, name: &UntrustedText) -> Span<'static> {
+    theme.span("label", format!("@{} ", text::shorten(&name.to_string(), 20)))
 }
 
 pub fn decision(theme: &Theme, decisions: &Decisions, fingerprint: &UntrustedText) -> Span<'static> {

@@ -2,15 +2,16 @@
 
 use strum::{IntoEnumIterator, VariantNames};
 
-use super::{Field, IS_VALUES, bound};
+use super::{Field, IS_VALUES, POC_VALUES, bound};
 use crate::audit::compare::Change;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::{Severity, VerdictKind};
 use crate::base::text;
+use crate::review::standing::Standing;
 use crate::review::triage::entry::State;
 
 /// The fields that take only certain words.
-const ENUMERATED: [Field; 7] = [
+const ENUMERATED: [Field; 9] = [
     Field::Verdict,
     Field::Severity,
     Field::Priority,
@@ -18,6 +19,8 @@ const ENUMERATED: [Field; 7] = [
     Field::Kind,
     Field::Is,
     Field::Change,
+    Field::Standing,
+    Field::Poc,
 ];
 
 /// What is wrong with one term, given without its minus sign.
@@ -106,6 +109,8 @@ fn words_of(field: Field) -> Vec<String> {
         Field::Verdict => [all::<VerdictKind>(), vec!["lead".into(), "candidate".into()]].concat(),
         Field::Severity | Field::Priority => all::<Severity>(),
         Field::Decision => all::<State>(),
+        Field::Standing => all::<Standing>(),
+        Field::Poc => POC_VALUES.map(String::from).into(),
         Field::Kind => all::<BlockerKind>(),
         Field::Is => IS_VALUES.map(String::from).into(),
         Field::Change => all::<Change>(),

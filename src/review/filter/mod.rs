@@ -20,6 +20,9 @@ pub enum Field {
     Severity,
     Priority,
     Decision,
+    Standing,
+    Poc,
+    Assignee,
     Kind,
     Is,
     Status,
@@ -36,20 +39,53 @@ pub enum Field {
     Class,
 }
 
-pub const HELP: [(&str, &str); 9] = [
+pub const HELP: [(&str, &str); 12] = [
     ("word \"two words\"", "Text, in any letter case. A row must match every term."),
     ("-term", "Rows that do not match."),
     ("field:a,b", "Either value. The start of a keyword is enough."),
     ("severity:>=high", "Also priority:, and >, <= and <."),
     ("verdict: decision:", "verdict:lead and verdict:candidate work too."),
-    ("kind: is:", "A blocker's kind; is:alone, owner, decided, undecided, stale or conflict."),
+    ("standing:", "real, waiting, open, fixed, accepted or dismissed."),
+    ("poc:", "A PoC's verdict, or none, ready, outdated, older, unreadable or fixed."),
+    (
+        "is:",
+        "alone, owner, decided, undecided, stale, conflict, waiting, answered, assigned, rated or earlier.",
+    ),
+    ("kind: assignee:", "A blocker's kind; part of a name."),
     ("title: path:", "Also fingerprint:."),
     ("status: wave:", "Of a unit; also agent:, subsystem:, surface:, boundary: and class:."),
     ("role: change:", "Of an agent, and of a record in a comparison."),
 ];
 
 /// The values of `is:`.
-const IS_VALUES: [&str; 6] = ["stale", "conflict", "decided", "undecided", "alone", "owner"];
+const IS_VALUES: [&str; 11] = [
+    "stale",
+    "conflict",
+    "decided",
+    "undecided",
+    "alone",
+    "owner",
+    "waiting",
+    "answered",
+    "assigned",
+    "rated",
+    "earlier",
+];
+
+/// The values of `poc:`.
+const POC_VALUES: [&str; 11] = [
+    "reproduced",
+    "flaky",
+    "not_reproduced",
+    "inconclusive",
+    "invalid",
+    "none",
+    "ready",
+    "outdated",
+    "unreadable",
+    "older",
+    "fixed",
+];
 
 /// A row's values for one field, or for `None` all its text. A field that does not apply has no values.
 pub type Values<'a> = Vec<Cow<'a, str>>;
@@ -117,7 +153,9 @@ fn fits(field: Option<Field>, wanted: &str, value: &str) -> bool {
     let begins = || text::keyword(value).starts_with(&text::keyword(wanted));
     match field {
         Some(Severity | Priority) => within_bound(wanted, value).unwrap_or_else(begins),
-        Some(Verdict | Decision | Kind | Is | Status | Role | Change) => begins(),
+        // It meant `alone` before any other value began so.
+        Some(Is) if wanted == "a" => value == "alone",
+        Some(Verdict | Decision | Standing | Poc | Kind | Is | Status | Role | Change) => begins(),
         Some(Wave) => wanted == value,
         _ => value.to_lowercase().contains(wanted),
     }
@@ -174,6 +212,14 @@ pub fn record_values<'a>(
         Some(Field::Severity) => words(record.severity()),
         Some(Field::Priority) => words(decision.priority),
         Some(Field::Decision) => words(decisions.state(&record.fingerprint)),
+        Some(Field::Standing) => words(decisions.assess(record).standing),
+        Some(Field::Poc) => {
+            let finding = decisions.assess(record);
+            let besides =
+                [finding.has_older_verdict.then_some("older"), finding.has_verified_fix().then_some("fixed")];
+            [words([finding.poc_status()]), words(besides.into_iter().flatten())].concat()
+        }
+        Some(Field::Assignee) => raw(&decision.assignee),
         Some(Field::Kind) => words(record.blockers().iter().flat_map(|blocker| decision.kinds_of(blocker))),
         Some(Field::Is) => {
             let settler = record.is_lead().then(|| decision.settler(record));
@@ -184,6 +230,11 @@ pub fn record_values<'a>(
                 !decision.is_decided(),
                 settler == Some(Settler::You),
                 settler.is_some_and(|settler| settler != Settler::You),
+                decision.is_waiting(),
+                decision.is_answered,
+                decision.assignee.is_some(),
+                decisions.assess(record).level().is_some(),
+                run.record(&record.fingerprint).is_none(),
             ];
             words(IS_VALUES.into_iter().zip(holds).filter(|(_, holds)| *holds).map(|(name, _)| name))
         }

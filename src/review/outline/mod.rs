@@ -2,10 +2,12 @@
 
 mod record;
 mod run;
+mod standings;
 mod unit;
 
-pub use record::{blockers, execution, history, plan, record, remarks, standing, substance};
+pub use record::{blockers, execution, history, plan, record, remarks, standing, substance, suggested_match};
 pub use run::{counts, leads, status};
+pub use standings::standings;
 pub use unit::{change, unit, unit_checks};
 
 use crate::audit::run::reading::Extra;

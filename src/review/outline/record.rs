@@ -1,8 +1,11 @@
 //! A record, with the operator's decision on it.
 
 use super::{Payloads, build};
+use crate::audit::run::Run;
 use crate::audit::run::findings::{Citation, Confirmation, Finding, Verdict, VerdictKind};
 use crate::base::outline::{Outline, Part};
+use crate::base::text;
+use crate::review::standing::{Assessment, Earlier, Match, PocStatus};
 use crate::review::triage::Decisions;
 use crate::review::triage::carried::Carried;
 
@@ -12,23 +15,70 @@ pub fn record(record: &Finding, decisions: &Decisions, payloads: Payloads) -> Ou
     head.then(substance(record, payloads)).then(history(record, decisions))
 }
 
-/// The skill's verdict and the operator's decision, each under its own name.
+/// The standing, and under their own names the skill's verdict, the PoC's and the operator's decision.
 pub fn standing(record: &Finding, decisions: &Decisions) -> Outline {
     build(|outline| {
         outline.field("Fingerprint", record.fingerprint.clone());
+        let finding = decisions.assess(record);
+        outline.field("Standing", finding.label());
         outline.field("Verdict", record.verdict_label());
+        outline.optional("PoC", poc(&finding));
         outline.field("Decision", decisions.label(&record.fingerprint));
-        let priority = decisions.of(&record.fingerprint).priority;
+        outline.optional("Assignee", finding.assignee().cloned());
+        let priority = finding.decision.priority;
         outline.optional("Priority", priority.map(|priority| format!("{priority} (the operator's own)")));
     })
     .then(remarks(record, decisions))
 }
 
-/// The operator's note, and what is unsettled about their decision.
+fn poc(finding: &Assessment) -> Option<String> {
+    Some(match (finding.poc_status(), finding.poc_receipt()) {
+        (PocStatus::None, _) => return None,
+        (PocStatus::Ran(verdict), Some(receipt)) => {
+            let older = if finding.has_older_verdict { ", for an audit of another commit" } else { "" };
+            let fixed = if finding.has_verified_fix() { "; a fix has been verified" } else { "" };
+            format!("{verdict}, {} (receipt {}{older}){fixed}", receipt.strength, receipt.id)
+        }
+        (PocStatus::Outdated, _) => "edited since its verdict, which is out of date".into(),
+        (PocStatus::Unreadable, _) => "cannot be read".into(),
+        _ => "not run".into(),
+    })
+}
+
+/// Both records of a suggested match.
+pub fn suggested_match(suggested: &Match, run: &Run, decisions: &Decisions, earlier: &Earlier) -> Outline {
+    let carried = || Some((decisions.record(run, &suggested.earlier)?, "an earlier run".into()));
+    let old = earlier.record(&suggested.earlier).map(|(it, run)| (it, run.directory_name())).or_else(carried);
+    let new = run.record(&suggested.fingerprint).map(|record| (record, run.directory_name()));
+    build(|outline| {
+        for (record, run) in [new, old].into_iter().flatten() {
+            let place = record.place().map(|place| format!(", {}", place.location())).unwrap_or_default();
+            let standing = decisions.assess(record).label();
+            let title = text::shorten(record.title.raw(), 200);
+            outline.item(format!("{run}: {}{place} ({standing})", record.fingerprint), title);
+        }
+        outline.field("In common", suggested.grounds());
+    })
+}
+
+/// The operator's note, the owner's answers to anything but a blocker, and what is unsettled about their decision.
 pub fn remarks(record: &Finding, decisions: &Decisions) -> Outline {
     let decision = decisions.of(&record.fingerprint);
     build(|outline| {
         outline.optional("Note", decision.note.clone());
+        let deployment = record.plan().and_then(|plan| plan.deployment.as_ref());
+        for (question, answer) in &decision.answers {
+            if Some(question) == deployment {
+                outline.field("Owner's answer to the plan", answer.clone());
+            } else if record.blockers().iter().all(|blocker| blocker.text != *question) {
+                outline.item(
+                    format!("Owner's answer to \"{}\"", text::shorten(question.raw(), 200)),
+                    answer.clone(),
+                );
+            }
+        }
+        outline
+            .list("Also known as", &Vec::from_iter(decisions.aliases.others(&record.fingerprint).cloned()));
         if decision.is_in_conflict() {
             outline.warning(format!("Conflict: \"{}\" counts until someone decides again.", decision.state));
         }

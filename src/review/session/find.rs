@@ -26,10 +26,19 @@ pub fn find_fingerprint(run: &Run, decisions: &Decisions, typed: &str) -> Result
     if let Some(whole) = records().chain(others()).find(|it| it.raw() == typed) {
         return Ok(Some(whole.clone()));
     }
-    let holds_it = |it: &&UntrustedText| !typed.trim().is_empty() && it.raw().contains(typed);
-    let mut matches: BTreeSet<_> = records().filter(holds_it).collect();
-    if matches.is_empty() {
-        matches.extend(others().filter(holds_it));
+    find_among(run, records(), typed)?.map_or_else(|| find_among(run, others(), typed), |it| Ok(Some(it)))
+}
+
+/// The one of `known` that `typed` is, or else is a part of.
+pub fn find_among<'a>(
+    run: &Run,
+    known: impl Iterator<Item = &'a UntrustedText>,
+    typed: &str,
+) -> Result<Option<UntrustedText>> {
+    let mut matches: BTreeSet<_> =
+        known.filter(|it| !typed.trim().is_empty() && it.raw().contains(typed)).collect();
+    if let Some(whole) = matches.get(&UntrustedText::from(typed)) {
+        return Ok(Some((*whole).clone()));
     }
     if matches.len() > 1 {
         let listed: String = matches.iter().take(MAX_LISTED).map(|it| format!("\n  {it}")).collect();

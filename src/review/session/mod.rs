@@ -1,12 +1,13 @@
 //! What one invocation works with: where runs are, where decisions go, and which checkout is the target.
 
 mod find;
+mod matches;
 mod repositories;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::find::{exact_record, find_fingerprint, find_record};
+pub use self::find::{exact_record, find_among, find_fingerprint, find_record};
 use crate::audit::repository::{self, Registry, Repository};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
@@ -109,8 +110,7 @@ impl Session {
                 Decisions { repository, ..Decisions::unknown(error.to_string()) }
             }
         };
-        decisions.carried =
-            carried::find(&decisions, run, || self.history_in_known_directories(&decisions.repository));
+        decisions.carried = carried::find(&decisions, run, || self.other_runs(run, &decisions.repository));
         let listing = self.archive(&decisions.repository).map(|archive| archive.list()).unwrap_or_default();
         let pocs = Arc::new(self.pocs(run, &decisions));
         let receipts =
@@ -128,6 +128,6 @@ impl Session {
 
     /// Reads every earlier run of the repository.
     pub fn earlier(&self, run: &Run, decisions: &Decisions) -> Earlier {
-        Earlier::among(self.history_in_known_directories(&decisions.repository), run)
+        Earlier::among(self.other_runs(run, &decisions.repository), run)
     }
 }

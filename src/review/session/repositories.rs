@@ -64,12 +64,12 @@ impl Session {
         self.history_among(&repository, self.finder.all(Some(&run.location)))
     }
 
-    /// The repository's runs in the directories where it is known to have any, oldest first.
-    pub(super) fn history_in_known_directories(&self, repository: &Repository) -> Vec<Run> {
+    /// The repository's other runs in the directories where it is known to have any, oldest first.
+    pub(super) fn other_runs(&self, run: &Run, repository: &Repository) -> Vec<Run> {
         let directories: BTreeSet<_> =
             repository.members.iter().filter_map(|it| it.runs_directory.as_ref()).collect();
         let locations = directories.into_iter().flat_map(|it| self.finder.runs_in(Path::new(it.raw())));
-        self.history_among(repository, locations.collect()).runs
+        self.history_among(repository, locations.filter(|it| it.path != run.location.path).collect()).runs
     }
 
     fn history_among(&self, repository: &Repository, locations: Vec<Location>) -> History {

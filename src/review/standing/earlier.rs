@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Assessment, Standing};
+use super::{Assessment, Match, Standing, matching};
 use crate::audit::compare::{self, Change, Comparison};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
@@ -77,7 +77,7 @@ impl Earlier {
     }
 
     /// The findings that only earlier runs have, and that still matter. The carried ones are left out.
-    pub(super) fn left_behind<'a>(
+    pub fn left_behind<'a>(
         &'a self,
         run: &'a Run,
         decisions: &'a Decisions,
@@ -97,6 +97,25 @@ impl Earlier {
             };
             matters.then_some(finding)
         })
+    }
+
+    /// Guesses at which of the run's new records are earlier ones under another fingerprint, the surest first.
+    pub fn suggested_matches(&self, run: &Run, decisions: &Decisions) -> Vec<Match> {
+        let mut old: Vec<_> = self.missing(run, decisions).into_iter().map(|(record, _)| record).collect();
+        // A carried finding's own run need not be on this machine.
+        old.extend(decisions.carried_records(run).filter(|it| self.record(&it.fingerprint).is_none()));
+        let is_new = |record: &&Finding| {
+            self.record(&record.fingerprint).is_none()
+                && decisions.aliases.others(&record.fingerprint).next().is_none()
+        };
+        let (new, others): (Vec<_>, Vec<_>) = run.records().iter().partition(is_new);
+        matching::suggest(&new, &old, &others, |new, old| {
+            decisions.answer_to_match(&new.fingerprint, &old.fingerprint).is_some()
+        })
+    }
+
+    pub fn fingerprints(&self) -> impl Iterator<Item = &UntrustedText> {
+        self.runs.iter().flat_map(|(_, run)| run.records()).map(|record| &record.fingerprint)
     }
 
     /// A record as the last earlier run that has it wrote it, and that run.

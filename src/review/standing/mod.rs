@@ -2,8 +2,14 @@
 //!
 //! [`Decisions::assess`] is the only place that derives it. It changes none of the three, and the gate does not read it.
 
+mod cues;
 mod earlier;
+mod matching;
+mod next;
+mod order;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -12,11 +18,14 @@ use serde::Serialize;
 use strum::{Display, EnumIter, VariantNames};
 
 pub use self::earlier::{Earlier, SinceLastRun};
+pub use self::matching::Match;
+pub use self::next::{Step, Task};
+pub use self::order::{NEEDS_NO_OWNER, Suggestion};
 pub use self::tally::Tally;
 use crate::audit::run::Run;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
 use crate::base::text::UntrustedText;
-use crate::review::poc::{PocReceipt, PocState};
+use crate::review::poc::{FixOutcome, PocReceipt, PocState, Purpose, Verdict};
 use crate::review::triage::entry::State;
 use crate::review::triage::{Decision, Decisions};
 
@@ -40,12 +49,28 @@ pub enum Level {
     Severity(Severity),
 }
 
+/// Where a record's PoC stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum PocStatus {
+    None,
+    Unreadable,
+    /// It has not been run.
+    Ready,
+    /// It has been edited since its verdict.
+    Outdated,
+    #[strum(to_string = "{0}")]
+    Ran(Verdict),
+}
+
 /// A finding's standing, with the three facts that it comes from.
 #[derive(Clone, Copy, Debug)]
 pub struct Assessment<'a> {
     pub record: &'a Finding,
     pub decision: &'a Decision,
     pub poc: Option<&'a PocState>,
+    /// The PoC's verdict is from an audit of another commit. It counts until the PoC is run on this one.
+    pub has_older_verdict: bool,
     /// `None` while the decisions cannot be read.
     pub standing: Option<Standing>,
     /// For a finding that the open run does not have, the directory name of the last run that had it.
@@ -55,11 +80,12 @@ pub struct Assessment<'a> {
 impl Decisions {
     pub fn assess<'a>(&'a self, record: &'a Finding) -> Assessment<'a> {
         let (decision, poc) = (self.of(&record.fingerprint), self.pocs.states.get(&record.fingerprint));
-        let proof = poc.and_then(PocState::current_verdict).filter(|it| it.verdict.shows_the_fault());
+        let verdict = poc.and_then(PocState::current_verdict);
+        let has_older_verdict = verdict.is_some_and(|it| it.is_of_another_commit(self.commit.as_ref()));
+        let proof = verdict.filter(|it| it.verdict.shows_the_fault());
         let is_rejected = record.kind() == VerdictKind::Rejected;
         // A later run records a fix by rejecting the record, which a verdict on older code cannot contradict.
-        let is_proven =
-            proof.is_some_and(|it| !is_rejected || !it.is_of_another_commit(self.commit.as_ref()));
+        let is_proven = proof.is_some() && !(is_rejected && has_older_verdict);
         let standing = match (decision.state, decision.is_stale()) {
             (State::Fixed, false) => Standing::Fixed,
             (State::Accepted, false) => Standing::Accepted,
@@ -76,6 +102,7 @@ impl Decisions {
             record,
             decision,
             poc,
+            has_older_verdict,
             standing: self.unavailable.is_none().then_some(standing),
             last_seen_in,
         }
@@ -115,7 +142,28 @@ impl<'a> Assessment<'a> {
         self.poc?.current_verdict()
     }
 
-    /// That receipt, if it shows the fault.
+    pub fn poc_status(&self) -> PocStatus {
+        let Some(poc) = self.poc else { return PocStatus::None };
+        match (&poc.digest, poc.current_verdict()) {
+            (Some(Err(_)), _) => PocStatus::Unreadable,
+            (_, Some(receipt)) => PocStatus::Ran(receipt.verdict),
+            (None, None) => PocStatus::None,
+            _ if poc.verdict.is_some() => PocStatus::Outdated,
+            _ => PocStatus::Ready,
+        }
+    }
+
+    /// The PoC's last check of a fix says that it works, and no later audit's code has shown the fault again.
+    pub fn has_verified_fix(&self) -> bool {
+        self.poc.and_then(PocState::current_fix).is_some_and(|fix| {
+            let has_recurred = self.proof().is_some_and(|proof| {
+                proof.started_at > fix.started_at && proof.is_of_another_commit(fix.audited_commit.as_ref())
+            });
+            matches!(fix.purpose, Purpose::AfterFix { outcome: FixOutcome::Fixed, .. }) && !has_recurred
+        })
+    }
+
+    /// The receipt of the current verdict, if it shows the fault.
     pub fn proof(&self) -> Option<&'a PocReceipt> {
         self.poc_receipt().filter(|receipt| receipt.verdict.shows_the_fault())
     }

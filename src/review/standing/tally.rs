@@ -19,6 +19,7 @@ pub struct Tally {
     pub real_by_priority: BTreeMap<Severity, usize>,
     pub real_unrated: usize,
     pub real_and_waiting: usize,
+    pub real_in_earlier_runs: usize,
     pub answered: usize,
     /// Of the findings that are real, waiting or open.
     pub by_assignee: BTreeMap<UntrustedText, usize>,
@@ -39,6 +40,7 @@ impl Tally {
             }
             if standing == Standing::Real {
                 tally.real_and_waiting += usize::from(finding.is_waiting());
+                tally.real_in_earlier_runs += usize::from(finding.last_seen_in.is_some());
                 *match finding.level() {
                     Some(Level::Severity(severity)) => tally.real_by_severity.entry(severity).or_default(),
                     Some(Level::Priority(priority)) => tally.real_by_priority.entry(priority).or_default(),
@@ -51,6 +53,19 @@ impl Tally {
 
     pub fn count(&self, standing: Standing) -> usize {
         self.by_standing.get(&standing).copied().unwrap_or_default()
+    }
+
+    /// "5 by your priority, 2 unrated, 1 waiting for the owner".
+    pub fn real_remarks(&self) -> Option<String> {
+        let remarks = [
+            (self.real_by_priority.values().sum(), "by your priority"),
+            (self.real_unrated, "unrated"),
+            (self.real_and_waiting, Standing::Waiting.label()),
+            (self.real_in_earlier_runs, "only in earlier runs"),
+        ];
+        let remarks = remarks.into_iter().filter(|(count, _)| *count > 0);
+        let remarks: Vec<_> = remarks.map(|(count, words)| format!("{count} {words}")).collect();
+        (!remarks.is_empty()).then(|| remarks.join(", "))
     }
 
     /// The real findings by severity or priority, the highest first, without the unrated ones.

@@ -86,7 +86,7 @@ impl Basis {
         Self { lines: lines.collect(), summary: Some(summary), ..Self::without_code(record, run) }
     }
 
-    pub(super) fn without_summary(self) -> Self {
+    pub fn without_summary(self) -> Self {
         Self { summary: None, ..self }
     }
 

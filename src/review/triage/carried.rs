@@ -26,7 +26,7 @@ impl Carried {
     }
 }
 
-/// `history` gives the repository's runs, oldest first. It is called only if something may be carried.
+/// `history` gives the repository's other runs, oldest first. It is called only if something may be carried.
 pub fn find(
     decisions: &Decisions,
     run: &Run,
@@ -39,14 +39,12 @@ pub fn find(
     if missing.is_empty() {
         return BTreeMap::new();
     }
-    let mut others = history();
-    others.retain(|other| other.location.path != run.location.path);
     // Numbers order runs only within one directory.
     let is_later = |other: &Run| {
         other.location.runs_directory() == run.location.runs_directory()
             && other.number().zip(run.number()).is_some_and(|(theirs, ours)| theirs > ours)
     };
-    let (later, earlier): (Vec<Run>, Vec<Run>) = others.into_iter().partition(is_later);
+    let (later, earlier): (Vec<Run>, Vec<Run>) = history().into_iter().partition(is_later);
     let carry = |(fingerprint, decision): (&UntrustedText, &Decision)| {
         let has_it =
             |other: &Run| decisions.aliases.names(fingerprint).iter().any(|it| other.record(it).is_some());

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use basis::CitedCode;
 use carried::Carried;
 pub use decision::{Decision, Past};
-use entry::State;
+use entry::{Act, State};
 use histories::Histories;
 use store::Store;
 
@@ -117,7 +117,16 @@ impl Decisions {
 
     pub fn of(&self, fingerprint: &UntrustedText) -> &Decision {
         static UNTOUCHED: std::sync::LazyLock<Decision> = std::sync::LazyLock::new(Decision::default);
-        self.by_fingerprint.get(fingerprint).unwrap_or(&UNTOUCHED)
+        let mut names = [fingerprint].into_iter().chain(self.aliases.others(fingerprint));
+        names.find_map(|name| self.by_fingerprint.get(name)).unwrap_or(&UNTOUCHED)
+    }
+
+    /// Whether the operator said that the record is the finding that an earlier run had as `other`.
+    pub fn answer_to_match(&self, record: &UntrustedText, other: &UntrustedText) -> Option<bool> {
+        self.of(record).counted_entries().find_map(|entry| match &entry.act {
+            Act::Match { earlier, basis } if earlier == other => Some(basis.is_some()),
+            _ => None,
+        })
     }
 
     pub fn receipts_of<'a>(&'a self, fingerprint: &'a UntrustedText) -> impl Iterator<Item = &'a Receipt> {

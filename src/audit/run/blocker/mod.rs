@@ -5,7 +5,7 @@ mod guess;
 mod settler;
 #[cfg(test)]
 mod tests;
-pub(super) mod wording;
+pub mod wording;
 
 use std::sync::{Arc, OnceLock};
 

@@ -28,7 +28,7 @@ fn a_half_written_or_replaced_file_keeps_the_place() {
     let whole = std::fs::read(deck.workspace.at(FINDINGS)).unwrap();
     deck.workspace.write(FINDINGS, &whole[..999]);
     deck.reload();
-    deck.shows("Findings 30 · by verdict · stale");
+    deck.shows("Findings 30 · by standing · stale");
     deck.keys("1").shows("Stale: findings.json is shown as it last could be read.");
     deck.keys("4 j j");
     let lead = deck.selected().to_owned();

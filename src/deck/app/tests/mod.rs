@@ -3,6 +3,7 @@
 mod checks;
 mod cut_keys;
 mod following;
+mod overview;
 mod random;
 mod screens;
 mod triage;
@@ -106,6 +107,10 @@ impl Deck {
             Effect::ListRuns(urgency) => events.extend(self.lister.list(&open.run, urgency)),
             Effect::Compare { old, new } => events.push(jobs::compare(&session, &old, &new)),
             Effect::LoadUnion(location) => events.push(jobs::load_union(&session, &location)),
+            Effect::ReadEarlierRuns => {
+                let (run, decisions) = (Arc::clone(&open.run), Arc::clone(&open.decisions));
+                events.push(jobs::EarlierReader::default().read(&jobs::Snapshot { session, run, decisions }));
+            }
             Effect::Check => events.extend(self.checker.check(&open.run, &open.target)),
             Effect::Store(request)
                 if !matches!(request, StoreRequest::Export { .. } | StoreRequest::Import(_)) =>

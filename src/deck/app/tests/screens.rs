@@ -66,13 +66,13 @@ fn links_lead_from_finding_to_unit_to_agent_to_artifact_and_back() {
 fn the_mouse_switches_selects_and_scrolls() {
     let mut deck = Deck::open("shop/run-1");
     deck.click("4 Lea");
-    deck.click("A reset token can");
-    assert_eq!(deck.selected(), "auth/reset/token-survives-use");
+    deck.click("Invoices are served");
+    assert_eq!(deck.selected(), "orders/invoice/sequential-number-no-owner-check");
     deck.mouse(MouseEventKind::ScrollDown, 20, 20);
     assert_eq!(deck.app.nav.scroll(), Some(3));
     deck.click("d decide");
     deck.click("refuted");
-    assert_eq!(deck.decision("auth/reset/token-survives-use"), "refuted");
+    assert_eq!(deck.decision("orders/invoice/sequential-number-no-owner-check"), "refuted");
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn an_action_that_cannot_run_says_why() {
 #[test]
 fn a_cited_line_that_does_not_exist_is_pointed_out() {
     let mut deck = Deck::open("shop/run-1");
-    deck.workspace.write("shop/target/shop/app.py", "one line\n");
+    deck.workspace.write("shop/target/shop/catalog.py", "one line\n");
     deck.keys("4 t").shows("Line 12 does not exist: the file has 1 line.");
 }
 

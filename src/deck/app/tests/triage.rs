@@ -1,8 +1,8 @@
 use super::super::event::Destination;
 use super::*;
 
-const FIRST: &str = "auth/reset/link-built-from-host-header";
-const SECOND: &str = "auth/reset/token-survives-use";
+const FIRST: &str = "catalog/search/sort-interpolated-into-order-by";
+const SECOND: &str = "orders/invoice/sequential-number-no-owner-check";
 
 #[test]
 fn one_key_decides_and_moves_to_the_next_undecided_lead() {
@@ -38,7 +38,7 @@ fn blockers_notes_and_priority_show_as_the_operators() {
     let mut deck = Deck::open("shop/run-1").size(140, 50);
     deck.keys("4 b 1 j a").paste("It rejects them.").keys("enter n").paste("ask ops").keys("enter p h");
     for text in [
-        "1 sandbox ✓ cleared",
+        "1 promotion ✓ cleared",
         "It rejects them.",
         "Note  ask ops",
         "[yours: high]",
@@ -48,7 +48,7 @@ fn blockers_notes_and_priority_show_as_the_operators() {
         deck.shows(text);
     }
     assert_eq!(deck.app.open.run.record(&FIRST.into()).unwrap().severity(), None);
-    deck.keys("s s").shows("▾ your priority: high (1)");
+    deck.keys("s s s").shows("▾ your priority: high (1)");
 }
 
 #[test]

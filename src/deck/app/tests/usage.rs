@@ -8,7 +8,7 @@ fn open(sample: &str, repo: &str) -> Deck {
     Deck::open_in(Workspace::with_copy_of(&runs.join(repo)), &format!("{repo}/run-1"))
 }
 
-fn live() -> Deck {
+pub fn live() -> Deck {
     let mut deck = open("claude-live-cap", "ledgerd");
     deck.read_transcripts("claude-live-cap");
     deck

@@ -3,7 +3,6 @@
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::common::record;
 use super::{Sort, View, common};
 use crate::audit::run::Run;
 use crate::audit::run::findings::Finding;
@@ -151,7 +150,7 @@ impl Definition {
         filter_example: "words",
         filter_values: common::filter_values,
         row: common::row,
-        column_width: record::decision_width,
+        column_width: |_, _| 0,
         draw_list: None,
         source_file: None,
         has_marks: false,

@@ -1,8 +1,9 @@
-//! Findings: every record of the run, and the candidates that have none yet.
+//! Findings: every record of the run, those of earlier runs that still matter, and the candidates that have none yet.
 
 use super::common::{record, record_key};
 use super::definition::{Command, Definition, Tab};
 use super::{Sort, common};
+use crate::audit::run::findings::Finding;
 use crate::audit::run::layout::FINDINGS;
 use crate::deck::app::App;
 use crate::deck::app::action::Action;
@@ -15,6 +16,8 @@ pub const VIEW: Definition = Definition {
     hints: &[
         Action::Trace,
         Action::Decide,
+        Action::Priority,
+        Action::Assign,
         Action::Reproduce,
         Action::Related,
         Action::Edit,
@@ -33,19 +36,38 @@ pub const VIEW: Definition = Definition {
     title: |app| common::counted(app, "Findings", app.open.run.findings().is_some()),
     groups,
     empty_text: |app| common::empty_findings(app, "The run recorded no findings."),
-    sorts: &[Sort::Verdict, Sort::Priority, Sort::Decision, Sort::File, Sort::Title],
-    filter_example: "words, or severity:>=high -path:tests/ verdict:lead",
+    before_listing: |app| record::keep_places(app, records),
+    sorts: &[
+        Sort::Standing,
+        Sort::Verdict,
+        Sort::Priority,
+        Sort::Decision,
+        Sort::Assignee,
+        Sort::File,
+        Sort::Title,
+    ],
+    filter_example: "words, or standing:real severity:>=high -path:tests/ verdict:lead",
     source_file: Some(FINDINGS),
     has_marks: true,
     ..Definition::DEFAULT
 };
 
+/// The carried ones have a group of their own.
+fn records(app: &App) -> Vec<&Finding> {
+    let earlier = app
+        .open
+        .earlier
+        .left_behind
+        .keys()
+        .filter(|it| app.open.decisions.record(&app.open.run, it).is_none());
+    app.open.run.records().iter().chain(earlier.filter_map(|it| app.open.own_record(it))).collect()
+}
+
 fn groups(app: &App) -> Vec<Group> {
-    let mut groups = record::groups(app, app.open.run.records().iter().collect());
+    let mut groups = record::groups(app, records(app));
     let carried = app.open.decisions.carried_records(&app.open.run).map(record_key);
     groups.insert(0, under("reproduced, and not rechecked", carried));
-    let candidates = app.open.run.candidates.iter().filter(|it| !app.open.decisions.carried.contains_key(it));
-    let candidates = candidates.cloned().map(Key::Record);
-    groups.push(under("candidates, in the ledger only", candidates));
+    let candidates = app.open.run.candidates.iter().filter(|it| app.open.own_record(it).is_none());
+    groups.push(under("candidates, in the ledger only", candidates.cloned().map(Key::Record)));
     groups
 }

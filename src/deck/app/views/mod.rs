@@ -86,6 +86,10 @@ pub struct States {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Sort {
+    #[strum(to_string = "suggested order, a guess")]
+    Suggested,
+    Standing,
+    Assignee,
     Verdict,
     Blocker,
     #[strum(to_string = "who can settle")]

@@ -105,10 +105,12 @@ pub fn standing(app: &App, theme: &Theme, record: &UntrustedText) -> Option<Span
         }
         (_, Some(receipt)) => {
             let fix = state.fix.as_ref().filter(current);
+            let older =
+                if receipt.is_of_another_commit(app.open.run.commit()) { " at another commit" } else { "" };
             let then = fix.map(|fix| format!(", then {}", result(fix))).unwrap_or_default();
             theme.span(
                 style(fix.unwrap_or(receipt)),
-                format!("{}, {}{then}", receipt.verdict, receipt.strength),
+                format!("{}{older}, {}{then}", receipt.verdict, receipt.strength),
             )
         }
     })

@@ -56,9 +56,9 @@ pub fn empty_findings(app: &App, otherwise: &str) -> String {
     }
 }
 
-pub fn row(app: &App, theme: &Theme, key: &Key, decision_width: u16) -> Option<RowText> {
+pub fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
     match key {
-        Key::Record(fingerprint) => Some(record::row(app, theme, fingerprint, decision_width)),
+        Key::Record(fingerprint) => Some(record::row(app, theme, fingerprint)),
         Key::Unit(id) => app.unit(id).map(|unit| {
             let status = format!("{} {}", badges::unit_glyph(unit.status()), unit.status().label());
             (column(badges::unit(theme, unit.status(), status), 16), vec![unit.name().into()])

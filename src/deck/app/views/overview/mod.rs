@@ -1,4 +1,7 @@
-//! The Overview: a summary of the run, beside the feed of its changes.
+//! The Overview: what is real and what to do next, then a summary of the run, beside the feed of its changes.
+
+mod charts;
+mod standings;
 
 use ratatui::text::Span;
 
@@ -26,13 +29,16 @@ use crate::deck::widgets::badges::UNIT_ORDER;
 use crate::deck::widgets::detail_page::DetailPage;
 use crate::review::filter::{Field, Values, words};
 use crate::review::outline;
+use crate::review::standing::Tally;
 
 pub const VIEW: Definition = Definition {
-    command: Some(Command { name: "overview", description: "Overview: phase, counts and changes" }),
+    command: Some(Command { name: "overview", description: "Overview: what is real, and what to do next" }),
     tab: Tab::Own("Overview"),
     scopes: &["overview"],
     hints: &[
+        Action::Show(View::Findings),
         Action::Show(View::Leads),
+        Action::Raw,
         Action::Show(View::Checks),
         Action::SwitchPanel,
         Action::Export,
@@ -68,19 +74,24 @@ pub fn field(page: &mut DetailPage, name: &str, spans: impl IntoIterator<Item = 
 }
 
 fn summary(page: &mut DetailPage, app: &App) {
+    if app.nav.raw {
+        return page.outline(&facts(app));
+    }
     let is_tall = page.height > 20;
     let (run, theme, status) = (&*app.open.run, page.theme, Status::of(&app.open.run));
     let gap = |page: &mut DetailPage| is_tall.then(|| page.blank());
     warnings(app).into_iter().for_each(|warning| page.warning(warning));
     gap(page);
-    let inference = app.phase();
-    let phase = format!("{} of 6, {}", inference.phase as u8, inference.phase);
-    field(
-        page,
-        "Phase",
-        [theme.span("title", phase), theme.span("muted", format!(" (inferred: {})", inference.basis))],
-    );
+    let all = app.all_findings();
+    standings::real(page, app, &all);
     gap(page);
+    standings::next(page, app, &all);
+    gap(page);
+    standings::since_last_run(page, app);
+    gap(page);
+    if !run.has_reported() {
+        field(page, "Phase", phase(app).map(|(style, words)| theme.span(style, words)));
+    }
     match &status.units {
         Some(units) => {
             let width =
@@ -98,6 +109,10 @@ fn summary(page: &mut DetailPage, app: &App) {
         None => field(page, "Coverage", [theme.span("muted", run.absence(LEDGER))]),
     }
     gap(page);
+    if run.state() == Some(RunState::InProgress) {
+        charts::draw(page, app);
+        gap(page);
+    }
     findings(page, run, &status);
     outline::leads(run, &app.open.decisions)
         .into_iter()
@@ -105,7 +120,24 @@ fn summary(page: &mut DetailPage, app: &App) {
     integrity(page, app);
     gap(page);
     spending::summary(page, app);
-    page.outline(&facts(app));
+    if let Err(why) = &app.open.target {
+        field(page, "Target", [theme.span("muted", why.to_string())]);
+    }
+    let key = theme.span("key", app.how_to_run(Action::Raw));
+    field(
+        page,
+        "Details",
+        [key, theme.span("muted", "  the directory, the target and the run's other fields")],
+    );
+}
+
+/// The phase and what it rests on, each with its style.
+fn phase(app: &App) -> [(&'static str, String); 2] {
+    let inference = app.phase();
+    [
+        ("title", format!("{} of 6, {}", inference.phase as u8, inference.phase)),
+        ("muted", format!(" (inferred: {})", inference.basis)),
+    ]
 }
 
 fn warnings(app: &App) -> Vec<String> {
@@ -138,16 +170,6 @@ fn warnings(app: &App) -> Vec<String> {
             "{} between people's decisions; the filter is:conflict finds them.",
             count(conflicts, "conflict")
         )
-    }));
-    let carried = app.open.decisions.carried.len();
-    warnings.extend((carried > 0).then(|| {
-        let findings = count(carried, "reproduced finding");
-        format!("{findings} from earlier runs that this run did not recheck; they head Findings.")
-    }));
-    let stale =
-        run.records().iter().filter(|record| app.open.decisions.of(&record.fingerprint).is_stale()).count();
-    warnings.extend((stale > 0).then(|| {
-        format!("{} to make again; the filter is:stale finds them.", count(stale, "stale decision"))
     }));
     warnings.extend(app.runs.offered_run.iter().map(|offered| {
         format!(
@@ -221,14 +243,7 @@ fn findings(page: &mut DetailPage, run: &Run, status: &Status) {
             theme.span("verdict.candidate", format!("{} in the ledger only", count(it, "candidate")))
         }),
     );
-    page.items(LABEL_WIDTH, label(page, "Findings"), items);
-    let severities = status.severities.iter().flatten().rev().filter(|(_, count)| **count > 0);
-    let severities: Vec<_> = severities
-        .map(|(level, count)| badges::severity(theme, *level, format!("{count} {level}")))
-        .collect();
-    if !severities.is_empty() {
-        page.items(LABEL_WIDTH, label(page, "Confirmed"), severities);
-    }
+    page.items(LABEL_WIDTH, label(page, "Verdicts"), items);
 }
 
 fn integrity(page: &mut DetailPage, app: &App) {
@@ -247,7 +262,7 @@ fn integrity(page: &mut DetailPage, app: &App) {
 
 fn facts(app: &App) -> Outline {
     let mut outline = Outline::default();
-    outline.heading("Run");
+    outline.field("Phase", phase(app).map(|(_, words)| words).concat());
     outline.field("Directory", text::path(&app.open.run.location.path));
     outline.field(
         "Target",
@@ -268,7 +283,7 @@ fn row(app: &App, theme: &Theme, key: &Key, _: u16) -> Option<RowText> {
         let time = app.setup.time_zone.to_datetime(item.at.try_into().unwrap_or_default());
         let words = match item.news.kind {
             NewsKind::Phase | NewsKind::Ended => theme.span("heading", &item.news.text),
-            NewsKind::Stalled | NewsKind::Warning => theme.span("warning", &item.news.text),
+            NewsKind::Stalled | NewsKind::Limit | NewsKind::Warning => theme.span("warning", &item.news.text),
             NewsKind::Unit(status) => badges::unit(theme, status, &item.news.text),
             NewsKind::Record(kind) => badges::verdict(theme, kind, &item.news.text),
             NewsKind::Other => item.news.text.clone().into(),
@@ -301,10 +316,12 @@ fn perform(app: &mut App, action: Action) -> bool {
 fn copy(app: &App) -> Option<String> {
     Some(match selected_news(app).filter(|_| app.nav.focus == Focus::List) {
         Some(news) => news.text.clone(),
-        None => format!(
-            "{}\n{}",
-            app.open.run.name(),
-            outline::status(&app.open.run, &app.open.decisions).plain()
-        ),
+        None if app.nav.raw => facts(app).plain(),
+        None => {
+            let (run, all) = (&app.open.run, app.all_findings());
+            let tally = run.findings().and(Tally::of(&all));
+            let standings = outline::standings(tally.as_ref(), app.open.earlier.since.as_ref(), &[]);
+            format!("{}\n{}", run.name(), outline::status(run, &app.open.decisions).then(standings).plain())
+        }
     })
 }
