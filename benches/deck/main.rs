@@ -6,6 +6,7 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+mod exports;
 mod footprint;
 mod latency;
 mod remote;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use common::Home;
 use common::pty::Pty;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 9] = [
     ("start", latency::first_frame),
     ("keys", latency::key_to_frame),
     ("writes", latency::write_to_screen),
@@ -27,6 +28,8 @@ const PARTS: [(&str, fn()); 7] = [
     ("idle", footprint::idle),
     ("standing", standing::growth),
     ("ssh", remote::backlog),
+    ("exports", exports::growth),
+    ("coverage", exports::coverage),
 ];
 
 static HAS_MISSED: AtomicBool = AtomicBool::new(false);

@@ -146,6 +146,14 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// "1,234,567".
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
 /// At most `limit` characters, the last of which is an ellipsis if any were dropped.
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().map(|(start, _)| start).skip(limit.saturating_sub(1));

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::{RunArgument, output};
-use crate::review::export::{Export, Format, Options, destination};
+use crate::agent::usage::Sources;
+use crate::base::text;
+use crate::deck::app::export::cost_of;
+use crate::review::export::{Existing, Export, Format, Options, Written, destination};
 use crate::review::filter::Filter;
 use crate::review::outline::Payloads;
 use crate::review::session::{Session, find_record};
@@ -16,17 +19,23 @@ pub struct Arguments {
     /// Write to this file instead of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write a folder for each real finding, or each chosen one, into this directory
+    #[arg(long, conflicts_with = "output", help_heading = "Issues")]
+    dir: Option<PathBuf>,
+    /// Replace the folders of an earlier export
+    #[arg(long, requires = "dir", help_heading = "Issues")]
+    force: bool,
     /// Only the records that match, as with / in the deck: 'severity:>=high -path:tests/'
     #[arg(long, value_parser = super::filter, allow_hyphen_values = true)]
     filter: Option<Filter>,
     /// Only this record; may be repeated
     #[arg(long)]
     fingerprint: Vec<String>,
-    /// Include instructions and working payloads in Markdown and SARIF
+    /// Include instructions and working payloads in Markdown, HTML and SARIF
     #[arg(long)]
     payloads: bool,
-    /// Include leads, rejected and dismissed records
-    #[arg(long, help_heading = "SARIF")]
+    /// In SARIF and with --dir, include the records that are not real findings
+    #[arg(long)]
     all: bool,
     /// Mark each result as new, unchanged or updated since this run
     #[arg(long, value_name = "RUN", help_heading = "SARIF")]
@@ -53,7 +62,11 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
         arguments.scope.is_empty() || arguments.format == Format::FollowUp,
         "--scope goes with --format follow-up"
     );
-    if let Some(path) = &arguments.output {
+    anyhow::ensure!(
+        arguments.dir.is_none() || arguments.format == Format::Issue,
+        "--dir goes with --format issue"
+    );
+    for path in arguments.output.iter().chain(&arguments.dir) {
         destination::check(path, destination::Content::Document, session.data.as_deref())?;
     }
     let run = arguments.run.open(session)?;
@@ -70,14 +83,28 @@ pub fn run(session: &Session, arguments: Arguments) -> anyhow::Result<()> {
         keep_unchecked: arguments.keep_unchecked,
         absent: arguments.absent,
         scope: arguments.scope,
+        cost: arguments
+            .format
+            .shows_cost()
+            .then(|| cost_of(&super::usage::read(&run, &Sources::from_environment())))
+            .flatten(),
     };
     let baseline = arguments
         .baseline
         .map(|old| session.comparison(session.open(Some(&old))?, run.clone()))
         .transpose()?;
-    let document =
-        Export { run: &run, decisions: &decisions, options: &options, baseline: baseline.as_ref() }
-            .render(arguments.format)?;
+    let export = Export {
+        baseline: baseline.as_ref(),
+        session: Some(session),
+        ..Export::new(&run, &decisions, &options)
+    };
+    if let Some(directory) = &arguments.dir {
+        let existing = if arguments.force { Existing::Replace } else { Existing::Refuse };
+        let Written { folders, remarks } = export.write_issue_folders(directory, existing)?;
+        remarks.iter().for_each(output::notice);
+        return Ok(folders.iter().try_for_each(|folder| output::line(text::path(folder)))?);
+    }
+    let document = export.render(arguments.format)?;
     document.remarks.iter().for_each(output::notice);
     output::document(&document.content, arguments.output.as_deref())
 }

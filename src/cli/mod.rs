@@ -1,9 +1,11 @@
 //! The command line: arguments in, exit code out.
 
 mod audit;
+mod bare_word;
 mod change;
 mod compare;
 mod consent;
+mod coverage;
 mod deck;
 mod demo;
 mod doctor;
@@ -92,6 +94,8 @@ enum Command {
     Leads(inspect::Leads),
     /// Print one record in full
     Show(inspect::Show),
+    /// Say which of the target's files the run cited, and which nobody looked at
+    Coverage(coverage::Arguments),
     /// Say what a run's agents did and what it cost, from their transcripts
     Usage(usage::Arguments),
     /// Check a run's files against the skill's rules, and against each other
@@ -103,7 +107,7 @@ enum Command {
     Diff(compare::Diff),
     /// List the records of all runs of a repository, by the run that first found each
     Union(compare::UnionArguments),
-    /// Write a report, SARIF, CSV, JSON, a questionnaire or a follow-up request
+    /// Write a report, a summary, issues, SARIF, CSV, JSON, a questionnaire or a follow-up request
     Export(export::Arguments),
     /// Run commands in a sandbox, and prove that it holds
     #[command(subcommand)]
@@ -138,7 +142,12 @@ pub fn main() -> ExitCode {
     if let Some(code) = sandbox::intercept() {
         return code;
     }
-    let arguments = match Arguments::try_parse() {
+    let names_a_run = |arguments: &Arguments| {
+        let settings = Settings::load(paths::config_dir().as_deref(), &mut Mistakes::new());
+        arguments.finder(&settings).resolve(arguments.run.run.as_deref()).is_ok()
+    };
+    let as_run = bare_word::as_run(&Vec::from_iter(std::env::args_os())).filter(names_a_run);
+    let arguments = match as_run.map_or_else(Arguments::try_parse, Ok) {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && hook::is_called_by_agent() => {
             return hook::allow_unchecked(error.render().to_string().trim_end());
@@ -171,21 +180,12 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut mistakes = Mistakes::new();
     let mut settings = Settings::load(paths::config_dir().as_deref(), &mut mistakes);
     settings.poll |= arguments.poll;
-    let root = arguments.root.filter(|root| !root.is_empty()).map(PathBuf::from).or(settings.root.clone());
-    let root = root.unwrap_or_else(|| paths::expand_home("~/security-audit-skill".as_ref()));
     if let Some(target) = arguments.target.as_ref().filter(|target| !target.is_dir()) {
         anyhow::bail!("--target {}: no such directory", crate::base::text::path(target));
     }
-    let finder = Finder::new(root, std::env::current_dir().ok());
+    let finder = arguments.finder(&settings);
     let session = Session { finder, data: paths::data_dir(), chosen_target: arguments.target };
 
-    // A repository of that name opened with the bare word before there was such a command.
-    let namesake = Some(std::path::Path::new("audit"));
-    if matches!(&arguments.command, Some(Command::Audit(audit)) if audit.is_bare())
-        && session.finder.resolve(namesake).is_ok()
-    {
-        return deck::open(session, namesake, &arguments.screen, settings, mistakes);
-    }
     let Some(command) = arguments.command else {
         let run = arguments.run.run.as_deref();
         if let Some(meant) =
@@ -218,6 +218,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Runs(arguments) => inspect::runs(&session, &arguments)?,
         Command::Leads(arguments) => inspect::leads(&session, &arguments)?,
         Command::Show(arguments) => inspect::show(&session, &arguments)?,
+        Command::Coverage(arguments) => coverage::run(&session, &arguments)?,
         Command::Triage(command) => triage::run(&session, command)?,
         Command::Diff(arguments) => compare::diff(&session, &arguments)?,
         Command::Union(arguments) => compare::union(&session, &arguments)?,
@@ -239,6 +240,15 @@ fn resembled_subcommand(word: &std::path::Path) -> Option<String> {
     let mut names = command.get_subcommands().map(clap::Command::get_name);
     let name = names.find(|name| strsim::damerau_levenshtein(name, word) == 1)?;
     Some(crate::base::text::unknown("command or run", word, [name]))
+}
+
+impl Arguments {
+    fn finder(&self, settings: &Settings) -> Finder {
+        let root =
+            self.root.as_ref().filter(|root| !root.is_empty()).map(PathBuf::from).or(settings.root.clone());
+        let root = root.unwrap_or_else(|| paths::expand_home("~/security-audit-skill".as_ref()));
+        Finder::new(root, std::env::current_dir().ok())
+    }
 }
 
 impl RunArgument {

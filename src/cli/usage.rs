@@ -33,13 +33,8 @@ pub struct Arguments {
 
 pub fn run(session: &Session, arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
     let run = arguments.run.open(session)?;
-    let (sources, mut mistakes) = (Sources::from_environment(), Mistakes::new());
-    let prices = Prices::load(paths::config_dir().as_deref(), &mut mistakes);
-    mistakes.iter().for_each(output::notice);
-    let mut reader = Reader::new(&sources, &run);
-    reader.refresh();
-    let usage = reader.usage(&run, &prices);
-    drop(reader);
+    let sources = Sources::from_environment();
+    let usage = read(&run, &sources);
     let clock = Clock { now: SystemTime::now(), timeout: settings.stall_after, zone: sources.zone };
     if arguments.json {
         output::json(&Report::new(&usage, &run, &clock))
@@ -47,6 +42,15 @@ pub fn run(session: &Session, arguments: Arguments, settings: &Settings) -> anyh
         print(&usage, &run, &clock)
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn read(run: &Run, sources: &Sources) -> Usage {
+    let mut mistakes = Mistakes::new();
+    let prices = Prices::load(paths::config_dir().as_deref(), &mut mistakes);
+    mistakes.iter().for_each(output::notice);
+    let mut reader = Reader::new(sources, run);
+    reader.refresh();
+    reader.usage(run, &prices)
 }
 
 fn print(usage: &Usage, run: &Run, clock: &Clock) -> io::Result<()> {

@@ -4,6 +4,7 @@
 
 pub mod aliases;
 pub mod answers;
+pub mod coverage;
 pub mod export;
 pub mod filter;
 pub mod outline;

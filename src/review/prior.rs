@@ -35,7 +35,5 @@ pub fn follow_up(
     };
     let decisions = Session { chosen_target: Some(target.into()), ..session.clone() }.decisions(run);
     let options = Options { scope: scope.to_vec(), ..Options::default() };
-    Export { run, decisions: &decisions, options: &options, baseline: None }
-        .render(Format::FollowUp)
-        .map(Some)
+    Export::new(run, &decisions, &options).render(Format::FollowUp).map(Some)
 }

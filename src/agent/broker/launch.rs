@@ -18,7 +18,7 @@ use crate::agent::Agent;
 use crate::agent::gateway::ApiKey;
 use crate::base::files::{OpenDirectory, ReadError};
 use crate::base::log::LogError;
-use crate::base::text;
+use crate::base::{child, text};
 use crate::sandbox::{self, FAILURE_STATUS, Keep, LimitChoices, Limits, Pipes, Settings, Status};
 
 /// Of files to keep, of services and of PoCs.
@@ -169,8 +169,7 @@ impl<'a> Launch<'a> {
         for variable in Agent::iter().map(ApiKey::variable).chain([SOCKET_VARIABLE]) {
             command.env_remove(variable);
         }
-        #[cfg(target_os = "linux")]
-        end_with_parent(&mut command);
+        child::end_with_parent(&mut command);
         Ok((command.stdin(input).stdout(output).stderr(errors).spawn()?, Pipes { stdin, stdout, stderr }))
     }
 
@@ -194,16 +193,4 @@ impl<'a> Launch<'a> {
 
 pub fn terminate(child: &Child) {
     rustix::process::kill_process(Pid::from_child(child), Signal::TERM).or_log("stop a launch");
-}
-
-#[cfg(target_os = "linux")]
-#[expect(unsafe_code, reason = "pre_exec")]
-fn end_with_parent(command: &mut process::Command) {
-    let parent = rustix::process::getpid();
-    let arrange = move || {
-        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
-        if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::NotFound.into()) }
-    };
-    // SAFETY: the closure makes two system calls, and neither allocates nor locks.
-    unsafe { command.pre_exec(arrange) };
 }

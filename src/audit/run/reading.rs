@@ -152,7 +152,12 @@ impl Reader {
     }
 
     /// Reads a member that should be a list of objects. A lone object or string counts as a list of one.
-    pub fn list<T>(&mut self, fields: &mut Fields, name: Key, read: impl Fn(&mut Self, Node) -> T) -> Vec<T> {
+    pub fn list<T>(
+        &mut self,
+        fields: &mut Fields,
+        name: Key,
+        mut read: impl FnMut(&mut Self, Node) -> T,
+    ) -> Vec<T> {
         let Some(value) = fields.take(name) else { return Vec::new() };
         let mut list = Vec::with_capacity(one_or_many(value).filter(is_entry).count());
         for item in one_or_many(value) {

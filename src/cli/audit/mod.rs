@@ -104,13 +104,6 @@ struct AuditArgument {
     run: Option<PathBuf>,
 }
 
-impl Arguments {
-    /// Whether it names nothing to do.
-    pub fn is_bare(&self) -> bool {
-        self.command.is_none() && self.directory.is_none() && !self.flag.is_given()
-    }
-}
-
 pub fn run(
     session: Session,
     arguments: Arguments,

@@ -91,12 +91,8 @@ impl Step {
             Content::Text(text) => super::write(&directory.join(path), text),
             Content::Report(filter) => {
                 let options = Options { filter: Filter::parse(filter), ..Options::default() };
-                let export = Export {
-                    run: &load(),
-                    decisions: &Decisions::default(),
-                    options: &options,
-                    baseline: None,
-                };
+                let (run, decisions) = (load(), Decisions::default());
+                let export = Export::new(&run, &decisions, &options);
                 super::write(&directory.join(path), &export.render(Format::Markdown)?.content)
             }
         })?;

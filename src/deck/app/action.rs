@@ -81,6 +81,7 @@ actions! {
     }
     "Coverage" {
         ToggleMap => "toggle-map", "map/list", "Switch between the map and the list";
+        ToggleTree => "toggle-tree", "source/map", "Switch between the source tree and the map";
         MapAxis => "map-axis", "axis", "Map by subsystem, surface or boundary";
     }
     "Agents" {

@@ -116,7 +116,7 @@ impl App {
             Quit => self.quit(),
 
             // The views that have these actions have handled them.
-            AgentsLayout | ToggleMap | CompareReceipts | Compare | Union => {}
+            AgentsLayout | ToggleMap | ToggleTree | CompareReceipts | Compare | Union => {}
         }
     }
 

@@ -76,7 +76,7 @@ impl App {
                 unless(self.shows_marks(), "only in Findings and Leads").or_else(|| self.without_record())
             }
             Undo | ImportDecisions => self.open.decisions.unavailable.clone(),
-            ToggleMap => unless(matches!(self.nav.view, View::Map | View::Units), "only in Coverage"),
+            ToggleMap | ToggleTree => unless(self.nav.view.tab() == Some(View::Map), "only in Coverage"),
             AgentsLayout => {
                 unless(self.nav.view.tab() == Some(View::Agents), "only in Agents").or_else(|| {
                     unless(

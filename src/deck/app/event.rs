@@ -22,6 +22,7 @@ use crate::audit::source::{NoTarget, SourceFile, Target};
 use crate::base::outline::Outline;
 use crate::base::text::UntrustedText;
 use crate::deck::list::PaneId;
+use crate::review::coverage::{self, Coverage};
 use crate::review::export;
 use crate::review::poc::{PocEvidence, StoredPocs};
 use crate::review::repro::{At, Harness, Prepared, ReceiptId};
@@ -53,6 +54,7 @@ pub enum Event {
     EarlierRuns(PathBuf, Arc<EarlierRuns>),
     Checked(PathBuf, Arc<Checks>),
     Usage(PathBuf, Arc<Usage>),
+    Coverage(PathBuf, Result<Arc<Coverage>, coverage::Unknown>),
     /// The answer to [`StoreRequest::Record`], which comes only once the change is on disk.
     Recorded(anyhow::Result<String>),
     /// The answer to [`StoreRequest::Undo`], with a record that it concerned.
@@ -118,6 +120,7 @@ pub enum Effect {
     ListRuns(Urgency),
     Check,
     ReadEarlierRuns,
+    ComputeCoverage,
     Compare {
         old: Location,
         new: Location,
@@ -208,6 +211,7 @@ pub enum Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exportable {
     Document(export::Format),
+    IssueFolders,
     Decisions,
 }
 

@@ -8,7 +8,7 @@ mod commands;
 pub mod earlier_runs;
 mod escape;
 pub mod event;
-mod export;
+pub mod export;
 pub mod input;
 mod keyboard;
 pub mod keymap;

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::checks::Checks;
 use super::earlier_runs::EarlierRuns;
 use super::progress::Sightings;
+use super::views::tree;
 use crate::agent::usage::account::LimitHit;
 use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::Subagent;
@@ -36,6 +37,7 @@ pub struct OpenRun {
     pub checks: Option<Arc<Checks>>,
     /// `None` until the transcripts have been searched.
     pub usage: Option<Arc<Usage>>,
+    pub source: tree::State,
     /// The changes seen since the run was opened, oldest first.
     pub feed: VecDeque<FeedItem>,
     /// Keeps one stall from being announced twice.
@@ -60,6 +62,7 @@ impl OpenRun {
             sightings: Sightings::default(),
             checks: None,
             usage: None,
+            source: tree::State::default(),
             feed: VecDeque::new(),
             was_stalled: false,
             polling: None,

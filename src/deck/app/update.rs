@@ -71,7 +71,11 @@ impl App {
                 self.refresh(self.nav.view == View::Checks);
             }
             Event::Usage(run, usage) if run == self.open.run.location.path => self.usage_changed(usage),
+            Event::Coverage(run, coverage) if run == self.open.run.location.path => {
+                views::tree::computed(self, coverage)
+            }
             Event::Fetched(..)
+            | Event::Coverage(..)
             | Event::Decisions(..)
             | Event::Pocs(..)
             | Event::EarlierRuns(..)

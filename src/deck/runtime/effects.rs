@@ -20,6 +20,7 @@ use crate::audit::source::{NoTarget, Target};
 use crate::base::{signals, text};
 use crate::deck::app::event::{Effect, Event, FileRequest, StoreRequest, Urgency};
 use crate::deck::app::panes::Stage;
+use crate::review::coverage::TreeCache;
 use crate::review::session::Session;
 use crate::terminal::notification;
 
@@ -35,6 +36,7 @@ pub struct Workers {
     compare: Worker<(Location, Location)>,
     load_union: Worker<Location>,
     check: Worker<(Arc<Run>, Result<Target, NoTarget>)>,
+    coverage: Worker<(Snapshot, Result<Target, NoTarget>)>,
     harnesses: Worker<Snapshot>,
     earlier: Worker<Snapshot>,
     pub transcripts: Worker<Arc<Run>>,
@@ -46,6 +48,7 @@ impl Workers {
         let (mut lister, mut checker, fetched) =
             (RunLister::new(session), RunChecker::default(), outbox.clone());
         let mut reader = EarlierReader::default();
+        let mut trees = TreeCache::default();
         Self {
             fetch: Worker::start(outbox, move |(request, run): (FileRequest, PathBuf)| {
                 jobs::fetch(&request, &for_fetch, &run, |event| fetched.send(event));
@@ -60,6 +63,9 @@ impl Workers {
                 CHECK_INTERVAL,
                 move |(run, target): (Arc<Run>, _)| checker.check(&run, &target),
             ),
+            coverage: Worker::start(outbox, move |(open, target): (Snapshot, _)| {
+                Some(jobs::coverage(&open.run, &open.decisions, &target, &mut trees))
+            }),
             harnesses: Worker::start(outbox, |snapshot: Snapshot| Some(snapshot.list_harnesses())),
             earlier: Worker::start_paced(outbox, Duration::ZERO, EARLIER_INTERVAL, move |it| {
                 Some(reader.read(&it))
@@ -121,6 +127,9 @@ impl Deck {
             Effect::LoadUnion(location) => self.workers.load_union.request(location),
             Effect::Check => self.workers.check.request((run, self.app.open.target.clone())),
             Effect::ReadEarlierRuns => self.workers.earlier.request(self.snapshot()),
+            Effect::ComputeCoverage => {
+                self.workers.coverage.request((self.snapshot(), self.app.open.target.clone()))
+            }
             Effect::ListHarnesses => self.workers.harnesses.request(self.snapshot()),
             Effect::Store(request) => self.store.send(request),
             Effect::Open(location) => {

@@ -22,6 +22,7 @@ use crate::deck::app::checks::Checks;
 use crate::deck::app::earlier_runs::EarlierRuns;
 use crate::deck::app::event::{Content, Event, FileRequest, Urgency};
 use crate::deck::app::launcher::Confirmed;
+use crate::review::coverage::{Coverage, TreeCache};
 use crate::review::repro::{self, At, Comparison, Harness, Inputs, Order, Prepared};
 use crate::review::session::{Session, exact_record};
 use crate::review::standing::Earlier;
@@ -98,6 +99,15 @@ pub fn compare(session: &Session, old: &Location, new: &Location) -> Event {
 pub fn load_union(session: &Session, location: &Location) -> Event {
     let history = session.without_chosen_target().history(&Run::load(location));
     Event::UnionLoaded(Arc::new(Union::of(history.runs)))
+}
+
+pub fn coverage(
+    run: &Run,
+    decisions: &Decisions,
+    target: &Result<Target, NoTarget>,
+    cache: &mut TreeCache,
+) -> Event {
+    Event::Coverage(run.location.path.clone(), Coverage::of(run, decisions, target, cache).map(Arc::new))
 }
 
 pub fn prove(target: Option<PathBuf>, freshness: Freshness) -> Event {

@@ -4,7 +4,7 @@
 use std::cell::LazyCell;
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::SystemTime;
@@ -18,7 +18,7 @@ use crate::audit::source::Target;
 use crate::base::log::LogError;
 use crate::base::text::{self, UntrustedText, count};
 use crate::deck::app::event::{Destination, Event, Exportable, Request, StoreRequest};
-use crate::review::export::{self, Document, Export};
+use crate::review::export::{self, Document, Existing, Export, Written};
 use crate::review::repro::Archive;
 use crate::review::session::{Session, exact_record};
 use crate::review::triage::basis::{Basis, CitedCode};
@@ -86,10 +86,9 @@ impl StoreWorker {
                 Event::Finished(self.session.delete_receipt(&id).map(|()| format!("deleted receipt {id}")))
             }
             StoreRequest::Import(path) => Event::Finished(self.import(&path)),
-            StoreRequest::Export { what, options, to } => match (self.compose(what, &options), to) {
-                (Ok(document), Destination::Clipboard) => return vec![Event::Exported(document.content)],
-                (Ok(document), Destination::File(path)) => Event::Finished(self.save(&document, &path)),
-                (Err(error), _) => Event::Finished(Err(error)),
+            StoreRequest::Export { what, options, to } => match self.export(what, &options, to) {
+                Ok(copied @ Event::Exported(_)) => return vec![copied],
+                outcome => outcome.unwrap_or_else(|error| Event::Finished(Err(error))),
             },
         };
         self.reload().into_iter().chain([answer]).collect()
@@ -180,27 +179,52 @@ impl StoreWorker {
         Ok([imported.summary].into_iter().chain(imported.conflicts).collect::<Vec<_>>().join("; "))
     }
 
-    fn compose(&mut self, what: Exportable, options: &export::Options) -> anyhow::Result<Document> {
-        match what {
-            Exportable::Document(format) => {
-                let decisions = self.decisions();
-                Export { run: &self.run, decisions: &decisions, options, baseline: None }.render(format)
-            }
-            Exportable::Decisions => {
+    fn export(
+        &mut self,
+        what: Exportable,
+        options: &export::Options,
+        to: Destination,
+    ) -> anyhow::Result<Event> {
+        let decisions = self.decisions();
+        let export = Export { session: Some(&self.session), ..Export::new(&self.run, &decisions, options) };
+        let document = match (what, &to) {
+            (Exportable::Document(format), _) => export.render(format)?,
+            (Exportable::Decisions, _) => {
                 let content = exchange::write(&self.session.store(), &self.session.repository(&self.run)?)?;
-                Ok(Document { content, remarks: Vec::new() })
+                Document { content, remarks: Vec::new() }
             }
-        }
+            (Exportable::IssueFolders, Destination::Clipboard) => {
+                bail!("folders need a directory to go into")
+            }
+            (Exportable::IssueFolders, Destination::File(path)) => {
+                let path = self.new_place(path)?;
+                std::fs::create_dir(&path).with_context(|| text::path(&path))?;
+                let Written { folders, remarks } = export.write_issue_folders(&path, Existing::Refuse)?;
+                let done = format!("wrote {} in {}", count(folders.len(), "folder"), text::path(&path));
+                return Ok(Event::Finished(Ok([&[done][..], &remarks].concat().join("; "))));
+            }
+        };
+        Ok(match to {
+            Destination::Clipboard => Event::Exported(document.content),
+            Destination::File(path) => Event::Finished(self.save(&document, &path)),
+        })
     }
 
-    fn save(&self, document: &Document, path: &Path) -> anyhow::Result<String> {
+    /// The absolute form of a path at which the deck may make something.
+    fn new_place(&self, path: &Path) -> anyhow::Result<PathBuf> {
         let path = std::path::absolute(crate::base::paths::expand_home(path))?;
         let name = text::path(&path);
         let directory = path.parent().unwrap_or(&path).canonicalize().with_context(|| name.clone())?;
         ensure!(
             !self.session.is_audited(&self.run, &directory),
-            "{name}: the deck never writes into the target or a run; the command line can, with --output"
+            "{name}: the deck never writes into the target or a run; the command line can, with --output or --dir"
         );
+        Ok(path)
+    }
+
+    fn save(&self, document: &Document, path: &Path) -> anyhow::Result<String> {
+        let path = self.new_place(path)?;
+        let name = text::path(&path);
         let mut file =
             OpenOptions::new().write(true).create_new(true).open(&path).with_context(|| name.clone())?;
         let written = file.write_all(document.content.as_bytes());

@@ -72,7 +72,8 @@ fn divide(canvas: &Canvas, area: Rect) -> (Rect, Rect) {
             let rows =
                 share(area.height, if grows { layout.focused_height } else { layout.unfocused_height });
             let needed = app.list().rows.len().clamp(1, 500) as u16 + layout.header_lines;
-            let list_height = rows.min(needed).max(1) + 2;
+            // A grid has a use for any room.
+            let list_height = if app.view().is_grid { rows } else { rows.min(needed) }.max(1) + 2;
             let upper_height = if detail_first { area.height - list_height + 1 } else { list_height };
             (split_top(area, upper_height).0, split_top(area, upper_height - 1).1)
         }

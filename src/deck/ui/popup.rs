@@ -8,6 +8,7 @@ use super::footer;
 use crate::base::text;
 use crate::deck::app::action::Action;
 use crate::deck::app::canvas::Canvas;
+use crate::deck::app::event::Exportable;
 use crate::deck::app::mouse::ClickTarget;
 use crate::deck::app::overlay::{Entry, Menu, Overlay, Prompt, Question};
 use crate::deck::app::{App, canvas};
@@ -140,6 +141,7 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
         Question::Note { subject, .. } => ("Note", subject.clone()),
         Question::Assignee { subject, .. } => ("Assign to, or with no name to nobody", subject.clone()),
         Question::Answer { blocker, .. } => ("Answer", blocker.to_string()),
+        Question::ExportTo(Exportable::IssueFolders, _) => ("Export", "Into this new directory.".into()),
         Question::ExportTo(..) => ("Export", "To this new file, or with no path to the clipboard.".into()),
         Question::Command => ("Command", "It starts in /src, inside the sandbox.".into()),
         Question::Keep => {

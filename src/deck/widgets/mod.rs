@@ -2,6 +2,7 @@
 
 pub mod badges;
 pub mod cells;
+pub mod coverage;
 pub mod detail_page;
 pub mod markdown;
 pub mod wrap;

@@ -32,13 +32,10 @@ impl Asked {
     }
 
     fn questionnaire(&self) -> String {
-        let export = Export {
-            run: &self.run,
-            decisions: &self.decisions,
-            options: &Options::default(),
-            baseline: None,
-        };
-        export.render(Format::Questionnaire).unwrap().content
+        Export::new(&self.run, &self.decisions, &Options::default())
+            .render(Format::Questionnaire)
+            .unwrap()
+            .content
     }
 
     fn read(&self, text: &str) -> Reading<'_> {

@@ -4,7 +4,7 @@ use super::Export;
 use crate::audit::run::findings::Finding;
 use crate::base::text::{self, UntrustedText};
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 25] = [
     "repo",
     "run",
     "fingerprint",
@@ -24,6 +24,12 @@ const COLUMNS: [&str; 19] = [
     "description",
     "receipts",
     "conflict",
+    "standing",
+    "waiting",
+    "answered",
+    "assignee",
+    "poc_verdict",
+    "poc_strength",
 ];
 
 pub fn write(export: &Export) -> anyhow::Result<String> {
@@ -43,6 +49,7 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
     let directory = UntrustedText::from(export.run.directory_name());
     let decision = export.decisions.of(&record.fingerprint);
     let state = export.decisions.state(&record.fingerprint);
+    let finding = export.decisions.assess(record);
     [
         export.run.repo.raw().into(),
         shown(export.decisions.carried.get(&record.fingerprint).map(|it| &it.since).or(Some(&directory))),
@@ -69,6 +76,12 @@ fn row(export: &Export, record: &Finding) -> [String; COLUMNS.len()] {
             .collect::<Vec<_>>()
             .join(" | "),
         shown(decision.describe_conflict()),
+        shown(finding.standing),
+        shown(state.map(|_| finding.is_waiting())),
+        shown(state.map(|_| finding.is_answered())),
+        raw(finding.assignee()),
+        shown(finding.poc_receipt().map(|receipt| receipt.verdict)),
+        shown(finding.poc_receipt().map(|receipt| receipt.strength)),
     ]
 }
 

@@ -14,7 +14,8 @@ use crate::review::triage::exchange;
 const START_BYTES: u64 = 4096;
 
 /// How each export that is not Markdown begins. A run's own reports cannot be told from ours.
-const SIGNATURES: [&str; 3] = [
+const SIGNATURES: [&str; 4] = [
+    "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"auditdeck\">",
     "{\n  \"schema\": 1,\n  \"run\"",
     "{\n  \"$schema\": \"https://docs.oasis-open.org/sarif/",
     "\"repo\",\"run\",\"fingerprint\",",

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::markdown::{Markdown, inline};
-use super::{Export, Options};
+use super::{Export, Options, facts};
 use crate::audit::run::findings::{Finding, VerdictKind};
 use crate::audit::run::layout::{FINDINGS, LEDGER};
 use crate::audit::run::ledger::Unit;
 use crate::base::text::{UntrustedText, count};
+use crate::review::standing::Standing;
 use crate::review::triage::Decision;
 use crate::review::triage::entry::State;
 
@@ -148,13 +149,13 @@ fn gaps(export: &Export, markdown: &mut Markdown) {
 }
 
 fn task_for(export: &Export, record: &Finding) -> Option<Task> {
-    let decision = export.decisions.of(&record.fingerprint);
-    match (if decision.is_stale() { State::Open } else { decision.state }, record.kind()) {
-        (State::Fixed, _) => Some(Task::CheckFix),
-        (State::Accepted, _) => Some(Task::Keep),
-        (State::Refuted, _) => Some(Task::Leave),
+    let finding = export.decisions.assess(record);
+    match (finding.standing, record.kind()) {
+        (Some(Standing::Fixed), _) => Some(Task::CheckFix),
+        (Some(Standing::Accepted), _) => Some(Task::Keep),
+        (Some(Standing::Dismissed), _) => (finding.decision.state == State::Refuted).then_some(Task::Leave),
         (_, VerdictKind::Confirmed) => Some(Task::Recheck),
-        (State::Reproduced, _) => Some(Task::Confirm),
+        _ if facts::is_real(&finding) => Some(Task::Confirm),
         (_, VerdictKind::Rejected) => None,
         _ => Some(Task::Validate),
     }
@@ -168,6 +169,7 @@ fn describe(export: &Export, record: &Finding, task: Task, markdown: &mut Markdo
         inline(record.fingerprint.raw()),
         inline(record.title.raw())
     ));
+    markdown.detail("Standing", &export.decisions.assess(record).label().into());
     decision.priority.iter().for_each(|it| markdown.detail("Operator's priority", &it.to_string().into()));
     decision.note.iter().for_each(|note| markdown.detail("Operator's note", note));
     for (_, line) in export.decisions.receipt_lines(&record.fingerprint) {

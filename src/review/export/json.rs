@@ -11,7 +11,7 @@ use crate::audit::run::status::Status;
 use crate::base::text::{self, UntrustedText};
 use crate::review::poc::{self, OracleKind, PocReceipt, Purpose, Strength};
 use crate::review::repro::{Receipt, ReceiptId, Revision, Summary};
-use crate::review::standing::Standing;
+use crate::review::standing::{Standing, Tally};
 use crate::review::triage::basis::Staleness;
 use crate::review::triage::entry::{Entry, State};
 use crate::review::triage::{Decision, Decisions, Past};
@@ -142,11 +142,15 @@ pub fn write(export: &Export) -> serde_json::Result<String> {
     struct Body<'a> {
         #[serde(flatten)]
         status: Status,
+        /// Of `records`.
+        standings: Option<Tally>,
         records: Vec<RecordJson<'a>>,
     }
-    let records =
-        export.records().into_iter().map(|record| RecordJson::of(record, export.decisions)).collect();
-    pretty(&versioned(Body { status: Status::of(export.run), records }))
+    let (records, decisions) = (export.records(), export.decisions);
+    let findings = Vec::from_iter(records.iter().map(|record| decisions.assess(record)));
+    let standings = Tally::of(&findings).filter(|_| decisions.unavailable.is_none());
+    let records = records.into_iter().map(|record| RecordJson::of(record, decisions)).collect();
+    pretty(&versioned(Body { status: Status::of(export.run), standings, records }))
 }
 
 pub fn pretty(document: &impl Serialize) -> serde_json::Result<String> {

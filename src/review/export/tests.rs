@@ -10,7 +10,7 @@ use crate::review::triage::entry::State;
 use crate::testing::{Workspace, fixture};
 
 fn render(run: &Run, decisions: &Decisions, format: Format, options: &Options) -> String {
-    Export { run, decisions, options, baseline: None }.render(format).unwrap().content
+    Export::new(run, decisions, options).render(format).unwrap().content
 }
 
 fn decided(decisions: impl IntoIterator<Item = (&'static str, Decision)>) -> Decisions {
@@ -68,7 +68,7 @@ fn sarif_of_every_sample_is_valid_and_within_githubs_rules() {
 }
 
 #[test]
-fn sarif_leaves_out_leads_dismissed_findings_and_payloads_unless_asked() {
+fn sarif_has_the_real_findings_and_a_reproduced_lead_at_the_operators_priority() {
     let run = Workspace::with("shop").run("shop/run-1");
     let decisions = decided([
         ("orders/search/tenant-id-from-body", state(State::Accepted)),
@@ -76,9 +76,20 @@ fn sarif_leaves_out_leads_dismissed_findings_and_payloads_unless_asked() {
             "auth/reset/token-survives-use",
             Decision { priority: Some(Severity::Critical), ..state(State::Reproduced) },
         ),
+        ("catalog/search/sort-interpolated-into-order-by", state(State::Reproduced)),
+        (
+            "auth/session/default-signing-secret",
+            Decision { priority: Some(Severity::High), ..state(State::Open) },
+        ),
     ]);
     let text = render(&run, &decisions, Format::Sarif, &Options::default());
-    assert_eq!(column(&valid_sarif(&text)["results"], "/level"), ["warning", "error"]);
+    let log = valid_sarif(&text);
+    assert_eq!(column(&log["results"], "/level"), ["error", "warning", "warning", "error"]);
+    assert_eq!(
+        column(&log["tool"]["driver"]["rules"], "/properties/security-severity"),
+        [json!("9.5"), json!("5.5"), Value::Null, json!("8.0")]
+    );
+    assert!(!text.contains("Needs validation") && log["results"][0]["properties"].get("severity").is_none());
     assert!(!text.contains("harness.py") && !text.contains("suppressions"));
 
     let all = valid_sarif(&render(&run, &decisions, Format::Sarif, &everything()));
@@ -89,12 +100,9 @@ fn sarif_leaves_out_leads_dismissed_findings_and_payloads_unless_asked() {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["ruleId"] == "auth/reset/token-survives-use")
+        .find(|it| it["ruleId"] == "auth/session/default-signing-secret")
         .unwrap();
-    assert_eq!(
-        (&lead["level"], &lead["properties"]["operatorPriority"]),
-        (&json!("none"), &json!("critical"))
-    );
+    assert_eq!((&lead["level"], &lead["properties"]["operatorPriority"]), (&json!("none"), &json!("high")));
 }
 
 #[test]
@@ -119,13 +127,10 @@ fn sarif_paths_stay_relative_and_text_stays_text() {
 fn a_baseline_marks_results_and_not_found_is_not_fixed() {
     let workspace = Workspace::with("shop");
     let comparison = Comparison::of(workspace.run("shop/run-1"), workspace.run("shop/run-2")).unwrap();
+    let decisions = Decisions::default();
     let log = |options: &Options| {
-        let export = Export {
-            run: &comparison.new,
-            decisions: &Decisions::default(),
-            options,
-            baseline: Some(&comparison),
-        };
+        let export =
+            Export { baseline: Some(&comparison), ..Export::new(&comparison.new, &decisions, options) };
         valid_sarif(&export.render(Format::Sarif).unwrap().content)
     };
     let tally = |log: &Value| {
@@ -149,7 +154,7 @@ fn hostile_text_adds_no_markup_and_no_control_character_to_any_export() {
     let note = Some("<b>x</b> ![i](http://x.invalid)\n```\x1b[2J".into());
     let decisions = decided([("markup/fences", Decision { note, ..state(State::AskOwner) })]);
     for format in Format::iter() {
-        let fingerprints = Vec::from_iter((format == Format::Issue).then(|| "markup/fences".into()));
+        let fingerprints = BTreeSet::from_iter((format == Format::Issue).then(|| "markup/fences".into()));
         let document = render(&run, &decisions, format, &Options { fingerprints, ..everything() });
         assert_eq!(text::visible(&document), document, "{format}");
         let is_markup = |event: &Event| {
@@ -195,10 +200,12 @@ fn the_markdown_documents_carry_the_filter_and_the_decisions() {
 #[test]
 fn a_run_without_records_is_not_exported_as_a_clean_one() {
     let run = Workspace::with("mid-hunt").run("mid-hunt/run-1");
-    let export =
-        Export { run: &run, decisions: &Decisions::default(), options: &everything(), baseline: None };
     assert_eq!(
-        export.render(Format::Sarif).err().unwrap().to_string(),
+        Export::new(&run, &Decisions::default(), &everything())
+            .render(Format::Sarif)
+            .err()
+            .unwrap()
+            .to_string(),
         "mid-hunt/run-1: nothing to export: no findings.json yet"
     );
 }

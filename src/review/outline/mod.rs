@@ -5,7 +5,9 @@ mod run;
 mod standings;
 mod unit;
 
-pub use record::{blockers, execution, history, plan, record, remarks, standing, substance, suggested_match};
+pub use record::{
+    blockers, claim, execution, history, plan, rating_and_remedy, record, remarks, standing, substance, suggested_match,
+};
 pub use run::{counts, leads, status};
 pub use standings::standings;
 pub use unit::{change, unit, unit_checks};

@@ -133,16 +133,10 @@ pub fn plan(record: &Finding) -> Outline {
 /// What the record claims, and on what grounds.
 pub fn substance(record: &Finding, payloads: Payloads) -> Outline {
     build(|outline| {
-        outline.passage("Reason for rejection", record.rejection());
-        outline.passage("Description", record.description.as_ref());
-        let is_proven = matches!(record.verdict, Verdict::Confirmed(_));
-        outline
-            .passage(if is_proven { "Root cause" } else { "Claimed root cause" }, record.root_cause.as_ref());
+        outline.0.extend(claim(record).0);
         outline.section("Trace", |section| citations(section, &record.trace));
         outline.section("Evidence", |section| citations(section, &record.evidence));
-        if let Some(confirmed) = record.confirmation() {
-            confirmation(outline, confirmed);
-        }
+        outline.0.extend(rating_and_remedy(record).0);
         if payloads == Payloads::Shown {
             outline.0.extend(execution(record).0);
         }
@@ -151,6 +145,21 @@ pub fn substance(record: &Finding, payloads: Payloads) -> Outline {
             super::extras(outline, &record.extras);
         }
     })
+}
+
+pub fn claim(record: &Finding) -> Outline {
+    build(|outline| {
+        outline.passage("Reason for rejection", record.rejection());
+        outline.passage("Description", record.description.as_ref());
+        let is_proven = matches!(record.verdict, Verdict::Confirmed(_));
+        outline
+            .passage(if is_proven { "Root cause" } else { "Claimed root cause" }, record.root_cause.as_ref());
+    })
+}
+
+/// Empty unless the record is confirmed.
+pub fn rating_and_remedy(record: &Finding) -> Outline {
+    build(|outline| record.confirmation().into_iter().for_each(|confirmed| confirmation(outline, confirmed)))
 }
 
 fn citations(outline: &mut Outline, citations: &[Citation]) {

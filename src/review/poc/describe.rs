@@ -55,7 +55,7 @@ impl fmt::Display for PocReceipt {
 
 impl Facts {
     /// "fired, exit 0".
-    fn result(&self) -> String {
+    pub fn result(&self) -> String {
         let fired = if self.sign.is_some() { "fired" } else { "did not fire" };
         let exit = self.exit_code.map(|code| format!("exit {code}"));
         let trouble = self.trouble.as_ref().map(|it| it.raw().lines().next().unwrap_or_default().to_owned());

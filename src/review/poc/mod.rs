@@ -26,13 +26,13 @@ mod template;
 mod verdict;
 
 pub use self::brief::brief;
-pub use self::folder::Poc;
+pub use self::folder::{File, FileSet, Poc};
 pub use self::junit::junit;
 pub use self::oracle::OracleKind;
 pub use self::receipt::{PocEvidence, PocReceipt, Purpose};
 pub use self::runner::{Progress, Runner, Verification};
 pub use self::source::{Place, Site, Source};
 pub use self::state::{PocState, StoredPocs};
-pub use self::store::{PocStore, Replace};
+pub use self::store::{PocStore, Replace, folder_name};
 pub use self::template::{Kind, Language, Template, TemplateChoices};
-pub use self::verdict::{FixOutcome, Strength, Verdict};
+pub use self::verdict::{Facts, FixOutcome, Strength, Verdict};

@@ -44,7 +44,7 @@ pub enum Replace {
 }
 
 /// A folder's name that a person can recognise. The hash keeps two fingerprints apart.
-pub(super) fn folder_name(fingerprint: &UntrustedText) -> String {
+pub fn folder_name(fingerprint: &UntrustedText) -> String {
     let words = fingerprint.raw().split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
     let plain: String = Vec::from_iter(words).join("-").chars().take(MAX_NAME_CHARACTERS).collect();
     let hash = &text::sha256(fingerprint.raw())[..8];
@@ -135,6 +135,11 @@ impl PocStore {
             outputs: read(folder, OUTPUTS)?,
             folder: Some(folder.into()),
         })
+    }
+
+    /// The PoC as it was when the receipt in `folder` was made.
+    pub fn poc_of_receipt(folder: &Path) -> Result<Poc> {
+        Poc::load(&folder.join(COPY))
     }
 
     /// Returns the receipt's folder.

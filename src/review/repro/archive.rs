@@ -246,6 +246,18 @@ impl Evidence {
         Ok(Self { receipt, output, files: path.join(FILES), inputs })
     }
 
+    /// What `/scratch` started with: each file's name, its content, and whether it is executable.
+    pub fn scratch_files(&self) -> Vec<(&str, &[u8], bool)> {
+        let Inputs { harness, payloads, beside_harness, .. } = &self.inputs;
+        let plain = harness.iter().chain(payloads).map(|it| (it.name.as_str(), &it.content[..], false));
+        plain.chain(beside_harness.contents()).collect()
+    }
+
+    /// Likewise what was laid over `/src`.
+    pub fn overlay_files(&self) -> Vec<(&str, &[u8], bool)> {
+        self.inputs.overlay.contents().collect()
+    }
+
     pub fn harness_text(&self) -> Option<UntrustedText> {
         self.inputs.harness.as_ref().map(|harness| files::decode(harness.content.clone()).text.into())
     }

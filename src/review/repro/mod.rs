@@ -20,7 +20,7 @@ mod settings;
 mod temporary;
 #[cfg(test)]
 mod tests;
-mod tree;
+pub(super) mod tree;
 
 pub use self::archive::{Archive, Evidence, write_new};
 pub use self::checkout::{CachedCheckouts, Checkout};

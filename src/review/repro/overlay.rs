@@ -78,6 +78,10 @@ impl Overlay {
         })
     }
 
+    pub(super) fn contents(&self) -> impl Iterator<Item = (&str, &[u8], bool)> {
+        self.files.iter().map(|(input, executable)| (input.name.as_str(), &input.content[..], *executable))
+    }
+
     pub(super) fn facts(&self) -> Vec<OverlayFile> {
         self.files
             .iter()

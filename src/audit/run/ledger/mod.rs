@@ -55,6 +55,8 @@ pub struct Work {
     pub wave: Option<u32>,
     pub owner: Option<UntrustedText>,
     pub reviewed_paths: Vec<UntrustedText>,
+    /// What a check names, and `reviewed_paths` lacks although it should be their union.
+    unlisted_paths: Box<[UntrustedText]>,
     pub checks: Vec<Check>,
     pub fingerprints: Vec<UntrustedText>,
     pub unresolved: Vec<UntrustedText>,
@@ -201,6 +203,11 @@ impl UnitContent {
 impl Work {
     pub fn status(&self) -> UnitStatus {
         self.status.as_ref().and_then(Word::known).unwrap_or(UnitStatus::Unknown)
+    }
+
+    /// Every path that its checks cite.
+    pub fn cited_paths(&self) -> impl Iterator<Item = &UntrustedText> {
+        self.reviewed_paths.iter().chain(&self.unlisted_paths)
     }
 
     /// The owner, then everyone with a check.

@@ -100,12 +100,17 @@ fn section_name(label: UntrustedText) -> UntrustedText {
 
 impl Work {
     fn read(reader: &mut Reader, fields: &mut Fields) -> Self {
+        let (reviewed_paths, mut unlisted_paths) = (fields.texts(&[Key::ReviewedPaths]), Vec::new());
+        let checks = reader.list(fields, Key::LocalChecks, |_, node| Check::read(node, &mut unlisted_paths));
+        let listed: foldhash::HashSet<_> = reviewed_paths.iter().collect();
+        unlisted_paths.retain(|path| !listed.contains(path));
         Self {
             status: fields.word(Key::Status),
             wave: fields.take(Key::Wave).and_then(whole_number),
             owner: fields.label(&[Key::AgentId]),
-            reviewed_paths: fields.texts(&[Key::ReviewedPaths]),
-            checks: reader.list(fields, Key::LocalChecks, |_, node| Check::read(node)),
+            reviewed_paths,
+            unlisted_paths: unlisted_paths.into(),
+            checks,
             fingerprints: fields.texts(&[Key::ResultFingerprints]).into_iter().map(trimmed).collect(),
             unresolved: fields.texts(&[Key::Unresolved]),
         }
@@ -122,8 +127,10 @@ impl Attempt {
 }
 
 impl Check {
-    fn read(node: Node) -> Self {
+    /// Adds the paths that it names to `paths`.
+    fn read(node: Node, paths: &mut Vec<UntrustedText>) -> Self {
         let mut fields = Fields::of(node);
+        paths.extend(fields.texts(&[Key::ReviewedPaths]));
         let (invariant, result) = (fields.text(&[Key::Invariant]), fields.text(&[Key::Result]));
         Self {
             agent: fields.label(&[Key::AgentId]),

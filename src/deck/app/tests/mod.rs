@@ -1,6 +1,7 @@
 //! Runs and keys in, screens and effects out, with a fixed clock.
 
 mod checks;
+mod coverage;
 mod cut_keys;
 mod following;
 mod overview;
@@ -28,6 +29,7 @@ use crate::deck::list::Key;
 use crate::deck::runtime::jobs::{self, RunChecker, RunLister};
 use crate::deck::runtime::store_worker::StoreWorker;
 use crate::deck::ui::{Capabilities, Screen};
+use crate::review::coverage::TreeCache;
 use crate::testing::Workspace;
 
 struct Deck {
@@ -37,6 +39,7 @@ struct Deck {
     store: StoreWorker,
     lister: RunLister,
     checker: RunChecker,
+    trees: TreeCache,
     screen: Screen,
     buffer: Buffer,
     /// Those that reach outside the workspace, which are kept instead of performed, and each undo.
@@ -76,6 +79,7 @@ impl Deck {
             store,
             lister,
             checker,
+            trees: TreeCache::default(),
             screen,
             buffer: Buffer::default(),
             effects: Vec::new(),
@@ -110,6 +114,9 @@ impl Deck {
             Effect::ReadEarlierRuns => {
                 let (run, decisions) = (Arc::clone(&open.run), Arc::clone(&open.decisions));
                 events.push(jobs::EarlierReader::default().read(&jobs::Snapshot { session, run, decisions }));
+            }
+            Effect::ComputeCoverage => {
+                events.push(jobs::coverage(&open.run, &open.decisions, &open.target, &mut self.trees))
             }
             Effect::Check => events.extend(self.checker.check(&open.run, &open.target)),
             Effect::Store(request)

@@ -1,13 +1,13 @@
-//! The coverage map: one glyph a unit, by the chosen axis against attack class.
+//! The coverage map: the units by the chosen axis against attack class, and in the room that is left the source.
 
 use std::collections::BTreeMap;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
 use super::common::unit_key;
 use super::definition::{Command, Definition, Layout, Tab};
-use super::{Sort, View, common, overview};
+use super::{Sort, View, common, overview, tree};
 use crate::audit::run::ledger::Unit;
 use crate::base::text::UntrustedText;
 use crate::deck::app::action::Action;
@@ -18,7 +18,8 @@ use crate::deck::config::theme::Theme;
 use crate::deck::list::{Key, flat};
 use crate::deck::widgets::detail_page::DetailPage;
 use crate::deck::widgets::wrap::WrapOptions;
-use crate::deck::widgets::{badges, split_top, wrap};
+use crate::deck::widgets::{badges, coverage as draw_coverage, split_top, wrap};
+use crate::review::coverage::SourceTree;
 use crate::review::filter;
 
 pub const VIEW: Definition = Definition {
@@ -28,6 +29,7 @@ pub const VIEW: Definition = Definition {
     hints: &[
         Action::Open,
         Action::ToggleMap,
+        Action::ToggleTree,
         Action::MapAxis,
         Action::Filter,
         Action::Zoom,
@@ -36,7 +38,7 @@ pub const VIEW: Definition = Definition {
     ],
     layout: Layout {
         first_width: None,
-        focused_height: 68,
+        focused_height: 70,
         unfocused_height: 30,
         header_lines: HEADER_LINES,
     },
@@ -52,7 +54,10 @@ pub const VIEW: Definition = Definition {
     links: |app| selected_cell(app).into_iter().map(unit_key).collect(),
     can_copy: |app| !selected_cell(app).is_empty(),
     copy,
-    before_listing: fill_grid,
+    before_listing: |app| {
+        fill_grid(app);
+        tree::request_if_outdated(app);
+    },
     ..super::units::VIEW
 };
 
@@ -77,7 +82,11 @@ impl Grid {
 
 const HEADER_LINES: u16 = 2;
 const MIN_CELL: u16 = 6;
-const MAX_CELL: u16 = 22;
+const MAX_CELL: u16 = 40;
+/// From this width on, a cell has room for the names of its units.
+const NAMES_FROM: u16 = 14;
+/// With fewer lines than this, the source is a bar and not tiles.
+const TILES_FROM: u16 = 5;
 
 fn draw(canvas: &mut Canvas, area: Rect) {
     let (app, theme, map) = (canvas.app, canvas.theme, &canvas.app.views.map);
@@ -94,6 +103,13 @@ fn draw(canvas: &mut Canvas, area: Rect) {
     };
 
     let (header, body) = split_top(area, HEADER_LINES.min(area.height - 1));
+    // A row has a line for each unit of its fullest cell, if every row can.
+    let fullest = |row: &BTreeMap<_, Vec<usize>>| row.values().map(Vec::len).max().unwrap_or(1);
+    let all_named = map.cells.values().map(fullest).sum::<usize>();
+    let has_names = cell_width >= NAMES_FROM && all_named <= usize::from(body.height);
+    let needed = if has_names { all_named } else { map.cells.len() };
+    let (body, rest) = split_top(body, needed.min(body.height.into()) as u16);
+    draw_source(canvas, rest.inner(Margin::new(1, 0)));
     for column in columns.clone() {
         let style = if column == map.column() { "heading" } else { "label" };
         canvas.lines(
@@ -111,14 +127,21 @@ fn draw(canvas: &mut Canvas, area: Rect) {
             if index == app.list().cursor { "heading" } else { "text" },
             format!(" {}", row_name(label, label_width.saturating_sub(3))),
         );
-        let mut spans =
-            wrap::pad([list_panel::pointer(app.list(), index), name], label_width.saturating_sub(1));
-        for column in columns.clone() {
-            spans.push(" ".into());
-            spans
-                .extend(wrap::pad(cell(app, theme, map.cell(label, column), cell_width - 1), cell_width - 1));
-        }
-        vec![spans.into()]
+        let mut lead = vec![list_panel::pointer(app.list(), index), name];
+        let line = |line: usize| {
+            let mut spans = wrap::pad(std::mem::take(&mut lead), label_width.saturating_sub(1));
+            for units in columns.clone().map(|column| map.cell(label, column)) {
+                let content = match units.get(line) {
+                    Some(unit) if has_names => named_unit(app, theme, *unit),
+                    _ if line == 0 => cell(app, theme, units, cell_width - 1),
+                    _ => Vec::new(),
+                };
+                spans.push(" ".into());
+                spans.extend(wrap::pad(content, cell_width - 1));
+            }
+            spans.into()
+        };
+        (0..map.cells.get(label).filter(|_| has_names).map_or(1, fullest)).map(line).collect()
     });
     for (index, row) in placed {
         for column in columns.clone() {
@@ -129,6 +152,37 @@ fn draw(canvas: &mut Canvas, area: Rect) {
             canvas::highlight(canvas, place(map.column(), row), app.nav.focus == Focus::List);
         }
     }
+}
+
+/// The top of the source tree, as far as `area` has room for it.
+fn draw_source(canvas: &mut Canvas, area: Rect) {
+    let (app, theme) = (canvas.app, canvas.theme);
+    let area = split_top(area, u16::from(area.height > 2)).1;
+    let (title, rest) = split_top(area, 1);
+    canvas.clickable(area, ClickTarget::Action(Action::ToggleTree));
+    let heading = theme.span("heading", format!("Source ({})  ", app.how_to_run(Action::ToggleTree)));
+    let Some(coverage) = tree::known(app) else {
+        canvas.line(title, [heading, theme.span("muted", tree::absence(app))]);
+        return;
+    };
+    let total = coverage.total();
+    let mut spans = vec![heading, format!("cited {}  ", total.summary()).into()];
+    let legend = draw_coverage::shares(theme, total).into_iter().flat_map(|share| [share, "  ".into()]);
+    let mut below = vec![wrap::clip(legend, area.width)];
+    if rest.height < TILES_FROM {
+        spans.extend(draw_coverage::bar(theme, total, area.width.saturating_sub(wrap::width(&spans))));
+    } else {
+        below.extend(draw_coverage::treemap(theme, coverage, SourceTree::ROOT, area.width, rest.height - 1));
+    }
+    canvas.line(title, spans);
+    canvas.lines(rest, &below);
+}
+
+/// Its glyph, and the label that the row does not give.
+fn named_unit(app: &App, theme: &Theme, index: usize) -> Vec<Span<'static>> {
+    let Some(unit) = app.open.run.units().get(index) else { return Vec::new() };
+    let name = if app.nav.sort() == Some(Sort::Surface) { &unit.subsystem } else { &unit.surface };
+    vec![badges::unit(theme, unit.status(), format!("{} {name}", badges::unit_glyph(unit.status())))]
 }
 
 /// Paths and dotted names tend to start alike, so one that is too long keeps its end.
@@ -246,6 +300,7 @@ fn perform(app: &mut App, action: Action) -> bool {
         (Action::Open, _) => app.perform(Action::Related),
         (Action::Left, Focus::List) => select_column(app, app.views.map.column().saturating_sub(1)),
         (Action::Right, Focus::List) => select_column(app, app.views.map.column() + 1),
+        (Action::ToggleTree, _) => tree::show(app),
         (Action::ToggleMap, _) => {
             let unit = selected_cell(app).first().map(|unit| unit_key(unit));
             app.switch_keeping_filter(View::Units);

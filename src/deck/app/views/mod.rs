@@ -19,6 +19,7 @@ pub mod sandbox;
 mod subagents;
 mod timeline;
 pub mod trace;
+pub mod tree;
 mod union;
 mod units;
 
@@ -53,6 +54,7 @@ views! {
     Overview => overview,
     Map => map,
     Units => units,
+    Tree => tree,
     Findings => findings,
     Leads => leads,
     Agents => agents,
@@ -112,6 +114,9 @@ pub enum Sort {
     Launch,
     State,
     Cost,
+    Lines,
+    #[strum(to_string = "lines not cited")]
+    Uncited,
 }
 
 impl View {

@@ -16,6 +16,7 @@ pub const VIEW: Definition = Definition {
         Action::Open,
         Action::Related,
         Action::ToggleMap,
+        Action::ToggleTree,
         Action::Filter,
         Action::Sort,
         Action::Raw,
@@ -45,8 +46,10 @@ fn groups(app: &App) -> Vec<Group> {
 }
 
 fn perform(app: &mut App, action: Action) -> bool {
-    if action == Action::ToggleMap {
-        app.switch_keeping_filter(View::Map);
+    match action {
+        Action::ToggleMap => app.switch_keeping_filter(View::Map),
+        Action::ToggleTree => super::tree::show(app),
+        _ => return false,
     }
-    action == Action::ToggleMap
+    true
 }

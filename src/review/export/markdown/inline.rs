@@ -52,7 +52,7 @@ fn write(line: &str, pipes: Pipes) -> String {
 }
 
 /// The opening and the closing backticks of each span, paired as CommonMark pairs them.
-fn code_spans(line: &str) -> Vec<(Range<usize>, Range<usize>)> {
+pub fn code_spans(line: &str) -> Vec<(Range<usize>, Range<usize>)> {
     let mut runs: Vec<Range<usize>> = Vec::new();
     for (at, _) in line.match_indices('`') {
         match runs.last_mut() {

@@ -8,7 +8,7 @@ mod tests;
 use std::fmt::Display;
 
 use self::blocks::{Last, Writer};
-pub use self::inline::inline;
+pub use self::inline::{code_spans, inline};
 use crate::base::outline::{Outline, Part};
 use crate::base::text::UntrustedText;
 
@@ -36,6 +36,15 @@ impl Markdown {
             self.block(format!("- {markdown}"));
         }
         self.in_list = true;
+    }
+
+    /// `head` is our own text, and the cells are a run's.
+    pub fn table(&mut self, head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+        let row = |cells: Vec<String>| {
+            format!("\n| {} |", Vec::from_iter(cells.iter().map(|it| inline(it))).join(" | "))
+        };
+        let rows: String = rows.into_iter().map(row).collect();
+        self.block(format!("| {} |\n{}|{rows}", head.join(" | "), "|---".repeat(head.len())));
     }
 
     /// A bullet with a label, which is our own Markdown, and a run's text of any length.

@@ -1,18 +1,17 @@
 //! SARIF 2.1.0. Most consumers show whatever they are given as a live problem, so by default only
-//! confirmed findings that nobody has dismissed go out.
+//! real findings go out.
 
 mod model;
-mod paths;
 mod result;
 
 use std::path::{Path, PathBuf};
 
 use model::*;
 
-use super::Export;
+use super::{Export, facts};
 use crate::audit::compare::Change;
 use crate::audit::run::Run;
-use crate::audit::run::findings::{Finding, VerdictKind};
+use crate::audit::run::findings::Finding;
 use crate::audit::run::ledger::UnitStatus;
 use crate::audit::run::locate::subdirectories;
 use crate::audit::run::metadata::RunState;
@@ -35,9 +34,7 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
     let mut chosen = choose(export);
     let offered = chosen.len();
     chosen.retain(|Chosen { record, .. }| {
-        let is_live = record.kind() == VerdictKind::Confirmed
-            && !export.decisions.of(&record.fingerprint).is_dismissed();
-        export.options.all || is_live
+        export.options.all || facts::is_real(&export.decisions.assess(record))
     });
     chosen.sort_by_key(|chosen| &chosen.record.fingerprint);
     if chosen.len() < offered {
@@ -84,17 +81,6 @@ pub fn write(export: &Export, remarks: &mut Vec<String>) -> serde_json::Result<S
         },
     };
     super::json::pretty(&Log { schema: SCHEMA_URI, version: "2.1.0", runs: [analysis] })
-}
-
-/// The title, with a prefix unless the record is a confirmed finding.
-pub fn headline(record: &Finding) -> String {
-    let prefix = match record.kind() {
-        VerdictKind::Confirmed => "",
-        VerdictKind::NeedsValidation => "Needs validation: ",
-        VerdictKind::Rejected => "Rejected: ",
-        VerdictKind::Unknown => "Unknown verdict: ",
-    };
-    format!("{prefix}{}", record.title.raw())
 }
 
 fn choose<'a>(export: &Export<'a>) -> Vec<Chosen<'a>> {

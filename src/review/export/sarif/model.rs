@@ -8,6 +8,8 @@ use crate::audit::run::findings::{Severity, VerdictKind};
 use crate::audit::run::metadata::Profile;
 use crate::audit::run::source_ref::Commit;
 use crate::audit::run::status::UnitCounts;
+use crate::review::poc;
+use crate::review::standing::Standing;
 use crate::review::triage::entry::State;
 
 /// Declares wire types: camel case, and no member for an absent value, since SARIF allows no null.
@@ -76,6 +78,7 @@ wire! {
         ; severity: Severity, likelihood: Severity, impact: Severity,
         decision: State, decision_stale: bool, operator_priority: Severity, operator_note: String,
         not_rechecked_since: String,
+        standing: Standing, waiting_for_owner: bool, assignee: String, poc_verdict: poc::Verdict,
     }
     struct Suppression { kind: &'static str, status: &'static str, justification: String, }
     struct CodeFlow { thread_flows: [ThreadFlow; 1], }

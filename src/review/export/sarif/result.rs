@@ -2,13 +2,14 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::Chosen;
 use super::model::*;
-use super::{Chosen, headline, paths};
 use crate::audit::run::findings::{Citation, Finding, Rating, Severity, Verdict, VerdictKind};
 use crate::base::text::{self, UntrustedText};
-use crate::review::export::Export;
 use crate::review::export::markdown::Markdown;
+use crate::review::export::{Export, facts, paths};
 use crate::review::outline;
+use crate::review::standing::Assessment;
 
 /// GitHub's limits.
 const MAX_NAME: usize = 255;
@@ -26,8 +27,12 @@ const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/');
 
 pub fn rule(export: &Export, record: &Finding) -> Rule {
-    let title = headline(record);
-    let help = outline::blockers(record, export.decisions).then(outline::plan(record));
+    let finding = export.decisions.assess(record);
+    let title = facts::headline(&finding);
+    let help = match facts::is_real(&finding) {
+        true => facts::still_to_settle(&finding, export.decisions),
+        false => outline::blockers(record, export.decisions).then(outline::plan(record)),
+    };
     let help = outline::standing(record, export.decisions)
         .then(help)
         .then(outline::substance(record, export.options.payloads));
@@ -40,14 +45,14 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
         short_description: description(&title),
         full_description: description(record.description.as_ref().map_or(&title, UntrustedText::raw)),
         help: Help { text: message(&help.plain()).text, markdown: markdown.text },
-        default_configuration: Configuration { level: grade(record).1 },
+        default_configuration: Configuration { level: grade(&finding).1 },
         properties: RuleProperties {
             tags: [record.kind().to_string()]
                 .into_iter()
-                .chain(confirmed.map(|_| "security".into()))
+                .chain(is_failure(&finding).then(|| "security".into()))
                 .collect(),
             // These only pick GitHub's bands; they are no CVSS scores.
-            security_severity: record.severity().and_then(|severity| match severity {
+            security_severity: rating(&finding).and_then(|severity| match severity {
                 Severity::Critical => Some("9.5"),
                 Severity::High => Some("8.0"),
                 Severity::Medium => Some("5.5"),
@@ -62,7 +67,8 @@ pub fn rule(export: &Export, record: &Finding) -> Rule {
 
 pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
     let record = chosen.record;
-    let (kind, level) = grade(record);
+    let finding = export.decisions.assess(record);
+    let (kind, level) = grade(&finding);
     let (decision, state) =
         (export.decisions.of(&record.fingerprint), export.decisions.state(&record.fingerprint));
     let note = decision.note.as_ref().map(|note| note.paragraphs().into_owned());
@@ -73,7 +79,7 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
     let steps: Vec<_> =
         record.trace.iter().filter_map(location).map(|location| FlowStep { location }).collect();
 
-    let title = headline(record);
+    let title = facts::headline(&finding);
     let description = record.description.as_ref().map_or("", UntrustedText::raw);
     let mut summary = message(format!("{}. {description}", title.trim_end_matches('.')).trim_end());
     // GitHub shows only the related locations that the message links.
@@ -115,6 +121,10 @@ pub fn outcome(export: &Export, chosen: &Chosen, rule_index: usize) -> Outcome {
             operator_priority: decision.priority,
             operator_note: note,
             not_rechecked_since: chosen.kept_from.clone(),
+            standing: finding.standing,
+            waiting_for_owner: state.map(|_| finding.is_waiting()),
+            assignee: finding.assignee().map(ToString::to_string),
+            poc_verdict: finding.poc_receipt().map(|receipt| receipt.verdict),
         },
     }
 }
@@ -123,12 +133,23 @@ fn score(rating: Option<&Option<Rating>>) -> Option<Severity> {
     rating?.as_ref()?.score.as_ref()?.known()
 }
 
+/// A confirmed finding stays one when it is dismissed, with a suppression.
+fn is_failure(finding: &Assessment) -> bool {
+    finding.record.kind() == VerdictKind::Confirmed || facts::is_real(finding)
+}
+
+/// The audit's severity, or for a real finding without one the operator's priority.
+fn rating(finding: &Assessment) -> Option<Severity> {
+    finding.level().filter(|_| is_failure(finding)).map(|level| level.value())
+}
+
 /// Any kind but `fail` must have the level `none` (§3.27.10).
-fn grade(record: &Finding) -> (Kind, Level) {
-    match (&record.verdict, record.severity()) {
+fn grade(finding: &Assessment) -> (Kind, Level) {
+    let record = finding.record;
+    match (&record.verdict, rating(finding)) {
         (_, Some(Severity::Critical | Severity::High)) => (Kind::Fail, Level::Error),
         (_, Some(Severity::Low | Severity::Informational)) => (Kind::Fail, Level::Note),
-        (Verdict::Confirmed(_), _) => (Kind::Fail, Level::Warning),
+        _ if is_failure(finding) => (Kind::Fail, Level::Warning),
         (Verdict::NeedsValidation { plan, .. }, _) if plan.local_check().is_some() => {
             (Kind::Open, Level::None)
         }

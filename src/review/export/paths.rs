@@ -26,6 +26,11 @@ pub fn in_repository(cited: &str, identity: &Identity) -> Option<String> {
     join(if is_from_top { "" } else { subdirectory }, cited)
 }
 
+/// The same for a path that is known to start at the target.
+pub fn from_top(below_target: &str, identity: &Identity) -> Option<String> {
+    join(identity.git.as_ref().map_or("", |git| git.subdirectory.raw()), below_target)
+}
+
 fn join(directory: &str, path: &str) -> Option<String> {
     let mut parts: Vec<&str> = directory.split('/').filter(|part| !part.is_empty()).collect();
     for part in path.split('/').filter(|part| !["", "."].contains(part)) {
