@@ -86,6 +86,8 @@ enum Command {
     Demo(deck::Demo),
     /// Audit a repository with a coding agent, in a container and under a cap on its cost
     Audit(Box<audit::Arguments>),
+    /// Have a coding agent draft a PoC for each open lead, and compute the verdicts
+    Settle(Box<audit::Settle>),
     /// List the runs of every repository
     Runs(inspect::Runs),
     /// Say how far a run is and what it has found
@@ -169,8 +171,11 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
         return hook::run(arguments);
     }
     let is_demo = matches!(arguments.command, Some(Command::Demo(_)));
-    let takes_screen =
-        is_demo || matches!(arguments.command, None | Some(Command::Shell(_) | Command::Audit(_)));
+    let takes_screen = is_demo
+        || matches!(
+            arguments.command,
+            None | Some(Command::Shell(_) | Command::Audit(_) | Command::Settle(_))
+        );
     log::start(log::Options {
         verbose: arguments.verbose,
         // The demo leaves nothing behind.
@@ -200,6 +205,7 @@ fn dispatch(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match command {
         Command::Demo(demo) => return deck::demo(&demo, &arguments.screen, settings, mistakes),
         Command::Audit(audit) => return audit::run(session, *audit, &arguments.screen, settings),
+        Command::Settle(settle) => return audit::settle(session, *settle, &arguments.screen, settings),
         Command::Status(arguments) => return status::run(&session, &arguments, &settings),
         Command::Usage(arguments) => return usage::run(&session, arguments, &settings),
         Command::Validate(arguments) => return validate::run(&session, arguments, &settings),

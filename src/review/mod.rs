@@ -12,5 +12,6 @@ pub mod poc;
 pub mod prior;
 pub mod repro;
 pub mod session;
+pub mod settle;
 pub mod standing;
 pub mod triage;

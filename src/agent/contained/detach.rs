@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 use super::control::Order;
 use super::directory::Directory;
 use super::status::{State, Status};
-use super::supervisor::{Screen, supervise};
+use super::supervisor::{JudgeDrafts, Screen, supervise};
 use crate::agent::gateway::Caps;
 use crate::base::log;
 use crate::sandbox::{self, Attachment};
@@ -26,7 +26,7 @@ const TO_SIGN_IN: &str = "sign-in";
 const POLL: Duration = Duration::from_millis(50);
 
 /// Is the supervisor, if `argument` names it. Its one line of output is null once the agent runs, or else the error.
-pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
+pub fn run_stage(argument: &OsStr, judge: JudgeDrafts) -> Option<ExitCode> {
     let directory = Directory(env::args_os().nth(2).filter(|_| argument == STAGE)?.into());
     log::start(log::Options { verbose: false, to_file: true, to_stderr: false });
     let mut caller = Some(io::stdout());
@@ -40,7 +40,7 @@ pub fn run_stage(argument: &OsStr) -> Option<ExitCode> {
             Some(word) if word == TO_SIGN_IN => Screen::SignIn(terminal()?),
             _ => Screen::None,
         };
-        supervise(&directory, screen, |_| answer(None))
+        supervise(&directory, screen, judge, |_| answer(None))
     };
     let error = run().err().map(|error| format!("{error:#}"));
     let code = ExitCode::from(u8::from(error.is_some()));

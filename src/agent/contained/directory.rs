@@ -1,4 +1,4 @@
-//! One audit's own files. They lie outside its run, and the agent can write only the private home among them.
+//! One job's own files. They lie outside its run, and the agent can write only its home and its drafts among them.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
@@ -9,9 +9,10 @@ use std::time::SystemTime;
 use anyhow::{Context, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use super::control::{self, Order};
-use super::job::Job;
+use super::job::{Job, Task, TaskKind};
 use super::layout;
 use super::status::{State, Status};
 use crate::agent::usage::spend::Spend;
@@ -43,23 +44,39 @@ struct Stored<T> {
 }
 
 impl Directory {
-    /// `None` for a run that `audit` did not start.
-    pub fn of_run(run: &Path) -> Option<Self> {
-        paths::audit_dir(run).map(Self).filter(|directory| directory.0.join(JOB).exists())
+    /// Where the job of that kind on `run` is, or would be.
+    pub(super) fn place(run: &Path, kind: TaskKind) -> Option<Self> {
+        let audit = paths::audit_dir(run)?;
+        Some(Self(if kind == TaskKind::Audit { audit } else { audit.with_extension(kind.to_string()) }))
     }
 
-    /// The audits whose runs still exist, each with its job, the most recently started last.
+    /// `None` if no such job was started on `run`.
+    pub fn of_run(run: &Path, kind: TaskKind) -> Option<Self> {
+        Self::place(run, kind).filter(|directory| directory.0.join(JOB).exists())
+    }
+
+    /// Of the jobs on `run`, one that is at work, else the latest.
+    pub fn current(run: &Path) -> Option<Self> {
+        let mut jobs: Vec<_> = TaskKind::iter().filter_map(|kind| Self::of_run(run, kind)).collect();
+        jobs.sort_by_cached_key(|job| (job.status().is_ok_and(|it| it.supervisor.is_some()), job.started()));
+        jobs.pop()
+    }
+
+    /// When the job was last started or given another cap.
+    fn started(&self) -> SystemTime {
+        self.0.join(JOB).metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    /// The jobs whose runs still exist, the most recently started last.
     pub fn all() -> Vec<(Self, Job)> {
         let dirs = paths::data_dir().map(|data| subdirectories(&data.join("audits"))).unwrap_or_default();
         let read = |directory: Self| {
-            let job =
-                directory.job().ok().filter(|job| Self::of_run(&job.run).as_ref() == Some(&directory))?;
+            let is_here = |job: &Job| Self::of_run(&job.run, job.task.kind()).as_ref() == Some(&directory);
+            let job = directory.job().ok().filter(is_here)?;
             Some((directory, job))
         };
         let mut all: Vec<_> = dirs.into_iter().map(Self).filter_map(read).collect();
-        all.sort_by_cached_key(|(directory, _)| {
-            directory.0.join(JOB).metadata().and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
-        });
+        all.sort_by_cached_key(|(directory, _)| directory.started());
         all
     }
 
@@ -76,10 +93,15 @@ impl Directory {
                 fs::write(directory.home().join(name), content)?;
                 give_to_agent(&directory.home().join(name))?;
             }
-            let request = directory.gate().join(layout::REQUEST_FILE);
+            if let Task::Settle(settling) = &job.task {
+                fs::create_dir_all(&settling.drafts)?;
+            }
             fs::create_dir_all(directory.gate())?;
-            fs::write(&request, &job.request)?;
-            fs::set_permissions(request, Permissions::from_mode(0o644))?;
+            let attachments = job.attachments.iter().map(|(name, content)| (name.as_str(), content));
+            for (name, content) in attachments.chain([(layout::REQUEST_FILE, &job.request)]) {
+                fs::write(directory.gate().join(name), content)?;
+                fs::set_permissions(directory.gate().join(name), Permissions::from_mode(0o644))?;
+            }
             fs::set_permissions(directory.gate(), Permissions::from_mode(0o755))
         };
         fill().with_context(|| format!("cannot write in {}", text::path(&directory.0)))?;
@@ -87,10 +109,12 @@ impl Directory {
         Ok(directory)
     }
 
-    /// Removes a new audit that could not start, with its run, if that is still empty and nothing was spent.
+    /// Removes a new job that could not start, if nothing was spent. An audit's run goes with it, and must be empty.
     pub fn discard_if_unused(&self) {
         let is_unused = |status: &Status| status.supervisor.is_none() && status.spent == Spend::default();
-        if self.status().is_ok_and(|status| is_unused(&status) && fs::remove_dir(&status.run).is_ok()) {
+        let leaves_no_run =
+            |status: &Status| status.task != TaskKind::Audit || fs::remove_dir(&status.run).is_ok();
+        if self.status().is_ok_and(|status| is_unused(&status) && leaves_no_run(&status)) {
             fs::remove_dir_all(&self.0).or_log("remove an audit that did not start");
         }
     }
@@ -101,6 +125,10 @@ impl Directory {
 
     pub(super) fn home(&self) -> PathBuf {
         self.0.join(paths::AUDIT_HOME)
+    }
+
+    pub(super) fn drafts(&self) -> PathBuf {
+        self.0.join("drafts")
     }
 
     pub(super) fn gate(&self) -> PathBuf {

@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::agent::gateway::{ApiKey, Caps, KeyError, Upstream};
 use crate::agent::skill::{self, State};
 use crate::agent::usage::spend::{compact, dollars};
-use crate::base::text;
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::network::routes::{Endpoint, PublicEndpoint, Rules};
 use crate::sandbox::{self, LimitChoices, Limits};
 
@@ -36,7 +36,7 @@ pub struct Job {
     pub agent: Agent,
     /// Its symlinks are resolved at each start, so that a resume follows an upgrade. `None` only for a check.
     pub program: Option<PathBuf>,
-    /// `None` only for a check.
+    /// Only an audit needs it.
     pub skill: Option<PathBuf>,
     pub model: Option<String>,
     pub upstream: Option<Upstream>,
@@ -52,6 +52,9 @@ pub struct Job {
     pub earlier_runs: Vec<PathBuf>,
     pub task: Task,
     pub request: String,
+    /// Files that the request names, each with its text. They are stored beside it.
+    #[serde(skip)]
+    pub attachments: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,12 +71,44 @@ pub enum Credential {
 pub enum Task {
     /// The agent writes the run, and is done when the run says that it is complete.
     Audit,
-    /// The run is read-only, and the agent is done when it exits with 0.
-    Other {
-        writable: PathBuf,
-        /// What the agent is told at three quarters of the cap.
-        finish: String,
-    },
+    /// The run is read-only, and the agent is done when it exits with 0. Its drafts are then judged.
+    Settle(Settling),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settling {
+    pub drafts: PathBuf,
+    pub leads: Vec<UntrustedText>,
+    /// Where the runs of all repositories are.
+    pub root: PathBuf,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumIter,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskKind {
+    Audit,
+    Settle,
+}
+
+impl Task {
+    pub fn kind(&self) -> TaskKind {
+        match self {
+            Self::Audit => TaskKind::Audit,
+            Self::Settle(_) => TaskKind::Settle,
+        }
+    }
 }
 
 impl Choices {
@@ -90,17 +125,18 @@ impl Choices {
 }
 
 impl Job {
-    /// An audit of `target`, a canonical path, that still lacks its run and its request. The error says what to do
+    /// A job on `target`, a canonical path, that still lacks its run and its request. The error says what to do
     /// about each missing part.
-    pub fn new(choices: Choices, target: &Path) -> anyhow::Result<Self> {
+    pub fn new(choices: Choices, target: &Path, task: Task) -> anyhow::Result<Self> {
         let given = choices.program.clone();
         let mut job = Self::for_check(choices, target);
-        let (program, skill) = (find_program(job.agent, given, target), find_skill(job.agent));
+        let program = find_program(job.agent, given, target);
+        let skill = matches!(task, Task::Audit).then(|| find_skill(job.agent)).transpose();
         let credential = job.require_credential();
         let faults = [program.as_ref().err(), skill.as_ref().err(), credential.as_ref().err()];
         let faults: Vec<_> = faults.into_iter().flatten().map(|fault| format!("{fault:#}")).collect();
         ensure!(faults.is_empty(), faults.join("\n"));
-        (job.program, job.skill) = (program.ok(), skill.ok());
+        (job.program, job.skill, job.task) = (program.ok(), skill.ok().flatten(), task);
         Ok(job)
     }
 
@@ -127,6 +163,30 @@ impl Job {
             earlier_runs: Vec::new(),
             task: Task::Audit,
             request: String::new(),
+            attachments: Vec::new(),
+        }
+    }
+
+    /// What another job needs to use the same agent in the same way.
+    pub fn choices(self) -> Choices {
+        let Limits { memory, processes, wall_clock, .. } = self.limits;
+        Choices {
+            agent: Some(self.agent),
+            program: self.program,
+            model: self.model,
+            upstream: self.upstream,
+            allow: self.allow,
+            allow_private: self.allow_private,
+            caps: self.caps,
+            subscription: self.credential == Credential::Inside,
+            resume_after_limit: self.resume_after_limit,
+            allow_weaker_limits: self.allow_weaker_limits,
+            limits: LimitChoices {
+                memory: Some(memory),
+                processes: Some(processes),
+                wall_clock: Some(wall_clock),
+                ..LimitChoices::default()
+            },
         }
     }
 
@@ -152,7 +212,7 @@ impl Job {
     pub(super) fn writable(&self) -> &Path {
         match &self.task {
             Task::Audit => &self.run,
-            Task::Other { writable, .. } => writable,
+            Task::Settle(settling) => &settling.drafts,
         }
     }
 

@@ -19,6 +19,9 @@ pub const BROKER_SOCKET: &str = "broker.sock";
 pub const PROXY_SOCKET: &str = "proxy.sock";
 pub const REQUEST_FILE: &str = "request.md";
 
+/// Inside the container of `settle`, the directory for the agent's drafts.
+pub const DRAFTS_VARIABLE: &str = "AUDITDECK_DRAFTS";
+
 pub const GATE: &str = "/.sandbox/gate";
 pub const AUDITDECK_INSIDE: &str = "/.sandbox/bin/auditdeck";
 pub const WRAPPER_INSIDE: &str = "/.sandbox/bin/audit-sandbox";
@@ -65,7 +68,7 @@ pub fn container(job: &Job, home: &Path, gate: &Path, attachment: Attachment) ->
     };
     let in_place = |dir: &Path| Placed { source: dir.to_owned(), inside: dir.to_owned() };
 
-    let run = matches!(job.task, Task::Other { .. }).then_some(&job.run);
+    let run = matches!(job.task, Task::Settle(_)).then_some(&job.run);
     let runs = job.earlier_runs.iter().filter(|run| run.is_dir()).chain(run);
     // What lies in the target shows with it.
     let mut readable: Vec<_> =
@@ -113,7 +116,6 @@ fn variables(job: &Job, context: &Context) -> impl Iterator<Item = (&'static str
         ("SHELL", "/bin/bash".into()),
         ("LANG", "C.UTF-8".into()),
         ("AUDITDECK_RUN", job.run.clone().into()),
-        ("AUDITDECK_OUTPUT", job.writable().into()),
         (broker::SOCKET_VARIABLE, Path::new(GATE).join(BROKER_SOCKET).into()),
     ];
     let proxy = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
@@ -121,7 +123,8 @@ fn variables(job: &Job, context: &Context) -> impl Iterator<Item = (&'static str
     let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "127.0.0.1,localhost,::1".to_owned()));
     let login = login_token(job.agent).filter(|_| job.credential == Credential::Inside);
     let others = proxy.into_iter().chain(direct).chain(login).chain(job.agent.launcher().variables(context));
-    own.into_iter().chain(others.map(|(name, value)| (name, value.into())))
+    let drafts = matches!(job.task, Task::Settle(_)).then(|| (DRAFTS_VARIABLE, job.writable().into()));
+    own.into_iter().chain(drafts).chain(others.map(|(name, value)| (name, value.into())))
 }
 
 fn resolved(path: &Path) -> anyhow::Result<PathBuf> {

@@ -15,14 +15,17 @@ const FINISH_AUDIT: &str = "Three quarters of this audit's budget are spent, and
     warning. Stop hunting now, and launch no more hunters. Record the units that you did not reach as deferred, verify \
     what you have, and write your reports and the run's final status.";
 
+const FINISH_SETTLING: &str = "Three quarters of the budget are spent, and at the cap you are stopped without \
+    warning. Start on no more leads. Finish the drafts that you have begun, and then end your turn.";
+
 const CAP_RAISED: &str = "The operator has raised the budget. Disregard the earlier message to finish early. If you \
-    have given the run a final status, set it back to in_progress. Then carry on with the work that is left.";
+    have given a run a final status, set it back to in_progress. Then carry on with the work that is left.";
 
 /// `resumes` says whether the agent has a conversation to go on with.
 pub fn prompt(job: &Job, message: Message, resumes: bool) -> String {
     let order = match (message, &job.task) {
         (Message::Finish, Task::Audit) => FINISH_AUDIT,
-        (Message::Finish, Task::Other { finish, .. }) => finish,
+        (Message::Finish, Task::Settle(_)) => FINISH_SETTLING,
         _ if !resumes => return job.request.clone(),
         (Message::CapRaised, _) => CAP_RAISED,
         (Message::CarryOn, _) => "Carry on with the work.",

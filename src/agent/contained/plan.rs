@@ -1,4 +1,4 @@
-//! Everything that is checked before an audit starts, and making its run directory.
+//! Everything that is checked before an agent starts, and making its directories.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, ensure};
 
 use super::directory::Directory;
-use super::job::{Choices, Job};
+use super::job::{Choices, Job, Settling, Task, TaskKind};
 use super::{layout, servers};
 use crate::agent::request::{self, Offer, Output, Request};
 use crate::agent::skill::{self, State};
@@ -14,7 +14,7 @@ use crate::agent::{hook, wrapper};
 use crate::audit::run::Run;
 use crate::audit::run::layout::run_number;
 use crate::audit::run::metadata::Profile;
-use crate::base::{paths, text};
+use crate::base::text::{self, UntrustedText};
 use crate::sandbox::dependencies::Tested;
 use crate::sandbox::{self, Attachment, ContainerProof, Freshness, Proven, Warning, WarningKind};
 
@@ -31,35 +31,42 @@ pub struct Wishes {
     pub follow_up: Option<String>,
 }
 
-/// An audit that can start. Nothing has been written yet.
+/// What an agent is asked to settle.
+pub struct Leads {
+    pub fingerprints: Vec<UntrustedText>,
+    /// For the operator: "12 leads".
+    pub description: String,
+    pub request: String,
+    /// The files that the request names, each with its text.
+    pub briefs: Vec<(String, String)>,
+}
+
+/// A job that can start. Nothing has been written yet.
 pub struct Plan {
     pub job: Job,
     /// Each is safe to show.
     pub warnings: Vec<String>,
-    wishes: Wishes,
-    /// The directory that holds the target's runs.
-    runs: PathBuf,
+    work: Work,
     sandbox: Proven,
+}
+
+enum Work {
+    /// With the directory that holds the target's runs.
+    Audit(Box<Wishes>, PathBuf),
+    /// With the leads' description.
+    Settle(Directory, String),
 }
 
 impl Plan {
     /// Blocks for seconds, since it proves the sandbox and the container.
-    pub fn new(wishes: Wishes) -> anyhow::Result<Self> {
+    pub fn audit(wishes: Wishes) -> anyhow::Result<Self> {
         let target = &wishes.target;
-        wrapper::require_printable(target)?;
         let runs = hook::resolved(&wishes.root.join(target.file_name().unwrap_or_default()));
         wrapper::require_printable(&runs)?;
         ensure!(!runs.starts_with(target), "{} lies in the target; choose another --root", text::path(&runs));
-        let mut job = Job::new(wishes.choices.clone(), target)?;
+        let mut job = Job::new(wishes.choices.clone(), target, Task::Audit)?;
         job.earlier_runs = wishes.earlier.iter().map(|run| run.location.path.clone()).collect();
-        let sandbox = sandbox::prove(&job.sandbox_settings()?, Attachment::Pipes, Freshness::Cached)?;
-        sandbox.accept()?;
-        let container = servers::check(&job)?;
-        container.accept()?;
-
-        let mut warnings = warnings(&container);
-        let of_dependencies = |warning: &&Warning| warning.kind >= WarningKind::StaleDependencies;
-        warnings.extend(sandbox.proof().warnings.iter().filter(of_dependencies).map(Warning::to_string));
+        let mut warnings = Vec::new();
         if wishes.budget.map(|budget| request::beyond_reserves(budget, wishes.profile)).transpose()?
             == Some(0)
         {
@@ -69,31 +76,76 @@ impl Plan {
             warnings
                 .push("the skill was changed after it was installed; see `auditdeck skill status`".into());
         }
+        Self::prove(job, Work::Audit(Box::new(wishes), runs), warnings)
+    }
+
+    /// Blocks too. `leads` is given the directories of the drafts and of the briefs, as the agent sees them.
+    pub fn settle(
+        choices: Choices,
+        (root, run, target): (&Path, &Path, &Path),
+        leads: impl FnOnce(&Path, &Path) -> anyhow::Result<Leads>,
+    ) -> anyhow::Result<Self> {
+        if let Some(status) = Directory::current(run).map(|it| it.status()).transpose()? {
+            ensure!(
+                status.supervisor.is_none(),
+                "an agent is still at work on this run; wait for it, or stop it"
+            );
+        }
+        let directory = Directory::place(run, TaskKind::Settle).context("there is no home directory")?;
+        let drafts = hook::resolved(&directory.drafts());
+        let Leads { fingerprints, description, request, briefs } = leads(&drafts, layout::GATE.as_ref())?;
+        let task = Task::Settle(Settling { drafts, leads: fingerprints, root: std::path::absolute(root)? });
+        let mut job = Job::new(choices, target, task)?;
+        (job.run, job.request, job.attachments) = (run.canonicalize()?, request, briefs);
+        Self::prove(job, Work::Settle(directory, description), Vec::new())
+    }
+
+    fn prove(job: Job, work: Work, mut warnings: Vec<String>) -> anyhow::Result<Self> {
+        wrapper::require_printable(&job.target)?;
+        let sandbox = sandbox::prove(&job.sandbox_settings()?, Attachment::Pipes, Freshness::Cached)?;
+        sandbox.accept()?;
+        let container = servers::check(&job)?;
+        container.accept()?;
+        warnings.splice(..0, self::warnings(&container));
+        let of_dependencies = |warning: &&Warning| warning.kind >= WarningKind::StaleDependencies;
+        warnings.extend(sandbox.proof().warnings.iter().filter(of_dependencies).map(Warning::to_string));
         if ends_at_logout() {
             warnings.push(
                 "systemd ends the agent when you log out, unless you run `loginctl enable-linger`".into(),
             );
         }
-        Ok(Self { job, warnings, wishes, runs, sandbox })
+        Ok(Self { job, warnings, work, sandbox })
     }
 
     /// What the operator is shown before agreeing, as labelled lines.
     pub fn summary(&self) -> Vec<(&'static str, String)> {
-        let Wishes { profile, scope, budget, earlier, .. } = &self.wishes;
-        let mut work = vec![format!("{profile} profile")];
-        work.extend(scope.iter().map(|path| format!("only {}", text::path(path))));
-        work.extend(budget.map(|budget| format!("at most {budget} subagents")));
-        work.extend((!earlier.is_empty()).then(|| text::count(earlier.len(), "earlier run")));
+        let work = match &self.work {
+            Work::Audit(wishes, runs) => {
+                let Wishes { profile, scope, budget, earlier, .. } = &**wishes;
+                let mut work = vec![format!("{profile} profile")];
+                work.extend(scope.iter().map(|path| format!("only {}", text::path(path))));
+                work.extend(budget.map(|budget| format!("at most {budget} subagents")));
+                work.extend((!earlier.is_empty()).then(|| text::count(earlier.len(), "earlier run")));
+                [("Run", text::path(&next_run(runs))), ("Audit", work.join(", "))]
+            }
+            Work::Settle(_, leads) => [
+                ("Run", format!("{}, read-only", text::path(&self.job.run))),
+                ("Settle", format!("{leads}; the agent's PoCs run in the sandbox")),
+            ],
+        };
         let mut lines = self.job.summary();
-        lines.splice(1..1, [("Run", text::path(&next_run(&self.runs))), ("Audit", work.join(", "))]);
+        lines.splice(1..1, work);
         lines
     }
 
-    /// Makes the next run directory and the audit's own. [`Directory::resume`] then starts the agent.
+    /// Makes the job's directory, and an audit's run. [`Directory::resume`] then starts the agent.
     pub fn create(mut self) -> anyhow::Result<Directory> {
-        let run = make_run(&self.runs)
-            .with_context(|| format!("cannot make a run in {}", text::path(&self.runs)))?;
-        let Wishes { target, profile, scope, budget, earlier, follow_up, .. } = self.wishes;
+        let (wishes, runs) = match self.work {
+            Work::Audit(wishes, runs) => (wishes, runs),
+            Work::Settle(directory, _) => return Directory::create(directory.0, &self.job),
+        };
+        let run = make_run(&runs).with_context(|| format!("cannot make a run in {}", text::path(&runs)))?;
+        let Wishes { target, profile, scope, budget, earlier, follow_up, .. } = *wishes;
         let request = Request {
             target: &target,
             output: Output::Contained { run: &run, skill: &layout::skill_inside(self.job.agent) },
@@ -111,8 +163,8 @@ impl Plan {
             follow_up,
         };
         (self.job.request, self.job.run) = (request.text(), run.clone());
-        let path = paths::audit_dir(&run).context("there is no home directory");
-        path.and_then(|path| Directory::create(path, &self.job)).inspect_err(|_| drop(fs::remove_dir(&run)))
+        let place = Directory::place(&run, TaskKind::Audit).context("there is no home directory");
+        place.and_then(|it| Directory::create(it.0, &self.job)).inspect_err(|_| drop(fs::remove_dir(&run)))
     }
 }
 

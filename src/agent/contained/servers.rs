@@ -47,7 +47,7 @@ impl Servers {
             writable: job.writable().to_owned(),
             socket: gate.join(layout::BROKER_SOCKET),
             staging: directory.path().join("staging"),
-            pocs_of: matches!(job.task, Task::Other { .. }).then(|| job.run.clone()),
+            pocs_of: matches!(job.task, Task::Settle(_)).then(|| job.run.clone()),
             allow_weaker_limits: job.allow_weaker_limits,
         })?;
         let (listener, socket) =
@@ -77,7 +77,7 @@ pub fn check(job: &Job) -> anyhow::Result<ContainerProof> {
     let mut job = job.clone();
     let writable = match &mut job.task {
         Task::Audit => &mut job.run,
-        Task::Other { writable, .. } => writable,
+        Task::Settle(settling) => &mut settling.drafts,
     };
     *writable = open_directory(&top, "output")?;
     if job.target == Path::new("") {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::job::{Credential, Job, caps_label};
+use super::job::{Credential, Job, TaskKind, caps_label};
 use crate::agent::Agent;
 use crate::agent::gateway::Caps;
 use crate::agent::usage::spend::{Spend, Tokens};
@@ -26,6 +26,7 @@ pub enum State {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
+    pub task: TaskKind,
     pub state: State,
     /// Why it has ended, or what holds it up while it runs.
     pub reason: Option<UntrustedText>,
@@ -55,6 +56,7 @@ pub struct Report<'a> {
     max_cost_usd: Option<f64>,
     tokens: Tokens,
     refused_hosts: &'a [UntrustedText],
+    task: TaskKind,
     max_tokens: Option<u64>,
     cost_is_exact: bool,
     reason: Option<&'a UntrustedText>,
@@ -72,6 +74,7 @@ pub struct Report<'a> {
 impl Status {
     pub(super) fn not_started(job: &Job) -> Self {
         Self {
+            task: job.task.kind(),
             state: State::Stopped,
             reason: Some("the agent has not been started".into()),
             agent: job.agent,
@@ -87,6 +90,15 @@ impl Status {
             resumes_at: None,
             supervisor: None,
         }
+    }
+
+    /// "running, told to finish", or "capped: the cap is reached".
+    pub fn summary(&self) -> String {
+        let is_finishing = self.is_finishing && self.state == State::Running;
+        let finishing = if is_finishing { ", told to finish" } else { "" };
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let resumes = self.resumes_at.map(|time| format!("; goes on at {}", time.strftime("%H:%M UTC")));
+        format!("{}{finishing}{reason}{}", self.state, resumes.unwrap_or_default())
     }
 
     /// "$12.40 of $150.00", with tokens where they are capped or nothing has a price.
@@ -110,6 +122,7 @@ impl<'a> Report<'a> {
             max_cost_usd: status.caps.max_cost,
             tokens: status.spent.tokens,
             refused_hosts: &status.refused_hosts,
+            task: status.task,
             max_tokens: status.caps.max_tokens,
             cost_is_exact: status.credential == Credential::Outside && !status.spent.cost_is_lower_bound(),
             reason: status.reason.as_ref(),

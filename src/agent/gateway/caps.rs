@@ -1,5 +1,6 @@
 //! The most that an agent may spend.
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::usage::spend::Spend;
@@ -30,4 +31,16 @@ impl Caps {
         };
         level(spent.nanodollars, max_nanodollars).max(level(spent.tokens.total(), self.max_tokens))
     }
+}
+
+/// "150", "$150" or "0.5".
+pub fn parse_dollars(text: &str) -> anyhow::Result<f64> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|it| *it > 0.0 && it.is_finite())
+        .context("expected an amount above zero, such as 150 or 2.50")
+}
+
+pub fn parse_tokens(text: &str) -> anyhow::Result<u64> {
+    text.trim().parse().ok().filter(|it| *it > 0).context("expected a whole number above zero")
 }

@@ -37,7 +37,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::Context;
 use tokio::sync::oneshot;
 
-pub use self::caps::{Caps, Level};
+pub use self::caps::{Caps, Level, parse_dollars, parse_tokens};
 pub use self::event::{Event, Failure, Refusal};
 use self::meter::Meter;
 pub use self::meter::Traffic;

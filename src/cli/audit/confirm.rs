@@ -4,9 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 
-use super::flags;
 use crate::agent::contained::Job;
-use crate::agent::gateway::Caps;
+use crate::agent::gateway::{self, Caps};
 use crate::base::text;
 use crate::cli::consent::Consent;
 use crate::cli::output;
@@ -41,7 +40,7 @@ fn ask_for_cap() -> anyhow::Result<Option<f64>> {
         output::notice("How many US dollars may it spend at most? (an amount, or \"none\")");
         let mut answer = String::new();
         ensure!(io::stdin().read_line(&mut answer)? > 0, "nothing was started");
-        match flags::dollars(&answer) {
+        match gateway::parse_dollars(&answer) {
             Ok(amount) => return Ok(Some(amount)),
             Err(_) if answer.trim().eq_ignore_ascii_case("none") => return Ok(None),
             Err(error) => output::notice(error),

@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-
 use crate::agent::Agent;
 use crate::agent::contained::Choices;
-use crate::agent::gateway::{Caps, Upstream};
+use crate::agent::gateway::{self, Caps, Upstream};
 use crate::sandbox::network::routes::{Endpoint, PublicEndpoint};
 use crate::sandbox::{LimitChoices, Processes, Seconds, Size};
 
@@ -62,19 +60,11 @@ pub struct ContainerFlags {
 #[derive(clap::Args)]
 pub struct CapFlags {
     /// The most to spend in all, in US dollars at list prices
-    #[arg(long, value_name = "USD", value_parser = dollars)]
+    #[arg(long, value_name = "USD", value_parser = gateway::parse_dollars)]
     max_cost: Option<f64>,
     /// The most tokens to use in all, cached ones included
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = gateway::parse_tokens)]
     max_tokens: Option<u64>,
-}
-
-/// "150", "$150" or "0.5".
-pub fn dollars(text: &str) -> anyhow::Result<f64> {
-    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
-    amount
-        .filter(|it| *it > 0.0 && it.is_finite())
-        .context("expected an amount above zero, such as 150 or 2.50")
 }
 
 impl CapFlags {

@@ -1,10 +1,10 @@
-//! `auditdeck audit`: starting a contained agent, and asking after it, stopping it and resuming it.
+//! `auditdeck audit` and `settle`: starting a contained agent, and asking after it, stopping it and resuming it.
 
 mod check;
 mod confirm;
 mod find;
-pub mod flags;
-pub mod report;
+mod flags;
+mod report;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -12,20 +12,23 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-pub use self::confirm::confirm;
+use self::confirm::confirm;
 use self::flags::{AgentFlags, CapFlags, ContainerFlags};
 use self::report::Progress;
 use super::consent::Consent;
 use super::deck::{self, ScreenOptions};
 use super::request::RequestFlags;
 use super::sandbox::TargetFlag;
-use super::{FAILED, output, shell};
-use crate::agent::contained::{self, Directory, Plan, Report, Screen, State, Status, Wishes};
+use super::{FAILED, RunArgument, output, shell};
+use crate::agent::contained::{self, Directory, Plan, Screen, State, Status, TaskKind, Wishes};
 use crate::agent::usage::Prices;
 use crate::base::toml_file::Mistakes;
 use crate::base::{paths, text};
 use crate::deck::config::Settings;
+use crate::deck::settle;
+use crate::review::filter::Filter;
 use crate::review::session::Session;
+use crate::review::settle::Selection;
 use crate::sandbox;
 
 #[derive(clap::Args)]
@@ -49,8 +52,24 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "`audit status`, `audit stop` and `audit resume` apply to it too.")]
+pub struct Settle {
+    /// Only the leads that match, also those that are waiting or real [default: every open lead]
+    #[arg(long, value_parser = super::filter, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    #[command(flatten)]
+    watch: Watch,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    run: RunArgument,
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+#[derive(clap::Args)]
 struct Watch {
-    /// Stay in the foreground with a progress line; exit 0 if the run is complete, else 1
+    /// Stay in the foreground with a progress line; exit 0 if the work is complete, else 1
     #[arg(long)]
     wait: bool,
     /// Show the agent's own screen, behind the clipboard gate
@@ -102,6 +121,9 @@ struct AuditArgument {
     /// A run directory, or REPO or REPO/run-N under the root [default: the latest audit of the current
     /// repository, else of all]
     run: Option<PathBuf>,
+    /// Which of the run's agents [default: the one that is at work, else the latest]
+    #[arg(long, ignore_case = true)]
+    task: Option<TaskKind>,
 }
 
 pub fn run(
@@ -110,7 +132,7 @@ pub fn run(
     screen: &ScreenOptions,
     settings: Settings,
 ) -> anyhow::Result<ExitCode> {
-    let find = |argument: AuditArgument| find::audit(&session, argument.run.as_deref());
+    let find = |argument: AuditArgument| find::audit(&session, argument.run.as_deref(), argument.task);
     let pane = Pane { clipboard: screen.clipboard.as_deref(), settings: &settings };
     match arguments.command {
         None => {}
@@ -119,16 +141,17 @@ pub fn run(
             return check::run(container.choices(), target.as_deref(), json);
         }
         Some(Command::Status { json, run }) => {
-            let status = find(run)?.status()?;
-            if json { output::json(&Report::of(&status)) } else { report::print(&status) }?;
+            let directory = find(run)?;
+            if json { report::json(&directory) } else { report::print(&directory, &directory.status()?) }?;
             return Ok(ExitCode::SUCCESS);
         }
         Some(Command::Stop(run)) => {
-            report::print(&find(run)?.stop()?)?;
+            let directory = find(run)?;
+            report::print(&directory, &directory.stop()?)?;
             return Ok(ExitCode::SUCCESS);
         }
         Some(Command::Resume { caps, watch, run, .. }) => {
-            let directory = find(run)?;
+            let directory = find::resumable(run.task.is_none(), find(run)?);
             watch.require_terminal(false)?;
             let status = match directory.set_caps(caps.caps())? {
                 true if watch.wait => directory.wait(progress())?,
@@ -141,18 +164,41 @@ pub fn run(
                 }
                 false => start(&directory, &watch, pane)?,
             };
-            return Ok(conclude(&status));
+            return Ok(conclude(&directory, &status));
         }
     }
 
     let Arguments { request, watch, consent, flag, directory, agent, .. } = arguments;
     let (target, choices) = (checked(&flag.required(directory)?)?, agent.choices());
     let (scope, earlier, follow_up) = request.read(&session, &target)?;
+    let (root, profile, budget) = (session.finder.root.clone(), request.profile, request.budget);
+    let plan = Plan::audit(Wishes { target, root, choices, profile, scope, budget, earlier, follow_up })?;
+    carry_out(session, plan, (watch, consent), screen, settings)
+}
+
+pub fn settle(
+    session: Session,
+    arguments: Settle,
+    screen: &ScreenOptions,
+    settings: Settings,
+) -> anyhow::Result<ExitCode> {
+    let Settle { filter, watch, consent, run, agent } = arguments;
+    let selection = filter.map_or(Selection::OpenLeads, Selection::LeadsMatching);
+    let plan = settle::plan(&session, &run.open(&session)?, &selection, agent.choices())?;
+    carry_out(session, plan, (watch, consent), screen, settings)
+}
+
+fn carry_out(
+    session: Session,
+    mut plan: Plan,
+    (watch, consent): (Watch, Consent),
+    screen: &ScreenOptions,
+    settings: Settings,
+) -> anyhow::Result<ExitCode> {
+    let pane = Pane { clipboard: screen.clipboard.as_deref(), settings: &settings };
     let mut mistakes = Mistakes::new();
     Prices::load(paths::config_dir().as_deref(), &mut mistakes);
     mistakes.iter().for_each(output::notice);
-    let (root, profile, budget) = (session.finder.root.clone(), request.profile, request.budget);
-    let mut plan = Plan::new(Wishes { target, root, choices, profile, scope, budget, earlier, follow_up })?;
     watch.require_terminal(plan.job.lacks_login())?;
     let summary = plan.summary();
     confirm(&mut plan.job, &summary, &plan.warnings, consent)?;
@@ -162,10 +208,10 @@ pub fn run(
     if !watch.wait && status.supervisor.is_some() && deck::has_screen() {
         let code = deck::open(session, Some(&status.run), screen, settings, Mistakes::new())?;
         // The terminal may have hung up.
-        let _ = report::print(&directory.status()?);
+        let _ = report::print(&directory, &directory.status()?);
         return Ok(code);
     }
-    Ok(conclude(&status))
+    Ok(conclude(&directory, &status))
 }
 
 /// The canonical path of a directory that may be audited.
@@ -175,9 +221,9 @@ fn checked(target: &Path) -> anyhow::Result<PathBuf> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Pane<'a> {
-    pub clipboard: Option<&'a str>,
-    pub settings: &'a Settings,
+struct Pane<'a> {
+    clipboard: Option<&'a str>,
+    settings: &'a Settings,
 }
 
 impl Watch {
@@ -190,7 +236,7 @@ impl Watch {
 }
 
 /// Lets the operator sign in with a subscription, if the job needs that.
-pub fn sign_in(directory: &Directory, pane: Pane) -> anyhow::Result<()> {
+fn sign_in(directory: &Directory, pane: Pane) -> anyhow::Result<()> {
     let job = directory.job()?;
     if directory.needs_sign_in(&job) && io::stdin().is_terminal() {
         let name = job.agent.program().command();
@@ -206,7 +252,7 @@ pub fn sign_in(directory: &Directory, pane: Pane) -> anyhow::Result<()> {
 fn start(directory: &Directory, watch: &Watch, pane: Pane) -> anyhow::Result<Status> {
     sign_in(directory, pane)?;
     if watch.wait {
-        return contained::supervise(directory, Screen::None, progress());
+        return contained::supervise(directory, Screen::None, settle::judge, progress());
     }
     if watch.interactive {
         let name = directory.job()?.agent.program().command();
@@ -221,9 +267,9 @@ fn progress() -> impl FnMut(&Status) {
     move |status| progress.show(status)
 }
 
-fn conclude(status: &Status) -> ExitCode {
+fn conclude(directory: &Directory, status: &Status) -> ExitCode {
     // A closed pipe or terminal must not turn a failure into a success.
-    let _ = report::print(status);
+    let _ = report::print(directory, status);
     let is_well = status.state == State::Complete || status.supervisor.is_some();
     if is_well { ExitCode::SUCCESS } else { FAILED.into() }
 }

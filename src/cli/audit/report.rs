@@ -3,23 +3,63 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use crate::agent::contained::{Credential, State, Status};
+use crate::agent::contained::{Credential, Directory, Report, State, Status, Task, TaskKind};
 use crate::agent::wrapper;
 use crate::base::text::{self, UntrustedText};
 use crate::cli::output;
+use crate::deck::settle;
+use crate::review::settle::Outcome;
 use crate::terminal::tty;
 
 const MAX_LINES_OF_WORDS: usize = 12;
 /// In a log, a line that differs only in what was spent comes no more often.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
-pub fn print(status: &Status) -> io::Result<()> {
+/// `None` unless the job is to settle leads.
+fn outcomes(directory: &Directory) -> anyhow::Result<Option<Vec<Outcome>>> {
+    let job = directory.job()?;
+    let Task::Settle(settling) = &job.task else { return Ok(None) };
+    settle::outcomes(&job, settling).map(Some)
+}
+
+pub fn json(directory: &Directory) -> anyhow::Result<()> {
+    #[derive(serde::Serialize)]
+    struct WithLeads<'a> {
+        #[serde(flatten)]
+        report: Report<'a>,
+        leads: Option<Vec<Outcome>>,
+    }
+    Ok(output::json(&WithLeads { report: Report::of(&directory.status()?), leads: outcomes(directory)? })?)
+}
+
+pub fn print(directory: &Directory, status: &Status) -> anyhow::Result<()> {
+    print_status(status)?;
+    let outcomes = outcomes(directory)?.filter(|_| status.supervisor.is_none());
+    for outcome in outcomes.into_iter().flatten() {
+        let verdict = outcome.verdict.zip(outcome.strength).map(|(verdict, it)| format!("{verdict} ({it})"));
+        output::line(format_args!("\n{}  {}", verdict.unwrap_or("no verdict".into()), outcome.fingerprint))?;
+        let labelled = [
+            ("", outcome.reason),
+            ("The agent says: ", outcome.agent_reason),
+            ("Its draft: ", outcome.problem),
+        ];
+        for (label, words) in labelled.into_iter().filter_map(|(label, words)| Some((label, words?))) {
+            output::line(format_args!("  {label}{words}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn print_status(status: &Status) -> io::Result<()> {
     let row = |label: &str, value: &str| output::line(format_args!("{label:<11} {value}"));
     let list = |items: &[UntrustedText], separator| {
         Vec::from_iter(items.iter().map(ToString::to_string)).join(separator)
     };
     row("Run", &text::path(&status.run))?;
-    row("State", &state(status))?;
+    if status.task == TaskKind::Settle {
+        row("Task", "settling leads")?;
+    }
+    row("State", &status.summary())?;
     row("Spent", &status.spending())?;
     if status.credential == Credential::Inside {
         row("Credential", "a subscription's login, inside the container; spending goes by its transcripts")?;
@@ -47,14 +87,6 @@ pub fn print(status: &Status) -> io::Result<()> {
     }
 }
 
-fn state(status: &Status) -> String {
-    let is_finishing = status.is_finishing && status.state == State::Running;
-    let finishing = if is_finishing { ", told to finish" } else { "" };
-    let reason = status.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    let resumes = status.resumes_at.map(|time| format!("; goes on at {}", time.strftime("%H:%M UTC")));
-    format!("{}{finishing}{reason}{}", status.state, resumes.unwrap_or_default())
-}
-
 /// One line on standard error. On a terminal it is redrawn in place, and wiped when this is dropped.
 #[derive(Default)]
 pub struct Progress {
@@ -70,7 +102,7 @@ impl Progress {
             output::notice(format_args!("refused {host}"));
         }
         self.refused = status.refused_hosts.len();
-        let state = state(status);
+        let state = status.summary();
         let words = status.last_words.as_ref().map(|words| format!(" | {words}")).unwrap_or_default();
         let line = format!("{} | {state}{words}", status.spending());
         if io::stderr().is_terminal() {

@@ -5,10 +5,14 @@ mod report;
 mod run;
 mod stored;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::agent::contained::DRAFTS_VARIABLE;
+use crate::base::text::UntrustedText;
+use crate::review::poc::folder_name;
 use crate::review::session::Session;
 
 #[derive(clap::Subcommand)]
@@ -32,6 +36,12 @@ pub enum Command {
     Verify(Box<run::Verify>),
     /// Copy the stored PoCs into a folder, to commit beside the code
     Export(stored::Export),
+}
+
+/// In the container of `settle`, a PoC is handed in by leaving it here.
+fn draft_folder(fingerprint: &UntrustedText) -> Option<PathBuf> {
+    let drafts = std::env::var_os(DRAFTS_VARIABLE).filter(|it| !it.is_empty())?;
+    Some(PathBuf::from(drafts).join(folder_name(fingerprint)))
 }
 
 pub fn run(session: &Session, command: Command) -> Result<ExitCode> {

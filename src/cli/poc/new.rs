@@ -64,7 +64,7 @@ pub fn new(session: &Session, arguments: &New) -> Result<()> {
         TemplateChoices { kind: arguments.template, language: arguments.language, oracle: arguments.oracle };
     let Template { poc, kind, language, steps, agent_harnesses } =
         Template::of(&run, record, &target, choices)?;
-    let folder = match &arguments.output {
+    let folder = match &arguments.output.clone().or_else(|| super::draft_folder(&record.fingerprint)) {
         None => store.add(&poc, &record.fingerprint, Replace::Always)?,
         Some(dir) => {
             let (dir, name) = (std::path::absolute(dir)?, text::path(dir));

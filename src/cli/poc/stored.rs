@@ -91,7 +91,12 @@ pub fn add(session: &Session, arguments: &Add) -> Result<()> {
     };
     let records: Vec<_> = pocs.iter().map(record_of).collect::<Result<_>>()?;
     for (poc, record) in pocs.iter().zip(records) {
-        let folder = store.add(poc, &record.fingerprint, replace(arguments.force))?;
+        let folder = match super::draft_folder(&record.fingerprint) {
+            Some(draft) => {
+                poc.naming(&record.fingerprint)?.files.put(&draft, Replace::Always).map(|()| draft)
+            }
+            None => store.add(poc, &record.fingerprint, replace(arguments.force)),
+        }?;
         output::line(format_args!("{}: {}", record.fingerprint, text::path(&folder)))?;
     }
     Ok(())

@@ -109,9 +109,9 @@ pub fn intercept() -> Option<ExitCode> {
         return Some(drop_in(arguments.collect()));
     }
     let stage = arguments.next()?;
-    [sandbox::run_stage, sandbox::prepare::run_stage, crate::agent::contained::run_stage]
-        .into_iter()
-        .find_map(|run| run(&stage))
+    let supervisor =
+        |argument: &std::ffi::OsStr| crate::agent::contained::run_stage(argument, crate::deck::settle::judge);
+    [sandbox::run_stage, sandbox::prepare::run_stage, supervisor].into_iter().find_map(|run| run(&stage))
 }
 
 fn drop_in(words: Vec<OsString>) -> ExitCode {

@@ -72,6 +72,14 @@ actions! {
         ShowPoc => "show-poc", "show PoC", "Show the PoC's commands and its runs";
         CopyPoc => "copy-poc", "copy PoC", "Start the PoC as a copy of another record's";
     }
+    "Audit" {
+        StartAudit => "start-audit", "new audit", "Start a new audit of this repository, in a container and under a cap";
+        Settle => "settle", "settle", "Have an agent draft PoCs for the marked, the filtered or all open leads";
+        ShowAgent => "show-agent", "agent", "Show the contained agent's state, spending and last words";
+        StopAgent => "stop-agent", "stop", "Stop the contained agent; it can be resumed";
+        ResumeAgent => "resume-agent", "resume", "Resume the contained agent";
+        RaiseCap => "raise-cap", "cap", "Change the contained agent's cap, and go on";
+    }
     "Reproduce" {
         Reproduce => "reproduce", "reproduce", "Reproduce the record in the sandbox";
         ClosePane => "close-pane", "close", "End the pane's command, or close an ended pane";
@@ -148,7 +156,7 @@ impl Action {
         all
     }
 
-    /// Whether one press writes to the decision store, or starts a PoC.
+    /// Whether one press writes to the decision store, starts a PoC, or starts or stops an agent.
     pub fn changes_data(self) -> bool {
         use Action::*;
         matches!(
@@ -166,6 +174,8 @@ impl Action {
                 | ThirdStep
                 | RunPoc
                 | CheckFix
+                | StopAgent
+                | ResumeAgent
         )
     }
 }

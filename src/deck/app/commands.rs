@@ -70,6 +70,10 @@ impl App {
             ClosePane => self.close_pane(),
             CheckSandbox => self.check_sandbox(Freshness::Fresh),
 
+            StartAudit => self.plan_audit(),
+            Settle => self.plan_settling(),
+            ShowAgent | StopAgent | ResumeAgent | RaiseCap => self.control_agent(action),
+
             Trace => views::trace::start(self),
             Decide => self.offer_decisions(),
             DecideReproduced => self.decide(State::Reproduced),
@@ -134,6 +138,7 @@ impl App {
             }
             Choice::EditPoc(file) => self.effects.push(Effect::EditPoc(file)),
             Choice::RunPocs(order) => self.run_pocs(order, true),
+            Choice::StartAgent(caps) => self.start_agent(caps),
             Choice::StopPocs => self.effects.push(Effect::StopPocs),
             Choice::DeleteReceipt(id) => self.effects.push(Effect::Store(StoreRequest::DeleteReceipt(id))),
             Choice::DecideFixedAnyway(records) => self.record_decision(records, State::Fixed),

@@ -47,6 +47,11 @@ impl App {
                     .or_else(|| self.open.target.as_ref().err().map(ToString::to_string))
                     .or_else(|| (!has_poc).then(none))
             }
+            StartAudit | Settle if self.open.is_planning_agent => {
+                Some("the container is being proven".into())
+            }
+            Settle => self.open.target.as_ref().err().map(ToString::to_string),
+            ShowAgent | StopAgent | ResumeAgent | RaiseCap => self.why_agent_cannot(action),
             ShowPoc => self.without_record(),
             CopyPoc => self.without_record().or_else(|| {
                 let pocs = &self.open.decisions.pocs;

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::action::Action;
+use super::agent::{Offer, Wish};
 use super::checks::Checks;
 use super::earlier_runs::EarlierRuns;
 use super::launcher::{Confirmed, Setup};
 use super::panes::Stage;
 use super::pocs::{Order, Step, Task};
+use crate::agent::contained::{Status, TaskKind};
+use crate::agent::gateway::Caps;
 use crate::agent::usage::Usage;
 use crate::audit::compare::{Comparison, Union};
 use crate::audit::run::Run;
@@ -48,13 +51,17 @@ pub enum Event {
     Compared(anyhow::Result<Arc<Comparison>>),
     UnionLoaded(Arc<Union>),
     Fetched(FileRequest, anyhow::Result<Content>),
-    /// This and the next four are about the run at this path.
+    /// This and the next six are about the run at this path.
     Decisions(PathBuf, Arc<Decisions>),
     Pocs(PathBuf, Arc<StoredPocs>),
     EarlierRuns(PathBuf, Arc<EarlierRuns>),
     Checked(PathBuf, Arc<Checks>),
     Usage(PathBuf, Arc<Usage>),
     Coverage(PathBuf, Result<Arc<Coverage>, coverage::Unknown>),
+    /// `None` if no contained agent has worked on the run.
+    AgentStatus(PathBuf, Option<Arc<Status>>),
+    /// The answer to [`Effect::PlanAgent`].
+    AgentPlanned(TaskKind, anyhow::Result<Offer>),
     /// The answer to [`StoreRequest::Record`], which comes only once the change is on disk.
     Recorded(anyhow::Result<String>),
     /// The answer to [`StoreRequest::Undo`], with a record that it concerned.
@@ -158,6 +165,11 @@ pub enum Effect {
         accepts_weaker_limits: bool,
     },
     StopPocs,
+    PlanAgent(Wish),
+    /// Starts what was planned last.
+    StartAgent(Caps),
+    StopAgent(TaskKind),
+    ResumeAgent(TaskKind, Caps),
     Launch(PaneId, Confirmed),
     ClosePane(PaneId),
     CaptureMouse(bool),

@@ -199,6 +199,7 @@ impl App {
             Question::Answer { lead, blocker } => self.save_answer(lead, blocker, text),
             Question::ExportTo(what, options) => self.export(what, options, text),
             Question::Command => self.update_launcher(|launcher| launcher.line = text.into()),
+            Question::Cap(purpose) => self.take_cap(purpose, text),
             Question::Services => self.choose_services(text),
             Question::Keep => match shell_words::split(text) {
                 Ok(names) => self.update_launcher(|launcher| launcher.keep = names),

@@ -1,6 +1,7 @@
 //! The deck's state, and how events change it. Nothing here does I/O or reads a clock.
 
 pub mod action;
+pub mod agent;
 mod blockers;
 pub mod canvas;
 pub mod checks;

@@ -9,6 +9,7 @@ use super::checks::Checks;
 use super::earlier_runs::EarlierRuns;
 use super::progress::Sightings;
 use super::views::tree;
+use crate::agent::contained::Status;
 use crate::agent::usage::account::LimitHit;
 use crate::agent::usage::spend::Spend;
 use crate::agent::usage::subagent::Subagent;
@@ -37,6 +38,9 @@ pub struct OpenRun {
     pub checks: Option<Arc<Checks>>,
     /// `None` until the transcripts have been searched.
     pub usage: Option<Arc<Usage>>,
+    /// The contained agent that works on the run, or last did.
+    pub agent: Option<Arc<Status>>,
+    pub(super) is_planning_agent: bool,
     pub source: tree::State,
     /// The changes seen since the run was opened, oldest first.
     pub feed: VecDeque<FeedItem>,
@@ -62,6 +66,8 @@ impl OpenRun {
             sightings: Sightings::default(),
             checks: None,
             usage: None,
+            agent: None,
+            is_planning_agent: false,
             source: tree::State::default(),
             feed: VecDeque::new(),
             was_stalled: false,

@@ -7,10 +7,12 @@ use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use super::action::Action;
+use super::agent::CapFor;
 use super::event::Exportable;
 use super::input::Input;
 use super::launcher::Confirmed;
 use super::pocs::{Order, OrderPopup};
+use crate::agent::gateway::Caps;
 use crate::audit::run::blocker::BlockerKind;
 use crate::audit::run::findings::Severity;
 use crate::audit::run::locate::Location;
@@ -70,6 +72,7 @@ pub enum Choice {
     /// With consent to weaker limits.
     RunPocs(Arc<Order>),
     StopPocs,
+    StartAgent(Caps),
     DeleteReceipt(ReceiptId),
     Go(Key),
     Decide(Vec<UntrustedText>, State),
@@ -114,6 +117,7 @@ pub enum Question {
     Answer { lead: UntrustedText, blocker: UntrustedText },
     ExportTo(Exportable, Options),
     ImportFrom,
+    Cap(CapFor),
     Command,
     Keep,
     Services,

@@ -10,7 +10,8 @@ impl App {
     /// Only so that an action says at once why it cannot run. The effects are what is enforced.
     pub(super) fn is_forbidden(&self, action: Action) -> bool {
         use Action::*;
-        let only_shows = matches!(action, Trace | NextUndecided | Mark | MarkAll | ShowPoc | CompareReceipts);
+        let only_shows =
+            matches!(action, Trace | NextUndecided | Mark | MarkAll | ShowPoc | CompareReceipts | ShowAgent);
         let changes = matches!(action, Edit | ImportDecisions | Suspend)
             || (["Triage", "PoC", "Reproduce", "Audit"].contains(&action.group()) && !only_shows);
         self.setup.is_read_only && changes
@@ -35,7 +36,7 @@ fn changes_nothing(effect: &Effect) -> bool {
         ),
         // A proof runs our own probes, and nothing of the target.
         Copy(_) | Fetch(_) | Open(_) | ListRuns(_) | Check | Compare { .. } | LoadUnion(_) | Prove(_) => true,
-        CaptureMouse(_) | Bell | Redraw | Quit => true,
+        ReadEarlierRuns | ComputeCoverage | CaptureMouse(_) | Bell | Notify(_) | Redraw | Quit => true,
         _ => false,
     }
 }

@@ -74,7 +74,12 @@ impl App {
             Event::Coverage(run, coverage) if run == self.open.run.location.path => {
                 views::tree::computed(self, coverage)
             }
+            Event::AgentStatus(run, status) if run == self.open.run.location.path => {
+                self.agent_status_changed(status)
+            }
+            Event::AgentPlanned(task, offer) => self.agent_planned(task, offer),
             Event::Fetched(..)
+            | Event::AgentStatus(..)
             | Event::Coverage(..)
             | Event::Decisions(..)
             | Event::Pocs(..)

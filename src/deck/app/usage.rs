@@ -35,7 +35,9 @@ impl App {
     /// Hunters can work for a long time without a write to the run.
     pub fn stalled_for(&self) -> Option<Duration> {
         let timeout = self.setup.settings.stall_after;
-        let quiet = self.open.run.stalled_for(self.now, timeout)?;
+        // A contained agent that has ended says why.
+        let has_ended = self.open.agent.as_ref().is_some_and(|status| status.supervisor.is_none());
+        let quiet = self.open.run.stalled_for(self.now, timeout).filter(|_| !has_ended)?;
         let active = self.open.account().and_then(|account| account.last_activity);
         let silent = active.map_or(quiet, |at| self.now.duration_since(at).unwrap_or_default());
         Some(quiet.min(silent)).filter(|quiet| *quiet >= timeout)

@@ -39,6 +39,7 @@ pub struct Workers {
     coverage: Worker<(Snapshot, Result<Target, NoTarget>)>,
     harnesses: Worker<Snapshot>,
     earlier: Worker<Snapshot>,
+    pub agent: Worker<PathBuf>,
     pub transcripts: Worker<Arc<Run>>,
 }
 
@@ -70,6 +71,7 @@ impl Workers {
             earlier: Worker::start_paced(outbox, Duration::ZERO, EARLIER_INTERVAL, move |it| {
                 Some(reader.read(&it))
             }),
+            agent: super::agent::follow(outbox),
             transcripts: transcripts::start(transcript_options, outbox),
         }
     }
@@ -82,6 +84,7 @@ impl Deck {
         self.store.send(StoreRequest::Follow(Arc::clone(&open.run), open.target.clone().ok()));
         self.workers.check.request((Arc::clone(&open.run), open.target.clone()));
         self.workers.earlier.request(self.snapshot());
+        self.workers.agent.request(open.run.location.path.clone());
         self.workers.transcripts.request(Arc::clone(&open.run));
     }
 
@@ -171,6 +174,10 @@ impl Deck {
                     self.outbox.clone(),
                 ));
             }
+            Effect::PlanAgent(wish) => self.plan_agent(wish),
+            Effect::StartAgent(caps) => self.start_agent(caps),
+            Effect::StopAgent(task) => self.order_agent(task, |agent| agent.stop()),
+            Effect::ResumeAgent(task, caps) => self.order_agent(task, move |agent| agent.resume(caps)),
             Effect::StopPocs => self.batch.iter().for_each(RunningBatch::stop),
             Effect::Launch(id, order) => {
                 return Ok(self.launch(id, order).err().map(|error| Event::Pane(id, Stage::Failed(error))));
@@ -203,7 +210,7 @@ impl Deck {
     }
 }
 
-fn open_run(mut session: Session, current: &Run, location: &Location) -> Message {
+pub(super) fn open_run(mut session: Session, current: &Run, location: &Location) -> Message {
     tracing::info!("opening {}", text::path(&location.path));
     let run = Run::load(location);
     // `--target` names the checkout of one repository.

@@ -3,6 +3,7 @@
 //! After the first frame, the thread that runs the loop reads no file and waits for no process, except while
 //! an editor has the terminal.
 
+mod agent;
 mod copier;
 mod editor;
 mod effects;
@@ -76,6 +77,7 @@ impl Message {
                     | Event::EarlierRuns(..)
                     | Event::Checked(..)
                     | Event::Usage(..)
+                    | Event::AgentStatus(..)
             )
         )
     }
@@ -116,6 +118,7 @@ struct Deck {
     copier: copier::Copier,
     panes: panes::Panes,
     batch: Option<pocs::RunningBatch>,
+    planned_agent: agent::Planned,
     store: store_worker::StoreHandle,
     workers: effects::Workers,
     outbox: Outbox,
@@ -156,6 +159,7 @@ pub fn show(
             store: store_worker::StoreHandle::start(store, outbox.clone()),
             panes: panes::Panes::new(setup.clipboard),
             batch: None,
+            planned_agent: agent::Planned::default(),
             workers: effects::Workers::start(&session, transcript_options, &outbox),
             app: App::new(setup, run, target, decisions, SystemTime::now()),
             terminal: Some(terminal),
@@ -284,6 +288,7 @@ impl Deck {
     async fn tick(&mut self, is_drawn: bool) -> io::Result<bool> {
         let (age, state) = (self.app.age(), self.app.clock_state());
         self.store.send(StoreRequest::ReloadIfChanged);
+        self.workers.agent.request(self.app.open.run.location.path.clone());
         self.workers.transcripts.request(Arc::clone(&self.app.open.run));
         self.dispatch(Event::Tick(SystemTime::now())).await?;
         let needs_frame = state != self.app.clock_state();

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 use strum::IntoEnumIterator;
 
+use crate::agent::contained::{State, TaskKind};
 use crate::agent::usage;
 use crate::audit::run::metadata::RunState;
 use crate::audit::run::phase::{Inference, Phase};
@@ -100,6 +101,16 @@ fn width(notes: &[Note]) -> usize {
 fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
     let (app, theme, run) = (canvas.app, canvas.theme, &canvas.app.open.run);
     let mut notes = Vec::new();
+    notes.extend(app.open.agent.as_ref().map(|status| {
+        let words = match (status.task, status.state) {
+            (TaskKind::Audit, State::Running | State::Complete) => status.spending(),
+            (TaskKind::Audit, state) => format!("{state}: {}", status.spending()),
+            (TaskKind::Settle, State::Running) => format!("settling: {}", status.spending()),
+            (TaskKind::Settle, State::Complete) => format!("settled: {}", status.spending()),
+            (TaskKind::Settle, state) => format!("settle {state}: {}", status.spending()),
+        };
+        (badges::agent_state(theme, status.state, words), Action::ShowAgent)
+    }));
     notes.extend(app.open.limit().map(|hit| {
         let words = match (hit.resets.map(|resets| (resets > app.now, app.clock().time(resets))), length) {
             (Some((false, time)), _) => format!("limit reset at {time}"),

@@ -82,6 +82,7 @@ impl Screen {
         page.text("The deck opens the first one that appears.");
         page.blank();
         page.fields([
+            ("auditdeck audit DIR".into(), "starts an audit of a repository".into()),
             ("auditdeck doctor".into(), "checks that this machine is ready for an audit".into()),
             ("auditdeck demo".into(), "plays a sample audit".into()),
             ("auditdeck PATH".into(), "opens a run that lies elsewhere".into()),

@@ -151,6 +151,8 @@ fn prompt(canvas: &mut Canvas, body: Rect, prompt: &Prompt) {
             "Services",
             "To start before the command, separated by spaces: postgres, redis, or a service of sandbox.toml.".into(),
         ),
+        Question::Cap(purpose) if purpose.is_in_tokens() => ("Cap", "The most tokens that the agent may use in all.".into()),
+        Question::Cap(_) => ("Cap", "The most US dollars that the agent may spend in all, at list prices.".into()),
         Question::ImportFrom => ("Import", "The file of decisions to merge.".into()),
     };
     let width = inner_width(body);

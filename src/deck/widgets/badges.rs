@@ -2,6 +2,7 @@
 
 use ratatui::text::Span;
 
+use crate::agent::contained;
 use crate::agent::usage::subagent::State;
 use crate::audit::run::findings::{Finding, Severity, VerdictKind};
 use crate::audit::run::ledger::UnitStatus;
@@ -127,4 +128,14 @@ pub fn size(bytes: u64) -> String {
         1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),
     }
+}
+
+pub fn agent_state(theme: &Theme, state: contained::State, words: String) -> Span<'static> {
+    let style = match state {
+        contained::State::Running => "phase.current",
+        contained::State::Complete => "good",
+        contained::State::Failed => "error",
+        _ => "warning",
+    };
+    theme.span(style, words)
 }

@@ -6,7 +6,8 @@ mod standings;
 mod unit;
 
 pub use record::{
-    blockers, claim, execution, history, plan, rating_and_remedy, record, remarks, standing, substance, suggested_match,
+    blockers, claim, execution, history, plan, rating_and_remedy, record, remarks, standing, substance,
+    suggested_match,
 };
 pub use run::{counts, leads, status};
 pub use standings::standings;

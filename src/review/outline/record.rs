@@ -66,6 +66,13 @@ pub fn remarks(record: &Finding, decisions: &Decisions) -> Outline {
     let decision = decisions.of(&record.fingerprint);
     build(|outline| {
         outline.optional("Note", decision.note.clone());
+        if decisions.pocs.is_agents_draft(&record.fingerprint) {
+            outline.field("PoC's author", "a coding agent; read the PoC before you decide");
+        }
+        if let Some(note) = decisions.pocs.agent_notes.get(&record.fingerprint) {
+            outline.optional("Unsettled, the agent says", note.reason.clone());
+            outline.optional("The agent's draft", note.problem.clone());
+        }
         let deployment = record.plan().and_then(|plan| plan.deployment.as_ref());
         for (question, answer) in &decision.answers {
             if Some(question) == deployment {

@@ -10,6 +10,7 @@
 //!
 //! Nothing here prints or records a decision.
 
+mod agent_note;
 mod brief;
 mod describe;
 mod folder;
@@ -25,6 +26,7 @@ mod store;
 mod template;
 mod verdict;
 
+pub use self::agent_note::AgentNote;
 pub use self::brief::brief;
 pub use self::folder::{File, FileSet, Poc};
 pub use self::junit::junit;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::agent_note::AgentNote;
 use super::folder::Poc;
 use super::receipt::{PocReceipt, Purpose};
 use super::store::PocStore;
@@ -21,6 +22,7 @@ pub struct StoredPocs {
     pub receipts: ByRecord<PocReceipt>,
     /// Why each of the others cannot be read.
     pub unreadable_receipts: Vec<UntrustedText>,
+    pub agent_notes: BTreeMap<UntrustedText, AgentNote>,
 }
 
 /// What is known of one record's PoC.
@@ -71,7 +73,9 @@ impl StoredPocs {
         aliases: &Aliases,
         audited: Option<&Commit>,
     ) -> Self {
-        let (receipts, unreadable_receipts) = store.receipts();
+        let ((receipts, mut unreadable_receipts), (agent_notes, unreadable_notes)) =
+            (store.receipts(), store.notes());
+        unreadable_receipts.extend(unreadable_notes);
         let receipts = ByRecord::new(receipts, aliases, |receipt| receipt.fingerprint.as_ref());
         let has_pocs = !store.folders().is_empty();
         let state = |fingerprint: &UntrustedText| {
@@ -98,7 +102,7 @@ impl StoredPocs {
         let of_receipts = receipts.iter().filter_map(|receipt| receipt.fingerprint.as_ref());
         of_receipts.flat_map(|fingerprint| aliases.names(fingerprint)).for_each(&mut add);
         states.retain(|_, state| *state != PocState::default());
-        Self { states, receipts, unreadable_receipts }
+        Self { states, receipts, unreadable_receipts, agent_notes }
     }
 
     pub fn receipt(&self, id: &ReceiptId) -> Option<&PocReceipt> {
@@ -107,6 +111,12 @@ impl StoredPocs {
 
     pub fn has_poc(&self, record: &UntrustedText) -> bool {
         self.states.get(record).is_some_and(|state| state.folder.is_some())
+    }
+
+    /// Whether the record's PoC is as a coding agent drafted it.
+    pub fn is_agents_draft(&self, record: &UntrustedText) -> bool {
+        let drafted = self.agent_notes.get(record).and_then(|note| note.digest.clone());
+        drafted.is_some_and(|digest| self.states.get(record).is_some_and(|it| it.digest == Some(Ok(digest))))
     }
 
     /// Whether the PoC of `record` has been edited since this receipt.

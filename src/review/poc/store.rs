@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::agent_note::{self, AgentNote};
 use super::folder::{FileSet, Poc};
 use super::receipt::{FORMAT, Outputs, PocEvidence, PocReceipt};
 use super::spec;
@@ -19,6 +20,7 @@ use crate::review::repro::{Archive, ReceiptId, Temporary, write_new};
 
 const POCS: &str = "pocs";
 const RECEIPTS: &str = "poc-receipts";
+const NOTES: &str = "agent-notes";
 const RECEIPT: &str = "receipt.json";
 const OUTPUTS: &str = "outputs.json";
 const COPY: &str = "poc";
@@ -87,6 +89,31 @@ impl PocStore {
         poc.naming(fingerprint)?.files.put(&folder, replace)?;
         self.archive.announce_change();
         Ok(folder)
+    }
+
+    /// Replaces the record's earlier note.
+    pub fn add_note(&self, note: &AgentNote) -> Result<()> {
+        let directory = self.archive.make(NOTES)?;
+        let (draft, name) = (Temporary::new(&directory)?, folder_name(&note.fingerprint) + ".json");
+        write_new(&draft.path().join(&name), text::inert_json(&serde_json::to_string(note)?).as_bytes())?;
+        fs::rename(draft.path().join(&name), directory.join(name))?;
+        self.archive.announce_change();
+        Ok(())
+    }
+
+    /// The notes by fingerprint, and a line for each that cannot be read.
+    pub fn notes(&self) -> (BTreeMap<UntrustedText, AgentNote>, Vec<UntrustedText>) {
+        let (mut notes, mut problems) = (BTreeMap::new(), Vec::new());
+        for directory in self.archive.directories().map(|(_, it)| it.join(NOTES)) {
+            let names = fs::read_dir(&directory).into_iter().flatten().flatten().map(|it| it.file_name());
+            for name in names.filter_map(|it| it.into_string().ok()).filter(|it| it.ends_with(".json")) {
+                match read_in_format::<AgentNote>(&directory, &name, agent_note::FORMAT) {
+                    Ok(note) => drop(notes.entry(note.fingerprint.clone()).or_insert(note)),
+                    Err(error) => problems.push(format!("{error:#}").into()),
+                }
+            }
+        }
+        (notes, problems)
     }
 
     /// The newest first, and a line for each that cannot be read.
@@ -203,17 +230,22 @@ fn read<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
     serde_json::from_str(&json).map_err(|error| anyhow!("{} is damaged: {error}", place()))
 }
 
-fn read_receipt(folder: &Path) -> Result<PocReceipt> {
+fn read_in_format<T: DeserializeOwned>(folder: &Path, name: &str, known: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
         format: u32,
     }
-    let (Header { format }, place) = (read(folder, RECEIPT)?, text::path(&folder.join(RECEIPT)));
+    let (Header { format }, place) = (read(folder, name)?, text::path(&folder.join(name)));
     ensure!(
-        format == FORMAT,
-        "{place} has format {format}, and this auditdeck reads format {FORMAT}; update it"
+        format == known,
+        "{place} has format {format}, and this auditdeck reads format {known}; update it"
     );
-    let receipt: PocReceipt = read(folder, RECEIPT)?;
+    read(folder, name)
+}
+
+fn read_receipt(folder: &Path) -> Result<PocReceipt> {
+    let (receipt, place) =
+        (read_in_format::<PocReceipt>(folder, RECEIPT, FORMAT)?, text::path(&folder.join(RECEIPT)));
     ensure!(
         folder.ends_with(receipt.id.to_string()),
         "{place} is damaged: its id is not its directory's name"

@@ -30,6 +30,11 @@ pub enum Event {
     Proxy(proxy::Failure),
     Said(Said),
     Order(Order),
+    /// So many of the drafts have been run.
+    Judged {
+        done: usize,
+        all: usize,
+    },
     Ended(Result<Outcome, sandbox::Error>),
 }
 
@@ -53,13 +58,16 @@ impl Supervisor<'_> {
             Event::Said(Said::Words(words)) => self.status.last_words = Some(words.into()),
             Event::Said(Said::Error(error)) => self.trouble.error = Some(error),
             Event::Order(Order::Stop) => {
-                self.status.resumes_at = None;
+                (self.status.resumes_at, self.was_stopped) = (None, true);
                 self.interrupt(State::Stopped, "the operator stopped it".into());
             }
             Event::Order(Order::GoOn(caps)) => {
                 (self.job.caps, self.status.caps) = (caps, caps);
                 (self.status.resumes_at, self.trouble.refused_at_cap) = (None, None);
                 self.servers.gateway.iter().for_each(|gateway| gateway.set_caps(caps));
+            }
+            Event::Judged { done, all } => {
+                self.status.reason = Some(format!("{done} of the agent's {all} PoCs have run").into());
             }
             Event::Order(Order::Report) | Event::Ended(_) => {}
         }

@@ -3,6 +3,7 @@
 //! One thread decides everything. The servers, the agent's output, orders and signals reach it as [`Event`]s. Each
 //! process that it starts ends when a socket to it closes, so none outlives it, however it ends.
 
+mod drafts;
 mod events;
 mod turn;
 
@@ -17,6 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+pub use self::drafts::JudgeDrafts;
 use self::events::{Event, Trouble};
 use super::control::{self, Order};
 use super::directory::Directory;
@@ -66,6 +68,8 @@ struct Supervisor<'a> {
     /// Only where there is no gateway to meter the agent.
     transcripts: Option<Transcripts>,
     trouble: Trouble,
+    /// By the operator.
+    was_stopped: bool,
     /// How many responses had been cut when the gateway last reported its total.
     unfinished: u64,
 }
@@ -76,6 +80,7 @@ struct Supervisor<'a> {
 pub fn supervise(
     directory: &Directory,
     screen: Screen,
+    judge: JudgeDrafts,
     mut on_status: impl FnMut(&Status),
 ) -> anyhow::Result<Status> {
     let _lock = directory.lock()?;
@@ -124,8 +129,9 @@ pub fn supervise(
         events,
         servers,
         trouble: Trouble::default(),
+        was_stopped: false,
     };
-    let ending = supervisor.work(screen);
+    let ending = supervisor.work(screen).map(|ending| supervisor.judge_drafts(judge, ending));
     let (state, reason) = match &ending {
         Ok(ending) => ending.clone(),
         Err(error) => (State::Failed, Some(format!("{error:#}"))),

@@ -19,7 +19,7 @@ use crate::agent::launcher::Start;
 use crate::audit::run::metadata::RunState;
 use crate::sandbox::{Launch, Outcome, Running, Sandbox, Streams};
 
-const TICK: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 /// How long an agent has to end by itself after a refusal at the cap. With a screen, it never does.
 const CAP_GRACE: Duration = Duration::from_secs(5);
 /// The kernel takes no longer argument.

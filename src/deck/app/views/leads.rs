@@ -18,6 +18,7 @@ pub const VIEW: Definition = Definition {
         Action::Decide,
         Action::Trace,
         Action::WritePoc,
+        Action::Settle,
         Action::Blockers,
         Action::RunPoc,
         Action::Filter,

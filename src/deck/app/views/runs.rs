@@ -25,6 +25,7 @@ pub const VIEW: Definition = Definition {
     scopes: &["runs"],
     hints: &[
         Action::Open,
+        Action::StartAudit,
         Action::Compare,
         Action::Union,
         Action::Filter,

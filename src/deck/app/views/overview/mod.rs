@@ -21,7 +21,7 @@ use crate::base::outline::Outline;
 use crate::base::text;
 use crate::base::text::count;
 use crate::deck::app::action::Action;
-use crate::deck::app::{App, Focus};
+use crate::deck::app::{App, Focus, agent};
 use crate::deck::config::theme::Theme;
 use crate::deck::list::{Key, flat};
 use crate::deck::widgets::badges;
@@ -82,6 +82,8 @@ fn summary(page: &mut DetailPage, app: &App) {
     let gap = |page: &mut DetailPage| is_tall.then(|| page.blank());
     warnings(app).into_iter().for_each(|warning| page.warning(warning));
     gap(page);
+    contained_agent(page, app);
+    gap(page);
     let all = app.all_findings();
     standings::real(page, app, &all);
     gap(page);
@@ -129,6 +131,17 @@ fn summary(page: &mut DetailPage, app: &App) {
         "Details",
         [key, theme.span("muted", "  the directory, the target and the run's other fields")],
     );
+}
+
+fn contained_agent(page: &mut DetailPage, app: &App) {
+    let Some(status) = &app.open.agent else { return };
+    let (theme, name) = (page.theme, agent::title(status.task));
+    let key = theme.span("key", format!("  {}", app.how_to_run(Action::ShowAgent)));
+    let state = badges::agent_state(theme, status.state, status.summary());
+    field(page, name, [state, format!("; {}", status.spending()).into(), key, theme.span("muted", " more")]);
+    for (label, words) in agent::details(status, 150) {
+        field(page, label, [theme.span(if label == "Last words" { "muted" } else { "warning" }, words)]);
+    }
 }
 
 /// The phase and what it rests on, each with its style.
