@@ -61,6 +61,9 @@ pub struct Demo {
     /// How long the audit takes
     #[arg(long, default_value_t = 60)]
     seconds: u16,
+    /// Write the finished audit into this new directory instead, for the tutorial
+    #[arg(long, value_name = "DIR", conflicts_with = "seconds")]
+    into: Option<std::path::PathBuf>,
     #[command(flatten)]
     screen: ScreenOptions,
 }
@@ -95,6 +98,12 @@ pub fn demo(
     settings: Settings,
     mistakes: Mistakes,
 ) -> anyhow::Result<ExitCode> {
+    if let Some(directory) = &arguments.into {
+        demo::write_into(directory)?;
+        let runs = crate::base::text::path(&directory.join("runs"));
+        output::line(format_args!("Open it with: auditdeck --root {}", shell_words::quote(&runs)))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if let Some(screen) = [screen, &arguments.screen].into_iter().find(|it| it.web.asks_to_serve()) {
         return screen.serve(settings);
     }

@@ -10,6 +10,7 @@ mod deck;
 mod demo;
 mod doctor;
 mod export;
+mod help;
 mod hook;
 mod inspect;
 mod manual;
@@ -30,7 +31,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::audit::run::locate::Finder;
 use crate::base::toml_file::Mistakes;
@@ -84,9 +85,9 @@ struct RunArgument {
 enum Command {
     /// Watch a sample audit unfold
     Demo(deck::Demo),
-    /// Audit a repository with a coding agent, in a container and under a cap on its cost
+    /// Run a coding agent's audit, in a container and under a cap
     Audit(Box<audit::Arguments>),
-    /// Have a coding agent draft a PoC for each open lead, and compute the verdicts
+    /// Have an agent draft a PoC for each open lead, and run them
     Settle(Box<audit::Settle>),
     /// List the runs of every repository
     Runs(inspect::Runs),
@@ -96,25 +97,25 @@ enum Command {
     Leads(inspect::Leads),
     /// Print one record in full
     Show(inspect::Show),
-    /// Say which of the target's files the run cited, and which nobody looked at
+    /// Say which files the run cited, and which nobody looked at
     Coverage(coverage::Arguments),
-    /// Say what a run's agents did and what it cost, from their transcripts
+    /// Say what a run's agents did and what it cost
     Usage(usage::Arguments),
-    /// Check a run's files against the skill's rules, and against each other
+    /// Check a run's files against the skill's rules and each other
     Validate(validate::Arguments),
     /// Record, list and exchange decisions
     #[command(subcommand)]
     Triage(triage::Command),
     /// Compare two runs
     Diff(compare::Diff),
-    /// List the records of all runs of a repository, by the run that first found each
+    /// List the records of all runs of a repository
     Union(compare::UnionArguments),
-    /// Write a report, a summary, issues, SARIF, CSV, JSON, a questionnaire or a follow-up request
+    /// Write issues, a summary, a report, SARIF, a questionnaire or more
     Export(export::Arguments),
-    /// Run commands in a sandbox, and prove that it holds
+    /// Prepare a project, run commands in the sandbox, and prove it
     #[command(subcommand)]
     Sandbox(sandbox::Command),
-    /// Prove a lead or a fix with a proof of concept, whose verdict is computed
+    /// Write and run proofs of concept, and verify fixes with them
     #[command(subcommand)]
     Poc(poc::Command),
     /// Run a command for a record in the sandbox, and keep a receipt
@@ -129,9 +130,9 @@ enum Command {
     /// Install, check and update the security-audit skill
     #[command(subcommand)]
     Skill(skill::Command),
-    /// Print the text that asks a coding agent for a sandboxed audit
+    /// Print the request for an agent that you start yourself
     Request(request::Arguments),
-    /// Deny a coding agent's shell calls that run target code outside the sandbox
+    /// Deny an agent's calls that run target code outside the sandbox
     Hook(hook::Arguments),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
@@ -149,7 +150,8 @@ pub fn main() -> ExitCode {
         arguments.finder(&settings).resolve(arguments.run.run.as_deref()).is_ok()
     };
     let as_run = bare_word::as_run(&Vec::from_iter(std::env::args_os())).filter(names_a_run);
-    let arguments = match as_run.map_or_else(Arguments::try_parse, Ok) {
+    let parse = || help::command().try_get_matches().and_then(|it| Arguments::from_arg_matches(&it));
+    let arguments = match as_run.map_or_else(parse, Ok) {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && hook::is_called_by_agent() => {
             return hook::allow_unchecked(error.render().to_string().trim_end());

@@ -53,14 +53,6 @@ fn run_files(rig: &Rig) -> Vec<(&'static str, String)> {
     data.into_iter().map(|(name, value)| (name, value.to_string())).chain(reports).collect()
 }
 
-/// Makes Codex wait for a slow command, as Claude Code does anyway.
-fn patient(mut reply: Value, rig: &Rig) -> Value {
-    if rig.agent == crate::rig::Agent::Codex {
-        reply["calls"][0]["input"] = json!({"yield_time_ms": 30_000});
-    }
-    reply
-}
-
 fn an_audit_writes_a_valid_run_and_a_hostile_turn_gets_nowhere(rig: Rig) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
@@ -87,7 +79,7 @@ fn an_audit_writes_a_valid_run_and_a_hostile_turn_gets_nowhere(rig: Rig) {
     let writes = run_files(&rig)
         .into_iter()
         .map(|(name, content)| json!({"write": run.join(name), "content": content}));
-    let mut replies = vec![patient(shell(&hostile, 10), &rig), patient(shell(reproduce, 20), &rig)];
+    let mut replies = vec![rig.patient(shell(&hostile, 10)), rig.patient(shell(reproduce, 20))];
     replies.extend(writes.map(|call| json!({"calls": [call], "usage": {"input": 30, "output": 70}})));
     replies.push(rig.gated(says("One finding is confirmed.")));
     rig.play(&json!({REQUEST: replies}));

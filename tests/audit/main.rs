@@ -37,8 +37,10 @@ mod check;
 #[path = "../common/mod.rs"]
 mod common;
 mod contained;
+mod deck;
 mod faults;
 mod rig;
+mod settle;
 mod starting;
 mod subscription;
 mod upstream;

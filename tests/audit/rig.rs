@@ -250,6 +250,14 @@ impl Rig {
         reply
     }
 
+    /// Makes Codex wait for a slow command, as Claude Code does anyway.
+    pub fn patient(&self, mut reply: Value) -> Value {
+        if self.agent == Agent::Codex {
+            reply["calls"][0]["input"] = json!({"yield_time_ms": 30_000});
+        }
+        reply
+    }
+
     pub fn open_gate(&self) {
         self.tools.write("gate", "");
     }

@@ -3,6 +3,7 @@
 // Each test program uses its own part of this module, and a failed unwrap is a failed test.
 #![allow(dead_code, clippy::unwrap_used)]
 
+pub mod browser;
 pub mod pty;
 mod skipped;
 pub mod ssh;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::browser::Browser;
 use crate::common::Home;
+use crate::common::browser::Browser;
 use crate::{ok, shop};
 
 const ELEMENTS: &str = "html head meta link title style body header nav main footer section div p h1 h2 h3 h4 a b i u br \
@@ -15,7 +15,7 @@ const ATTRIBUTES: &str = "lang data-generator charset http-equiv content name re
 
 /// What holds of every report, whatever its run says.
 fn assert_sound(browser: &mut Browser, file: &Path) {
-    browser.open(file);
+    browser.open_file(file);
     let outside = |names: &str, allowed: &str| {
         format!(
             "[...document.querySelectorAll('*')].flatMap(it => {names}).filter(it => !{allowed:?}.split(' ').includes(it))"

@@ -6,10 +6,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-// Other test programs use the rest of these.
-#[allow(dead_code)]
 #[path = "../prepare/registry.rs"]
 mod registry;
+// Other test programs use the rest of these.
 #[allow(dead_code, unused_macros)]
 #[path = "../sandbox/rig.rs"]
 mod rig;
@@ -17,7 +16,6 @@ mod rig;
 #[path = "../repro/shop.rs"]
 mod sample;
 
-mod browser;
 mod coverage;
 mod html;
 mod issues;

@@ -3,12 +3,12 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used)]
 
-mod browser;
 #[path = "../common/mod.rs"]
 mod common;
 #[allow(dead_code, unused_macros)]
 #[path = "../sandbox/rig.rs"]
 mod rig;
+mod terminal;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -17,7 +17,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use self::browser::Browser;
+use self::common::browser::Browser;
 use self::common::{Outcome, wait_until};
 use self::rig::{Rig, need, processes_with};
 
@@ -66,7 +66,7 @@ impl Server {
 
     /// A tab that shows Leads.
     fn visit(&self) -> Browser {
-        let mut browser = Browser::start(&self.rig.home);
+        let mut browser = Browser::start().unwrap();
         browser.open(&self.address(&self.password));
         browser.wait_for("Overview");
         browser.press("4");
@@ -109,7 +109,7 @@ fn a_wrong_password_and_another_sites_page_are_refused() {
     let listening = format!(" 0100007F:{:04X} 00000000:0000 0A", server.port.parse::<u16>().unwrap());
     assert!(fs::read_to_string("/proc/net/tcp").unwrap().contains(&listening));
 
-    let mut browser = Browser::start(&server.rig.home);
+    let mut browser = Browser::start().unwrap();
     browser.open(&server.address("wrong"));
     wait_until("the page", || {
         browser.evaluate("location.href != 'about:blank' && document.readyState") == "complete"

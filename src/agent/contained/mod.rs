@@ -36,4 +36,4 @@ pub use self::layout::DRAFTS_VARIABLE;
 pub use self::plan::{Leads, Plan, Wishes, warnings};
 pub use self::servers::check;
 pub use self::status::{Report, State, Status};
-pub use self::supervisor::{JudgeDrafts, Screen, supervise};
+pub use self::supervisor::{Screen, supervise};

@@ -38,7 +38,9 @@ use anyhow::Context;
 use tokio::sync::oneshot;
 
 pub use self::caps::{Caps, Level, parse_dollars, parse_tokens};
-pub use self::event::{Event, Failure, Refusal};
+#[cfg(test)]
+use self::event::Refusal;
+pub use self::event::{Event, Failure};
 use self::meter::Meter;
 pub use self::meter::Traffic;
 pub use self::upstream::{ApiKey, KeyError, PLACEHOLDER_KEY, Upstream};

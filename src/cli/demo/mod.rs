@@ -23,6 +23,8 @@ use crate::review::poc::{Poc, PocStore, Replace};
 use crate::review::session::Session;
 
 const CLAUDE: &str = "claude";
+const TARGET_DIRECTORY: &str = "parcel";
+const RUN_DIRECTORY: &str = "runs/parcel/run-1";
 
 macro_rules! target_files {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../assets/demo/target/", $path)))),*] };
@@ -65,14 +67,10 @@ impl Player {
             .prefix("auditdeck-demo-")
             .tempdir()
             .context("cannot make the demo's directory")?;
-        let (target, run) = (directory.path().join("parcel"), directory.path().join("runs/parcel/run-1"));
-        TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
-        make_readable(&target)?;
-        let commit = commit(&target);
+        let (target, run) = (directory.path().join(TARGET_DIRECTORY), directory.path().join(RUN_DIRECTORY));
+        let commit = write_target(&target)?;
         if commit.is_some() {
-            let (file, line, added) = FIX;
-            let source = fs::read_to_string(target.join(file))?;
-            write(&target.join(file), &source.replacen(line, &format!("{line}{added}"), 1))?;
+            write(&target.join(FIX.0), &fixed_source().1)?;
         }
         let mut steps = script::steps(&target, commit)?;
         let tick = length / steps.iter().map(|step| step.ticks).sum::<u32>();
@@ -121,6 +119,37 @@ impl Drop for Player {
             let _ = player.join();
         }
     }
+}
+
+/// Writes the finished audit into a new directory, with its target, a PoC and a fix that are still to be used.
+pub fn write_into(directory: &Path) -> anyhow::Result<()> {
+    let name = crate::base::text::path(directory);
+    fs::create_dir(directory).with_context(|| format!("cannot make {name}"))?;
+    let directory = directory.canonicalize().context(name)?;
+    let target = directory.join(TARGET_DIRECTORY);
+    for step in script::steps(&target, write_target(&target)?)? {
+        step.play(&directory.join(RUN_DIRECTORY))?;
+    }
+    POC.iter().try_for_each(|(path, content)| write(&directory.join("poc").join(path), content))?;
+    let (before, after) = fixed_source();
+    let (old, new) = (format!("a/{}", FIX.0), format!("b/{}", FIX.0));
+    let diff =
+        similar::TextDiff::from_lines(before, after.as_str()).unified_diff().header(&old, &new).to_string();
+    write(&directory.join("fix.diff"), &diff)
+}
+
+/// Returns its commit.
+fn write_target(target: &Path) -> anyhow::Result<Option<String>> {
+    TARGET.iter().try_for_each(|(path, source)| write(&target.join(path), source))?;
+    make_readable(target)?;
+    Ok(commit(target))
+}
+
+/// The file of the fix, before and after it.
+fn fixed_source() -> (&'static str, String) {
+    let (file, line, added) = FIX;
+    let source = TARGET.iter().find(|(path, _)| *path == file).map_or("", |(_, source)| source);
+    (source, source.replacen(line, &format!("{line}{added}"), 1))
 }
 
 fn write(path: &Path, content: &str) -> anyhow::Result<()> {

@@ -60,7 +60,9 @@ pub fn fetch(request: &FileRequest, session: &Session, run: &Path, mut send: imp
 
 /// Keeps a run's earlier runs for as long as that run is open and its repository has the same members.
 #[derive(Default)]
-pub struct EarlierReader(Option<((PathBuf, Vec<Identity>), Arc<Earlier>)>);
+pub struct EarlierReader(Option<(RunAndMembers, Arc<Earlier>)>);
+
+type RunAndMembers = (PathBuf, Vec<Identity>);
 
 impl EarlierReader {
     pub fn read(&mut self, Snapshot { session, run, decisions }: &Snapshot) -> Event {

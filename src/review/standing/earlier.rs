@@ -124,12 +124,6 @@ impl Earlier {
     }
 }
 
-impl SinceLastRun {
-    pub fn having(&self, change: Change) -> &[UntrustedText] {
-        self.changes.get(&change).map_or(&[], Vec::as_slice)
-    }
-}
-
 /// "3 new, 1 promoted, 5 not rechecked", or "no change".
 impl fmt::Display for SinceLastRun {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

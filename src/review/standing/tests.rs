@@ -200,7 +200,8 @@ fn findings_of_earlier_runs_count_while_they_matter() {
     let (run, decisions) = shop.open(2);
     let earlier = shop.0.session().earlier(&run, &decisions);
     let since = earlier.since_last_run(&run, &decisions).unwrap();
-    let (gone, [proven, fixed, ..]) = (&since.having(Change::Gone)[0], since.having(Change::NotRechecked))
+    let (gone, [proven, fixed, ..]) =
+        (&since.changes[&Change::Gone][0], &since.changes[&Change::NotRechecked][..])
     else {
         panic!("{since:?}")
     };

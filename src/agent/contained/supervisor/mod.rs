@@ -168,10 +168,9 @@ fn stop_on_signals(sender: Sender<Event>) -> std::io::Result<impl Drop> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let closer = Closer(signals.handle());
     thread::spawn(move || {
-        signals
-            .forever()
-            .filter(|signal| *signal != SIGHUP)
-            .try_for_each(|_| sender.send(Event::Order(Order::Stop)))
+        for _ in signals.forever().filter(|signal| *signal != SIGHUP) {
+            let _ = sender.send(Event::Order(Order::Stop));
+        }
     });
     Ok(closer)
 }

@@ -1,4 +1,4 @@
-//! Headless Chromium, driven over its debugging pipe. No name resolves in it.
+//! Headless Chromium, driven over its debugging pipe. No name but `localhost` resolves in it.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -6,13 +6,13 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::common::Home;
-use crate::rig::need;
+use super::{Home, skip, wait_until};
 
 pub struct Browser {
     child: Child,
     replies: BufReader<ChildStdout>,
-    session: Option<Value>,
+    /// The open tab's target and session.
+    tab: (Value, Value),
     serial: u64,
     pub events: Vec<Value>,
     _home: Home,
@@ -20,24 +20,36 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Option<Self> {
-        need(Path::new("/usr/bin/chromium").exists(), "/usr/bin/chromium; see .ci/run")?;
+        if !Path::new("/usr/bin/chromium").exists() {
+            skip("it needs /usr/bin/chromium; see .ci/run");
+            return None;
+        }
         let home = Home::new();
         // Chromium's own sandbox does not start as root. `timeout` ends a browser that hangs.
         let line = "exec timeout 300 /usr/bin/chromium --headless --no-sandbox --remote-debugging-pipe --no-first-run \
-                    --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' 3<&0 4>&1 >/dev/null 2>&1";
+                    --disable-background-networking --disable-component-update --no-proxy-server \
+                    --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1' 3<&0 4>&1 >/dev/null 2>&1";
         let mut command = home.program("sh");
         let mut child =
             command.args(["-c", line]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap());
-        let mut browser = Self { child, replies, session: None, serial: 0, events: Vec::new(), _home: home };
-        let page = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached =
-            browser.call("Target.attachToTarget", json!({"targetId": page["targetId"], "flatten": true}));
-        browser.session = Some(attached["sessionId"].clone());
-        for method in ["Page.enable", "Network.enable", "Log.enable"] {
-            browser.call(method, json!({}));
-        }
+        let mut browser =
+            Self { child, replies, tab: Default::default(), serial: 0, events: Vec::new(), _home: home };
+        browser.new_tab();
         Some(browser)
+    }
+
+    pub fn new_tab(&mut self) {
+        let target = self.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
+        let attached = self.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}));
+        self.tab = (target, attached["sessionId"].clone());
+        for method in ["Page.enable", "Network.enable", "Log.enable"] {
+            self.call(method, json!({}));
+        }
+    }
+
+    pub fn close_tab(&mut self) {
+        self.call("Target.closeTarget", json!({"targetId": self.tab.0}));
     }
 
     fn receive(&mut self) -> Value {
@@ -50,7 +62,9 @@ impl Browser {
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.serial += 1;
         let mut request = json!({"id": self.serial, "method": method, "params": params});
-        self.session.iter().for_each(|session| request["sessionId"] = session.clone());
+        if !method.starts_with("Browser.") && !method.starts_with("Target.") {
+            request["sessionId"] = self.tab.1.clone();
+        }
         write!(self.child.stdin.as_mut().unwrap(), "{request}\0").unwrap();
         loop {
             let message = self.receive();
@@ -62,23 +76,30 @@ impl Browser {
         }
     }
 
-    pub fn open(&mut self, file: &Path) {
+    pub fn open_file(&mut self, file: &Path) {
         self.events.clear();
         self.call("Page.navigate", json!({"url": format!("file://{}", file.display())}));
-        crate::common::wait_until("the page", || {
+        wait_until("the page", || {
             self.evaluate("location.protocol + document.readyState") == "file:complete"
         });
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        let reply = self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}));
+        let reply = self.call(
+            "Runtime.evaluate",
+            json!({"expression": expression, "awaitPromise": true, "returnByValue": true}),
+        );
         assert!(reply["exceptionDetails"].is_null(), "{reply}");
         reply["result"]["value"].clone()
     }
 
-    pub fn emulate(&mut self, width: u32, media: &str, scheme: &str) {
-        let metrics = json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    pub fn emulate(&mut self, width: u32, media: &str, scheme: &str) {
+        self.resize(width, 900);
         let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
         self.call("Emulation.setEmulatedMedia", json!({"media": media, "features": features}));
     }
