@@ -9,4 +9,6 @@ pub use crate::agent::gateway::fuzzing::fuzz as gateway;
 #[cfg(fuzzing)]
 pub use crate::agent::usage::fuzz as usage;
 #[cfg(fuzzing)]
+pub use crate::review::{answers::fuzzing::fuzz as answers, poc::fuzzing::fuzz as poc};
+#[cfg(fuzzing)]
 pub use crate::terminal::pane::fuzz as pane;

@@ -32,7 +32,8 @@ fn one_key_starts_an_audit_whose_cap_is_shown_and_raised() {
     let mut hunt = shell(wander, 800);
     hunt["text"] = "Hunting \u{1b}]52;c;c3RvbGVu\u{7}now.".into();
     let end = [rig.gated(shell(&write_status("complete"), 10)), says("Reports written.")];
-    rig.play(&json!({REQUEST: [shell(&write, 10), says("First."), hunt], FINISH: [shell("true", 400)], CAP_RAISED: end}));
+    let waiting = json!({"text": "Going on.", "calls": [{"shell": "sleep 50"}]});
+    rig.play(&json!({REQUEST: [shell(&write, 10), says("First."), hunt], FINISH: [shell("true", 400)], CAP_RAISED: [waiting]}));
     rig.audit(&["--wait", "--model", "priced", "--max-cost", "9"], 0);
 
     let mut terminal = open(&rig);
@@ -53,9 +54,7 @@ fn one_key_starts_an_audit_whose_cap_is_shown_and_raised() {
     terminal.send("$r");
     give_cap(&mut terminal, "5");
     terminal.wait_for("running; $1.20 of $5.00");
-    crate::common::wait_until("the resumed agent", || {
-        rig.markers().last().is_some_and(|it| it == CAP_RAISED)
-    });
+    terminal.wait_for("Going on.");
     terminal.send("$s");
     terminal.wait_for("stopped: ");
     rig.wait_for_end("stopped", "the operator");

@@ -104,8 +104,11 @@ fn ssh_is_dropped() {
         let (server, command) = (Server::start(&rig.home), rig.audit_command(&["--yes", flag]));
         let words =
             [command.get_program()].into_iter().chain(command.get_args()).map(|it| it.to_str().unwrap());
-        let session = server
-            .connect(&format!("echo $PPID > session; ANTHROPIC_API_KEY={KEY} {}", shell_words::join(words)));
+        let session = server.connect(&format!(
+            "echo $PPID > '{}/session'; ANTHROPIC_API_KEY={KEY} {}",
+            rig.home.path.display(),
+            shell_words::join(words)
+        ));
         session.wait_for(shown);
         signal(session.pid().as_raw_pid() as u32, Signal::KILL);
         wait_until_gone(&[fs::read_to_string(rig.home.path.join("session"))

@@ -32,6 +32,7 @@ macro_rules! with_rigs {
     )*};
 }
 
+mod broker;
 mod cap;
 mod check;
 #[path = "../common/mod.rs"]

@@ -30,10 +30,10 @@ pub fn write_run(rig: &Rig) {
     rig.home.write(run.join("run-metadata.json"), metadata.to_string());
 }
 
-/// Shell lines that start the lead's PoC as its brief says, and give it this attack. `$draft` is its folder.
+/// Shell lines that start the lead's PoC, and give it this attack. `$draft` is its folder.
 pub fn draft(lead: &str, attack: &str) -> String {
     format!(
-        r#"eval "$(grep '^auditdeck poc new' /.sandbox/gate/{lead}-*.md)" && draft=$(echo "$AUDITDECK_DRAFTS"/{lead}-*) &&
+        r#"draft=$(auditdeck poc new {lead} "$AUDITDECK_RUN") &&
 cat > "$draft/poc.toml" <<'END'
 format = 1
 attempts = 1
@@ -139,6 +139,16 @@ fn only_the_chosen_leads_are_taken_and_the_operators_poc_stays() {
     assert_has(&settle(&rig, &["--filter", "decision:opne"], 2).stderr, &["open"]);
     rig.run(&["triage", "set", "untrue", "refuted"]);
     assert_has(&settle(&rig, &["--filter", "untrue"], 2).stderr, &["no unresolved lead matches"]);
+}
+
+#[test]
+fn the_commands_of_a_brief_hand_in_a_draft_and_a_broken_one_is_named() {
+    let script = r#"grep -h '^auditdeck poc' /.sandbox/gate/{traversal,untrue}-*.md | sh
+        echo 'attempts = "many"' > "$(echo "$AUDITDECK_DRAFTS"/untrue-*)/poc.toml""#;
+    let Some(rig) = Rig::scripted(User::Ordinary, script) else { return };
+    write_run(&rig);
+    assert_has(&settle(&rig, &["--wait"], 0).stdout, &["Its draft: ", "poc.toml:1"]);
+    assert_eq!(verdicts(&rig), json!({"traversal": "inconclusive"}));
 }
 
 #[test]

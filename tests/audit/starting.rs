@@ -76,7 +76,7 @@ fn bad_input_is_refused_before_anything_is_made() {
 fn a_run_that_was_started_by_hand_has_no_audit_and_its_name_still_opens_it() {
     let home = Home::with(&["shop"]);
     fs::rename(home.runs("shop"), home.runs("audit")).unwrap();
-    assert_has(&home.run(&["audit", "status", "audit/run-1"]).stderr, &["did not start this run"]);
+    assert_has(&home.run(&["audit", "status", "audit/run-1"]).stderr, &["did not start on this run"]);
     assert_has(&home.ok(&["audit"]).stdout, &["run-2"]);
 }
 
@@ -93,7 +93,13 @@ fn the_agents_own_screen_shows_through_the_message_to_finish(rig: Rig) {
     rig.play(&json!({REQUEST: [shell("true", 8000)], FINISH: completion()}));
     let mut terminal =
         Pty::start(&rig.audit_command(&["--yes", "--interactive", "--max-tokens", "10000"]), 120, 40);
-    terminal.wait_for("All done.");
+    // Codex asks at each start, since the target is not trusted.
+    crate::common::wait_until("the last words", || {
+        if terminal.screen().contains("1. Open restricted") {
+            terminal.send("\r");
+        }
+        terminal.screen().contains("All done.")
+    });
     terminal.send(if rig.agent == Agent::Claude { "/exit" } else { "/quit" });
     terminal.wait_for(if rig.agent == Agent::Claude { "/exit" } else { "/quit" });
     crate::common::wait_until("the agent to leave", || {

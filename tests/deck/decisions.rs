@@ -73,7 +73,7 @@ fn the_deck_lists_a_carried_finding_and_can_decide_it() {
     let (home, carried) = (Home::with(&["shop"]), not_rechecked());
     home.ok(&["triage", "set", &carried, "reproduced", "shop/run-1"]);
     let mut deck = Pty::start(&home.auditdeck(&["shop/run-2"]), 120, 40);
-    deck.wait_for("1 reproduced finding");
+    deck.wait_for("1 only in earlier runs");
     deck.send("3");
     deck.wait_for("reproduced, and not rechecked (1)");
     deck.wait_for("Not in this run");

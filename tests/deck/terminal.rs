@@ -41,7 +41,7 @@ fn suspending_gives_the_shell_a_sane_terminal_and_resuming_repaints() {
     shell.wait_for("Stopped");
     assert!(shell.is_restored());
     shell.send("fg\n");
-    shell.wait_for("Phase");
+    shell.wait_for("Verdicts");
     shell.send("4");
     shell.wait_for("Blocked by");
     shell.send("q");

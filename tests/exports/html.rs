@@ -110,7 +110,9 @@ fn hostile_text_in_a_run_its_source_and_a_decision_stays_text() {
         assert_sound(&mut browser, &home.path.join(name));
     }
     for selector in [".here", ".index", "#real .facts"] {
-        let text = browser.evaluate(&format!("document.querySelector({selector:?}).textContent"));
+        let text = browser.evaluate(&format!(
+            "[...document.querySelectorAll({selector:?})].map(it => it.textContent).join()"
+        ));
         assert!(text.as_str().unwrap().contains(markup), "{selector}: {text}");
     }
     let titles =

@@ -21,3 +21,4 @@ mod contract;
 mod lab;
 mod shop;
 mod templates;
+mod tutorial;

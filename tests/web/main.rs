@@ -162,7 +162,7 @@ fn the_deck_works_in_a_tab_and_ends_with_it() {
     wait_until("the copy", || browser.clipboard().contains("A second title, é"));
 
     browser.press("r");
-    browser.wait_for("enter run");
+    browser.wait_for("controls pass");
     browser.press("\r");
     browser.wait_for("attacked");
     browser.wait_for("It has ended.");

@@ -2,6 +2,8 @@
 //!
 //! Every piece of text that is not the questionnaire's own ends up in an answer, or is named as unplaced.
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod reply;
 mod sections;
 #[cfg(test)]

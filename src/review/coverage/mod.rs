@@ -137,11 +137,11 @@ impl Tally {
         let present = Vec::from_iter(Attention::iter().filter(|it| self.lines[*it as usize] > 0));
         let least = u64::from(usize::from(cells) >= present.len());
         let (spare, all) = (u64::from(cells) - least * present.len() as u64, self.all_lines());
-        let mut before = 0;
+        let (mut before, cells_up_to) = (0, |lines: u64| (lines * spare + all / 2) / all);
         let part = |kind: Attention| {
-            let start = before * spare / all;
+            let start = cells_up_to(before);
             before += self.lines[kind as usize];
-            (kind, (least + before * spare / all - start) as u16)
+            (kind, (least + cells_up_to(before) - start) as u16)
         };
         present.into_iter().map(part).collect()
     }

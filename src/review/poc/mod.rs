@@ -14,6 +14,8 @@ mod agent_note;
 mod brief;
 mod describe;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod junit;
 mod oracle;
 mod patch;

@@ -51,7 +51,7 @@ impl Patch {
     }
 }
 
-fn apply_all(patch: &[u8], source: &OpenDirectory) -> Result<Touched> {
+pub(super) fn apply_all(patch: &[u8], source: &OpenDirectory) -> Result<Touched> {
     let is_of_git = patch.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"diff --git "));
     let options = if is_of_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
     let parsed = PatchSet::parse_bytes(patch, options).take(MAX_FILES + 1).collect::<Result<Vec<_>, _>>();

@@ -42,7 +42,7 @@ fn blockers_notes_and_priority_show_as_the_operators() {
         "It rejects them.",
         "Note  ask ops",
         "[yours: high]",
-        "your priority: high",
+        "priority: high",
         "History",
     ] {
         deck.shows(text);

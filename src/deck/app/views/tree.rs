@@ -166,8 +166,8 @@ fn draw_list(canvas: &mut Canvas, area: Rect) {
 fn row(app: &App, theme: &Theme, coverage: &Coverage, id: NodeId, width: u16) -> Vec<Span<'static>> {
     const FIGURES: u16 = 34;
     let (node, tally) = (&coverage.tree[id], coverage.tally(id));
-    let bar_width = width.saturating_sub(FIGURES) * 2 / 5;
-    let name_width = width.saturating_sub(FIGURES + bar_width).max(width / 2);
+    let name_width = (width.saturating_sub(FIGURES) * 3 / 5).max(width * 2 / 5);
+    let bar_width = width.saturating_sub(FIGURES + name_width);
     let name = if is_flat(app) {
         format!(" {}", draw::end_of(&path_of(coverage, id), name_width.saturating_sub(1)))
     } else {
