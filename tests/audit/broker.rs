@@ -8,10 +8,10 @@ fn no_request_widens_the_sandbox_or_names_a_path_outside_the_run() {
     let secret = rig.home.write("private/key", "THE-OPERATORS-OWN");
     let private = secret.parent().unwrap().display();
     let refused = [
-        "audit-sandbox --wrapper /bin/sh . echo ran".to_owned(),
-        "audit-sandbox --toolchain /usr/share . echo ran".into(),
-        "audit-sandbox --backend docker . echo ran".into(),
-        "audit-sandbox --memory 900GiB . echo ran".into(),
+        "auditdeck sandbox run --wrapper /bin/sh . -- echo ran".to_owned(),
+        "auditdeck sandbox run --toolchain /usr/share . -- echo ran".into(),
+        "auditdeck sandbox run --backend docker . -- echo ran".into(),
+        "auditdeck sandbox run --memory 900GiB . -- echo ran".into(),
         "audit-sandbox /usr/share echo ran".into(),
         format!("audit-sandbox --scratch '{private}' . cat /scratch/key"),
         r#"audit-sandbox --overlay "$AUDITDECK_RUN/../../../private" . cat key"#.into(),
@@ -22,7 +22,7 @@ fn no_request_widens_the_sandbox_or_names_a_path_outside_the_run() {
         r#"mkdir -p "$AUDITDECK_RUN/poc"; auditdeck poc run "$AUDITDECK_RUN/poc""#.into(),
     ];
     let lines = refused.iter().map(|line| format!("{line} >> \"$AUDITDECK_RUN/said\" 2>&1; echo $?\n"));
-    let allowed = "echo input | audit-sandbox --memory 200MiB --writable . sh -c 'cat; touch made; env; exit 7'; echo $?";
+    let allowed = "echo input | audit-sandbox --writable . sh -c 'cat; touch made; env; exit 7'; echo $?";
     let script = format!("exec > \"$AUDITDECK_RUN/statuses\"\n{}{allowed}", String::from_iter(lines));
     rig.program = rig.script("asking", &script);
     rig.audit(&["--wait"], 1);

@@ -36,7 +36,7 @@ fn three_quarters_bring_the_message_the_cap_stops_the_run_and_resume_finishes_it
 fn a_subagent_is_interrupted_too_and_the_parent_is_resumed(rig: Rig) {
     let spawn = json!({"text": "PARENT-SPEAKS", "calls": [{"spawn": "hunter", "prompt": "HUNT-ON"}]});
     let mut wait = shell("sleep 1", 0);
-    (wait["repeat"], wait["usage"]) = (true.into(), json!({"output": 1}));
+    (wait["repeat"], wait["usage"]) = (true.into(), json!({}));
     rig.play(&json!({REQUEST: [spawn, wait], "HUNT-ON": [step("hunt")], FINISH: completion()}));
     rig.audit(&["--wait", "--max-tokens", "4000"], 0);
     assert_eq!((rig.read("steps"), &rig.status()["tokens"]), ("hunt\n".repeat(3), &rig.served()));

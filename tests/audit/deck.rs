@@ -56,7 +56,7 @@ fn one_key_starts_an_audit_whose_cap_is_shown_and_raised() {
     terminal.wait_for("running; $1.20 of $5.00");
     terminal.wait_for("Going on.");
     terminal.send("$s");
-    terminal.wait_for("stopped: ");
+    terminal.wait_for("stopped: $1.20 of");
     rig.wait_for_end("stopped", "the operator");
     rig.play(&json!({crate::rig::CARRY_ON: end}));
     terminal.send("$r");

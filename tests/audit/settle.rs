@@ -147,7 +147,7 @@ fn the_commands_of_a_brief_hand_in_a_draft_and_a_broken_one_is_named() {
         echo 'attempts = "many"' > "$(echo "$AUDITDECK_DRAFTS"/untrue-*)/poc.toml""#;
     let Some(rig) = Rig::scripted(User::Ordinary, script) else { return };
     write_run(&rig);
-    assert_has(&settle(&rig, &["--wait"], 0).stdout, &["Its draft: ", "poc.toml:1"]);
+    assert_has(&settle(&rig, &["--wait"], 0).stdout, &["Its draft: ", "poc.toml: line 1"]);
     assert_eq!(verdicts(&rig), json!({"traversal": "inconclusive"}));
 }
 

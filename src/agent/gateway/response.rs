@@ -117,6 +117,8 @@ impl Reading {
             self.name_model(iteration.model.clone());
         }
         combine(&mut known, usage.counts(), u64::max);
+        // A stream's first count of the output is only a placeholder.
+        known.tokens.output = usage.output_tokens.unwrap_or(known.tokens.output);
         combine(&mut known, iterated, u64::max);
         self.counts = Some(known);
         usage.output_tokens.is_some()

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 
 use super::worker::Worker;
-use super::{Deck, Outbox};
+use super::{Deck, Message, Outbox};
 use crate::agent::contained::{Choices, Directory, Plan, Status, TaskKind, Wishes};
 use crate::agent::gateway::Caps;
 use crate::audit::run::Run;
@@ -78,8 +78,8 @@ fn offer(plan: &Plan) -> Offer {
     Offer { task: plan.job.task.kind(), summary, caps: plan.job.caps }
 }
 
-fn finished(result: Result<Status>) -> Event {
-    Event::Finished(
+fn finished(result: Result<Status>) -> Message {
+    Message::AgentAnswered(
         result.map(|status| format!("{}: {}; {}", status.task, status.summary(), status.spending())),
     )
 }

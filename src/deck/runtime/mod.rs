@@ -55,6 +55,8 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 /// What workers send back. Each message answers a request, so the queue stays short.
 enum Message {
     Event(Event),
+    /// To a start, a stop or a resume.
+    AgentAnswered(anyhow::Result<String>),
     Copied(copier::CopyRequest, Option<Route>),
     Edit(editor::EditorFile, anyhow::Result<PathBuf>),
     Pane(PaneId, panes::Report),
@@ -342,6 +344,10 @@ impl Deck {
     async fn receive(&mut self, message: Message) -> io::Result<()> {
         let event = match message {
             Message::Event(event) => Some(event),
+            Message::AgentAnswered(outcome) => {
+                self.workers.agent.request(self.app.open.run.location.path.clone());
+                Some(Event::Finished(outcome))
+            }
             Message::Copied(request, route) => Some(self.finish_copy(request, route)),
             Message::Edit(file, path) => self.edit_found(file, path).await?,
             Message::Pane(id, report) => self.pane_reported(id, report),
