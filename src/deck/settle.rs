@@ -38,7 +38,7 @@ pub fn judge(
     settling: &Settling,
     cancel: Cancel,
     report: &(dyn Fn(usize, usize) + Sync),
-) -> Result<()> {
+) -> Result<String> {
     let (session, run) = open(job, settling)?;
     let decisions = session.decisions(&run);
     let archive = session.archive(&decisions.repository)?;
@@ -49,7 +49,8 @@ pub fn judge(
         choices: sandbox::Choices::default(),
         accept_weaker_limits: job.allow_weaker_limits,
     };
-    settle::judge((&run, &decisions.pocs, &site), &settling.drafts, &settling.leads, cancel, report)
+    settle::judge((&run, &decisions.pocs, &site), &settling.drafts, &settling.leads, cancel, report)?;
+    Ok(settle::in_brief(&settle::outcomes(&session.pocs(&run, &decisions), &settling.leads)))
 }
 
 pub fn outcomes(job: &Job, settling: &Settling) -> Result<Vec<Outcome>> {

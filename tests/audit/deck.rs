@@ -85,7 +85,7 @@ fn one_key_settles_the_marked_leads_or_says_what_is_missing() {
     give_cap(&mut terminal, "2");
     terminal.wait_for("1 lead; ");
     terminal.send("y");
-    terminal.wait_for("settled: ");
+    terminal.wait_for("settle complete: ");
     terminal.wait_for("PoC reproduced");
     terminal.wait_for("a coding agent; read the PoC");
 }

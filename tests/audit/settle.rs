@@ -89,7 +89,7 @@ fn a_good_draft_is_reproduced_and_a_lying_one_is_invalid(rig: Rig) {
         assert_has(&rig.run(&["show", lead]).stdout, &["Decision: open"]);
     }
     assert_has(&rig.run(&["show", "proxy"]).stdout, &["the agent says: Only the proxy decides that."]);
-    let status = rig.assert_state("complete", "");
+    let status = rig.assert_state("complete", "1 reproduced, 1 invalid, 1 left open with a reason");
     assert_eq!((&status["task"], &status["tokens"]), (&json!("settle"), &rig.served()));
     assert_eq!(status["leads"].as_array().unwrap().len(), 3);
 }

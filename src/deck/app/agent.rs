@@ -216,6 +216,14 @@ impl App {
         let before = std::mem::replace(&mut self.open.agent, status.clone());
         if let Some((before, now)) = before.zip(status) {
             self.announce(news(&before, &now));
+            if before.supervisor.is_some() && now.supervisor.is_none() {
+                let kind = if matches!(now.state, State::Complete | State::Stopped) {
+                    NoticeKind::Done
+                } else {
+                    NoticeKind::Failed
+                };
+                self.notify(kind, format!("{}: {}", now.task, now.summary()));
+            }
         }
         self.revision += 1;
     }

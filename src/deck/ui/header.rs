@@ -106,7 +106,6 @@ fn notes(canvas: &Canvas, length: Length, width: u16) -> Vec<Note> {
             (TaskKind::Audit, State::Running | State::Complete) => status.spending(),
             (TaskKind::Audit, state) => format!("{state}: {}", status.spending()),
             (TaskKind::Settle, State::Running) => format!("settling: {}", status.spending()),
-            (TaskKind::Settle, State::Complete) => format!("settled: {}", status.spending()),
             (TaskKind::Settle, state) => format!("settle {state}: {}", status.spending()),
         };
         (badges::agent_state(theme, status.state, words), Action::ShowAgent)

@@ -1,5 +1,6 @@
 //! Stores the drafts that an agent has left, and runs them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -47,6 +48,20 @@ pub fn outcomes(pocs: &StoredPocs, leads: &[UntrustedText]) -> Vec<Outcome> {
         }
     };
     leads.iter().map(outcome).collect()
+}
+
+/// "3 reproduced, 1 invalid, 2 left open with a reason".
+pub fn in_brief(outcomes: &[Outcome]) -> String {
+    let mut counts = BTreeMap::new();
+    for outcome in outcomes {
+        let group = match (outcome.verdict, &outcome.agent_reason) {
+            (Some(verdict), _) => (u8::from(!verdict.shows_the_fault()), verdict.to_string()),
+            (None, Some(_)) => (2, "left open with a reason".into()),
+            (None, None) => (3, "with no verdict".into()),
+        };
+        *counts.entry(group).or_insert(0) += 1;
+    }
+    Vec::from_iter(counts.iter().map(|((_, words), count)| format!("{count} {words}"))).join(", ")
 }
 
 /// Takes from `directory` only what belongs to `leads`. The agent must have ended. `on_progress` hears how many of

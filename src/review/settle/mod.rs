@@ -6,4 +6,4 @@ mod assignment;
 mod drafts;
 
 pub use self::assignment::{Assignment, Selection};
-pub use self::drafts::{Outcome, judge, outcomes};
+pub use self::drafts::{Outcome, in_brief, judge, outcomes};

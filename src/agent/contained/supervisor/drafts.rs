@@ -8,8 +8,9 @@ use crate::agent::contained::job::{Job, Settling, Task};
 use crate::agent::contained::status::State;
 use crate::sandbox::trial::Cancel;
 
-/// Stores and runs the drafts, and tells how many of how many have run. PoCs belong to another layer.
-pub type JudgeDrafts = fn(&Job, &Settling, Cancel, &(dyn Fn(usize, usize) + Sync)) -> anyhow::Result<()>;
+/// Stores and runs the drafts, and tells how many of how many have run. It returns their verdicts in a few
+/// words. PoCs belong to another layer.
+pub type JudgeDrafts = fn(&Job, &Settling, Cancel, &(dyn Fn(usize, usize) + Sync)) -> anyhow::Result<String>;
 
 impl Supervisor<'_> {
     /// A cap or a failure still leaves results. Only the operator's stop skips them.
@@ -37,7 +38,7 @@ impl Supervisor<'_> {
         match result {
             _ if self.was_stopped => (State::Stopped, Some("the operator stopped it".into())),
             Err(error) => (State::Failed, Some(format!("the drafts could not be run: {error:#}"))),
-            Ok(()) => ending,
+            Ok(verdicts) => (ending.0, Some(ending.1.map(|why| why + "; ").unwrap_or_default() + &verdicts)),
         }
     }
 }
