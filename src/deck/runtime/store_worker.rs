@@ -240,6 +240,10 @@ fn describe(entries: &[Entry]) -> String {
         entries.first().map(|entry| text::one_line(&text::shorten(&entry.act.describe(), 70)).into_owned());
     match entries {
         [only] => format!("{} · {}", what.unwrap_or_default(), only.fingerprint),
+        // Each has a receipt of its own.
+        [Entry { act: Act::Decide { state, .. }, .. }, ..] => {
+            format!("{state} · {}", count(entries.len(), "record"))
+        }
         _ => format!("{} · {}", what.unwrap_or_default(), count(entries.len(), "record")),
     }
 }

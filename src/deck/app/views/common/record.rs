@@ -9,6 +9,7 @@ use crate::base::text;
 use crate::base::text::UntrustedText;
 use crate::deck::app::App;
 use crate::deck::app::action::Action;
+use crate::deck::app::pocs::Step;
 use crate::deck::app::views::definition::RowText;
 use crate::deck::app::views::{Sort, View, poc};
 use crate::deck::config::theme::Theme;
@@ -236,7 +237,7 @@ pub fn row(app: &App, theme: &Theme, fingerprint: &UntrustedText) -> RowText {
     let is_agreed = finding.decision.state == State::Reproduced
         && finding.proof().is_some()
         && finding.poc.is_some_and(|it| it.fix.is_none())
-        && app.poc_step(fingerprint).is_none();
+        && matches!(app.poc_step(fingerprint), None | Some(Step::Ended(_)));
     text.extend(
         if is_agreed {
             [Some(title), Some(" ".into()), poc.map(tag)]
