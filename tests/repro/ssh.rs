@@ -39,7 +39,7 @@ fn a_clipboard_attack_is_held_over_ssh_in_tmux_and_the_lead_is_recorded_as_repro
     laptop.wait_for("ready");
     laptop.send("\r");
     laptop.wait_for("✓ report");
-    laptop.send("4r");
+    laptop.send("4/fingerprint:print\rr");
     laptop.wait_for("controls pass");
     assert!(laptop.screen().contains("$ python3 -B tests/check.py label"));
     laptop.send("\r");

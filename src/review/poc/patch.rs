@@ -41,8 +41,9 @@ impl Patch {
         // A pipe is welcome here, as in `--patch <(git diff)`.
         let content = files::read_capped(&std::fs::File::open(file)?, MAX_PATCH_BYTES)?;
         let source = OpenDirectory::open(source)?;
-        // An editor or PowerShell may have saved it with other line ends, or in UTF-16.
-        let resaved = || files::decode(content.clone()).text.replace("\r\n", "\n");
+        // An editor or PowerShell may have saved it with other line ends, without the last one, or in UTF-16.
+        let resaved =
+            || String::from_iter(files::decode(content.clone()).text.lines().flat_map(|it| [it, "\n"]));
         let touched = apply_all(&content, &source)
             .or_else(|error| apply_all(resaved().as_bytes(), &source).map_err(|_| error))?;
         let removed =
@@ -173,6 +174,7 @@ mod tests {
             CHANGE.replace("a/", "").replace("b/", "").as_bytes(),
             CHANGE.replace("/src", "/services/api/src").as_bytes(),
             CHANGE.replace('\n', "\r\n").as_bytes(),
+            CHANGE.trim_end().as_bytes(),
             &utf_16,
         ] {
             assert_eq!(applied(patch).unwrap(), r"src/f=zero\none\n2\n");

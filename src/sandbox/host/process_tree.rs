@@ -5,6 +5,14 @@ use std::path::{Path, PathBuf};
 
 use crate::sandbox::types::Size;
 
+pub struct Process {
+    pub id: u32,
+    /// In `/proc`, for a thread that is alive. The first thread may have exited, and then reports no memory.
+    thread: PathBuf,
+    /// Bytes that no file backs. A page that several processes share counts in full for each.
+    resident: u64,
+}
+
 impl Process {
     /// Whether one of its threads is running, or waiting for the disk.
     pub fn is_busy(&self) -> bool {
@@ -14,14 +22,6 @@ impl Process {
             matches!(after_name, [b' ', b'R' | b'D', ..])
         })
     }
-}
-
-pub struct Process {
-    pub id: u32,
-    /// In `/proc`, for a thread that is alive. The first thread may have exited, and then reports no memory.
-    thread: PathBuf,
-    /// Bytes that no file backs. A page that several processes share counts in full for each.
-    resident: u64,
 }
 
 /// `first` and its descendants.

@@ -2,13 +2,12 @@
 //!
 //! An rlimit cannot do this. It counts what a process reserves, and AddressSanitizer reserves terabytes.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crate::sandbox::error::Error;
+use crate::sandbox::host::process_tree::{exceeds, processes};
 use crate::sandbox::types::Size;
 
 const INTERVAL: Duration = Duration::from_millis(50);
@@ -50,48 +49,4 @@ impl MemoryWatch {
         drop(self.stop);
         self.was_exceeded.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
-}
-
-struct Process {
-    /// In `/proc`, for a thread that is alive. The first thread may have exited, and then reports no memory.
-    thread: PathBuf,
-    /// Bytes that no file backs. A page that several processes share counts in full for each.
-    resident: u64,
-}
-
-fn processes(first: u32) -> Vec<Process> {
-    let (mut found, mut pending) = (Vec::new(), vec![first]);
-    while let Some(id) = pending.pop() {
-        let threads = fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-        let threads: Vec<_> = threads.map(|entry| entry.path()).collect();
-        for children in threads.iter().filter_map(|thread| fs::read_to_string(thread.join("children")).ok()) {
-            pending.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
-        }
-        found.extend(threads.into_iter().find_map(|thread| {
-            let resident = sum(&thread.join("status"), ["RssAnon:", "RssShmem:", "VmSwap:"])?;
-            Some(Process { thread, resident })
-        }));
-    }
-    found
-}
-
-/// Dividing shared pages among their processes is slow, so it is done only when it can change the answer.
-fn exceeds(processes: &[Process], limit: Size) -> bool {
-    let share = |process: &Process| {
-        let divided = sum(&process.thread.join("smaps_rollup"), ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]);
-        divided.or_else(|| process.thread.exists().then_some(process.resident)).unwrap_or(0)
-    };
-    processes.iter().map(|process| process.resident).sum::<u64>() > limit.0
-        && processes.iter().map(share).sum::<u64>() > limit.0
-}
-
-/// In bytes, from lines such as `RssAnon:  12 kB`. A process chooses its name, which need not be UTF-8.
-fn sum(file: &Path, labels: [&str; 3]) -> Option<u64> {
-    let content = fs::read(file).ok()?;
-    let content = String::from_utf8_lossy(&content);
-    let kibibytes = |label| {
-        let value = content.lines().find_map(|line| line.strip_prefix(label))?;
-        value.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    labels.into_iter().map(|label| Some(kibibytes(label)? << 10)).sum()
 }
