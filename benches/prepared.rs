@@ -23,7 +23,7 @@ const PARTS: usize = 10;
 
 fn main() -> Result<ExitCode> {
     let (home, registry) = (tempfile::tempdir()?, Registry::start());
-    let (rust, go) = (home.path().join("rust"), home.path().join("go"));
+    let (rust, go) = (home.path().join("rust"), home.path().join("go-project"));
     registry.cargo_project(&rust);
     registry.go_project(&go);
     let manifest = std::fs::read_to_string(rust.join("Cargo.toml"))?.replace("doctest = false", "");

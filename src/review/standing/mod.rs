@@ -111,8 +111,16 @@ impl Decisions {
     /// Every finding of the repository that matters to `run`, the most urgent first: its own records, and those of
     /// earlier runs that are real, waiting or decided.
     pub fn assess_all<'a>(&'a self, run: &'a Run, earlier: &'a Earlier) -> Vec<Assessment<'a>> {
-        let own = self.records(run).map(|record| self.assess(record));
-        let mut all: Vec<_> = own.chain(earlier.left_behind(run, self)).collect();
+        self.assess_with(run, earlier.left_behind(run, self))
+    }
+
+    /// The same, for a caller that knows which earlier findings matter.
+    pub fn assess_with<'a>(
+        &'a self,
+        run: &'a Run,
+        earlier: impl Iterator<Item = Assessment<'a>>,
+    ) -> Vec<Assessment<'a>> {
+        let mut all: Vec<_> = self.records(run).map(|record| self.assess(record)).chain(earlier).collect();
         all.sort_by_cached_key(Assessment::urgency);
         all
     }
