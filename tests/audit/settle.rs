@@ -162,4 +162,5 @@ fn a_stop_ends_the_run_of_the_drafts_and_no_second_agent_starts_meanwhile() {
     assert_has(&rig.run(&["audit", "stop"]).stdout, &["stopped", "no verdict  traversal"]);
     crate::rig::wait_until_gone(&processes);
     assert_eq!(verdicts(&rig), json!({"traversal": null}));
+    assert_has(&Outcome::of(&mut rig.with_agent("settle", &[])).stderr, &["the last settle is unfinished"]);
 }

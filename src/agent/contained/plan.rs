@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 
 use super::directory::Directory;
 use super::job::{Choices, Job, Settling, Task, TaskKind};
-use super::{layout, servers};
+use super::{layout, servers, status};
 use crate::agent::request::{self, Offer, Output, Request};
 use crate::agent::skill::{self, State};
 use crate::agent::{hook, wrapper};
@@ -97,7 +97,13 @@ impl Plan {
         let task = Task::Settle(Settling { drafts, leads: fingerprints, root: std::path::absolute(root)? });
         let mut job = Job::new(choices, target, task)?;
         (job.run, job.request, job.attachments) = (run.canonicalize()?, request, briefs);
-        Self::prove(job, Work::Settle(directory, description), Vec::new())
+        let is_unfinished = directory.status().is_ok_and(|earlier| earlier.state != status::State::Complete);
+        let warning = "the last settle is unfinished, and this deletes its drafts that have not run; a resume keeps them";
+        Self::prove(
+            job,
+            Work::Settle(directory, description),
+            Vec::from_iter(is_unfinished.then(|| warning.into())),
+        )
     }
 
     fn prove(job: Job, work: Work, mut warnings: Vec<String>) -> anyhow::Result<Self> {
