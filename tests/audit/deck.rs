@@ -89,3 +89,12 @@ fn one_key_settles_the_marked_leads_or_says_what_is_missing() {
     terminal.wait_for("PoC reproduced");
     terminal.wait_for("a coding agent; read the PoC");
 }
+
+#[test]
+fn the_demo_starts_no_agent() {
+    let home = crate::common::Home::new();
+    let mut terminal = Pty::start(&home.auditdeck(&["demo", "--seconds", "0"]), 80, 24);
+    terminal.wait_for("✓ report");
+    terminal.send("T");
+    terminal.wait_for("the demo starts no agent");
+}

@@ -13,6 +13,7 @@ use crate::audit::run::Run;
 use crate::audit::run::metadata::Profile;
 use crate::base::log::LogError;
 use crate::base::outline::Outline;
+use crate::base::paths;
 use crate::deck::app::agent::{Offer, Wish};
 use crate::deck::app::event::Event;
 use crate::deck::settle;
@@ -41,6 +42,8 @@ fn last_choices(target: &Path) -> Choices {
 }
 
 fn plan(session: &Session, open: &Run, wish: Wish) -> Result<Plan> {
+    // The supervisor outlives the deck, and uses the user's own data directory.
+    ensure!(session.data == paths::data_dir(), "the demo starts no agent, since its files are temporary");
     let plan = match wish {
         Wish::Settle(selection) => {
             settle::plan(session, open, &selection, last_choices(&session.target(open)?.root))?

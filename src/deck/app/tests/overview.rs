@@ -94,7 +94,7 @@ fn raw_fields_are_a_key_away() {
 #[test]
 fn a_live_run_is_drawn_over_time_and_its_end_follows_from_its_pace() {
     let mut deck = Deck::open("mid-hunt/run-1");
-    deck.shows("unknown: too little is done to tell the pace; 8 open units left");
+    deck.shows("unknown: it is too early to tell the pace; 8 open units left");
     for _ in 0..4 {
         deck.pass(Duration::from_mins(2));
         deck.workspace.edit("mid-hunt/run-1/coverage-ledger.json", |units| {

@@ -71,7 +71,7 @@ fn end(page: &mut DetailPage, app: &App, remaining: &Remaining) {
     let when = remaining.time.and_then(|time| Some((text::age(time), clock(app.now.checked_add(time)?)?)));
     let is_halted = app.stalled_for().is_some() || app.open.limit().is_some();
     let Some((time, at)) = when.filter(|_| !is_halted) else {
-        let why = if is_halted { "the run is not moving" } else { "too little is done to tell the pace" };
+        let why = if is_halted { "the run is not moving" } else { "it is too early to tell the pace" };
         return field(page, "End", [page.theme.span("muted", format!("unknown: {why}; {left} left"))]);
     };
     let cost = app.open.account().and_then(|account| {
