@@ -41,10 +41,11 @@ impl Patch {
         // A pipe is welcome here, as in `--patch <(git diff)`.
         let content = files::read_capped(&std::fs::File::open(file)?, MAX_PATCH_BYTES)?;
         let source = OpenDirectory::open(source)?;
-        // An editor or PowerShell may have saved it with other line ends, without the last one, or in UTF-16.
+        // An editor or PowerShell may have saved it without its last line end, with other ones, or in UTF-16.
+        let ended = [content.strip_suffix(b"\n").unwrap_or(&content), b"\n"].concat();
         let resaved =
             || String::from_iter(files::decode(content.clone()).text.lines().flat_map(|it| [it, "\n"]));
-        let touched = apply_all(&content, &source)
+        let touched = apply_all(&ended, &source)
             .or_else(|error| apply_all(resaved().as_bytes(), &source).map_err(|_| error))?;
         let removed =
             touched.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path.clone()).collect();
