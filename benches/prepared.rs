@@ -85,7 +85,7 @@ fn compare(project: &Path, tests: &str, mut commands: [&mut Command; 2]) -> Resu
     let [host, inside] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
     let (name, ratio) = (project.file_name().unwrap_or_default().display(), inside.div_duration_f64(host));
     println!(
-        "{name}: `{tests}` takes {host:.0?} on the host and {inside:.0?} in the sandbox, {ratio:.2} times; the goal is {GOAL}"
+        "{name}: `{tests}` takes {host:.2?} on the host and {inside:.2?} in the sandbox, {ratio:.2} times; the goal is {GOAL}"
     );
     Ok(ratio <= GOAL)
 }

@@ -5,7 +5,7 @@ use super::*;
 
 fn plan(local: &str, deployment: &str) -> Plan {
     let half = |text: &str| (!text.is_empty()).then(|| text.into());
-    Plan { local: half(local), deployment: half(deployment) }
+    Plan::new(half(local), half(deployment))
 }
 
 fn guess(text: &str) -> Vec<BlockerKind> {

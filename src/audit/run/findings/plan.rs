@@ -1,6 +1,6 @@
 //! A lead's validation plan, and whether each half of it asks for anything.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::Regex;
 use serde::Serialize;
@@ -12,17 +12,26 @@ use crate::base::text::UntrustedText;
 pub struct Plan {
     pub local: Option<UntrustedText>,
     pub deployment: Option<UntrustedText>,
+    /// Whether each half asks for something. The deck needs that in every frame, and most commands never do.
+    #[serde(skip)]
+    local_asks: OnceLock<bool>,
+    #[serde(skip)]
+    deployment_asks: OnceLock<bool>,
 }
 
 impl Plan {
+    pub fn new(local: Option<UntrustedText>, deployment: Option<UntrustedText>) -> Self {
+        Self { local, deployment, ..Self::default() }
+    }
+
     /// The local plan, unless it only says that no local check is needed or possible.
     pub fn local_check(&self) -> Option<&UntrustedText> {
-        self.local.as_ref().filter(|plan| asks_for_something(plan))
+        self.local.as_ref().filter(|plan| *self.local_asks.get_or_init(|| asks_for_something(plan)))
     }
 
     /// The deployment plan, unless it only says that no such check is needed.
     pub fn deployment_check(&self) -> Option<&UntrustedText> {
-        self.deployment.as_ref().filter(|plan| asks_for_something(plan))
+        self.deployment.as_ref().filter(|plan| *self.deployment_asks.get_or_init(|| asks_for_something(plan)))
     }
 
     /// Whether the run says outright that the local check is all that the lead needs.

@@ -92,9 +92,9 @@ fn plan(node: Node) -> Plan {
     let mut fields = Fields::of(node);
     match (fields.text(&[Key::Local]), fields.text(&[Key::Deployment])) {
         (None, None) if node.kind() != Kind::Object || !fields.rest().is_empty() => {
-            Plan { local: Some(as_text(node)).filter(|text| !text.is_blank()), deployment: None }
+            Plan::new(Some(as_text(node)).filter(|text| !text.is_blank()), None)
         }
-        (local, deployment) => Plan { local, deployment },
+        (local, deployment) => Plan::new(local, deployment),
     }
 }
 
