@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use rustix::thread::UnshareFlags;
 use serde_json::{Value, json};
 
-use crate::common::{BINARY, Home, Outcome, skip, wait_until};
+use crate::common::{BINARY, Home, Outcome, bubblewrap_starts, skip, wait_until};
 
 pub const KEY: &str = "made-up-key-4f9a1c77e2";
 pub const UPSTREAM: &str = "http://127.0.0.1:8399";
@@ -59,9 +59,10 @@ fn isolate() -> bool {
     let unshared = unsafe {
         rustix::thread::unshare_unsafe(UnshareFlags::NEWNET | UnshareFlags::NEWNS | UnshareFlags::FS)
     };
-    let set_up =
-        "mount --make-rprivate / && busybox ip link set lo up && bwrap --unshare-all --ro-bind / / true";
-    unshared.is_ok() && Command::new("sh").args(["-c", set_up]).status().is_ok_and(|it| it.success())
+    let set_up = "mount --make-rprivate / && busybox ip link set lo up";
+    unshared.is_ok()
+        && Command::new("sh").args(["-c", set_up]).status().is_ok_and(|it| it.success())
+        && bubblewrap_starts()
 }
 
 impl Rig {

@@ -22,6 +22,16 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_auditdeck");
 /// Only a hung test waits this long; no test asserts on speed.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Bubblewrap's flags for the system's programs. Binding `/` fails whenever Docker unmounts something at that moment.
+pub fn system_mounts() -> impl Iterator<Item = &'static str> {
+    ["/usr", "/bin", "/lib", "/lib64"].into_iter().flat_map(|path| ["--ro-bind-try", path, path])
+}
+
+pub fn bubblewrap_starts() -> bool {
+    let output = Command::new("bwrap").arg("--unshare-all").args(system_mounts()).arg("true").output();
+    output.is_ok_and(|output| output.status.success())
+}
+
 /// A temporary home directory, and commands that see nothing of the real one.
 pub struct Home {
     _folder: tempfile::TempDir,

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::common::{BINARY, Home, Outcome, skip};
+use crate::common::{BINARY, Home, Outcome, bubblewrap_starts, skip};
 
 pub const IMAGE: &str = "auditdeck-test:debian";
 pub const BUSYBOX_IMAGE: &str = "auditdeck-test:busybox";
@@ -112,8 +112,7 @@ impl Rig {
     }
 
     pub fn bubblewrap() -> Option<Self> {
-        let works = succeeds("bwrap", &["--unshare-all", "--ro-bind", "/", "/", "true"]);
-        need(works, "a bubblewrap that can start; see .ci/sandbox-setup")?;
+        need(bubblewrap_starts(), "a bubblewrap that can start; see .ci/sandbox-setup")?;
         let rig = Self::bare();
         if !gets_cgroups() {
             rig.configure("allow_weaker_limits = true\n");

@@ -114,8 +114,15 @@ fn the_system_policy_holds_where_root_is_not_mapped() {
     let policy = rig.programs.write("etc/auditdeck/sandbox.toml", "allow_weaker_limits = true\n");
     let run = |flags: &[&str]| {
         let mut outer = rig.program("bwrap");
-        outer.env_remove("AUDIT_IMAGE").args(["--unshare-user", "--dev-bind", "/", "/", "--ro-bind"]);
-        outer.arg(rig.programs.path.join("etc")).arg("/etc").arg(rig.programs.path.join("auditdeck"));
+        outer.env_remove("AUDIT_IMAGE").arg("--unshare-user").args(crate::common::system_mounts());
+        for path in ["/dev".as_ref(), "/proc".as_ref(), rig.home.path.as_path(), &rig.programs.path] {
+            outer.arg("--dev-bind").args([path, path]);
+        }
+        outer
+            .arg("--ro-bind")
+            .arg(rig.programs.path.join("etc"))
+            .arg("/etc")
+            .arg(rig.programs.path.join("auditdeck"));
         Outcome::of(outer.args(["sandbox", "run"]).args(flags).args(["project", "--", "true"]))
     };
     assert_refused(&run(&["--memory", "3g"]), "its cap is 2 GiB");
