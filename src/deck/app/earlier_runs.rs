@@ -7,6 +7,7 @@ use super::App;
 use super::event::Request;
 use super::overlay::{Choice, Entry, Menu, Overlay};
 use crate::audit::run::Run;
+use crate::audit::run::findings::Finding;
 use crate::base::text::UntrustedText;
 use crate::deck::list::Key;
 use crate::review::outline;
@@ -41,6 +42,14 @@ impl EarlierRuns {
 }
 
 impl App {
+    /// [`EarlierRuns::left_behind`] with the records, less any that the open run has gained since.
+    pub fn left_behind(&self) -> impl Iterator<Item = (&Finding, &UntrustedText)> {
+        let (open, earlier) = (&self.open, &self.open.earlier);
+        let missing =
+            earlier.left_behind.iter().filter(|(it, _)| open.decisions.record(&open.run, it).is_none());
+        missing.filter_map(|(fingerprint, name)| Some((earlier.runs.record(fingerprint)?.0, name)))
+    }
+
     /// The suggested match for a record, unless the operator has answered it.
     pub fn open_match(&self, record: &UntrustedText) -> Option<&Match> {
         let suggested = self.open.earlier.matches.get(record)?;

@@ -11,16 +11,9 @@ pub const STEP_ACTIONS: [Action; 3] = [Action::FirstStep, Action::SecondStep, Ac
 
 impl App {
     pub fn all_findings(&self) -> Vec<Assessment<'_>> {
-        let (run, decisions, earlier) = (&self.open.run, &self.open.decisions, &self.open.earlier);
-        // The run may have gained the record since the earlier ones were read.
-        let missing = earlier.left_behind.iter().filter(|(it, _)| decisions.record(run, it).is_none());
-        let left_behind = missing.filter_map(|(fingerprint, name)| {
-            Some(Assessment {
-                last_seen_in: Some(name),
-                ..decisions.assess(earlier.runs.record(fingerprint)?.0)
-            })
-        });
-        decisions.assess_with(run, left_behind)
+        let decisions = &self.open.decisions;
+        let assess = |(record, name)| Assessment { last_seen_in: Some(name), ..decisions.assess(record) };
+        decisions.assess_with(&self.open.run, self.left_behind().map(assess))
     }
 
     pub fn next_steps(&self, findings: &[Assessment]) -> Vec<Step> {

@@ -54,13 +54,7 @@ pub const VIEW: Definition = Definition {
 
 /// The carried ones have a group of their own.
 fn records(app: &App) -> Vec<&Finding> {
-    let earlier = app
-        .open
-        .earlier
-        .left_behind
-        .keys()
-        .filter(|it| app.open.decisions.record(&app.open.run, it).is_none());
-    app.open.run.records().iter().chain(earlier.filter_map(|it| app.open.own_record(it))).collect()
+    app.open.run.records().iter().chain(app.left_behind().map(|(record, _)| record)).collect()
 }
 
 fn groups(app: &App) -> Vec<Group> {
