@@ -18,8 +18,7 @@ fn the_json_has_every_file_with_the_lines_that_wc_counts() {
     }
     let state = |path: &str| files.iter().find(|it| it["path"] == path).unwrap()["state"].clone();
     assert_eq!(["shop/cart.py", "shop/media.py", "README.md"].map(state), ["finding", "lead", "unseen"]);
-    let lines: u64 = files.iter().map(|file| file["lines"].as_u64().unwrap()).sum();
-    assert_eq!((&report["total"]["lines"], &report["total"]["real_findings"]), (&json!(lines), &json!(3)));
+    assert_eq!((&report["total"]["lines"], &report["total"]["real_findings"]), (&json!(508), &json!(3)));
     assert_eq!(report["commit"], shop.git(&["rev-parse", "HEAD"]));
 }
 

@@ -269,7 +269,7 @@ fn the_deck_writes_the_folders_the_summary_and_the_page() {
     let home = &shop.rig.home.path;
     assert_eq!(home.join("shop-run-1-issues").read_dir().unwrap().count(), 3);
     assert!(
-        read(home, "shop-run-1-summary.md").contains("lines, in 16 of 21 files")
+        read(home, "shop-run-1-summary.md").contains("of 508 lines, in 16 of 21 files")
             && read(home, "shop-run-1.html").contains("ORDER BY")
     );
     deck.send("xI\x15~/project/issues\r");
